@@ -1,0 +1,26 @@
+"""Clients: IPv4 and IPv6 addresses and host names, and the networks they belong to."""
+
+import re
+from ipaddress import IPv4Address, IPv6Address, ip_address
+
+_NAME = re.compile(r"[\w.-]{1,253}|unix:", re.ASCII)
+
+
+def address_of(client: str) -> IPv4Address | IPv6Address | None:
+    """None for a host name."""
+    try:
+        return ip_address(client)
+    except ValueError:
+        return None
+
+
+def canonical_client(text: str) -> str | None:
+    """One spelling for each client, or None if the text is neither address nor host name.
+
+    >>> canonical_client("::ffff:192.0.2.1"), canonical_client("2001:DB8:0::1")
+    ('192.0.2.1', '2001:db8::1')
+    """
+    if _NAME.fullmatch(text):
+        return text
+    address = address_of(text)
+    return str(address.ipv4_mapped or address) if isinstance(address, IPv6Address) else None

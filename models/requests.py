@@ -1,0 +1,33 @@
+"""A request: one usable log line, as every stage after intake sees it."""
+
+from msgspec import Struct
+
+from footfall.models.resources import Resource
+
+
+class Request(Struct, array_like=True, gc=False):
+    """Stored and sent as an array: add new fields at the end, with a default.
+
+    Text that the line leaves blank is "". None means that the log's format has no such field.
+    """
+
+    time: int  # seconds since 1970, UTC
+    visitor: str  # a digest of site, client and user agent; "" when the client is "-"
+    host: str  # the site; "" where the log names none
+    client: str
+    user: str
+    method: str  # "" when the request is not HTTP, and then so is the path
+    path: str
+    query: str
+    resource: Resource
+    page: str  # the page viewed; "" unless this is a page view
+    status: int
+    size: int  # bytes sent
+    referer: str | None
+    user_agent: str | None
+    line: int  # its number in its source
+    cookie: bool | None = None  # whether it carried one
+
+    # Filled in by the visitors stage on arrival.
+    session: str = ""
+    rank: int | None = None  # a click's place in the prediction before it, from 1; 0 is a miss

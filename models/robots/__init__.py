@@ -1,0 +1,1 @@
+"""Telling robots from people."""

@@ -1,0 +1,1 @@
+"""Sequential association rules, after Frías-Martínez and Karamcheti."""

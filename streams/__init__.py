@@ -1,0 +1,1 @@
+"""How traffic moves and is kept: stages, runners, sources and settings."""

@@ -1,0 +1,1 @@
+"""The stages: records in, records out, state in a `Store`, whichever runner drives them."""
