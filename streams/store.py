@@ -1,0 +1,118 @@
+"""Where stages keep their state: typed tables over a key-value store that a runner commits.
+
+A stage reads and changes plain objects. Now and then its runner takes `Store.changes()` and makes
+them durable, together with the outputs and the position in the input. Memory holds what was
+used lately and nothing more, however large the tables grow.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any, Generic, Protocol, TypeVar
+
+import msgspec
+
+# Of everything in a store. Keys are a table's name and JSON; values are MessagePack.
+FORMAT_VERSION = 1
+
+# Entries that a table keeps decoded after they were saved. A miss costs a few microseconds.
+CACHED_ENTRIES = 30_000
+
+K = TypeVar("K")
+V = TypeVar("V")
+Changes = dict[bytes, bytes | None]  # None deletes
+
+_encode_key = msgspec.json.Encoder().encode
+_encode_value = msgspec.msgpack.Encoder().encode
+
+
+class Saved(Protocol):
+    """What was committed last."""
+
+    def get(self, key: bytes) -> bytes | None: ...
+
+    def scan(self, prefix: bytes) -> Iterator[tuple[bytes, bytes]]: ...
+
+
+class Table(dict[K, V | None], Generic[K, V]):
+    """`table[key]` is the value or None, to be changed in place; `table[key] = None` deletes.
+
+    The dict itself holds the entries touched since the last commit, all of which count as
+    changed. That makes the usual access a bare dict look-up.
+    """
+
+    def __init__(self, saved: Saved, name: str, key_type: type[K], value_type: type[V]) -> None:
+        self._saved = saved
+        self._prefix = f"{name}/".encode()
+        self._decode_key = msgspec.json.Decoder(key_type).decode
+        self._decode_value = msgspec.msgpack.Decoder(value_type).decode
+        self._cache: dict[K, V | None] = {}
+
+    def __missing__(self, key: K) -> V | None:
+        value = self[key] = self._cache.pop(key) if key in self._cache else self._load(key)
+        return value
+
+    def ensure(self, key: K, new: Callable[[], V]) -> V:
+        """The value, made by `new` if there is none."""
+        value = self[key]
+        if value is None:
+            value = self[key] = new()
+        return value
+
+    def peek(self, key: K) -> V | None:
+        """The value, for reading only."""
+        if key in self:
+            return self[key]
+        if key not in self._cache:
+            self._cache[key] = self._load(key)
+        return self._cache[key]
+
+    def scan(self, *leading: object) -> Iterator[tuple[K, V]]:
+        """The committed entries; of a table with tuples for keys, those that start so."""
+        prefix = self._prefix + (_encode_key(leading)[:-1] + b"," if leading else b"")
+        for key, value in self._saved.scan(prefix):
+            yield self._decode_key(key[len(self._prefix) :]), self._decode_value(value)
+
+    def changes(self) -> Changes:
+        prefix = self._prefix
+        changes = {
+            prefix + _encode_key(key): None if value is None else _encode_value(value)
+            for key, value in self.items()
+        }
+        if len(self._cache) + len(self) > CACHED_ENTRIES:
+            self._cache.clear()
+        else:
+            self._cache.update(self)
+        self.clear()
+        return changes
+
+    def _load(self, key: K) -> V | None:
+        data = self._saved.get(self._prefix + _encode_key(key))
+        return None if data is None else self._decode_value(data)
+
+
+class Store:
+    def __init__(self, saved: Saved) -> None:
+        self._saved = saved
+        self._tables: dict[str, Table[Any, Any]] = {}
+        self._cells: dict[bytes, object] = {}
+        self._cells_as_saved: dict[bytes, bytes | None] = {}
+
+    def table(self, name: str, key_type: type[K], value_type: type[V]) -> Table[K, V]:
+        return self._tables.setdefault(name, Table(self._saved, name, key_type, value_type))
+
+    def cell(self, name: str, value_type: type[V]) -> V:
+        """One small object to change in place. Every commit encodes it to see if it changed."""
+        key = name.encode()
+        data = self._cells_as_saved[key] = self._saved.get(key)
+        value = value_type() if data is None else msgspec.msgpack.decode(data, type=value_type)
+        self._cells[key] = value
+        return value
+
+    def changes(self) -> Changes:
+        """What changed since the last call. Commit it before the store is used again."""
+        changes: Changes = {}
+        for key, value in self._cells.items():
+            if (data := _encode_value(value)) != self._cells_as_saved[key]:
+                changes[key] = self._cells_as_saved[key] = data
+        for table in self._tables.values():
+            changes |= table.changes()
+        return changes

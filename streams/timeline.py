@@ -1,0 +1,47 @@
+"""A stored queue of items that fall due at a time."""
+
+from heapq import heappop, heappush
+from typing import Generic, TypeVar
+
+from footfall.streams.store import Store
+
+# A commit rewrites only a slot's last chunk, so its cost follows what is new.
+CHUNK_ITEMS = 500
+
+T = TypeVar("T")
+
+
+class Timeline(Generic[T]):
+    """Items in slots of time. Only the slots' numbers have to be in memory."""
+
+    def __init__(self, store: Store, name: str, chunk_type: type[list[T]]) -> None:
+        self._chunks = store.table(name, tuple[int, int], chunk_type)
+        self._sizes = store.table(f"{name}.sizes", int, int)
+        self._slots = sorted(slot for slot, _ in self._sizes.scan())  # a heap
+
+    def first(self) -> int | None:
+        return self._slots[0] if self._slots else None
+
+    def add(self, slot: int, items: list[T]) -> None:
+        size = self._sizes[slot] or 0
+        if not size:
+            heappush(self._slots, slot)
+        while items:
+            chunk, used = divmod(size, CHUNK_ITEMS)
+            fitting, items = items[: CHUNK_ITEMS - used], items[CHUNK_ITEMS - used :]
+            if used:
+                self._chunks.ensure((slot, chunk), list).extend(fitting)
+            else:
+                self._chunks[slot, chunk] = fitting
+            size += len(fitting)
+        self._sizes[slot] = size
+
+    def pop(self) -> list[T]:
+        """Remove the first slot, and give its items in the order they were added."""
+        slot = heappop(self._slots)
+        items: list[T] = []
+        for chunk in range(-(-(self._sizes[slot] or 0) // CHUNK_ITEMS)):
+            items += self._chunks[slot, chunk] or ()
+            self._chunks[slot, chunk] = None
+        self._sizes[slot] = None
+        return items
