@@ -1,1 +1,1 @@
-"""Seeded synthetic traffic."""
+"""Seeded synthetic traffic, for the example log, tests and benchmarks."""

@@ -1,0 +1,37 @@
+"""`footfall generate`: a synthetic access log."""
+
+import sys
+
+import click
+
+from footfall.tools.synthetic import traffic
+
+# Far beyond any benchmark, but they keep "inf" out of the arithmetic.
+MOST_HOURS = 24 * 365
+MOST_SCALE = 100_000
+
+
+@click.command(context_settings={"show_default": True})
+@click.option("--seed", type=click.IntRange(0), default=1, help="The same seed gives the same log.")
+@click.option(
+    "--hours",
+    type=click.FloatRange(0, MOST_HOURS, min_open=True),
+    default=traffic.DEFAULT_HOURS,
+    help="How much time the log covers.",
+)
+@click.option(
+    "--scale",
+    type=click.FloatRange(0, MOST_SCALE, min_open=True),
+    default=1.0,
+    help="How busy the site is; 1 gives about 12,000 lines a day.",
+)
+def generate(seed: int, hours: float, scale: float) -> None:
+    """Write a synthetic nginx log to standard output.
+
+    It holds people, declared crawlers, scrapers that pose as browsers and, 15 hours in, a
+    ten-minute robot spike.
+    """
+    if not hours * scale > 0:
+        raise click.UsageError("--hours and --scale must be numbers, and nan is not one")
+    lines = traffic.generate(seed, hours, traffic.DEFAULT_MIX.scaled(scale))
+    sys.stdout.writelines(f"{line}\n" for line in lines)
