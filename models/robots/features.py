@@ -1,0 +1,306 @@
+"""What a session did, counted request by request, and the features drawn from those counts.
+
+Nothing here sees the user agent, and a request for robots.txt only sets a flag that is no feature:
+labels are made from those two, and a model that read them would learn nothing else.
+"""
+
+import struct
+from collections.abc import Sequence
+from functools import lru_cache
+from math import sqrt
+from zlib import crc32
+
+import numpy as np
+from msgspec import Struct, field
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from footfall.models.requests import Request
+from footfall.models.resources import ASSETS, Resource
+
+# Bounds a session's memory. Past it, a path that is not among these counts as new every time.
+MAX_PATHS = 256
+# A shorter stay on a page is a redirect or a script, not reading.
+READING_SECONDS = 3
+# One asset may be an icon or a link preview's picture; two are a page being shown.
+RENDERED_ASSETS = 2
+CACHE_SIZE = 1 << 14
+
+# Name and ceiling. A feature is scaled to 0..1 on a log scale, which its ceiling ends.
+# Snapshots are stored in this order: add new features at the end, with 0 for "not seen".
+FEATURES = {
+    "duration": 3_600,
+    "hits": 300,
+    "pages": 50,
+    "distinct_pages": 50,
+    "pages_and_documents": 50,
+    "peak_pages_per_minute": 30,
+    "kilobytes": 20_000,
+    "kilobytes_per_second": 5_000,
+    "page_and_document_share": 1,
+    "image_share": 1,
+    "style_share": 1,
+    "script_share": 1,
+    "document_share": 1,
+    "media_share": 1,
+    "archive_share": 1,
+    "other_share": 1,
+    "pages_per_image": 20,
+    "head_share": 1,
+    "blank_referer_share": 1,
+    "cookie_share": 1,
+    "repeat_share": 1,
+    "same_directory_share": 1,
+    "mean_depth": 8,
+    "depth_deviation": 4,
+    "error_share": 1,
+    "client_error_share": 1,
+    "bare_page_share": 1,
+    "referred_assets": 30,
+    "rendered": 1,
+    "referred_images": 10,
+    "icon": 1,
+    "referred_page_share": 1,
+    "clicks": 3,
+    "entered_by_link": 1,
+    "self_referer_share": 1,
+    "peak_hits_per_second": 20,
+    "earlier_rendered": 3,
+    "earlier_bare": 10,
+    "returning_by_link": 1,
+    "earlier_clicks": 1,
+}
+_LAYOUT = struct.Struct(f"<{len(FEATURES)}f")
+_SCALES = 1 / np.log1p(np.array(list(FEATURES.values()), dtype=np.float64))
+
+# Looking a member up on its enum costs as much as the rest of a comparison.
+_ROBOTS_TXT, _IMAGE = Resource.ROBOTS_TXT, Resource.IMAGE
+_NO_RESOURCES = [0] * len(Resource)
+
+
+class History(Struct, array_like=True, gc=False):
+    """What is remembered of a visitor between sessions. Add new fields at the end."""
+
+    rendered: int = 0  # sessions that loaded a page's assets
+    bare: int = 0  # sessions that viewed a page and did not
+    browsed: bool = False
+    robots_txt: bool = False
+    unlabelled: tuple[bytes, ...] = ()  # snapshots that wait for proof of a person
+
+
+class Behaviour(Struct, array_like=True, gc=False):
+    """The counts of one open session. Add new fields at the end."""
+
+    requests: int = 0
+    robots_txt: int = 0
+    start: int = 0
+    end: int = 0
+    size: int = 0
+    resources: list[int] = field(default_factory=_NO_RESOURCES.copy)
+    heads: int = 0
+    referred: int = 0
+    cookies: int = 0
+    client_errors: int = 0
+    server_errors: int = 0
+    probes: int = 0  # distinct paths not found, assets aside
+    second_hits: int = 0
+    peak_second_hits: int = 1
+
+    paths: set[int] = field(default_factory=set)
+    repeats: int = 0
+    directory: int = -1
+    same_directory: int = 0
+    depths: int = 0
+    depth_squares: int = 0
+
+    pages: int = 0
+    distinct_pages: int = 0
+    first_page: int = -1
+    first_page_time: int = 0
+    entered_by_link: bool = False
+    referred_pages: int = 0
+    self_referred_pages: int = 0
+    clicks: int = 0  # referred views of another page than the first, after time to read
+    minute_start: int = 0
+    minute_pages: int = 0
+    peak_minute_pages: int = 0
+
+    referred_assets: int = 0
+    referred_images: int = 0
+    icon: bool = False
+    awaits_assets: bool = False
+    dressed_pages: int = 0  # page views that an asset followed
+
+    opening: "Behaviour | None" = None  # the counts before the second page, if it had rendered
+
+    def add(self, request: Request) -> None:
+        """Runs for every line of the log, so it is one flat function of plain counts."""
+        resource = request.resource
+        if resource == _ROBOTS_TXT:
+            self.requests += 1
+            self.robots_txt += 1
+            return
+        path, directory, depth, is_icon = _path_facts(request.path)
+        is_new = path not in self.paths
+        if request.page:
+            self._add_page(request, path, is_new)
+        elif resource in ASSETS:
+            if is_icon:
+                self.icon = True
+            if request.referer:
+                self.referred_assets += 1
+                if resource == _IMAGE:
+                    self.referred_images += 1
+                if self.awaits_assets:
+                    self.awaits_assets = False
+                    self.dressed_pages += 1
+        elif is_new and request.status == 404:
+            self.probes += 1
+
+        time = request.time
+        if self.requests == self.robots_txt:
+            self.start = self.end = time
+            self.second_hits = 1
+        elif time == self.end:
+            self.second_hits += 1
+            if self.second_hits > self.peak_second_hits:
+                self.peak_second_hits = self.second_hits
+        elif time > self.end:
+            self.end = time
+            self.second_hits = 1
+        elif time < self.start:
+            self.start = time
+
+        self.requests += 1
+        self.size += request.size
+        self.resources[resource] += 1
+        if request.referer:
+            self.referred += 1
+        if request.cookie:
+            self.cookies += 1
+        if request.method == "HEAD":
+            self.heads += 1
+        if request.status >= 400:
+            if request.status < 500:
+                self.client_errors += 1
+            else:
+                self.server_errors += 1
+
+        if not is_new:
+            self.repeats += 1
+        elif len(self.paths) < MAX_PATHS:
+            self.paths.add(path)
+        if directory == self.directory:
+            self.same_directory += 1
+        else:
+            self.directory = directory
+        self.depths += depth
+        self.depth_squares += depth * depth
+
+    def _add_page(self, request: Request, path: int, is_new: bool) -> None:
+        time, referer = request.time, request.referer
+        if not self.pages:
+            self.first_page, self.first_page_time = path, time
+            self.entered_by_link = bool(referer)
+        elif self.pages == 1 and self.rendered:
+            self.opening = replace(self, resources=self.resources.copy(), paths=set())
+        self.pages += 1
+        self.distinct_pages += is_new
+        self.awaits_assets = True
+        if referer:
+            self.referred_pages += 1
+            if request.path != "/" and referer.endswith(request.path):
+                self.self_referred_pages += 1
+            if path != self.first_page and time - self.first_page_time >= READING_SECONDS:
+                self.clicks += 1
+        if time - self.minute_start >= 60:
+            self.minute_start, self.minute_pages = time, 0
+        self.minute_pages += 1
+        if self.minute_pages > self.peak_minute_pages:
+            self.peak_minute_pages = self.minute_pages
+
+    @property
+    def rendered(self) -> bool:
+        return self.referred_assets >= RENDERED_ASSETS
+
+    @property
+    def browsed(self) -> bool:
+        """It showed a page, left time to read it and followed a link, as people do."""
+        return self.clicks > 0 and self.rendered
+
+
+def snapshot(b: Behaviour, history: History) -> bytes:
+    """The unscaled features, packed in the order of FEATURES."""
+    hits = b.requests - b.robots_txt or 1
+    pages = b.pages or 1
+    duration = b.end - b.start
+    kilobytes = b.size / 1000
+    _, images, styles, scripts, _, documents, media, archives, feeds, _, others, *_ = b.resources
+    mean_depth = b.depths / hits
+    return _LAYOUT.pack(
+        duration,
+        hits,
+        b.pages,
+        b.distinct_pages,
+        b.pages + documents,
+        b.peak_minute_pages,
+        kilobytes,
+        kilobytes / (duration + 1),
+        (b.pages + documents) / hits,
+        images / hits,
+        styles / hits,
+        scripts / hits,
+        documents / hits,
+        media / hits,
+        archives / hits,
+        (feeds + others) / hits,
+        b.pages / (images + 1),
+        b.heads / hits,
+        1 - b.referred / hits,
+        b.cookies / hits,
+        b.repeats / hits,
+        b.same_directory / hits,
+        mean_depth,
+        sqrt(abs(b.depth_squares / hits - mean_depth * mean_depth)),
+        (b.client_errors + b.server_errors) / hits,
+        b.client_errors / hits,
+        1 - b.dressed_pages / pages,
+        b.referred_assets,
+        b.referred_assets >= RENDERED_ASSETS,
+        b.referred_images,
+        b.icon,
+        b.referred_pages / pages,
+        b.clicks,
+        b.entered_by_link,
+        b.self_referred_pages / pages,
+        b.peak_second_hits - 1,
+        history.rendered,
+        history.bare,
+        history.rendered > 0 and b.referred > 0,
+        history.browsed,
+    )
+
+
+def scale(snapshots: Sequence[bytes]) -> NDArray[np.float64]:
+    """One row a snapshot, one column a feature, each from 0 to 1.
+
+    A snapshot from an older release is shorter, and has zeros for the features added since.
+    """
+    size = _LAYOUT.size
+    packed = b"".join([row.ljust(size, b"\0")[:size] for row in snapshots])
+    rows = np.frombuffer(packed, "<f4").reshape(-1, len(FEATURES)).astype(np.float64)
+    np.log1p(rows, out=rows)
+    rows *= _SCALES
+    return np.minimum(rows, 1.0, out=rows)
+
+
+@lru_cache(CACHE_SIZE)
+def _path_facts(path: str) -> tuple[int, int, int, bool]:
+    """Checksums of the path and of its directory, its depth, and whether it is a site's icon."""
+    directory, _, name = path.removesuffix("/").rpartition("/")
+    return (
+        crc32(path.encode(errors="replace")),
+        crc32(directory.encode(errors="replace")),
+        directory.count("/") + bool(name),
+        "favicon" in name or name.startswith("apple-touch-icon"),
+    )

@@ -1,0 +1,69 @@
+"""A first-order Sugeno fuzzy system with Gaussian memberships.
+
+A rule fires with the product of its memberships, exp(-((x - centre) / width)² / 2) for each input,
+and proposes a linear function of the inputs. The output is the firing-weighted mean of the
+proposals. The logarithm of a firing is linear in (x², x, 1) and a proposal in (x, 1), so any
+number of rules, systems and sessions take two matrix products.
+
+A system is an array with one row a rule: centres, widths, slopes, then the intercept.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.floating[Any]]
+
+# A rule that fires e⁻³⁰ times as strongly as the best has no say, and going lower would reach
+# the subnormal numbers, on which processors crawl.
+FAINTEST = -30.0
+
+
+def assemble(centres: Array, widths: Array, proposals: Array) -> Array:
+    return np.concatenate([centres, widths, proposals], axis=-1)
+
+
+def parts(system: Array) -> tuple[Array, Array, Array]:
+    """The centres, the widths, and the proposals (slopes, then intercept)."""
+    inputs = system.shape[-1] // 3
+    return system[..., :inputs], system[..., inputs : 2 * inputs], system[..., 2 * inputs :]
+
+
+def terms_of(rows: Array) -> Array:
+    """One column of (x², x, 1) for each row of inputs."""
+    count, inputs = rows.shape
+    terms = np.ones((2 * inputs + 1, count), rows.dtype)
+    terms[inputs:-1] = rows.T
+    np.square(rows.T, out=terms[:inputs])
+    return terms
+
+
+class Sugeno:
+    """One system, shaped (rules, parameters), or many, shaped (rules, systems, parameters).
+
+    >>> low, high = [0.0, 0.5, 0.0, 10.0], [1.0, 0.5, 0.0, 20.0]
+    >>> Sugeno(np.array([low, high])).outputs(terms_of(np.array([[0.5]])))
+    array([15.])
+    """
+
+    def __init__(self, system: Array) -> None:
+        self._shape = (*system.shape[:-1], -1)
+        centres, widths, self._proposals = parts(system.reshape(-1, system.shape[-1]))
+        curvature = -0.5 / widths**2
+        constant = (curvature * centres**2).sum(axis=1, keepdims=True)
+        self._premises = np.hstack([curvature, -2 * curvature * centres, constant])
+
+    def firings(self, terms: Array) -> Array:
+        """Relative to the strongest rule, so that a session far from them all still has one."""
+        logs: Array = (self._premises @ terms).reshape(self._shape)
+        logs -= logs.max(axis=0)
+        np.maximum(logs, FAINTEST, out=logs)
+        return np.exp(logs, out=logs)
+
+    def outputs(self, terms: Array) -> Array:
+        firings = self.firings(terms)
+        proposals = (self._proposals @ terms[len(terms) // 2 :]).reshape(self._shape)
+        proposals *= firings
+        outputs: Array = proposals.sum(axis=0) / firings.sum(axis=0)
+        return outputs

@@ -1,0 +1,81 @@
+"""The robot model as it is stored: a fuzzy system over named features."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Annotated, Self
+from zlib import crc32
+
+import numpy as np
+from msgspec import Meta, Struct, json
+
+from footfall.models.robots.features import FEATURES, scale
+from footfall.models.robots.fuzzy import Array, Sugeno, assemble, parts, terms_of
+
+# Raise this when an older release would misread a model. A new feature is no such change.
+FORMAT = 1
+# More decimals change no score, and make a model's file hard to read.
+DECIMALS = 5
+# Inputs run from 0 to 1, so a membership this wide ignores its input.
+INDIFFERENT = 1e6
+
+_Number = Annotated[float, Meta(ge=-1e9, le=1e9)]
+_Width = Annotated[float, Meta(ge=1e-4, le=1e9)]
+
+
+class FuzzyRule(Struct, frozen=True):
+    """Each tuple has one number for each of the model's features."""
+
+    centres: tuple[_Number, ...]
+    widths: tuple[_Width, ...]
+    slopes: tuple[_Number, ...]
+    intercept: _Number
+
+
+class RobotModel(Struct, frozen=True, kw_only=True, dict=True):
+    format: int = FORMAT
+    version: str
+    features: tuple[str, ...]
+    rules: Annotated[tuple[FuzzyRule, ...], Meta(min_length=1)]
+
+    def __post_init__(self) -> None:
+        if unknown := [name for name in self.features if name not in FEATURES]:
+            raise ValueError(f"this release has no feature named {unknown[0]!r}")
+        for rule in self.rules:
+            if {len(rule.centres), len(rule.widths), len(rule.slopes)} != {len(self.features)}:
+                raise ValueError("a rule needs one centre, width and slope for each feature")
+
+    @classmethod
+    def of(cls, system: Array) -> Self:
+        """The model of a system over all of FEATURES. Its version is a checksum of its rules."""
+        centres, widths, proposals = parts(system.astype(np.float64).round(DECIMALS))
+        rules = tuple(
+            FuzzyRule(tuple(centre), tuple(width), tuple(proposal[:-1]), proposal[-1])
+            for centre, width, proposal in zip(
+                centres.tolist(), widths.tolist(), proposals.tolist(), strict=True
+            )
+        )
+        return cls(version=f"{crc32(json.encode(rules)):08x}", features=(*FEATURES,), rules=rules)
+
+    @cached_property
+    def system(self) -> Array:
+        """Over all of FEATURES, and indifferent to those that the model does not name."""
+        columns = [list(FEATURES).index(name) for name in self.features]
+        shape = len(self.rules), len(FEATURES)
+        centres, widths, slopes = np.zeros(shape), np.full(shape, INDIFFERENT), np.zeros(shape)
+        centres[:, columns] = [rule.centres for rule in self.rules]
+        widths[:, columns] = [rule.widths for rule in self.rules]
+        slopes[:, columns] = [rule.slopes for rule in self.rules]
+        intercepts = [rule.intercept for rule in self.rules]
+        return assemble(centres, widths, np.column_stack([slopes, intercepts]))
+
+    @cached_property
+    def _sugeno(self) -> Sugeno:
+        return Sugeno(self.system)
+
+    def scores(self, snapshots: Sequence[bytes]) -> list[float]:
+        """From 0, a person, to 1, a robot.
+
+        Rounded, because the last bits of a matrix product depend on how many rows it has.
+        """
+        outputs = self._sugeno.outputs(terms_of(scale(snapshots))).tolist()
+        return [1.0 if score > 1 else 0.0 if score < 0 else round(score, 3) for score in outputs]

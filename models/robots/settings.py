@@ -1,0 +1,16 @@
+"""What a user may choose about the robot model."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+
+class RobotSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    model: str = ""  # a file to start from; blank for the shipped model
+    retrain: bool = True
+    fuzzy_rules: Annotated[int, Meta(ge=1, le=64)] = 3
+    # The swarm's size and length are the paper's.
+    particles: Annotated[int, Meta(ge=1, le=1_000)] = 100
+    iterations: Annotated[int, Meta(ge=0, le=100_000)] = 500
+    # Sessions kept for retraining, half of each class. The paper had 2,224.
+    sample_size: Annotated[int, Meta(ge=200, le=100_000)] = 2_000

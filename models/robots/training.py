@@ -1,0 +1,160 @@
+"""From examples to a model: a base system by clustering and least squares, tuned by the swarm."""
+
+from collections.abc import Sequence
+from zlib import crc32
+
+import numpy as np
+from msgspec import Struct
+
+from footfall.models.robots.features import scale
+from footfall.models.robots.fuzzy import Array, Sugeno, assemble, parts, terms_of
+from footfall.models.robots.labels import Example
+from footfall.models.robots.model import RobotModel
+from footfall.models.robots.settings import RobotSettings
+from footfall.models.robots.swarm import Vectors, minimise
+
+# One client in this many is never trained on, so no model of the site has seen it.
+HOLD_OUT = 4
+# With fewer clients of either class on either side, a comparison of two models is chance.
+MIN_CLIENTS = 5
+# The price of moving a proposal from where it started. People are few, and without it the fit
+# follows their quirks.
+RIDGE = 1e-3
+# Added to each cluster's spread: a product of forty narrow memberships would be a crisp border.
+BLUR = 0.5
+CLUSTERING_ROUNDS = 20
+FITTING_ROUNDS = 30
+# The swarm costs this many sessions at a time, which keeps its arrays in the processor's cache.
+BLOCK = 256
+
+
+class Job(Struct, frozen=True):
+    """All that a retraining needs: the same job gives the same result."""
+
+    seed: int
+    settings: RobotSettings
+    current: RobotModel
+    examples: list[Example]
+
+
+class Lesson:
+    """Groups of examples as arrays. Each class of each group has the same total weight."""
+
+    def __init__(self, groups: Sequence[Sequence[Example]]) -> None:
+        classes = [
+            [example for example in group if example.robot is robot]
+            for group in groups
+            for robot in (False, True)
+        ]
+        examples = [example for members in classes for example in members]
+        self.rows = scale([example.features for example in examples])
+        self.terms = terms_of(self.rows)
+        self.targets = np.array([example.robot for example in examples], np.float64)
+        weights = np.array([1 / len(members) for members in classes for _ in members])
+        self.weights = weights / weights.sum()
+
+    def error(self, system: Array) -> float:
+        """The root mean square error of the scores."""
+        scores = Sugeno(system).outputs(self.terms).clip(0, 1)
+        return float(np.sqrt((scores - self.targets) ** 2 @ self.weights))
+
+
+def retrain(job: Job) -> RobotModel | None:
+    """A model for this site, or None unless it beats the current one on held-out clients."""
+    taught = [example for example in job.examples if not is_held_out(example.client)]
+    held_out = [example for example in job.examples if is_held_out(example.client)]
+    if not (has_both_classes(taught) and has_both_classes(held_out)):
+        return None
+    model = train([taught], job.settings, job.seed, job.current)
+    test = Lesson([held_out])
+    return model if test.error(model.system) < test.error(job.current.system) else None
+
+
+def train(
+    groups: Sequence[Sequence[Example]],
+    settings: RobotSettings,
+    seed: int,
+    start: RobotModel | None = None,
+) -> RobotModel:
+    """Learn from groups of examples that count equally, such as one group a site.
+
+    What `start` knows is kept wherever the examples are silent, if it has as many rules.
+    """
+    lesson = Lesson(groups)
+    random = np.random.default_rng(seed)
+    if start is not None and len(start.rules) == settings.fuzzy_rules:
+        prior = start.system
+    else:
+        prior = _cluster(lesson, settings.fuzzy_rules, random)
+    base = _fit_proposals(lesson, prior)
+    return RobotModel.of(_tune(lesson, base, prior, settings, random))
+
+
+def is_held_out(client: str) -> bool:
+    return crc32(client.encode()) % HOLD_OUT == 0
+
+
+def has_both_classes(examples: Sequence[Example]) -> bool:
+    return all(
+        len({example.client for example in examples if example.robot is robot}) >= MIN_CLIENTS
+        for robot in (False, True)
+    )
+
+
+def _cluster(lesson: Lesson, rules: int, random: np.random.Generator) -> Array:
+    """One rule for each cluster of a weighted k-means, with no opinion yet."""
+    rows, weights = lesson.rows, lesson.weights
+    centres = rows[random.choice(len(rows), rules, p=weights)]
+    spreads = np.zeros_like(centres)
+    for _ in range(CLUSTERING_ROUNDS):
+        nearest = ((centres**2).sum(axis=1) - 2 * rows @ centres.T).argmin(axis=1)
+        for rule in np.unique(nearest):
+            members, shares = rows[nearest == rule], weights[nearest == rule]
+            centres[rule] = np.average(members, 0, shares)
+            spreads[rule] = np.sqrt(np.average((members - centres[rule]) ** 2, 0, shares))
+    proposals = np.column_stack([np.zeros_like(centres), np.full(rules, 0.5)])
+    return assemble(centres, spreads + BLUR, proposals)
+
+
+def _fit_proposals(lesson: Lesson, prior: Array) -> Array:
+    """Ridge regression towards the prior's proposals, under its memberships.
+
+    Scores are clipped, so an output beyond its target is no error. Each round therefore leaves out
+    the sessions that are already there, and the fit is spent on the doubtful ones.
+    """
+    centres, widths, proposals = parts(prior)
+    firings = Sugeno(prior).firings(lesson.terms)
+    inputs = lesson.terms[-proposals.shape[1] :]
+    design = ((firings / firings.sum(axis=0))[:, None] * inputs).reshape(proposals.size, -1)
+    start = solution = proposals.ravel()
+    for _ in range(FITTING_ROUNDS):
+        outputs = solution @ design
+        short = np.where(lesson.targets, outputs < 1, outputs > 0)
+        weighted = design * (lesson.weights * short)
+        normal = weighted @ design.T + RIDGE * np.eye(len(start))
+        best = np.linalg.solve(normal, weighted @ lesson.targets + RIDGE * start)
+        solution = (solution + best) / 2  # whole steps can cycle between two sets of sessions
+    return assemble(centres, widths, solution.reshape(proposals.shape))
+
+
+def _tune(
+    lesson: Lesson, base: Array, prior: Array, settings: RobotSettings, random: np.random.Generator
+) -> Array:
+    """Let the swarm move every parameter, memberships too, at the same price for straying."""
+    terms, targets, weights, anchor = (
+        array.astype(np.float32) for array in (lesson.terms, lesson.targets, lesson.weights, prior)
+    )
+    blocks = [slice(first, first + BLOCK) for first in range(0, len(targets), BLOCK)]
+
+    def costs(candidates: Vectors) -> Vectors:
+        systems = candidates.reshape(-1, *base.shape)
+        sugeno = Sugeno(systems.swapaxes(0, 1))
+        squares: Vectors = RIDGE * np.square(systems - anchor).sum(axis=(1, 2))
+        for block in blocks:
+            errors = sugeno.outputs(terms[:, block]).clip(0, 1) - targets[block]
+            squares += np.square(errors) @ weights[block]
+        return np.sqrt(squares)
+
+    flat = base.astype(np.float32).ravel()
+    tuned = minimise(costs, flat, settings.particles, settings.iterations, random)
+    return tuned.reshape(base.shape)
