@@ -1,1 +1,1 @@
-"""Measurements of accuracy and speed."""
+"""Scoring what the `footfall` command emits for real logs. docs/results.md gives the methods."""

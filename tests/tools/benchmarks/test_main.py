@@ -1,0 +1,50 @@
+"""The benchmarks, end to end, on synthetic traffic."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import pytest
+from click.testing import CliRunner
+
+from footfall.tools.benchmarks.__main__ import main
+from footfall.tools.benchmarks.logs import write_lines
+from footfall.tools.synthetic.hits import Actor
+from footfall.tools.synthetic.traffic import generate, hits
+
+HOURS = 10
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    path = tmp_path_factory.mktemp("logs")
+    write_lines(path / "garden.log", generate(hours=HOURS))
+    return path
+
+
+def rows_of(folder: Path, *arguments: str) -> list[dict[str, Any]]:
+    result = CliRunner().invoke(
+        main, [*arguments, "--logs", str(folder), "--log", "garden", "--json"]
+    )
+    assert result.exit_code == 0, result.output
+    return json.loads(result.stdout)
+
+
+def test_the_simple_rules_catch_every_synthetic_crawler(folder: Path) -> None:
+    crawls = {
+        hit.client for hit in hits(hours=HOURS) if hit.actor is Actor.CRAWLER and hit.status == 200
+    }
+    for row in rows_of(folder, "masked", "--baselines"):
+        assert row["caught_percent"] == 100
+        assert row["disguised"] == pytest.approx(len(crawls), rel=0.25)
+
+
+def test_synthetic_clicks_can_be_foreseen(folder: Path) -> None:
+    (markov,) = rows_of(folder, "clicks", "--baselines")
+    assert 40 < markov["top_1_percent"] < markov["top_3_percent"]
+
+
+def test_a_missing_log_is_named(folder: Path) -> None:
+    result = CliRunner().invoke(main, ["clicks", "--logs", str(folder), "--log", "absent"])
+    assert result.exit_code == 1
+    assert "has no absent.log or absent.log.gz" in result.stderr

@@ -1,0 +1,134 @@
+"""`python -m footfall.tools.benchmarks`."""
+
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import click
+
+from footfall.models.errors import FootfallError
+from footfall.tools.benchmarks.clicks import ClickTest
+from footfall.tools.benchmarks.logs import MODERN, NASA
+from footfall.tools.benchmarks.masked import MaskedTest, train_without
+from footfall.tools.benchmarks.speed import SpeedTest
+from footfall.tools.benchmarks.tables import Row, markdown
+
+Command = Callable[..., None]
+
+baselines_option = click.option(
+    "--baselines", is_flag=True, help="Score only the baselines, without running footfall."
+)
+
+
+def shared_options(*default_logs: str) -> Callable[[Command], Command]:
+    options = [
+        click.option(
+            "--logs",
+            "folder",
+            required=True,
+            type=click.Path(exists=True, file_okay=False, path_type=Path),
+            help="The folder that holds NAME.log or NAME.log.gz for each log.",
+        ),
+        click.option(
+            "--log",
+            "names",
+            metavar="NAME",
+            multiple=True,
+            default=default_logs,
+            help="A log to measure. Repeat it for several.",
+        ),
+        click.option(
+            "--set",
+            "settings",
+            metavar="KEY=VALUE",
+            multiple=True,
+            help="A setting to pass to footfall run. Repeat it for several.",
+        ),
+        click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables."),
+    ]
+
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+@click.group(context_settings={"show_default": True})
+def main() -> None:
+    """Score what the footfall command emits for real logs, beside baselines."""
+
+
+@main.command()
+@shared_options(*MODERN)
+@baselines_option
+@click.option(
+    "--model",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Start from this robot model, instead of training one without the log under test.",
+)
+def masked(
+    folder: Path,
+    names: Sequence[str],
+    settings: Sequence[str],
+    as_json: bool,
+    baselines: bool,
+    model: Path | None,
+) -> None:
+    """Robots caught when they pose as browsers, and people taken for robots."""
+
+    def measure(name: str, scratch: Path) -> list[Row]:
+        test = MaskedTest(folder, name)
+        if baselines:
+            return test.baselines()
+        start = model or train_without(folder, name, scratch / "model.json")
+        return test.baselines() + test.product(scratch, [f"robots.model={start}", *settings])
+
+    report(measure, names, as_json)
+
+
+@main.command()
+@shared_options(NASA, *MODERN)
+@baselines_option
+def clicks(
+    folder: Path, names: Sequence[str], settings: Sequence[str], as_json: bool, baselines: bool
+) -> None:
+    """How often the next page was predicted."""
+
+    def measure(name: str, scratch: Path) -> list[Row]:
+        test = ClickTest(folder, name)
+        return test.baselines() + ([] if baselines else test.product(scratch, settings))
+
+    report(measure, names, as_json)
+
+
+@main.command()
+@shared_options(MODERN[0])
+@click.option("--repeats", type=click.IntRange(1), default=3, help="Runs of each program.")
+def speed(
+    folder: Path, names: Sequence[str], settings: Sequence[str], as_json: bool, repeats: int
+) -> None:
+    """Wall time, CPU time and peak memory, beside GoAccess."""
+
+    def measure(name: str, scratch: Path) -> list[Row]:
+        return SpeedTest(folder, name, scratch, repeats).rows(settings)
+
+    report(measure, names, as_json)
+
+
+def report(measure: Callable[[str, Path], list[Row]], names: Sequence[str], as_json: bool) -> None:
+    rows: list[Row] = []
+    for name in names:
+        click.echo(f"Measuring {name}", err=True)
+        try:
+            with TemporaryDirectory(prefix="footfall-") as scratch:
+                rows += measure(name, Path(scratch))
+        except FootfallError as error:
+            raise click.ClickException(str(error)) from error
+    click.echo(json.dumps(rows, indent=2) if as_json else markdown(rows))
+
+
+if __name__ == "__main__":
+    main()

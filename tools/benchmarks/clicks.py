@@ -1,0 +1,93 @@
+"""The click score: how often the page that a person opened next had been predicted."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+from footfall.tools.benchmarks.labels import evident_humans
+from footfall.tools.benchmarks.logs import NASA, files_of, lines_of
+from footfall.tools.benchmarks.outputs import View, predictions_in
+from footfall.tools.benchmarks.programs import run_footfall
+from footfall.tools.benchmarks.tables import Row, percent
+from footfall.tools.benchmarks.terms import Session, entries_of, sessions_of
+
+# The earlier clicks are there to learn from, and are not scored.
+WARM_UP_PERCENT = 70
+GUESSES = 3
+
+
+class Click(NamedTuple):
+    line: int  # that of the second page view
+    source: View
+    target: str
+    repeats: int  # later page views with the same visitor, second and page as `source`
+
+
+class ClickTest:
+    def __init__(self, folder: Path, name: str) -> None:
+        self._name = name
+        self._files = files_of(folder, name)
+        sessions = sessions_of(entries_of(lines_of(self._files)))
+        if name == NASA:
+            # Without user agents nobody is an evident human, so everybody counts.
+            self._clicks = clicks_of(sessions)
+            july = sum(1 for _ in lines_of(self._files[:-1]))
+            self._warm_up = sum(click.line < july for click in self._clicks)
+        else:
+            humans = evident_humans(sessions)
+            self._clicks = clicks_of(s for s in sessions if s.visitor in humans)
+            self._warm_up = len(self._clicks) * WARM_UP_PERCENT // 100
+
+    def baselines(self) -> list[Row]:
+        return [self._score("Markov chain", markov_guesses(self._clicks))]
+
+    def product(self, scratch: Path, settings: Sequence[str]) -> list[Row]:
+        run_footfall(self._files, scratch, settings)
+        predictions = predictions_in(scratch)
+        return [self._score("footfall", (guesses_for(c, predictions) for c in self._clicks))]
+
+    def _score(self, method: str, guesses: Iterable[list[str]]) -> Row:
+        scored = list(zip(self._clicks, guesses, strict=True))[self._warm_up :]
+
+        def top(k: int) -> float | None:
+            return percent(sum(click.target in pages[:k] for click, pages in scored), len(scored))
+
+        return {
+            "log": self._name,
+            "method": method,
+            "clicks": len(scored),
+            "top_1_percent": top(1),
+            f"top_{GUESSES}_percent": top(GUESSES),
+        }
+
+
+def clicks_of(sessions: Iterable[Session]) -> list[Click]:
+    """In the order of the log."""
+    clicks = []
+    for session in sessions:
+        views = session.views
+        remaining = Counter((view.time, view.page) for view in views)
+        for first, second in pairwise(views):
+            remaining[first.time, first.page] -= 1
+            if first.page != second.page:
+                source = View(session.visitor, first.time, first.page)
+                repeats = remaining[first.time, first.page]
+                clicks.append(Click(second.line, source, second.page, repeats))
+    return sorted(clicks)
+
+
+def guesses_for(click: Click, predictions: Mapping[View, list[list[str]]]) -> list[str]:
+    """Repeats are matched from the end, so that no click gets a prediction made after it."""
+    made = predictions.get(click.source, [])
+    return made[-1 - click.repeats] if click.repeats < len(made) else []
+
+
+def markov_guesses(clicks: Iterable[Click]) -> Iterator[list[str]]:
+    """For each click, the pages that most often followed its first page in earlier clicks."""
+    followers: dict[str, Counter[str]] = defaultdict(Counter)
+    for click in clicks:
+        counts = followers[click.source.page]
+        yield [page for page, _ in counts.most_common(GUESSES)]
+        counts[click.target] += 1

@@ -1,0 +1,47 @@
+"""Rule labels: who is a declared robot, and who is an evident human."""
+
+from collections.abc import Sequence
+from functools import cache
+from itertools import pairwise
+
+from crawleruseragents import is_crawler  # type: ignore[import-untyped,unused-ignore]
+
+from footfall.tools.benchmarks.terms import Session, Visitor
+
+# They are on the list of crawlers, but fetch images for people.
+MAIL_PROXIES = ("GoogleImageProxy", "YahooMailProxy")
+# Scripts borrow the "Mozilla/" of a browser more often than they name an engine.
+ENGINES = ("Gecko", "AppleWebKit", "Trident")
+# One asset may be a link preview's thumbnail; two are a page being shown.
+ASSETS_OF_A_PAGE = 2
+# Anything quicker may be a redirect or a frame.
+SECONDS_TO_CLICK = 3
+
+
+@cache
+def is_declared(user_agent: str) -> bool:
+    return not any(name in user_agent for name in MAIL_PROXIES) and is_crawler(user_agent)
+
+
+def is_browser(user_agent: str) -> bool:
+    has_engine = any(engine in user_agent for engine in ENGINES)
+    return user_agent.startswith("Mozilla/") and has_engine and not is_declared(user_agent)
+
+
+def shows_a_page(session: Session) -> bool:
+    return session.referred_assets >= ASSETS_OF_A_PAGE
+
+
+def evident_humans(sessions: Sequence[Session]) -> set[Visitor]:
+    browsing = {s.visitor for s in sessions if shows_a_page(s) and _follows_a_link(s)}
+    crawling = {s.visitor for s in sessions if any(entry.robots_txt for entry in s.entries)}
+    return {visitor for visitor in browsing - crawling if is_browser(visitor.user_agent)}
+
+
+def _follows_a_link(session: Session) -> bool:
+    return any(
+        second.referred
+        and second.page != first.page
+        and second.time - first.time >= SECONDS_TO_CLICK
+        for first, second in pairwise(session.views)
+    )

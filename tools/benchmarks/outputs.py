@@ -1,0 +1,59 @@
+"""Reading the records that `footfall run --out` wrote, by their documented fields alone."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from footfall.tools.benchmarks.terms import Visitor
+
+MISSING = "missing"
+
+
+class View(NamedTuple):
+    visitor: Visitor
+    time: int
+    page: str
+
+
+class FinalVerdicts:
+    def __init__(self, out: Path) -> None:
+        final = {r["session"]: r["verdict"] for r in _records(out, "verdicts") if r["final"]}
+        self._spans: dict[Visitor, list[tuple[int, int, str]]] = defaultdict(list)
+        for record in _records(out, "sessions"):
+            start, end = _seconds(record["start"]), _seconds(record["end"])
+            self._spans[_visitor(record)].append((start, end, final.get(record["id"], MISSING)))
+
+    def at(self, visitor: Visitor, time: int) -> str:
+        """The final verdict on the session that this visitor was in at this time."""
+        spans = self._spans[visitor]
+        return next((verdict for start, end, verdict in spans if start <= time <= end), MISSING)
+
+
+def predictions_in(out: Path) -> dict[View, list[list[str]]]:
+    """The guesses of each prediction, best first. A page seen twice in a second has two lists."""
+    visitors = {record["id"]: _visitor(record) for record in _records(out, "sessions")}
+    predictions: dict[View, list[list[str]]] = defaultdict(list)
+    for record in _records(out, "predictions"):
+        if visitor := visitors.get(record["session"]):
+            view = View(visitor, _seconds(record["time"]), record["page"])
+            # An entry is one guess: taking all its pages would reward long ones.
+            predictions[view].append([entry["pages"][0] for entry in record["next"]])
+    return predictions
+
+
+def _records(out: Path, name: str) -> Iterator[dict[str, Any]]:
+    path = out / f"{name}.jsonl"
+    if path.exists():
+        with path.open("rb") as file:
+            yield from map(json.loads, file)
+
+
+def _visitor(record: dict[str, Any]) -> Visitor:
+    return Visitor(record["client"], record["user_agent"] or "")
+
+
+def _seconds(text: str) -> int:
+    return int(datetime.fromisoformat(text).timestamp())

@@ -1,0 +1,51 @@
+"""Running programs as a user would, and taking what they cost."""
+
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import NamedTuple
+
+from footfall.models.errors import FootfallError
+
+_MAXRSS_UNIT = 1 if sys.platform == "darwin" else 1024
+
+
+class Cost(NamedTuple):
+    wall: float  # seconds
+    cpu: float  # seconds, with those of its children
+    memory: int  # bytes resident at the peak of its largest process
+
+
+def run_footfall(logs: Sequence[Path], out: Path, settings: Sequence[str]) -> Cost:
+    options = [word for setting in settings for word in ("--set", setting)]
+    return execute("footfall", "run", *logs, "--out", out, *options)
+
+
+def execute(program: str, *arguments: str | Path) -> Cost:
+    command = [_locate(program), *map(str, arguments)]
+    with TemporaryFile() as errors:
+        started = time.perf_counter()
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=errors)
+        # Unlike getrusage, wait4 keeps this child's peak apart from those of earlier ones.
+        _, status, usage = os.wait4(process.pid, 0)
+        wall = time.perf_counter() - started
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode:
+            errors.seek(0)
+            said = errors.read().decode(errors="replace").strip()
+            raise FootfallError(f"{' '.join(command)} exited with {process.returncode}:\n{said}")
+    return Cost(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * _MAXRSS_UNIT)
+
+
+def _locate(program: str) -> str:
+    """This environment comes first, so that another installed footfall is never the one scored."""
+    found = shutil.which(program, path=sysconfig.get_path("scripts")) or shutil.which(program)
+    if found is None:
+        raise FootfallError(f"{program} is not on the PATH; install it")
+    return found
