@@ -24,6 +24,8 @@ MAX_PATHS = 256
 READING_SECONDS = 3
 # One asset may be an icon or a link preview's picture; two are a page being shown.
 RENDERED_ASSETS = 2
+# A browser asks for a page's assets as soon as it has the page. Logs count in whole seconds.
+PROMPT_SECONDS = 1
 CACHE_SIZE = 1 << 14
 
 # Name and ceiling. A feature is scaled to 0..1 on a log scale, which its ceiling ends.
@@ -68,14 +70,22 @@ FEATURES = {
     "earlier_rendered": 3,
     "earlier_bare": 10,
     "returning_by_link": 1,
-    "earlier_clicks": 1,
+    "earlier_browsed": 1,
+    "prompt_assets": 10,
+    "trickle_share": 1,
+    "trickled_assets": 30,
+    "assets_before_page": 5,
+    "not_modified_share": 1,
+    "fonts": 2,
+    "same_entry": 1,
 }
 _LAYOUT = struct.Struct(f"<{len(FEATURES)}f")
 _SCALES = 1 / np.log1p(np.array(list(FEATURES.values()), dtype=np.float64))
 
 # Looking a member up on its enum costs as much as the rest of a comparison.
-_ROBOTS_TXT, _IMAGE = Resource.ROBOTS_TXT, Resource.IMAGE
-_NO_RESOURCES = [0] * len(Resource)
+_ROBOTS_TXT, _IMAGE, _OTHER = Resource.ROBOTS_TXT, Resource.IMAGE, Resource.OTHER
+# With room to spare, so that a stored session can count the kinds of a later release.
+_NO_RESOURCES = [0] * 16
 
 
 class History(Struct, array_like=True, gc=False):
@@ -85,6 +95,7 @@ class History(Struct, array_like=True, gc=False):
     bare: int = 0  # sessions that viewed a page and did not
     browsed: bool = False
     robots_txt: bool = False
+    entry: int = -1  # a checksum of the page on which its last visit began
     unlabelled: tuple[bytes, ...] = ()  # snapshots that wait for proof of a person
 
 
@@ -102,6 +113,7 @@ class Behaviour(Struct, array_like=True, gc=False):
     cookies: int = 0
     client_errors: int = 0
     server_errors: int = 0
+    not_modified: int = 0
     probes: int = 0  # distinct paths not found, assets aside
     second_hits: int = 0
     peak_second_hits: int = 1
@@ -116,17 +128,20 @@ class Behaviour(Struct, array_like=True, gc=False):
     pages: int = 0
     distinct_pages: int = 0
     first_page: int = -1
-    first_page_time: int = 0
     entered_by_link: bool = False
     referred_pages: int = 0
     self_referred_pages: int = 0
-    clicks: int = 0  # referred views of another page than the first, after time to read
+    clicks: int = 0  # referred views of another page than the first, after a pause to read
+    page_time: int = 0
     minute_start: int = 0
     minute_pages: int = 0
     peak_minute_pages: int = 0
 
     referred_assets: int = 0
     referred_images: int = 0
+    prompt_assets: int = 0  # right behind a page view
+    trickled_assets: int = 0  # later, and the first request of their second: a crawler's politeness
+    assets_before_page: int = 0
     icon: bool = False
     awaits_assets: bool = False
     dressed_pages: int = 0  # page views that an asset followed
@@ -142,22 +157,28 @@ class Behaviour(Struct, array_like=True, gc=False):
             return
         path, directory, depth, is_icon = _path_facts(request.path)
         is_new = path not in self.paths
+        time, referer = request.time, request.referer
         if request.page:
             self._add_page(request, path, is_new)
         elif resource in ASSETS:
             if is_icon:
                 self.icon = True
-            if request.referer:
+            if not self.pages:
+                self.assets_before_page += 1
+            if referer:
                 self.referred_assets += 1
                 if resource == _IMAGE:
                     self.referred_images += 1
+                if time - self.page_time <= PROMPT_SECONDS:
+                    self.prompt_assets += 1
+                elif time > self.end:
+                    self.trickled_assets += 1
                 if self.awaits_assets:
                     self.awaits_assets = False
                     self.dressed_pages += 1
         elif is_new and request.status == 404:
             self.probes += 1
 
-        time = request.time
         if self.requests == self.robots_txt:
             self.start = self.end = time
             self.second_hits = 1
@@ -174,17 +195,19 @@ class Behaviour(Struct, array_like=True, gc=False):
         self.requests += 1
         self.size += request.size
         self.resources[resource] += 1
-        if request.referer:
+        if referer:
             self.referred += 1
         if request.cookie:
             self.cookies += 1
         if request.method == "HEAD":
             self.heads += 1
-        if request.status >= 400:
-            if request.status < 500:
-                self.client_errors += 1
-            else:
+        if (status := request.status) > 300:
+            if status >= 500:
                 self.server_errors += 1
+            elif status >= 400:
+                self.client_errors += 1
+            elif status == 304:
+                self.not_modified += 1
 
         if not is_new:
             self.repeats += 1
@@ -200,7 +223,7 @@ class Behaviour(Struct, array_like=True, gc=False):
     def _add_page(self, request: Request, path: int, is_new: bool) -> None:
         time, referer = request.time, request.referer
         if not self.pages:
-            self.first_page, self.first_page_time = path, time
+            self.first_page = path
             self.entered_by_link = bool(referer)
         elif self.pages == 1 and self.rendered:
             self.opening = replace(self, resources=self.resources.copy(), paths=set())
@@ -211,8 +234,9 @@ class Behaviour(Struct, array_like=True, gc=False):
             self.referred_pages += 1
             if request.path != "/" and referer.endswith(request.path):
                 self.self_referred_pages += 1
-            if path != self.first_page and time - self.first_page_time >= READING_SECONDS:
+            elif path != self.first_page and time - self.page_time >= READING_SECONDS:
                 self.clicks += 1
+        self.page_time = time
         if time - self.minute_start >= 60:
             self.minute_start, self.minute_pages = time, 0
         self.minute_pages += 1
@@ -235,7 +259,8 @@ def snapshot(b: Behaviour, history: History) -> bytes:
     pages = b.pages or 1
     duration = b.end - b.start
     kilobytes = b.size / 1000
-    _, images, styles, scripts, _, documents, media, archives, feeds, _, others, *_ = b.resources
+    counts = b.resources[: _OTHER + 1]
+    _, images, styles, scripts, fonts, documents, media, archives, feeds, _, others = counts
     mean_depth = b.depths / hits
     return _LAYOUT.pack(
         duration,
@@ -278,6 +303,13 @@ def snapshot(b: Behaviour, history: History) -> bytes:
         history.bare,
         history.rendered > 0 and b.referred > 0,
         history.browsed,
+        b.prompt_assets,
+        b.trickled_assets / (b.referred_assets + 1),
+        b.trickled_assets,
+        b.assets_before_page,
+        b.not_modified / hits,
+        fonts,
+        history.rendered > 0 and history.entry == b.first_page,
     )
 
 

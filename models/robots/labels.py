@@ -66,5 +66,7 @@ def _remember(behaviour: Behaviour, history: History) -> None:
         history.browsed |= behaviour.browsed
     elif behaviour.pages:
         history.bare += 1
+    if behaviour.pages:
+        history.entry = behaviour.first_page
     if behaviour.robots_txt:
         history.robots_txt = True

@@ -15,8 +15,6 @@ from footfall.models.robots.fuzzy import Array, Sugeno, assemble, parts, terms_o
 FORMAT = 1
 # More decimals change no score, and make a model's file hard to read.
 DECIMALS = 5
-# Inputs run from 0 to 1, so a membership this wide ignores its input.
-INDIFFERENT = 1e6
 
 _Number = Annotated[float, Meta(ge=-1e9, le=1e9)]
 _Width = Annotated[float, Meta(ge=1e-4, le=1e9)]
@@ -58,10 +56,13 @@ class RobotModel(Struct, frozen=True, kw_only=True, dict=True):
 
     @cached_property
     def system(self) -> Array:
-        """Over all of FEATURES, and indifferent to those that the model does not name."""
+        """Over all of FEATURES. One that the model does not name has no effect.
+
+        It has no slope, and the same membership in every rule, which cancels out in their mean.
+        """
         columns = [list(FEATURES).index(name) for name in self.features]
         shape = len(self.rules), len(FEATURES)
-        centres, widths, slopes = np.zeros(shape), np.full(shape, INDIFFERENT), np.zeros(shape)
+        centres, widths, slopes = np.zeros(shape), np.ones(shape), np.zeros(shape)
         centres[:, columns] = [rule.centres for rule in self.rules]
         widths[:, columns] = [rule.widths for rule in self.rules]
         slopes[:, columns] = [rule.slopes for rule in self.rules]

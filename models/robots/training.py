@@ -17,10 +17,10 @@ from footfall.models.robots.swarm import Vectors, minimise
 HOLD_OUT = 4
 # With fewer clients of either class on either side, a comparison of two models is chance.
 MIN_CLIENTS = 5
-# The price of moving a proposal from where it started. People are few, and without it the fit
-# follows their quirks.
-RIDGE = 1e-3
-# Added to each cluster's spread: a product of forty narrow memberships would be a crisp border.
+# Moving a parameter by 1 from where it started costs as much as this many wrong answers. People
+# are few, and without a price the fit follows their quirks.
+STRAYING_PRICE = 20
+# Added to each cluster's spread: a product of dozens of narrow memberships would be a crisp border.
 BLUR = 0.5
 CLUSTERING_ROUNDS = 20
 FITTING_ROUNDS = 30
@@ -52,6 +52,7 @@ class Lesson:
         self.targets = np.array([example.robot for example in examples], np.float64)
         weights = np.array([1 / len(members) for members in classes for _ in members])
         self.weights = weights / weights.sum()
+        self.ridge = STRAYING_PRICE / len(examples)
 
     def error(self, system: Array) -> float:
         """The root mean square error of the scores."""
@@ -131,8 +132,8 @@ def _fit_proposals(lesson: Lesson, prior: Array) -> Array:
         outputs = solution @ design
         short = np.where(lesson.targets, outputs < 1, outputs > 0)
         weighted = design * (lesson.weights * short)
-        normal = weighted @ design.T + RIDGE * np.eye(len(start))
-        best = np.linalg.solve(normal, weighted @ lesson.targets + RIDGE * start)
+        normal = weighted @ design.T + lesson.ridge * np.eye(len(start))
+        best = np.linalg.solve(normal, weighted @ lesson.targets + lesson.ridge * start)
         solution = (solution + best) / 2  # whole steps can cycle between two sets of sessions
     return assemble(centres, widths, solution.reshape(proposals.shape))
 
@@ -149,7 +150,7 @@ def _tune(
     def costs(candidates: Vectors) -> Vectors:
         systems = candidates.reshape(-1, *base.shape)
         sugeno = Sugeno(systems.swapaxes(0, 1))
-        squares: Vectors = RIDGE * np.square(systems - anchor).sum(axis=(1, 2))
+        squares: Vectors = lesson.ridge * np.square(systems - anchor).sum(axis=(1, 2))
         for block in blocks:
             errors = sugeno.outputs(terms[:, block]).clip(0, 1) - targets[block]
             squares += np.square(errors) @ weights[block]
