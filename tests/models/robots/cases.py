@@ -1,0 +1,50 @@
+"""Sessions and examples for the tests of robot verdicts."""
+
+import random
+
+from footfall.models.formats import read_line
+from footfall.models.robots.features import Behaviour, History, snapshot
+from footfall.models.robots.labels import Example
+from footfall.models.robots.settings import RobotSettings
+from tests.harness import line
+
+SITE = "https://example.org"
+CRAWLER = "Mozilla/5.0 (compatible; Googlebot/2.1; +http://www.google.com/bot.html)"
+QUICK = RobotSettings(particles=10, iterations=5, sample_size=400)
+
+
+def request(time, path, referer="-", status=200):
+    return read_line(line(time, path, referer=referer, status=status), 1)
+
+
+def behaviour_of(requests):
+    behaviour = Behaviour()
+    for each in requests:
+        behaviour.add(each)
+    return behaviour
+
+
+def shown(time, page, referer="-"):
+    """A page, and at once the files that it embeds."""
+    assets = ["/site.css", "/site.js", "/logo.png", f"{page}/photo.jpg", "/favicon.ico"]
+    return [request(time, page, referer), *(request(time, a, SITE + page) for a in assets)]
+
+
+def browsing():
+    return [*shown(0, "/news"), request(40, "/news/today", SITE + "/news")]
+
+
+def crawling(pages):
+    return [request(2 * n, f"/item/{n}") for n in range(pages)]
+
+
+def examples(count, seed=0, swapped=False):
+    """People and crawlers in turn, each a client of its own."""
+    dice = random.Random(seed)
+    made = []
+    for n in range(count):
+        robot = n % 2 == 1
+        requests = crawling(dice.randint(1, 9)) if robot else browsing()[: dice.randint(4, 7)]
+        features = snapshot(behaviour_of(requests), History())
+        made.append(Example(f"{seed}-{n}", f"host-{seed}-{n}", n, robot != swapped, features))
+    return made
