@@ -1,6 +1,8 @@
 """The benchmarks, end to end, on synthetic traffic."""
 
 import json
+import shutil
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -39,9 +41,32 @@ def test_the_simple_rules_catch_every_synthetic_crawler(folder: Path) -> None:
         assert row["disguised"] == pytest.approx(len(crawls), rel=0.25)
 
 
-def test_synthetic_clicks_can_be_foreseen(folder: Path) -> None:
-    (markov,) = rows_of(folder, "clicks", "--baselines")
+def test_the_masked_test_finds_a_verdict_for_every_session(folder: Path) -> None:
+    rows = rows_of(
+        folder, "masked", "--model", str(files("footfall.models.robots") / "default.json")
+    )
+    groups = [row for row in rows if "group" in row and row["sessions"]]
+    assert {row["group"] for row in groups} >= {"disguised", "human"}
+    assert {row["missing_percent"] for row in groups} == {0}
+
+
+def test_predictions_are_matched_to_their_clicks(folder: Path) -> None:
+    markov, footfall = rows_of(folder, "clicks")
     assert 40 < markov["top_1_percent"] < markov["top_3_percent"]
+    assert footfall["top_3_percent"] > markov["top_1_percent"]
+
+
+@pytest.mark.skipif(not shutil.which("goaccess"), reason="GoAccess is not installed")
+def test_speed_is_given_for_both_programs(folder: Path) -> None:
+    rows = rows_of(folder, "speed", "--repeats", "1")
+    assert [row["program"] for row in rows] == ["GoAccess", "footfall"]
+
+
+def test_settings_reach_the_command(folder: Path) -> None:
+    arguments = ["clicks", "--logs", str(folder), "--log", "garden", "--set", "no.such=1"]
+    result = CliRunner().invoke(main, arguments)
+    assert result.exit_code == 1
+    assert "--set no.such=1 exited with" in result.stderr
 
 
 def test_a_missing_log_is_named(folder: Path) -> None:
