@@ -13,8 +13,9 @@ from footfall.models.resources import Resource, resource_of
 CACHE_SIZE = 1 << 15
 
 _QUOTED = r'[^"\\]*+(?:\\.[^"\\]*+)*+'
+# A user name may hold spaces and brackets but never a colon, which tells it from a torn line.
 _LINE = re.compile(
-    r"(\S++) \S++ (.{1,256}?) \[(\d\d/\w{3}/\d{4}:\d\d:\d\d):([0-5]\d) ([+-]\d{4})\] "
+    r"(\S++) \S++ ([^:]+?) \[(\d\d/\w{3}/\d{4}:\d\d:\d\d):([0-5]\d) ([+-]\d{4})\] "
     rf'"(.*?)" (\d{{3}}) (\d{{1,18}}|-)(?: "({_QUOTED})" "({_QUOTED})"(?: .*)?|\s*)$',
     re.ASCII,
 )

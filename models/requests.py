@@ -30,4 +30,5 @@ class Request(Struct, array_like=True, gc=False):
 
     # Filled in by the visitors stage on arrival.
     session: str = ""
+    late: bool = False
     rank: int | None = None  # a click's place in the prediction before it, from 1; 0 is a miss

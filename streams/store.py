@@ -39,10 +39,10 @@ class Table(dict[K, V | None], Generic[K, V]):
     changed. That makes the usual access a bare dict look-up.
     """
 
-    def __init__(self, saved: Saved, name: str, key_type: type[K], value_type: type[V]) -> None:
+    def __init__(self, saved: Saved, name: str, key_type: Any, value_type: type[V]) -> None:
         self._saved = saved
         self._prefix = f"{name}/".encode()
-        self._decode_key = msgspec.json.Decoder(key_type).decode
+        self._decode_key: Callable[[bytes], K] = msgspec.json.Decoder(key_type).decode
         self._decode_value = msgspec.msgpack.Decoder(value_type).decode
         self._cache: dict[K, V | None] = {}
 
@@ -96,7 +96,8 @@ class Store:
         self._cells: dict[bytes, object] = {}
         self._cells_as_saved: dict[bytes, bytes | None] = {}
 
-    def table(self, name: str, key_type: type[K], value_type: type[V]) -> Table[K, V]:
+    def table(self, name: str, key_type: object, value_type: type[V]) -> Table[Any, V]:
+        """`key_type` is any type that has a JSON form."""
         return self._tables.setdefault(name, Table(self._saved, name, key_type, value_type))
 
     def cell(self, name: str, value_type: type[V]) -> V:

@@ -1,0 +1,84 @@
+"""The records that footfall emits. Their fields are a contract: add, but never rename or remove."""
+
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import ClassVar
+
+from msgspec import Struct
+
+
+@lru_cache(1024)
+def utc(time: int) -> datetime:
+    return datetime.fromtimestamp(time, UTC)
+
+
+class Record(Struct, gc=False):
+    output: ClassVar[str]  # names its file or topic
+
+
+class SessionRecord(Record):
+    output = "sessions"
+
+    id: str
+    client: str
+    user_agent: str | None
+    start: datetime
+    end: datetime
+    requests: int
+    bytes: int
+    pages: list[str]
+    pages_cut: bool
+    verdict: str
+
+
+class Next(Struct, gc=False):
+    """Where a visitor may go, and the rule that says so."""
+
+    pages: tuple[str, ...]
+    gap: int
+    confidence: float
+    support: float
+    profile: str
+    after: tuple[str, ...]  # the rule's antecedent
+
+
+class Prediction(Record):
+    output = "predictions"
+
+    id: str
+    session: str
+    client: str
+    time: datetime
+    page: str
+    next: list[Next]
+
+
+class Verdict(Record):
+    output = "verdicts"
+
+    id: str
+    session: str
+    client: str
+    user_agent: str | None
+    start: datetime
+    time: datetime
+    requests: int
+    verdict: str
+    score: float
+    final: bool
+    kind: str | None
+    reasons: tuple[str, ...]
+    model: str
+
+
+class Reject(Record):
+    output = "rejects"
+
+    id: str
+    source: str
+    line: int
+    reason: str
+    text: str
+
+
+OUTPUTS = tuple(kind.output for kind in (SessionRecord, Prediction, Verdict, Reject))

@@ -1,0 +1,62 @@
+"""The counters behind the rules. They suffice for any thresholds, so the log is never reread."""
+
+from collections import Counter
+from heapq import nsmallest
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from footfall.models.rules.patterns import Pages, Shape
+from footfall.models.rules.profiles import Profile
+
+# Rules kept for one antecedent, best first. It bounds a rule book's entry and a prediction.
+MOST_RULES = 100
+
+
+# (profile, who is in the cluster, site, shape, antecedent). Every session contains the empty
+# antecedent, so its counter is the cluster's number of sessions.
+RuleKey = tuple[Profile, str, str, Shape, Pages]
+
+
+class Rule(NamedTuple):
+    consequent: Pages
+    sessions: int  # that contain the pattern
+    occurrences: int
+
+
+class RuleSet(Struct, array_like=True, gc=False):
+    """The kept rules of one antecedent, best first."""
+
+    sessions: int  # that contain the antecedent
+    rules: list[Rule]
+
+
+class Tally(Struct, array_like=True, gc=False):
+    """The counters of one antecedent in one cluster."""
+
+    sessions: int = 0
+    followers: dict[Pages, tuple[int, int]] = {}  # sessions and occurrences
+
+    def add(self, followers: Counter[Pages], sign: int = 1) -> None:
+        """Count one session, or take it back with a `sign` of -1."""
+        self.sessions += sign
+        for consequent, times in followers.items():
+            sessions, occurrences = self.followers.get(consequent, (0, 0))
+            if sessions + sign:
+                self.followers[consequent] = sessions + sign, occurrences + sign * times
+            else:
+                del self.followers[consequent]
+
+    def keep(self, min_confidence: float, most: int = MOST_RULES) -> RuleSet:
+        """The rules above `min_confidence`.
+
+        Support is left to whoever reads them. It moves with every session of the cluster, so
+        applying it here would make every entry change every time.
+        """
+        kept = (
+            Rule(consequent, sessions, occurrences)
+            for consequent, (sessions, occurrences) in self.followers.items()
+            if sessions / self.sessions > min_confidence
+        )
+        best = nsmallest(most, kept, key=lambda r: (-r.sessions, -r.occurrences, r.consequent))
+        return RuleSet(self.sessions, best)

@@ -1,0 +1,38 @@
+"""What rules are counted, kept and used."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from footfall.models.rules.patterns import LONGEST_RUN
+from footfall.models.rules.profiles import ClusterSettings, Profile
+from footfall.models.sections import Natural, Positive, Section, Share
+
+_Run = Annotated[int, Meta(ge=1, le=LONGEST_RUN)]
+
+# What `preset = "paper"` stands for. A setting given by name still wins.
+PAPER = {
+    "min_support": 0.01,
+    "min_confidence": 0.05,
+    "length_filter": True,
+    "keep_reloads": True,
+}
+
+
+class RuleSettings(Section, frozen=True):
+    preset: Literal["default", "paper"] = "default"
+    shapes: Annotated[tuple[tuple[_Run, Natural, _Run], ...], Meta(min_length=1)] = ((1, 0, 1),)
+    profile: Profile = "global"
+    policy: Literal["confidence", "support", "all"] = "confidence"
+    top: Positive = 3
+    # Most pages are in under 1 % of sessions, so any useful floor on support silences them.
+    min_support: Share = 0.0
+    min_confidence: Share = 0.01
+    length_filter: bool = False
+    keep_reloads: bool = False
+    refresh: Positive = 60  # seconds between re-thresholdings
+    clusters: ClusterSettings = ClusterSettings()
+
+    def __post_init__(self) -> None:
+        if len(set(self.shapes)) < len(self.shapes):
+            raise ValueError("a shape is listed twice")

@@ -1,0 +1,194 @@
+"""Sessions: which requests belong together, and what is kept of them."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, field
+
+from footfall.models.records import SessionRecord, utc
+from footfall.models.requests import Request
+from footfall.models.robots.features import Behaviour
+from footfall.models.robots.labels import Example
+from footfall.models.robots.verdicts import Opinion
+from footfall.models.sections import Positive, Section
+
+# A monitor never pauses, and its session must still end and be judged.
+LONGEST_SECONDS = 24 * 3600
+
+# No person reads this many pages. The limit in characters keeps a record well under the 1 MB of
+# a Kafka message, even if every one has to be escaped.
+MOST_PAGES = 1000
+MOST_PAGE_CHARACTERS = 120_000
+
+# The watermark moves in steps of a quarter of the lateness, and no longer than this. Longer steps
+# make larger and cheaper batches, and delay verdicts and closed sessions by as much.
+LONGEST_STEP_SECONDS = 30
+
+
+class SessionSettings(Section, frozen=True):
+    mode: Literal["idle", "tumbling"] = "idle"
+    timeout: Positive = 30 * 60
+    lateness: Annotated[int, Meta(ge=0, le=LONGEST_SECONDS)] = 2 * 60
+
+    @property
+    def step(self) -> int:
+        return max(1, min(self.lateness // 4, LONGEST_STEP_SECONDS))
+
+    def anchor(self, time: int) -> int:
+        """The time that names a session which a request opens at `time`."""
+        return time if self.mode == "idle" else time - time % self.timeout
+
+    def deadline(self, start: int, end: int) -> int:
+        """The first time that no longer belongs to a session from `start` to `end`."""
+        if self.mode == "idle":
+            return min(end + self.timeout, start + LONGEST_SECONDS)
+        return self.anchor(start) + self.timeout
+
+    def admits(self, start: int, end: int, time: int) -> bool:
+        if time >= start:
+            return time < self.deadline(start, end)
+        return start < self.deadline(time, time)
+
+
+def in_time_order(request: Request) -> tuple[object, ...]:
+    """A sort key. Logs count whole seconds, and ties must not be left to the order of arrival."""
+    return (
+        request.time,
+        request.visitor,
+        request.resource,
+        len(request.path),
+        request.path,
+        request.status,
+        request.referer or "",
+        request.method,
+        request.query,
+    )
+
+
+class Clicks(Struct, array_like=True, gc=False):
+    """How the predictions fared."""
+
+    total: int = 0
+    first: int = 0  # the first entry came true
+    listed: int = 0  # some entry did
+
+    def add(self, other: "Clicks") -> None:
+        self.total += other.total
+        self.first += other.first
+        self.listed += other.listed
+
+
+class Session(Struct, array_like=True, gc=False):
+    """An open session. Its size is bounded, however many requests it has."""
+
+    id: str
+    visitor: str
+    host: str
+    client: str
+    user_agent: str | None
+    start: int
+    end: int
+    requests: int = 0
+    size: int = 0
+    pages: list[str] = []
+    page_characters: int = 0
+    pages_cut: bool = False
+    last_view: int = 0  # the time of the last page, and the path that its referer names
+    last_referer: str = ""
+    behaviour: Behaviour = field(default_factory=Behaviour)
+    clicks: Clicks = field(default_factory=Clicks)
+    verdict: str = "undecided"
+    verdicts: int = 0  # records emitted so far
+    held_until: int = 0  # a session fed by late lines waits for more of them
+
+    @classmethod
+    def opened_by(cls, request: Request, id: str) -> "Session":
+        who = request.visitor, request.host, request.client, request.user_agent
+        return cls(id, *who, request.time, request.time)
+
+    def add(self, request: Request) -> None:
+        if request.time > self.end:
+            self.end = request.time
+        elif request.time < self.start:
+            self.start = request.time
+        self.requests += 1
+        self.size += request.size
+        self.behaviour.add(request)
+        if request.page:
+            self._view(request)
+
+    def closed(self, opinion: Opinion, examples: list[Example]) -> "ClosedSession":
+        return ClosedSession(
+            self.id,
+            self.visitor,
+            self.host,
+            self.client,
+            self.user_agent,
+            self.start,
+            self.end,
+            self.requests,
+            self.size,
+            self.pages,
+            self.pages_cut,
+            self.clicks,
+            opinion.verdict,
+            opinion.kind,
+            examples,
+        )
+
+    def _view(self, request: Request) -> None:
+        if (rank := request.rank) is not None:
+            self.clicks.add(Clicks(1, int(rank == 1), int(rank > 0)))
+        characters = self.page_characters + len(request.page)
+        if self.pages_cut or len(self.pages) == MOST_PAGES or characters > MOST_PAGE_CHARACTERS:
+            self.pages_cut = True
+            return
+        self.page_characters = characters
+        # Within one second, only the referer tells which page led to which.
+        if request.time == self.last_view and self.last_referer == request.path:
+            self.pages.insert(-1, request.page)
+        else:
+            self.pages.append(request.page)
+            self.last_view = request.time
+            self.last_referer = path_of(request.referer) if request.referer else ""
+
+
+def path_of(url: str) -> str:
+    """
+    >>> path_of("https://example.org/docs/?page=2"), path_of("https://example.org")
+    ('/docs/', '/')
+    """
+    return "/" + url.partition("?")[0].partition("//")[2].partition("/")[2]
+
+
+class ClosedSession(Struct, array_like=True, gc=False):
+    """What the stages after `visitors` learn from."""
+
+    id: str
+    visitor: str
+    host: str
+    client: str
+    user_agent: str | None
+    start: int
+    end: int
+    requests: int
+    size: int
+    pages: list[str]
+    pages_cut: bool
+    clicks: Clicks
+    verdict: str
+    kind: str | None
+    examples: list[Example]
+
+    def record(self) -> SessionRecord:
+        return SessionRecord(
+            self.id,
+            self.client,
+            self.user_agent or None,
+            utc(self.start),
+            utc(self.end),
+            self.requests,
+            self.size,
+            self.pages,
+            self.pages_cut,
+            self.verdict,
+        )

@@ -1,0 +1,72 @@
+"""The stages, chained.
+
+Closed sessions change the rule book and the model, and those change what later lines give. That
+loop is closed at every step of the log's clock and nowhere else, whatever the size of a batch.
+"""
+
+from collections.abc import Callable, Sequence
+
+from footfall.models.clock import END_OF_TIME, Clock
+from footfall.models.records import Record
+from footfall.models.requests import Request
+from footfall.models.rules.counters import RuleKey, RuleSet
+from footfall.models.sessions import ClosedSession
+from footfall.streams.embedded.retraining import Retraining
+from footfall.streams.settings import Settings
+from footfall.streams.stages.rules import Rules
+from footfall.streams.stages.training import Training
+from footfall.streams.stages.visitors import Settled, Visitors
+from footfall.streams.store import Store
+
+
+class Pipeline:
+    def __init__(
+        self,
+        store: Store,
+        settings: Settings,
+        emit: Callable[[Sequence[Record]], None],
+    ) -> None:
+        self.watchers: list[Callable[[list[ClosedSession]], None]] = []
+        self._emit = emit
+        self._lateness, self._step = settings.sessions.lateness, settings.sessions.step
+        self._clock = store.cell("clock", Clock)
+        self._book = store.table("book", RuleKey, RuleSet)
+        self._training = Training(store, settings.robots)
+        self._retraining = Retraining(store, self._training, settings.robots)
+        self.rules = Rules(store, settings.rules)
+        self.rules.apply_thresholds()
+        self.visitors = Visitors(store, settings, self._book, self._retraining.model)
+
+    def feed(self, requests: list[Request]) -> None:
+        for run, now in self._clock.cut(requests, self._step):
+            self._emit(self.visitors.arrive(run))
+            if now is not None:
+                self._learn(self.visitors.advance(now - self._lateness))
+                self._refresh(now)
+
+    def tick(self, quiet: int) -> None:
+        """A live source has said nothing for `quiet` seconds."""
+        now = self._clock.latest + quiet
+        self._learn(self.visitors.settle(now - self._lateness))
+        self._refresh(now)
+
+    def flush(self) -> None:
+        self._learn(self.visitors.settle(END_OF_TIME))
+
+    def close(self) -> None:
+        self._retraining.close()
+
+    def _learn(self, settled: Settled) -> None:
+        self._emit(settled.verdicts)
+        if closed := settled.closed:
+            self._emit([session.record() for session in closed])
+            for watcher in self.watchers:
+                watcher(closed)
+            self.rules.learn(closed)
+            self._training.add([example for session in closed for example in session.examples])
+
+    def _refresh(self, now: int) -> None:
+        if self.rules.due(now):
+            self._book.update(self.rules.rethreshold(now))
+        self._retraining.step(now)
+        self.visitors.model = self._retraining.model

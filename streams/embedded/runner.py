@@ -1,0 +1,95 @@
+"""Driving the pipeline from sources to output files, with checkpoints."""
+
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from footfall.models.errors import FootfallError
+from footfall.models.records import Prediction, Record
+from footfall.streams.embedded.directory import Database
+from footfall.streams.embedded.outputs import Outputs
+from footfall.streams.embedded.pipeline import Pipeline
+from footfall.streams.settings import Settings
+from footfall.streams.sources import Source
+from footfall.streams.stages import intake
+from footfall.streams.store import Store
+from footfall.streams.summary import Summary
+
+# The most work that a crash repeats, and about how long changed state waits in memory.
+CHECKPOINT_SECONDS = 2.0
+
+
+class Runner:
+    def __init__(
+        self,
+        database: Database,
+        settings: Settings,
+        out: Path | None = None,
+        *,
+        append: bool = False,
+    ) -> None:
+        self.summary = Summary()
+        self._database = database
+        self._settings = settings
+        self._store = Store(database)
+        self.pipeline = Pipeline(self._store, settings, self._emit)
+        self.pipeline.watchers.append(self.summary.close)
+        self._outputs = Outputs(out, self._store, append=append)
+        self._late_before = self.pipeline.visitors.progress.late
+        self._checkpoint()
+
+    def read(self, source: Source) -> Iterator[None]:
+        """Work through a source. The caller may stop at any yield."""
+        rejected = None
+        heard = time.monotonic()
+        for batch in source.batches(self._store, self._settings.input.batch_bytes):
+            if batch is None:
+                self.pipeline.tick(int(time.monotonic() - heard))
+            else:
+                requests, rejects = intake.read(batch)
+                self.summary.read(len(requests), rejects)
+                self._emit(rejects)
+                self.pipeline.feed(requests)
+                source.position.usable |= bool(requests)
+                rejected = rejected or next(iter(rejects), None)
+                heard = time.monotonic()
+            self._outputs.flush()
+            if time.monotonic() - self._checkpointed >= CHECKPOINT_SECONDS:
+                self._checkpoint()
+            yield
+        if rejected and not source.position.usable:
+            raise FootfallError(
+                f"{source.name}: no line is in nginx's combined format or the Common Log Format; "
+                f"line {rejected.line} reads {rejected.text[:200]!r}"
+            )
+
+    def finish(self, *, flush: bool) -> None:
+        if flush:
+            self.pipeline.flush()
+        self._checkpoint(final=True)
+        progress = self.pipeline.visitors.progress
+        self.summary.late = progress.late - self._late_before
+        self.summary.open_sessions = progress.open_sessions
+
+    def close(self) -> None:
+        self.pipeline.close()
+        self._outputs.close()
+
+    def _emit(self, records: Sequence[Record]) -> None:
+        if records:
+            self._outputs.write(records)
+            if isinstance(records[0], Prediction):
+                self.summary.predictions += len(records)
+
+    def _checkpoint(self, *, final: bool = False) -> None:
+        """Why a crash at any moment loses nothing and repeats nothing:
+
+        1. The output files are made durable, and their lengths join the state.
+        2. The state, those lengths and the position in each input go to RocksDB in one write.
+
+        Step 2 is the commit. A restart cuts the files back to the committed lengths and reads on
+        from the committed positions. The stages are deterministic, so it writes the same bytes.
+        """
+        self._outputs.mark(final=final)
+        self._database.commit(self._store.changes())
+        self._checkpointed = time.monotonic()

@@ -1,0 +1,104 @@
+"""Settings: a TOML file, then `FOOTFALL_SECTION_KEY` variables, then flags; the last wins."""
+
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import fields
+
+from footfall.models.errors import FootfallError
+from footfall.models.robots.settings import RobotSettings
+from footfall.models.rules.settings import PAPER, RuleSettings
+from footfall.models.sections import Positive, Section
+from footfall.models.sessions import SessionSettings
+
+VARIABLE_PREFIX = "FOOTFALL_"
+
+
+class SettingsError(FootfallError):
+    pass
+
+
+class InputSettings(Section, frozen=True):
+    batch_bytes: Positive = 256 * 1024
+
+
+class Settings(Section, frozen=True):
+    input: InputSettings = InputSettings()
+    sessions: SessionSettings = SessionSettings()
+    rules: RuleSettings = RuleSettings()
+    robots: RobotSettings = RobotSettings()
+
+
+def defaults(section: Any = None, prefix: str = "") -> Iterator[tuple[str, object]]:
+    """Every setting's dotted name and its default."""
+    section = section or Settings()
+    for field in fields(section):
+        value = getattr(section, field.name)
+        if isinstance(value, msgspec.Struct):
+            yield from defaults(value, f"{prefix}{field.name}.")
+        else:
+            yield prefix + field.name, value
+
+
+def load_settings(
+    file: Path | None, environment: Mapping[str, str], assignments: Iterable[str]
+) -> Settings:
+    """`assignments` read `section.key=value`."""
+    known = dict(defaults())
+    tree = _read(file) if file else {}
+    by_variable = {VARIABLE_PREFIX + name.upper().replace(".", "_"): name for name in known}
+    sections = tuple(f"{VARIABLE_PREFIX}{field.name.upper()}_" for field in fields(Settings))
+    given = [
+        (by_variable[_known(variable, by_variable)], text)
+        for variable, text in environment.items()
+        if variable.startswith(sections)
+    ]
+    for assignment in assignments:
+        name, equals, text = assignment.partition("=")
+        if not equals:
+            raise SettingsError(f"{assignment!r} has no value; write section.key=value")
+        given.append((_known(name.strip(), known), text.strip()))
+    for name, text in given:
+        _assign(tree, name, text if isinstance(known[name], str) else _value(name, text))
+    if isinstance(rules := tree.get("rules"), dict) and rules.get("preset") == "paper":
+        tree["rules"] = PAPER | rules
+    try:
+        return msgspec.convert(tree, Settings)
+    except msgspec.ValidationError as error:
+        raise SettingsError(f"bad setting: {str(error).replace('`$.', '`')}") from None
+
+
+def _read(file: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(file.read_text("utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise SettingsError(f"{file} cannot be read as TOML in UTF-8: {error}") from None
+
+
+def _known(name: str, names: Iterable[str]) -> str:
+    if name not in names:
+        hints = "".join(f"; did you mean {near}?" for near in get_close_matches(name, names, 1))
+        raise SettingsError(f"there is no setting {name}{hints}")
+    return name
+
+
+def _value(name: str, text: str) -> object:
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        raise SettingsError(
+            f'{name}: {text!r} is not a TOML value, such as 60, true or ["a", "b"]'
+        ) from None
+
+
+def _assign(tree: dict[str, Any], name: str, value: object) -> None:
+    *sections, key = name.split(".")
+    for section in sections:
+        tree = tree.setdefault(section, {})
+        if not isinstance(tree, dict):
+            raise SettingsError(f"bad setting: `{section}` must be a table, written [{section}]")
+    tree[key] = value

@@ -1,0 +1,139 @@
+"""The rules stage: closed sessions in, changes to the rule book out."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from footfall.models.rules.counters import RuleKey, RuleSet, Tally
+from footfall.models.rules.patterns import Pages, Shape, patterns, without_reloads
+from footfall.models.rules.profiles import (
+    EVERYBODY,
+    OCCASIONAL,
+    OCCASIONAL_SESSIONS,
+    Cluster,
+    Clusters,
+    Profile,
+)
+from footfall.models.rules.settings import RuleSettings
+from footfall.models.sessions import ClosedSession
+from footfall.streams.store import Store
+from footfall.streams.timeline import Timeline
+
+# The paper's crude guard against robots drops sessions over this many times the mean length.
+LENGTH_FILTER_FACTOR = 3
+
+# A busy site need not wait for the clock: this many sessions also make the book due.
+REFRESH_SESSIONS = 5000
+
+BookChanges = list[tuple[RuleKey, RuleSet | None]]  # None removes the entry
+
+
+class ListedRule(Struct):
+    profile: Profile
+    cluster: str
+    after: Pages
+    gap: int
+    pages: Pages
+    count: int
+    sessions: int
+    support: float
+    confidence: float
+
+
+class _Progress(Struct):
+    refreshed: int = 0  # the log's time at the last re-thresholding
+    new_sessions: int = 0
+    min_confidence: float | None = None  # that the book was made with
+
+
+class Rules:
+    def __init__(self, store: Store, settings: RuleSettings) -> None:
+        self._settings = settings
+        self._clusters = Clusters(settings.clusters)
+        self._tallies = store.table("rules.tallies", RuleKey, Tally)
+        self._first_sessions = store.table("rules.first", tuple[str, Shape], list[Pages])
+        self._lengths = store.table("rules.lengths", str, tuple[int, int])
+        self._changed = Timeline(store, "rules.changed", list[RuleKey])
+        self._progress = store.cell("rules", _Progress)
+
+    def apply_thresholds(self) -> None:
+        """At start: if the book was made with other thresholds, all of it is out of date."""
+        if self._progress.min_confidence not in (None, self._settings.min_confidence):
+            self._changed.add(0, [key for key, _ in self._tallies.scan()])
+        self._progress.min_confidence = self._settings.min_confidence
+
+    def learn(self, sessions: list[ClosedSession]) -> None:
+        for session in sessions:
+            if session.verdict == "robot" or not session.pages:
+                continue
+            keep = tuple if self._settings.keep_reloads else without_reloads
+            pages = keep(session.pages)
+            if self._settings.length_filter and not self._passes_filter(session.host, len(pages)):
+                continue
+            self._progress.new_sessions += 1
+            for shape in self._settings.shapes:
+                self._learn(session, shape, pages)
+
+    def due(self, now: int) -> bool:
+        return self._changed.first() is not None and (
+            abs(now - self._progress.refreshed) >= self._settings.refresh
+            or self._progress.new_sessions >= REFRESH_SESSIONS
+        )
+
+    def rethreshold(self, now: int) -> BookChanges:
+        """The book's entries whose counters changed since last time, and no others."""
+        self._progress.refreshed, self._progress.new_sessions = now, 0
+        keys = dict.fromkeys(self._changed.pop() if self._changed.first() is not None else ())
+        tallies = ((key, self._tallies.peek(key)) for key in keys)
+        return [(key, t.keep(self._settings.min_confidence) if t else None) for key, t in tallies]
+
+    def listing(self, profile: Profile) -> Iterator[ListedRule]:
+        """Every committed rule of a profile that passes the thresholds."""
+        for (_, who, host, shape, after), tally in self._tallies.scan(profile):
+            if not tally.followers:
+                continue
+            total = self._tallies.peek((profile, who, host, shape, ())) or tally
+            is_visitor = profile == "personal" and (profile, who) != OCCASIONAL
+            if is_visitor and total.sessions <= OCCASIONAL_SESSIONS:
+                continue
+            kept = tally.keep(self._settings.min_confidence, len(tally.followers))
+            for pages, sessions, count in kept.rules:
+                shares = sessions / total.sessions, sessions / tally.sessions
+                if shares[0] > self._settings.min_support:
+                    yield ListedRule(profile, who, after, shape[1], pages, count, sessions, *shares)
+
+    def _passes_filter(self, host: str, length: int) -> bool:
+        sessions, pages = self._lengths[host] or (0, 0)
+        sessions, pages = self._lengths[host] = sessions + 1, pages + length
+        return 1 < length <= LENGTH_FILTER_FACTOR * pages / sessions
+
+    def _learn(self, session: ClosedSession, shape: Shape, pages: Pages) -> None:
+        own: Cluster = "personal", session.visitor
+        clusters = [EVERYBODY, self._clusters.of(session.client), own]
+        total = self._tallies.peek((*own, session.host, shape, ()))
+        earlier = total.sessions if total else 0
+        if earlier < OCCASIONAL_SESSIONS:
+            clusters.append(OCCASIONAL)
+            self._first_sessions.ensure((session.visitor, shape), list).append(pages)
+        elif earlier == OCCASIONAL_SESSIONS:
+            # The visitor has turned frequent, and takes its sessions out of the shared cluster.
+            for first in self._first_sessions[session.visitor, shape] or ():
+                self._count([OCCASIONAL], session.host, shape, first, -1)
+            self._first_sessions[session.visitor, shape] = None
+        self._count(clusters, session.host, shape, pages, 1)
+
+    def _count(
+        self, clusters: list[Cluster], host: str, shape: Shape, pages: Pages, sign: int
+    ) -> None:
+        found = patterns(pages, shape)
+        found[()] = Counter()
+        keys = []
+        for cluster in clusters:
+            for antecedent, followers in found.items():
+                keys.append(key := (*cluster, host, shape, antecedent))
+                tally = self._tallies.ensure(key, Tally)
+                tally.add(followers, sign)
+                if not tally.sessions:
+                    self._tallies[key] = None
+        self._changed.add(0, keys)

@@ -1,0 +1,178 @@
+"""The visitors stage: requests in; predictions, verdicts and closed sessions out."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from footfall.models.records import Prediction, Verdict, utc
+from footfall.models.requests import Request
+from footfall.models.robots.model import RobotModel
+from footfall.models.rules.counters import RuleKey, RuleSet
+from footfall.models.rules.predictor import Predictor
+from footfall.models.sessions import ClosedSession, Session, in_time_order
+from footfall.models.visitors import Trail, Visitor
+from footfall.streams.settings import Settings
+from footfall.streams.stages.docket import Docket
+from footfall.streams.store import Store, Table
+from footfall.streams.timeline import Timeline
+
+DAY = 24 * 3600
+
+# How long a visitor is remembered after its last session. Browsers change their user agent, and so
+# become new visitors, about as often.
+MEMORY_SECONDS = 30 * DAY
+
+# Marks a visitor's second record, for lines from before the session that is open now.
+BACKLOG = "~"
+
+
+class Progress(Struct):
+    watermark: int = 0
+    late: int = 0  # requests that arrived behind it
+    open_sessions: int = 0
+
+
+class Settled(NamedTuple):
+    verdicts: list[Verdict]
+    closed: list[ClosedSession]
+
+
+class Visitors:
+    def __init__(
+        self, store: Store, settings: Settings, book: Table[RuleKey, RuleSet], model: RobotModel
+    ) -> None:
+        self.model = model
+        self.progress = store.cell("visitors", Progress)
+        self._sessions = settings.sessions
+        self._step = settings.sessions.step
+        self._keep_reloads = settings.rules.keep_reloads
+        self._predictor = Predictor(book.peek, settings.rules)
+        self._docket = Docket(store)
+        self._visitors = store.table("visitors", str, Visitor)
+        self._pending = Timeline(store, "visitors.pending", list[Request])
+        self._deadlines = Timeline(store, "visitors.deadlines", list[str])
+        self._expiries = Timeline(store, "visitors.expiries", list[str])
+
+    def arrive(self, requests: list[Request]) -> list[Prediction]:
+        """Predict at once, and queue the requests until the watermark passes them."""
+        predictions = []
+        slots: defaultdict[int, list[Request]] = defaultdict(list)
+        visitors, settings, step = self._visitors, self._sessions, self._step
+        watermark = self.progress.watermark
+        for request in requests:
+            if not request.visitor:
+                continue
+            visitor = visitors[request.visitor] or visitors.ensure(request.visitor, Visitor)
+            if request.time < watermark:
+                visitor = self._late(request, visitor)
+            trail = visitor.arrive(request, settings)
+            if request.page and not trail.robot and (new := self._predict(request, visitor, trail)):
+                predictions.append(new)
+            slots[request.time - request.time % step + step].append(request)
+        for end, slot in slots.items():
+            self._pending.add(end, slot)
+        return predictions
+
+    def advance(self, watermark: int) -> Settled:
+        """The log has moved on: lines before `watermark` are late from now on."""
+        watermark -= watermark % self._step
+        self.progress.watermark = max(self.progress.watermark, watermark)
+        while (day := self._expiries.first()) is not None and day <= watermark:
+            for key in self._expiries.pop():
+                visitor = self._visitors.peek(key)
+                if visitor and visitor.forget_at == day and not (visitor.trail or visitor.session):
+                    self._visitors[key] = None
+        return self.settle(watermark)
+
+    def settle(self, until: int) -> Settled:
+        """Settle and close all that is due. For a quiet source or a flush: no line turns late."""
+        until -= until % self._step
+        while (end := self._pending.first()) is not None and end <= until:
+            self._add(sorted(self._pending.pop(), key=in_time_order))
+        while (deadline := self._deadlines.first()) is not None and deadline <= until:
+            self._close_due(self._deadlines.pop(), until)
+        return Settled(*self._docket.decide(self.model))
+
+    def _late(self, request: Request, visitor: Visitor) -> Visitor:
+        self.progress.late += 1
+        request.late = True
+        if not visitor.is_past(request.time, self._sessions):
+            return visitor
+        request.visitor += BACKLOG
+        return self._visitors.ensure(request.visitor, Visitor)
+
+    def _predict(self, request: Request, visitor: Visitor, trail: Trail) -> Prediction | None:
+        trail.view(request, self._keep_reloads)
+        predicted = self._predictor.predict(request, trail.recent)
+        trail.expect(predicted)
+        if not predicted:
+            return None
+        visitor.predictions += 1
+        id = f"{trail.session}-p{visitor.predictions}"
+        return Prediction(
+            id, trail.session, request.client, utc(request.time), request.page, predicted
+        )
+
+    def _add(self, requests: list[Request]) -> None:
+        """Add requests to their sessions, in the order given."""
+        visitors, settings, docket = self._visitors, self._sessions, self._docket
+        watermark = self.progress.watermark
+        opened = []
+        for request in requests:
+            visitor = visitors[request.visitor] or visitors.ensure(request.visitor, Visitor)
+            session, time = visitor.session, request.time
+            if session is None or not (
+                time == session.end or settings.admits(session.start, session.end, time)
+            ):
+                if session is not None:
+                    self._close(visitor, session)
+                session = visitor.open(request, settings)
+                self.progress.open_sessions += 1
+                if not visitor.watched:
+                    visitor.watched = True
+                    opened.append(session)
+            session.add(request)
+            if request.session != session.id:
+                visitor.correct_trail(request.session, session)
+            if request.late:
+                session.held_until = watermark + settings.timeout
+            docket.consider(visitor, session, request)
+        self._watch(opened)
+
+    def _deadline(self, session: Session) -> int:
+        return max(self._sessions.deadline(session.start, session.end), session.held_until)
+
+    def _watch(self, sessions: list[Session]) -> None:
+        """Look at these sessions again when they would end if nothing more came."""
+        slots: defaultdict[int, list[str]] = defaultdict(list)
+        for session in sessions:
+            deadline = self._deadline(session)
+            slots[deadline + -deadline % self._step].append(session.visitor)
+        for deadline, keys in slots.items():
+            self._deadlines.add(deadline, keys)
+
+    def _close_due(self, keys: list[str], until: int) -> None:
+        extended = []
+        expiries: defaultdict[int, list[str]] = defaultdict(list)
+        for key in keys:
+            visitor = self._visitors[key]
+            assert visitor is not None
+            assert visitor.session is not None
+            if self._deadline(visitor.session) > until:
+                extended.append(visitor.session)
+                continue
+            self._close(visitor, visitor.session)
+            visitor.watched = False
+            day = (visitor.last_end + MEMORY_SECONDS) // DAY * DAY
+            if day != visitor.forget_at:
+                visitor.forget_at = day
+                expiries[day].append(key)
+        self._watch(extended)
+        for day, expiring in expiries.items():
+            self._expiries.add(day, expiring)
+
+    def _close(self, visitor: Visitor, session: Session) -> None:
+        self._docket.conclude(visitor, session)
+        visitor.close(session)
+        self.progress.open_sessions -= 1

@@ -1,0 +1,44 @@
+"""What one run saw, in bounded memory."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from footfall.models.records import Reject
+from footfall.models.sessions import Clicks, ClosedSession
+
+# Robots are told apart by user agent, of which there is no end. Past this many, the smaller half
+# is forgotten, which leaves the large ones all but exact.
+MOST_AGENTS = 10_000
+
+
+@dataclass
+class Summary:
+    requests: int = 0
+    rejects: Counter[str] = field(default_factory=Counter)  # by reason
+    first_reject: Reject | None = None
+    late: int = 0
+    open_sessions: int = 0
+    predictions: int = 0
+    clicks: Clicks = field(default_factory=Clicks)
+    # Of closed sessions, by verdict.
+    sessions: Counter[str] = field(default_factory=Counter)
+    session_requests: Counter[str] = field(default_factory=Counter)
+    session_bytes: Counter[str] = field(default_factory=Counter)
+    robots: Counter[tuple[str, str]] = field(default_factory=Counter)  # requests by kind and agent
+
+    def read(self, requests: int, rejects: list[Reject]) -> None:
+        self.requests += requests
+        self.rejects.update(reject.reason for reject in rejects)
+        self.first_reject = self.first_reject or next(iter(rejects), None)
+
+    def close(self, sessions: list[ClosedSession]) -> None:
+        for session in sessions:
+            self.sessions[session.verdict] += 1
+            self.session_requests[session.verdict] += session.requests
+            self.session_bytes[session.verdict] += session.size
+            if session.verdict == "robot":
+                self.robots[session.kind or "", session.user_agent or ""] += session.requests
+            else:
+                self.clicks.add(session.clicks)
+        if len(self.robots) > MOST_AGENTS:
+            self.robots = Counter(dict(self.robots.most_common(MOST_AGENTS // 2)))

@@ -1,0 +1,103 @@
+"""Making log lines, and running footfall on them."""
+
+import json
+import sys
+from collections import defaultdict
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+from click.testing import CliRunner
+
+from footfall.streams.embedded.pipeline import Pipeline
+from footfall.streams.settings import load_settings
+from footfall.streams.stages import intake
+from footfall.streams.store import Store
+from footfall.tools.cli import main
+
+ROOT = Path(__file__).parent.parent
+FOOTFALL = [sys.executable, "-m", "footfall.tools"]
+MIDNIGHT = int(datetime(2025, 6, 1, tzinfo=UTC).timestamp())
+BROWSER = "Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0"
+
+
+def line(time, path="/", client="192.0.2.1", agent=BROWSER, status=200, referer="-"):
+    """`time` is in seconds after MIDNIGHT. With no agent, the line is in Common Log Format."""
+    stamp = datetime.fromtimestamp(MIDNIGHT + time, UTC).strftime("%d/%b/%Y:%H:%M:%S %z")
+    common = f'{client} - - [{stamp}] "GET {path} HTTP/1.1" {status} 100'
+    return common if agent is None else f'{common} "{referer}" "{agent}"'
+
+
+def seconds(text):
+    return int(datetime.fromisoformat(text).timestamp()) - MIDNIGHT
+
+
+def time_of(text):
+    stamp = text.partition("[")[2].partition("]")[0]
+    return int(datetime.strptime(stamp, "%d/%b/%Y:%H:%M:%S %z").timestamp()) - MIDNIGHT
+
+
+def write_log(path, lines):
+    path.write_text("".join(f"{text}\n" for text in lines))
+    return path
+
+
+def footfall(*arguments, status=0, env=None):
+    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False, env=env)
+    assert result.exit_code == status, result.output
+    return result
+
+
+def records(out, name):
+    return [json.loads(text) for text in (out / f"{name}.jsonl").read_bytes().splitlines()]
+
+
+def files(out):
+    return {path.name: path.read_bytes() for path in out.glob("*.jsonl")}
+
+
+class Memory(dict):
+    """The smallest thing that a Store can be saved in."""
+
+    def scan(self, prefix):
+        return ((k, v) for k, v in sorted(self.items()) if k.startswith(prefix) and v is not None)
+
+
+class Bench:
+    """The pipeline with no files around it. `out` has its records by name."""
+
+    def __init__(self, *assignments):
+        self.settings = load_settings(None, {}, ["robots.retrain=false", *assignments])
+        self.saved = Memory()
+        self.out = defaultdict(list)
+        self._start()
+
+    def feed(self, *lines):
+        requests, rejects = intake.read(intake.Lines("bench", 1, list(lines)))
+        assert not rejects
+        self.pipeline.feed(requests)
+        return self
+
+    def flush(self):
+        self.pipeline.flush()
+        return self
+
+    def restart(self):
+        self.saved.update(self.store.changes())
+        self._start()
+        return self
+
+    def spans(self):
+        return [(seconds(s["start"]), seconds(s["end"]), s["requests"]) for s in self.sessions]
+
+    @property
+    def sessions(self):
+        return self.out["sessions"]
+
+    def _start(self):
+        self.store = Store(self.saved)
+        self.pipeline = Pipeline(self.store, self.settings, self._emit)
+
+    def _emit(self, emitted):
+        for record in emitted:
+            self.out[record.output].append(json.loads(msgspec.json.encode(record)))

@@ -1,0 +1,129 @@
+"""However a log is batched, cut or interrupted, the output files are the same."""
+
+import gzip
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from footfall.streams.embedded.directory import open_state
+from footfall.tools.synthetic.traffic import generate
+from tests.harness import FOOTFALL, files, footfall, line, records, write_log
+
+QUICK_SWARM = "--set", "robots.particles=10", "--set", "robots.iterations=20"
+
+# Runs footfall with a checkpoint after every batch, and kills it just before or after a commit.
+CRASH = """
+import os, sys
+from footfall.streams.embedded import directory, runner
+from footfall.tools.cli import main
+
+runner.CHECKPOINT_SECONDS = 0
+steps, commit = iter(range(int(sys.argv[1]), -1, -1)), directory.Database.commit
+
+def fatal_commit(*arguments):
+    next(steps) or os.kill(os.getpid(), 9)
+    commit(*arguments)
+    next(steps) or os.kill(os.getpid(), 9)
+
+directory.Database.commit = fatal_commit
+main(sys.argv[2:])
+"""
+
+
+@pytest.fixture(scope="module")
+def lines():
+    """Long enough for a retrained model to be adopted."""
+    lines = list(generate(seed=3, hours=72))
+    lines[5000:5000] = ["junk", ""]
+    return lines
+
+
+@pytest.fixture
+def log(lines, tmp_path):
+    return write_log(tmp_path / "access.log", lines)
+
+
+@pytest.fixture
+def unbroken(log, tmp_path):
+    footfall("run", log, "--out", tmp_path / "unbroken", *QUICK_SWARM)
+    return files(tmp_path / "unbroken")
+
+
+@pytest.fixture
+def resume(log, tmp_path):
+    return ["run", log, "--out", tmp_path / "out", "--state", tmp_path / "state", *QUICK_SWARM]
+
+
+@pytest.mark.parametrize("size", [100, 7777, 10**8])
+def test_the_batch_size_changes_nothing(log, unbroken, tmp_path, size):
+    footfall("run", log, "--out", tmp_path, "--set", f"input.batch_bytes={size}", *QUICK_SWARM)
+    assert files(tmp_path) == unbroken
+
+
+def test_a_growing_log_read_in_several_runs(lines, log, unbroken, resume, tmp_path):
+    for end in 1, 20, 9000, 9000, 17000, 26000:
+        write_log(log, lines[:end])
+        footfall(*resume)
+        assert unbroken["predictions.jsonl"].startswith(
+            files(tmp_path / "out")["predictions.jsonl"]
+        )
+    write_log(log, lines)
+    footfall(*resume, "--flush")
+    assert files(tmp_path / "out") == unbroken
+
+
+def test_a_rotated_log_is_known_by_its_content(lines, log, unbroken, resume, tmp_path):
+    write_log(log, lines[:6000])
+    footfall(*resume)
+    rotated = tmp_path / "access.log.1.gz"
+    rotated.write_bytes(gzip.compress(write_log(log, lines[:8000]).read_bytes()))
+    write_log(log, lines[8000:])
+    footfall("run", rotated, *resume[1:], "--flush")
+    assert files(tmp_path / "out") == unbroken
+
+
+def test_cutting_off_the_end_changes_no_earlier_prediction(lines, log, unbroken, tmp_path):
+    footfall("run", write_log(log, lines[:20000]), "--out", tmp_path, *QUICK_SWARM)
+    predictions = files(tmp_path)["predictions.jsonl"]
+    assert predictions
+    assert unbroken["predictions.jsonl"].startswith(predictions)
+
+
+def test_kill_9_on_either_side_of_a_commit(unbroken, resume, tmp_path):
+    for step in 0, 1, 2, 3, 12, 13, 10, 9:
+        crashed = subprocess.run([sys.executable, "-c", CRASH, str(step), *resume, "--flush"])
+        assert crashed.returncode == -9
+    for _ in range(2):
+        footfall(*resume, "--flush")
+        assert files(tmp_path / "out") == unbroken
+
+
+def test_standard_input_resumes_too(lines, unbroken, resume, tmp_path):
+    for end, flags in (9000, []), (None, ["--flush"]):
+        text = "".join(f"{each}\n" for each in lines[:end])
+        subprocess.run(
+            [*FOOTFALL, "run", "-", *resume[2:], *flags], input=text, text=True, check=True
+        )
+    assert files(tmp_path / "out")["sessions.jsonl"] == unbroken["sessions.jsonl"]
+
+
+def test_outputs_may_be_taken_away_between_runs(resume, log, tmp_path):
+    footfall(*resume[:1], write_log(log, [line(0)]), *resume[2:], "--flush")
+    shutil.rmtree(tmp_path / "out")
+    write_log(log, [line(9000, "/new")])
+    footfall(*resume, "--flush")
+    assert [s["pages"] for s in records(tmp_path / "out", "sessions")] == [["/new"]]
+
+
+def test_a_second_process_is_refused(resume, tmp_path):
+    with open_state(tmp_path / "state"):
+        assert "in use by another footfall" in footfall(*resume, status=1).stderr
+
+
+def test_a_newer_format_is_refused_untouched(resume, tmp_path):
+    (tmp_path / "state").mkdir()
+    (tmp_path / "state" / "FORMAT").write_text("99\n")
+    assert "upgrade footfall" in footfall(*resume, status=1).stderr
+    assert [path.name for path in (tmp_path / "state").iterdir()] == ["FORMAT"]

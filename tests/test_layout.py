@@ -1,0 +1,56 @@
+import ast
+import doctest
+import importlib
+import shutil
+import subprocess
+
+import pytest
+
+from tests.harness import ROOT
+
+LAYERS = ["models", "streams", "tools"]
+SOURCES = [path.relative_to(ROOT) for layer in LAYERS for path in (ROOT / layer).rglob("*.py")]
+IMPURE = {"time", "os", "pathlib", "socket", "subprocess", "asyncio", "rocksdict", "faust"}
+
+
+def imports(path):
+    for node in ast.walk(ast.parse((ROOT / path).read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level, f"{path} has a relative import"
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def test_imports_point_from_tools_to_streams_to_models():
+    for path in SOURCES:
+        for name in imports(path):
+            if name.startswith("footfall."):
+                assert LAYERS.index(name.split(".")[1]) <= LAYERS.index(path.parts[0]), (path, name)
+
+
+def test_models_know_no_clock_file_or_socket():
+    for path in SOURCES:
+        if path.parts[0] == "models":
+            assert not IMPURE & {name.split(".")[0] for name in imports(path)}, path
+
+
+@pytest.mark.parametrize("path", [p for p in SOURCES if ">>>" in (ROOT / p).read_text()], ids=str)
+def test_examples_in_docstrings_hold(path):
+    module = importlib.import_module(".".join(["footfall", *path.with_suffix("").parts]))
+    result = doctest.testmod(module)
+    assert result.attempted
+    assert not result.failed
+
+
+@pytest.mark.skipif(not shutil.which("uv"), reason="needs uv to build a wheel")
+def test_a_wheel_runs_outside_the_checkout(tmp_path):
+    project = tmp_path / "project"
+    shutil.copytree(ROOT, project, ignore=shutil.ignore_patterns(".*", "build", "*.egg-info"))
+    subprocess.run(["uv", "build", "-q", "--wheel", "-o", tmp_path], cwd=project, check=True)
+    shutil.rmtree(project)
+    [wheel] = tmp_path.glob("*.whl")
+    command = ["uv", "run", "-q", "--isolated", "--no-project", "--with", wheel, "footfall"]
+    example = ROOT / "examples" / "access.log.gz"
+    subprocess.run([*command, "run", example, "--out", "out"], cwd=tmp_path, check=True)
+    assert (tmp_path / "out" / "predictions.jsonl").stat().st_size

@@ -1,0 +1,3 @@
+from footfall.tools.cli import main
+
+main(prog_name="footfall")

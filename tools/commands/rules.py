@@ -1,0 +1,64 @@
+"""`footfall rules`"""
+
+from pathlib import Path
+from typing import get_args
+
+import click
+
+from footfall.models.rules.profiles import Profile
+from footfall.streams.embedded.directory import read_state
+from footfall.streams.settings import Settings
+from footfall.streams.stages.rules import Rules
+from footfall.streams.store import Store
+from footfall.tools.options import DIRECTORY, json_option, with_settings
+from footfall.tools.summary import arrow
+from footfall.tools.terminal import echo_json, percent, table, warn
+
+
+@click.command()
+@click.argument("page", required=False)
+@click.option("--state", type=DIRECTORY, required=True, help="The state directory of a run.")
+@click.option(
+    "--profile", type=click.Choice(get_args(Profile)), default="global", show_default=True
+)
+@click.option("--limit", type=click.IntRange(min=1), help="List only this many.")
+@json_option
+@with_settings
+def rules(
+    page: str | None,
+    state: Path,
+    profile: Profile,
+    limit: int | None,
+    as_json: bool,
+    settings: Settings,
+) -> None:
+    """List the rules learned so far, or those that start from PAGE.
+
+    The best supported come first. Any thresholds can be applied, with no need for the log:
+
+    \b
+      footfall rules --state state /pricing
+      footfall rules --state state --set rules.min_confidence=0.3
+    """
+    stage = Rules(Store(read_state(state)), settings.rules)
+    found = [rule for rule in stage.listing(profile) if page in (None, rule.after[-1])]
+    found = sorted(found, key=lambda rule: (-rule.sessions, -rule.confidence))[:limit]
+    if as_json:
+        echo_json(found)
+    elif found:
+        rows = [["count", "support", "confidence", "cluster", "rule"]] + [
+            [
+                f"{r.count:,}",
+                percent(r.support),
+                percent(r.confidence),
+                r.cluster or "all",
+                arrow(r),
+            ]
+            for r in found
+        ]
+        click.echo(table(rows, ">>><<"))
+    else:
+        warn(
+            f"no {profile} rule {f'from {page} ' if page else ''}passes the thresholds. "
+            "Rules come from closed sessions that are not a robot's"
+        )

@@ -1,0 +1,91 @@
+"""The summary that ends a run, as text and as JSON."""
+
+from collections.abc import Iterator
+
+from tqdm import tqdm
+
+from footfall.streams.stages.rules import ListedRule
+from footfall.streams.summary import Summary
+from footfall.tools.terminal import percent, printable, table
+
+TOP = 5
+VERDICTS = {"human": "people", "robot": "robots", "undecided": "undecided"}
+
+
+def as_data(summary: Summary, rules: list[ListedRule]) -> dict[str, object]:
+    rejected = summary.rejects.total()
+    return {
+        "lines": summary.requests + rejected,
+        "requests": summary.requests,
+        "rejected": rejected,
+        "reject_reasons": dict(summary.rejects),
+        "late": summary.late,
+        "sessions": summary.sessions.total(),
+        "open_sessions": summary.open_sessions,
+        "verdicts": {verdict: summary.sessions[verdict] for verdict in VERDICTS},
+        "predictions": summary.predictions,
+        "clicks": summary.clicks.total,
+        "hits_first": summary.clicks.first,
+        "hits_listed": summary.clicks.listed,
+        "top_robots": [
+            {"user_agent": agent or None, "kind": kind or None, "requests": requests}
+            for (kind, agent), requests in summary.robots.most_common(TOP)
+        ],
+        "top_rules": rules,
+    }
+
+
+def as_text(summary: Summary, rules: list[ListedRule]) -> str:
+    return "\n\n".join(_paragraphs(summary, rules))
+
+
+def arrow(rule: ListedRule, width: int | None = None) -> str:
+    after, pages = (" ".join(printable(p, width) for p in run) for run in (rule.after, rule.pages))
+    return f"{after} -({rule.gap})-> {pages}" if rule.gap else f"{after} -> {pages}"
+
+
+def _paragraphs(summary: Summary, rules: list[ListedRule]) -> Iterator[str]:
+    yield "\n".join(_intake(summary))
+    if summary.sessions:
+        yield _split(summary)
+    if summary.robots:
+        rows = (
+            (f"{requests:,}", kind, printable(agent or "(no user agent)", 100))
+            for (kind, agent), requests in summary.robots.most_common(TOP)
+        )
+        yield "Top robots, by requests\n" + table(rows, "><<", "  ")
+    if rules:
+        rows = ((f"{r.sessions:,}", percent(r.confidence), arrow(r, 50)) for r in rules)
+        yield "Top rules, by sessions, with their confidence\n" + table(rows, ">><", "  ")
+    if (clicks := summary.clicks).total:
+        yield (
+            f"{summary.predictions:,} predictions. Of {clicks.total:,} clicks, "
+            f"{percent(clicks.first, clicks.total)} went to the page predicted first "
+            f"and {percent(clicks.listed, clicks.total)} to one of those listed."
+        )
+
+
+def _intake(summary: Summary) -> Iterator[str]:
+    rejected = summary.rejects.total()
+    yield (
+        f"{summary.requests + rejected:,} lines: {summary.requests:,} requests, "
+        f"{rejected:,} rejected"
+    )
+    if first := summary.first_reject:
+        yield f"The first reject is {printable(first.source)}:{first.line} ({first.reason})"
+    still_open = f", {summary.open_sessions:,} still open" if summary.open_sessions else ""
+    yield f"{summary.sessions.total():,} sessions closed{still_open}"
+
+
+def _split(summary: Summary) -> str:
+    rows = [["", "sessions", "", "requests", "", "bytes", ""]]
+    for verdict, name in VERDICTS.items():
+        rows.append([name])
+        for counts in summary.sessions, summary.session_requests, summary.session_bytes:
+            count = counts[verdict]
+            is_size = counts is summary.session_bytes
+            rows[-1] += [
+                tqdm.format_sizeof(count, "B") if is_size and count else f"{count:,}",
+                percent(count, counts.total()),
+            ]
+    return table(rows, "<>>>>>>", "  ")

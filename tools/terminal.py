@@ -1,0 +1,40 @@
+"""Text for a terminal. What came from a log is a stranger's, and must not steer the terminal."""
+
+from collections.abc import Iterable, Sequence
+
+import click
+import msgspec
+
+
+def printable(text: str, width: int | None = None) -> str:
+    r"""
+    >>> print(printable("a\x1b[2Jb"), printable("abcdefgh", 5))
+    a\x1b[2Jb ab…gh
+    """
+    if not text.isprintable():
+        text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    if width and len(text) > width:
+        half = (width - 1) // 2
+        return f"{text[:half]}…{text[-half:]}"
+    return text
+
+
+def table(rows: Iterable[Sequence[str]], align: str, indent: str = "") -> str:
+    """`align` has a `<` or `>` for each column."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    padded = (zip(row, align, widths, strict=True) for row in cells)
+    lines = ("  ".join(f"{cell:{side}{width}}" for cell, side, width in row) for row in padded)
+    return "\n".join(indent + line.rstrip() for line in lines)
+
+
+def percent(part: float, whole: float = 1) -> str:
+    return f"{100 * part / whole:.1f} %" if whole else "-"
+
+
+def echo_json(value: object) -> None:
+    click.echo(msgspec.json.encode(value))
+
+
+def warn(message: str) -> None:
+    click.echo(f"Warning: {printable(message)}", err=True)
