@@ -72,14 +72,14 @@ class MaskedTest:
             yield group, verdicts.at(visitor, session.start)
 
     def _group_of(self, session: Session) -> Group | None:
-        views = len(session.views)
+        pages = len({view.page for view in session.views})
         if is_declared(session.visitor.user_agent):
-            return Group.DISGUISED if views else None
-        if not views:
+            return Group.DISGUISED if pages else None
+        if not pages:
             return Group.NO_PAGE
         if session.visitor in self._humans:
             return Group.HUMAN
-        if views == 1 and shows_a_page(session) and is_browser(session.visitor.user_agent):
+        if pages == 1 and shows_a_page(session) and is_browser(session.visitor.user_agent):
             return Group.ONE_PAGE
         return None
 
