@@ -5,7 +5,7 @@ from enum import IntEnum
 from functools import cache, lru_cache
 
 from ahocorasick_rs import AhoCorasick, Implementation
-from crawleruseragents import CRAWLER_USER_AGENTS_DATA  # type: ignore[import-untyped]
+from crawleruseragents import CRAWLER_USER_AGENTS_DATA
 
 # A busy site sees some thousands of user agents a day.
 CACHE_SIZE = 1 << 14

@@ -146,7 +146,7 @@ class Behaviour(Struct, array_like=True, gc=False):
     awaits_assets: bool = False
     dressed_pages: int = 0  # page views that an asset followed
 
-    opening: "Behaviour | None" = None  # the counts before the second page, if it had rendered
+    opening: "Behaviour | None" = None  # the counts before the first click, if it had rendered
 
     def add(self, request: Request) -> None:
         """Runs for every line of the log, so it is one flat function of plain counts."""
@@ -225,17 +225,17 @@ class Behaviour(Struct, array_like=True, gc=False):
         if not self.pages:
             self.first_page = path
             self.entered_by_link = bool(referer)
-        elif self.pages == 1 and self.rendered:
-            self.opening = replace(self, resources=self.resources.copy(), paths=set())
-        self.pages += 1
-        self.distinct_pages += is_new
-        self.awaits_assets = True
         if referer:
-            self.referred_pages += 1
             if request.path != "/" and referer.endswith(request.path):
                 self.self_referred_pages += 1
             elif path != self.first_page and time - self.page_time >= READING_SECONDS:
+                if not self.clicks and self.rendered:
+                    self.opening = replace(self, resources=self.resources.copy(), paths=set())
                 self.clicks += 1
+            self.referred_pages += 1
+        self.pages += 1
+        self.distinct_pages += is_new
+        self.awaits_assets = True
         self.page_time = time
         if time - self.minute_start >= 60:
             self.minute_start, self.minute_pages = time, 0

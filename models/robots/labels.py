@@ -1,9 +1,9 @@
 """Rule-labelled examples: only sessions with real evidence either way.
 
 A browser's user agent proves nothing, so a person is a visitor that was seen to browse. The model
-sees that same behaviour, and would learn that people always view a second page. Two kinds of
+sees that same behaviour, and would learn that people always follow a link. Two kinds of
 example that did not earn their own label keep it honest: a proven visitor's other sessions, and
-the opening of a session, as it stood before its second page.
+the opening of a session, as it stood before its first click.
 """
 
 from msgspec import Struct

@@ -91,7 +91,7 @@ def test_memory_is_bounded():
     assert len(msgpack.encode(behaviour_of(crawling(5_000)))) < 2_000
 
 
-def test_the_opening_is_the_session_before_its_second_page():
+def test_the_opening_is_the_session_before_its_first_click():
     opening = behaviour_of(browsing()).opening
     assert snapshot(opening, History()) == snapshot(behaviour_of(shown(0, "/news")), History())
 

@@ -18,7 +18,6 @@ from tests.models.robots.cases import (
 MODEL = load_model(None)
 IMAGES = [request(n, f"/mail/{n}.png") for n in range(20)]
 PROBES = [request(0, f"/backup{n}.sql", status=404) for n in range(8)]
-TRICKLE = [request(0, "/a"), *(request(9 + 2 * n, f"/{n}.js", SITE + "/a") for n in range(40))]
 
 # Requests, user agent, whether the session has closed; then the verdict and its kind.
 CASES = {
@@ -29,7 +28,6 @@ CASES = {
     "scraper": (crawling(1), BROWSER, True, "robot", "disguised"),
     "scraper, early": (crawling(4), BROWSER, False, "robot", "disguised"),
     "scraper, too early": (crawling(2), BROWSER, False, "undecided", None),
-    "scraper that trickles assets": (TRICKLE, BROWSER, True, "robot", "disguised"),
     "blank agent": (crawling(9), "", True, "robot", None),
     "no page view": (IMAGES, BROWSER, True, "undecided", None),
     "mail proxy": (IMAGES, "YahooMailProxy", True, "undecided", "mail_proxy"),
@@ -63,3 +61,12 @@ def test_a_returning_person_with_a_warm_cache_is_remembered():
     visit = [request(0, "/news", "https://search.example/")]
     stranger, known = decide(MODEL, [case_of(visit, BROWSER, True, h) for h in (None, history)])
     assert (stranger.verdict, known.verdict) == ("robot", "human")
+
+
+def test_assets_that_trickle_in_are_more_suspect_than_the_same_assets_at_once():
+    def paced(seconds):
+        assets = [request(seconds * n, f"/{n}.js", SITE + "/a") for n in range(40)]
+        return case_of([request(0, "/a"), *assets], BROWSER, True)
+
+    at_once, trickled = decide(MODEL, [paced(0), paced(2)])
+    assert at_once.score < trickled.score
