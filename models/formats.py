@@ -16,7 +16,7 @@ _QUOTED = r'[^"\\]*+(?:\\.[^"\\]*+)*+'
 # A user name may hold spaces and brackets but never a colon, which tells it from a torn line.
 _LINE = re.compile(
     r"(\S++) \S++ ([^:]+?) \[(\d\d/\w{3}/\d{4}:\d\d:\d\d):([0-5]\d) ([+-]\d{4})\] "
-    rf'"(.*?)" (\d{{3}}) (\d{{1,18}}|-)(?: "({_QUOTED})" "({_QUOTED})"(?: .*)?|\s*)$',
+    rf'"(.*?)" (\d{{3}}) (\d{{1,18}}|-)(?: "({_QUOTED})" "({_QUOTED})"(?:\s.*)?|\s*)$',
     re.ASCII,
 )
 _REQUEST = re.compile(r"([A-Z][A-Z_-]*+) (?:https?://[^/ ]*+)?(.*?)(?: HTTP/[\d.]++)?")
@@ -69,13 +69,14 @@ def _minute(text: str, zone: str) -> int:
 
 @lru_cache(CACHE_SIZE)
 def _who(client: str, agent: str | None) -> tuple[str, str, str | None]:
-    agent = agent and _text(agent)
+    """A visitor goes by its user agent as logged; records show the agent with escapes undone."""
+    logged, agent = "" if agent in (None, "-") else agent, agent and _text(agent)
     if client == "-":
         return "", client, agent
     address = canonical_client(client)
     if address is None:
         raise UnusableLineError("client")
-    return blake2b(f" {address} {agent or ''}".encode(), digest_size=8).hexdigest(), address, agent
+    return blake2b(f" {address} {logged}".encode(), digest_size=8).hexdigest(), address, agent
 
 
 @lru_cache(CACHE_SIZE)

@@ -35,7 +35,7 @@ def test_models_know_no_clock_file_or_socket():
             assert not IMPURE & {name.split(".")[0] for name in imports(path)}, path
 
 
-@pytest.mark.parametrize("path", [p for p in SOURCES if ">>>" in (ROOT / p).read_text()], ids=str)
+@pytest.mark.parametrize("path", [p for p in SOURCES if ">>> " in (ROOT / p).read_text()], ids=str)
 def test_examples_in_docstrings_hold(path):
     module = importlib.import_module(".".join(["footfall", *path.with_suffix("").parts]))
     result = doctest.testmod(module)

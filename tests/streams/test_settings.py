@@ -1,6 +1,10 @@
+import re
+
+import msgspec
 import pytest
 
-from footfall.streams.settings import SettingsError, load_settings
+from footfall.streams.settings import SettingsError, defaults, load_settings
+from tests.harness import ROOT
 
 
 def test_flags_beat_variables_beat_the_file(tmp_path):
@@ -30,3 +34,9 @@ def test_a_named_setting_beats_the_preset():
 def test_a_bad_setting_is_named(assignment, message):
     with pytest.raises(SettingsError, match=message):
         load_settings(None, {}, [assignment])
+
+
+def test_the_settings_page_matches_the_code():
+    page = (ROOT / "docs" / "settings.md").read_text()
+    documented = dict(re.findall(r"^\| `(\w+\.[\w.]+)` \| `(.*?)` \|", page, re.MULTILINE))
+    assert documented == {name: msgspec.json.encode(value).decode() for name, value in defaults()}
