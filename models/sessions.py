@@ -97,7 +97,6 @@ class Session(Struct, array_like=True, gc=False):
     behaviour: Behaviour = field(default_factory=Behaviour)
     clicks: Clicks = field(default_factory=Clicks)
     verdict: str = "undecided"
-    verdicts: int = 0  # records emitted so far
     held_until: int = 0  # a session fed by late lines waits for more of them
 
     @classmethod

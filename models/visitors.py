@@ -41,7 +41,7 @@ class Visitor(Struct, array_like=True, gc=False):
     trail: Trail | None = None
     session: Session | None = None
     history: History = field(default_factory=History)
-    predictions: int = 0
+    views: int = 0  # numbers its predictions, whether or not each view gets one
     closed: int = 0  # sessions so far
     last_id: str = ""  # of the last closed session
     last_end: int = 0

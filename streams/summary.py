@@ -4,11 +4,25 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from footfall.models.records import Reject
+from footfall.models.robots.model import RobotModel
 from footfall.models.sessions import Clicks, ClosedSession
 
 # Robots are told apart by user agent, of which there is no end. Past this many, the smaller half
 # is forgotten, which leaves the large ones all but exact.
 MOST_AGENTS = 10_000
+
+
+@dataclass
+class Status:
+    """How things stand now. A runner keeps it fresh; None is what it does not know."""
+
+    ready: bool = False
+    open_sessions: int = 0
+    log_time: int | None = None  # the log's clock
+    checkpointed: float | None = None  # by the wall clock
+    rule_count: int | None = None  # in the rule book
+    model: RobotModel | None = None
+    consumer_lag: dict[str, int] = field(default_factory=dict)  # messages, by stage
 
 
 @dataclass

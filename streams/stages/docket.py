@@ -73,7 +73,6 @@ class Docket:
             elif opinion.verdict in (session.verdict, "undecided"):
                 continue
             session.verdict = opinion.verdict
-            session.verdicts += 1
             if (trail := hearing.visitor.trail) and trail.session == session.id:
                 trail.robot = opinion.verdict == "robot"
             verdicts.append(_record(hearing, opinion))
@@ -84,9 +83,9 @@ class Docket:
 
 
 def _record(hearing: _Hearing, opinion: Opinion) -> Verdict:
-    session = hearing.session
+    session, final = hearing.session, hearing.examples is not None
     return Verdict(
-        f"{session.id}-v{session.verdicts}",
+        f"{session.id}-v{'final' if final else hearing.requests}",
         session.id,
         session.client,
         session.user_agent or None,
@@ -95,7 +94,7 @@ def _record(hearing: _Hearing, opinion: Opinion) -> Verdict:
         hearing.requests,
         opinion.verdict,
         opinion.score,
-        hearing.examples is not None,
+        final,
         opinion.kind,
         opinion.reasons,
         opinion.model,

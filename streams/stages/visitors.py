@@ -67,8 +67,10 @@ class Visitors:
             if request.time < watermark:
                 visitor = self._late(request, visitor)
             trail = visitor.arrive(request, settings)
-            if request.page and not trail.robot and (new := self._predict(request, visitor, trail)):
-                predictions.append(new)
+            if request.page:
+                visitor.views += 1
+                if not trail.robot and (new := self._predict(request, visitor, trail)):
+                    predictions.append(new)
             slots[request.time - request.time % step + step].append(request)
         for end, slot in slots.items():
             self._pending.add(end, slot)
@@ -108,8 +110,7 @@ class Visitors:
         trail.expect(predicted)
         if not predicted:
             return None
-        visitor.predictions += 1
-        id = f"{trail.session}-p{visitor.predictions}"
+        id = f"{trail.session}-p{visitor.views}"
         return Prediction(
             id, trail.session, request.client, utc(request.time), request.page, predicted
         )

@@ -1,0 +1,1 @@
+"""The runner that puts Kafka topics between the stages."""
