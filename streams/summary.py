@@ -1,15 +1,19 @@
 """What one run saw, in bounded memory."""
 
-from collections import Counter
+from collections import Counter, deque
 from dataclasses import dataclass, field
 
 from footfall.models.records import Reject
+from footfall.models.robots.labels import Example
 from footfall.models.robots.model import RobotModel
+from footfall.models.robots.training import is_held_out
 from footfall.models.sessions import Clicks, ClosedSession
 
 # Robots are told apart by user agent, of which there is no end. Past this many, the smaller half
 # is forgotten, which leaves the large ones all but exact.
 MOST_AGENTS = 10_000
+# Of each class. Enough for a steady error, and few enough to score at every scrape.
+RECENT_EXAMPLES = 500
 
 
 @dataclass
@@ -34,11 +38,15 @@ class Summary:
     open_sessions: int = 0
     predictions: int = 0
     clicks: Clicks = field(default_factory=Clicks)
-    # Of closed sessions, by verdict.
-    sessions: Counter[str] = field(default_factory=Counter)
-    session_requests: Counter[str] = field(default_factory=Counter)
-    session_bytes: Counter[str] = field(default_factory=Counter)
+    # Of closed sessions, by verdict and kind. No kind is "".
+    sessions: Counter[tuple[str, str]] = field(default_factory=Counter)
+    session_requests: Counter[tuple[str, str]] = field(default_factory=Counter)
+    session_bytes: Counter[tuple[str, str]] = field(default_factory=Counter)
     robots: Counter[tuple[str, str]] = field(default_factory=Counter)  # requests by kind and agent
+    # The latest examples that no model of the site is trained on: people, then robots.
+    held_out: tuple[deque[Example], deque[Example]] = field(
+        default_factory=lambda: (deque(maxlen=RECENT_EXAMPLES), deque(maxlen=RECENT_EXAMPLES))
+    )
 
     def read(self, requests: int, rejects: list[Reject]) -> None:
         self.requests += requests
@@ -47,12 +55,23 @@ class Summary:
 
     def close(self, sessions: list[ClosedSession]) -> None:
         for session in sessions:
-            self.sessions[session.verdict] += 1
-            self.session_requests[session.verdict] += session.requests
-            self.session_bytes[session.verdict] += session.size
+            group = session.verdict, session.kind or ""
+            self.sessions[group] += 1
+            self.session_requests[group] += session.requests
+            self.session_bytes[group] += session.size
             if session.verdict == "robot":
                 self.robots[session.kind or "", session.user_agent or ""] += session.requests
             else:
                 self.clicks.add(session.clicks)
+            for example in session.examples:
+                if is_held_out(example.client):
+                    self.held_out[example.robot].append(example)
         if len(self.robots) > MOST_AGENTS:
             self.robots = Counter(dict(self.robots.most_common(MOST_AGENTS // 2)))
+
+
+def by_verdict(counts: Counter[tuple[str, str]]) -> Counter[str]:
+    totals: Counter[str] = Counter()
+    for (verdict, _), count in counts.items():
+        totals[verdict] += count
+    return totals

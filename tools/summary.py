@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from tqdm import tqdm
 
 from footfall.streams.stages.rules import ListedRule
-from footfall.streams.summary import Summary
+from footfall.streams.summary import Summary, by_verdict
 from footfall.tools.terminal import percent, printable, table
 
 TOP = 5
@@ -22,7 +22,7 @@ def as_data(summary: Summary, rules: list[ListedRule]) -> dict[str, object]:
         "late": summary.late,
         "sessions": summary.sessions.total(),
         "open_sessions": summary.open_sessions,
-        "verdicts": {verdict: summary.sessions[verdict] for verdict in VERDICTS},
+        "verdicts": {verdict: by_verdict(summary.sessions)[verdict] for verdict in VERDICTS},
         "predictions": summary.predictions,
         "clicks": summary.clicks.total,
         "hits_first": summary.clicks.first,
@@ -82,7 +82,7 @@ def _split(summary: Summary) -> str:
     for verdict, name in VERDICTS.items():
         rows.append([name])
         for counts in summary.sessions, summary.session_requests, summary.session_bytes:
-            count = counts[verdict]
+            count = by_verdict(counts)[verdict]
             is_size = counts is summary.session_bytes
             rows[-1] += [
                 tqdm.format_sizeof(count, "B") if is_size and count else f"{count:,}",

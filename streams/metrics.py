@@ -1,0 +1,112 @@
+"""Prometheus metrics, read from the summary and the status at each scrape.
+
+So they cost the pipeline nothing between scrapes. The pipeline's thread goes on changing both
+meanwhile, so a collection is copied, which is one step under the GIL, before it is walked.
+
+Every label takes its values from a fixed set, never from the traffic.
+"""
+
+import time
+from collections import Counter
+from collections.abc import Iterator
+
+from prometheus_client import CollectorRegistry, ProcessCollector
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from footfall.models.robots.model import RobotModel
+from footfall.models.robots.training import Lesson, has_both_classes
+from footfall.streams.summary import Status, Summary
+
+# Present from the start: Prometheus's rate() misses the first count of a series that appears.
+GROUPS = [("human", ""), ("robot", ""), ("undecided", "")]
+
+
+def make_registry(summary: Summary, status: Status) -> CollectorRegistry:
+    registry = CollectorRegistry(auto_describe=True)
+    registry.register(_Collector(summary, status))
+    ProcessCollector(registry=registry)
+    return registry
+
+
+class _Collector(Collector):
+    def __init__(self, summary: Summary, status: Status) -> None:
+        self._summary = summary
+        self._status = status
+
+    def collect(self) -> Iterator[Metric]:
+        yield from _counters(self._summary)
+        yield from _gauges(self._summary, self._status)
+
+
+def _counters(summary: Summary) -> Iterator[Metric]:
+    rejects, clicks = dict(summary.rejects), summary.clicks
+    yield _counter("lines", "Lines read.", summary.requests + sum(rejects.values()))
+    family = CounterMetricFamily("footfall_rejects", "Lines not used.", labels=["reason"])
+    for reason, count in rejects.items():
+        family.add_metric([reason], count)
+    yield family
+    yield _counter("late_lines", "Lines that came after the allowed lateness.", summary.late)
+    yield _grouped("sessions", "Closed sessions.", summary.sessions)
+    yield _grouped("requests", "Requests of closed sessions.", summary.session_requests)
+    yield _grouped("response_bytes", "Bytes sent to closed sessions.", summary.session_bytes)
+    yield _counter("predictions", "Predictions emitted.", summary.predictions)
+    yield _counter("clicks", "Clicks in closed sessions not judged robots.", clicks.total)
+    family = CounterMetricFamily("footfall_hits", "Clicks that were predicted.", labels=["rank"])
+    family.add_metric(["first"], clicks.first)
+    family.add_metric(["listed"], clicks.listed)
+    yield family
+
+
+def _gauges(summary: Summary, status: Status) -> Iterator[Metric]:
+    yield _gauge("ready", "1 when /readyz answers 200.", status.ready)
+    yield _gauge("open_sessions", "Sessions not closed yet.", status.open_sessions)
+    yield _gauge("rules", "Rules in the rule book.", status.rule_count)
+    yield _gauge(
+        "event_time_lag_seconds", "The wall clock less the log's clock.", _age(status.log_time)
+    )
+    yield _gauge(
+        "checkpoint_age_seconds", "Time since the last checkpoint.", _age(status.checkpointed)
+    )
+    family = GaugeMetricFamily(
+        "footfall_consumer_lag_messages", "Messages waiting for a stage.", labels=["stage"]
+    )
+    for stage, lag in dict(status.consumer_lag).items():
+        family.add_metric([stage], lag)
+    yield family
+    model = status.model
+    family = GaugeMetricFamily("footfall_model_info", "The robot model.", labels=["version"])
+    if model:
+        family.add_metric([model.version], 1)
+    yield family
+    yield _gauge(
+        "model_error",
+        "The robot model's root mean square error on recent held-out examples.",
+        _error(model, summary) if model else None,
+    )
+
+
+def _error(model: RobotModel, summary: Summary) -> float | None:
+    """The measure by which retraining compares two models."""
+    examples = [example for recent in summary.held_out for example in recent.copy()]
+    return Lesson([examples]).error(model.system) if has_both_classes(examples) else None
+
+
+def _age(moment: float | None) -> float | None:
+    return None if moment is None else time.time() - moment
+
+
+def _counter(name: str, meaning: str, value: int) -> Metric:
+    return CounterMetricFamily(f"footfall_{name}", meaning, value)
+
+
+def _gauge(name: str, meaning: str, value: float | None) -> Metric:
+    """What is not known has no sample, since a zero would read as a fact."""
+    return GaugeMetricFamily(f"footfall_{name}", meaning, value)
+
+
+def _grouped(name: str, meaning: str, counts: Counter[tuple[str, str]]) -> Metric:
+    family = CounterMetricFamily(f"footfall_{name}", meaning, labels=["verdict", "kind"])
+    for (verdict, kind), count in (dict.fromkeys(GROUPS, 0) | dict(counts)).items():
+        family.add_metric([verdict, kind or "none"], count)
+    return family
