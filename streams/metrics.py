@@ -18,7 +18,7 @@ from footfall.models.robots.model import RobotModel
 from footfall.models.robots.training import Lesson, has_both_classes
 from footfall.streams.summary import Status, Summary
 
-# Present from the start: Prometheus's rate() misses the first count of a series that appears.
+# Present from the start, so that a query for a verdict's share has an answer on a quiet site.
 GROUPS = [("human", ""), ("robot", ""), ("undecided", "")]
 
 

@@ -1,0 +1,199 @@
+import json
+import re
+import shutil
+import signal
+import socket
+import subprocess
+import time
+from collections import Counter
+from contextlib import closing, contextmanager, suppress
+from http.client import HTTPConnection
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from footfall.models.errors import FootfallError
+from footfall.models.robots.training import is_held_out
+from footfall.streams.http import serve
+from footfall.streams.model_files import load_model
+from footfall.streams.summary import Status, Summary
+from tests.cluster import PATIENCE, free_port, until
+from tests.harness import FOOTFALL, ROOT, Bench, line, records, time_of
+
+
+def get(port, path, host="127.0.0.1"):
+    with closing(HTTPConnection(host, port, timeout=PATIENCE)) as connection:
+        connection.request("GET", path)
+        response = connection.getresponse()
+        return response.status, response.read().decode()
+
+
+def samples(text):
+    """By name without the prefix, then by label values in the order of the labels' names."""
+    return {
+        (s.name.removeprefix("footfall_"), *(s.labels[key] for key in sorted(s.labels))): s.value
+        for family in text_string_to_metric_families(text)
+        for s in family.samples
+        if s.name.startswith("footfall_")
+    }
+
+
+@contextmanager
+def serving(summary=None, status=None):
+    with serve(port := free_port(), "127.0.0.1", summary or Summary(), status or Status()):
+        yield port
+
+
+def scrape(summary=None, status=None):
+    with serving(summary, status) as port:
+        return get(port, "/metrics")[1]
+
+
+@pytest.fixture(scope="module")
+def closed(traffic):
+    bench, sessions = Bench(), []
+    bench.pipeline.watchers.append(sessions.extend)
+    bench.feed(*traffic).flush()
+    return sessions
+
+
+@pytest.fixture(scope="module")
+def busy(closed):
+    """A page of metrics in which every one is known."""
+    summary, now = Summary(requests=90, rejects=Counter(format=7, time=3), late=2), time.time()
+    summary.close(closed)
+    status = Status(True, 5, int(now) - 86_400, now - 3600, 12, load_model(None), {"intake": 40})
+    return scrape(summary, status)
+
+
+def test_readiness_follows_the_status_and_health_does_not():
+    status = Status()
+    with serving(status=status) as port:
+        assert [get(port, path)[0] for path in ("/healthz", "/readyz", "/")] == [200, 503, 404]
+        status.ready = True
+        assert get(port, "/readyz?from=probe")[0] == 200
+
+
+def test_a_busy_port_is_named_and_is_free_again_afterwards():
+    arguments = "127.0.0.1", Summary(), Status()
+    with serving() as port:
+        get(port, "/healthz")
+        refusal = pytest.raises(FootfallError, match=f"port {port} of 127.0.0.1: .* in use")
+        with refusal, serve(port, *arguments):
+            pass
+    with serve(port, *arguments):
+        assert get(port, "/healthz")[0] == 200
+
+
+def test_an_ipv6_address_can_be_bound():
+    try:
+        with socket.create_server(("::1", 0), family=socket.AF_INET6) as probe:
+            port = probe.getsockname()[1]
+    except OSError:
+        pytest.skip("needs IPv6 on loopback")
+    with serve(port, "::1", Summary(), Status()):
+        assert get(port, "/healthz", "::1")[0] == 200
+
+
+def test_a_silent_client_holds_up_no_other():
+    with serving() as port, socket.create_connection(("127.0.0.1", port)) as silent:
+        assert get(port, "/healthz")[0] == 200
+        silent.sendall(b"GET /healthz HTTP/1.0\r\n\r\n")
+        assert silent.recv(100).startswith(b"HTTP/1.0 200")
+
+
+def test_what_is_not_known_has_no_sample():
+    names = {name for name, *_ in samples(scrape())}
+    assert {name for name in names if not name.endswith("_total")} == {"ready", "open_sessions"}
+
+
+def test_metrics_give_the_summary_and_the_status(busy):
+    found = samples(busy)
+    expected = {
+        ("lines_total",): 100,
+        ("rejects_total", "format"): 7,
+        ("rejects_total", "time"): 3,
+        ("late_lines_total",): 2,
+        ("ready",): 1,
+        ("open_sessions",): 5,
+        ("rules",): 12,
+        ("consumer_lag_messages", "intake"): 40,
+        ("model_info", load_model(None).version): 1,
+    }
+    assert {key: found[key] for key in expected} == expected
+    assert found["event_time_lag_seconds",] // 3600 == 24
+    assert found["checkpoint_age_seconds",] // 3600 == 1
+
+
+def test_closed_sessions_are_counted_by_verdict_and_kind(busy, closed):
+    found, groups = samples(busy), {(s.kind, s.verdict) for s in closed}
+    assert {("declared", "robot"), ("disguised", "robot"), (None, "human")} <= groups
+    for kind, verdict in groups:
+        own = [s for s in closed if (s.kind, s.verdict) == (kind, verdict)]
+        labels = kind or "none", verdict
+        assert found["sessions_total", *labels] == len(own)
+        assert found["requests_total", *labels] == sum(s.requests for s in own)
+        assert found["response_bytes_total", *labels] == sum(s.size for s in own)
+
+
+def test_clicks_and_hits_leave_robots_out(busy, closed):
+    found, clicks = samples(busy), [s.clicks for s in closed if s.verdict != "robot"]
+    assert found["clicks_total",] == sum(each.total for each in clicks)
+    assert found["hits_total", "first"] == sum(each.first for each in clicks)
+    assert found["hits_total", "listed"] == sum(each.listed for each in clicks)
+
+
+def test_the_models_error_gives_each_class_of_held_out_examples_equal_weight(busy, closed):
+    examples = [each for s in closed for each in s.examples if is_held_out(each.client)]
+    means = []
+    for robot in False, True:
+        scores = load_model(None).scores([e.features for e in examples if e.robot is robot])
+        means.append(sum((score - robot) ** 2 for score in scores) / len(scores))
+    assert samples(busy)["model_error",] == pytest.approx((sum(means) / 2) ** 0.5, abs=1e-3)
+
+
+@pytest.mark.skipif(not shutil.which("promtool"), reason="needs Prometheus's promtool")
+def test_promtool_finds_no_fault(busy):
+    subprocess.run(["promtool", "check", "metrics"], input=busy.encode(), check=True)
+
+
+def test_the_manual_names_every_metric_and_no_other(busy):
+    manual = (ROOT / "docs" / "production.md").read_text()
+    assert set(re.findall(r"footfall_(\w+)", manual)) == {name for name, *_ in samples(busy)}
+
+
+async def test_a_run_on_a_live_pipe_serves_its_counts_until_sigterm(traffic, tmp_path):
+    port, mark = free_port(), "from-the-traffic"
+    lines = [line(time_of(traffic[0]), f"/{mark}", agent=f"curl/8 {mark}"), *traffic[:3000]]
+    command = [*FOOTFALL, "run", "-", "--port", str(port), "--json", "--out", tmp_path]
+    command += ["--state", tmp_path / "state"]
+
+    def has_counted(count):
+        with suppress(ConnectionError):
+            return samples(get(port, "/metrics")[1])["lines_total",] == count
+
+    async def write(texts, total):
+        process.stdin.write("".join(f"{text}\n" for text in texts).encode())
+        process.stdin.flush()
+        await until(lambda: has_counted(total), "the lines")
+
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        try:
+            await write(lines, len(lines))
+            # A line is counted before it is dealt with, so one more shows that the rest are done.
+            await write([mark], len(lines) + 1)
+            text = get(port, "/metrics")[1]
+            assert get(port, "/readyz")[0] == 200
+            process.send_signal(signal.SIGTERM)
+            assert process.wait(PATIENCE) == 0
+        finally:
+            process.kill()
+        summary = json.load(process.stdout)
+
+    found = samples(text)
+    assert mark not in text
+    assert found["rejects_total", "format"] == 1
+    assert found["predictions_total",] == len(records(tmp_path, "predictions")) > 0
+    assert found["lines_total",] == summary["lines"]
+    assert found["open_sessions",] > 0
+    assert found["rules",] > 0
