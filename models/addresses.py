@@ -1,6 +1,7 @@
 """Clients: IPv4 and IPv6 addresses and host names, and the networks they belong to."""
 
 import re
+from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_address
 
 _NAME = re.compile(r"[\w.-]{1,253}|unix:", re.ASCII)
@@ -24,3 +25,17 @@ def canonical_client(text: str) -> str | None:
         return text
     address = address_of(text)
     return str(address.ipv4_mapped or address) if isinstance(address, IPv6Address) else None
+
+
+@lru_cache(1 << 15)
+def network_of(client: str) -> str:
+    """The /24 or /64 around an address: what one household or one host can roam in.
+
+    >>> network_of("192.0.2.7"), network_of("2001:db8::1"), network_of("pc.example.net")
+    ('192.0.2.0/24', '2001:db8::/64', 'pc.example.net')
+    """
+    head, _, last = client.rpartition(".")
+    if last.isdigit() and ":" not in client:
+        return f"{head}.0/24"
+    address = address_of(client) if ":" in client else None
+    return f"{IPv6Address(int(address) >> 64 << 64)}/64" if address else client

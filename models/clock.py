@@ -32,20 +32,27 @@ class Clock(Struct):
         """The time to count a quiet spell from: the clock's, or that of the very first line."""
         return self.now or min(self.leaps, default=0)
 
-    def cut(self, requests: list[Request], step: int) -> Iterator[tuple[list[Request], int | None]]:
-        """Runs of requests, each with the time that the clock then steps to, if it does."""
+    def cut(
+        self, requests: list[Request], step: int, today: float
+    ) -> Iterator[tuple[list[Request], int | None]]:
+        """Runs of requests, each with the time that the clock then steps to, if it does.
+
+        `today` is the real time. However many lines agree, the clock does not leap past it.
+        """
         start = 0
         boundary = self.now - self.now % step + step
         for index, request in enumerate(requests):
-            if request.time >= boundary and self._follow(request.time, self.seen + index):
+            if request.time >= boundary and self._follow(request.time, self.seen + index, today):
                 yield requests[start:index], self.now
                 start = index
                 boundary = self.now - self.now % step + step
         self.seen += len(requests)
         yield requests[start:], None
 
-    def _follow(self, time: int, position: int) -> bool:
+    def _follow(self, time: int, position: int, today: float) -> bool:
         if time - self.now >= LEAP_SECONDS:
+            if time - today >= LEAP_SECONDS:
+                return False
             self.leaps = [*self.leaps, time] if position == self.last_leap else [time]
             self.last_leap = position + 1
             if len(self.leaps) < (LEAP_WITNESSES if self.now else FIRST_WITNESSES):

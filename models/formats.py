@@ -12,6 +12,10 @@ from footfall.models.resources import Resource, resource_of
 # Lines repeat their clients, agents and targets, so each is worked out once and remembered.
 CACHE_SIZE = 1 << 15
 
+# Nothing real is longer. Pages and agents are stored and sent in bulk, so they need bounds.
+LONGEST_PAGE = 1000  # bytes
+LONGEST_AGENT = 2000
+
 _QUOTED = r'[^"\\]*+(?:\\.[^"\\]*+)*+'
 # A user name may hold spaces and brackets but never a colon, which tells it from a torn line.
 _LINE = re.compile(
@@ -70,7 +74,7 @@ def _minute(text: str, zone: str) -> int:
 @lru_cache(CACHE_SIZE)
 def _who(client: str, agent: str | None) -> tuple[str, str, str | None]:
     """A visitor goes by its user agent as logged; records show the agent with escapes undone."""
-    logged, agent = "" if agent in (None, "-") else agent, agent and _text(agent)
+    logged, agent = "" if agent in (None, "-") else agent, agent and _text(agent)[:LONGEST_AGENT]
     if client == "-":
         return "", client, agent
     address = canonical_client(client)
@@ -89,6 +93,7 @@ def _what(request: str) -> tuple[str, str, str, Resource, str]:
     path = path or "/"
     resource = resource_of(path)
     is_page = method == "GET" and resource is Resource.PAGE and " " not in target
+    is_page = is_page and len(path.encode()) <= LONGEST_PAGE
     return method, path, query, resource, path if is_page else ""
 
 

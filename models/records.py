@@ -15,6 +15,10 @@ def utc(time: int) -> datetime:
 class Record(Struct, gc=False):
     output: ClassVar[str]  # names its file or topic
 
+    def key(self) -> bytes:
+        """On Kafka, records with the same key stay in order."""
+        return str(getattr(self, "client", "")).encode()
+
 
 class SessionRecord(Record):
     output = "sessions"

@@ -178,6 +178,10 @@ class ClosedSession(Struct, array_like=True, gc=False):
     kind: str | None
     examples: list[Example]
 
+    @property
+    def teaches_rules(self) -> bool:
+        return self.verdict != "robot" and bool(self.pages)
+
     def record(self) -> SessionRecord:
         return SessionRecord(
             self.id,

@@ -4,7 +4,7 @@ import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args, get_type_hints
 
 import msgspec
 from msgspec.structs import fields
@@ -14,6 +14,7 @@ from footfall.models.robots.settings import RobotSettings
 from footfall.models.rules.settings import PAPER, RuleSettings
 from footfall.models.sections import Positive, Section
 from footfall.models.sessions import SessionSettings
+from footfall.streams.kafka.settings import KafkaSettings
 
 VARIABLE_PREFIX = "FOOTFALL_"
 
@@ -26,11 +27,17 @@ class InputSettings(Section, frozen=True):
     batch_bytes: Positive = 256 * 1024
 
 
+class HttpSettings(Section, frozen=True):
+    bind: str = "127.0.0.1"
+
+
 class Settings(Section, frozen=True):
     input: InputSettings = InputSettings()
     sessions: SessionSettings = SessionSettings()
     rules: RuleSettings = RuleSettings()
     robots: RobotSettings = RobotSettings()
+    kafka: KafkaSettings = KafkaSettings()
+    http: HttpSettings = HttpSettings()
 
 
 def defaults(section: Any = None, prefix: str = "") -> Iterator[tuple[str, object]]:
@@ -69,7 +76,18 @@ def load_settings(
     try:
         return msgspec.convert(tree, Settings)
     except msgspec.ValidationError as error:
-        raise SettingsError(f"bad setting: {str(error).replace('`$.', '`')}") from None
+        message = str(error).replace("`$.", "`")
+        raise SettingsError(f"bad setting: {message}{_choices(message)}") from None
+
+
+def _choices(message: str) -> str:
+    """msgspec names a wrong choice and its place, but not the right ones."""
+    if not message.startswith("Invalid enum value"):
+        return ""
+    kind: Any = Settings
+    for name in message.split("`")[-2].split("."):
+        kind = get_type_hints(kind).get(name, kind)
+    return f"; choose from {', '.join(get_args(kind))}" if get_args(kind) else ""
 
 
 def _read(file: Path) -> dict[str, Any]:

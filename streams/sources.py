@@ -44,6 +44,7 @@ class Source:
         self.name = str(path)
         self.is_pipe = path == STANDARD_INPUT or path.is_fifo() or path.is_char_device()
         self.position = Position()
+        self.skipped = 0  # lines that had been read before
         try:
             self._file = (
                 open(sys.stdin.fileno(), "rb", closefd=False)  # noqa: SIM115
@@ -81,6 +82,7 @@ class Source:
                     stream.seek(0)
             index = known.index(found) if found else len(known) - 1
             self.position = known[index]
+            self.skipped = self.position.line
             held = start if self.is_pipe and not self.position.offset else b""
             for block in self._blocks(stream, held, batch_bytes):
                 batch = block and self._batch(*block)

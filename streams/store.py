@@ -5,7 +5,7 @@ them durable, together with the outputs and the position in the input. Memory ho
 used lately and nothing more, however large the tables grow.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Generic, Protocol, TypeVar
 
 import msgspec
@@ -71,18 +71,25 @@ class Table(dict[K, V | None], Generic[K, V]):
         for key, value in self._saved.scan(prefix):
             yield self._decode_key(key[len(self._prefix) :]), self._decode_value(value)
 
-    def changes(self) -> Changes:
+    def encode(self, entries: Iterable[tuple[K, V | None]]) -> Changes:
         prefix = self._prefix
-        changes = {
+        return {
             prefix + _encode_key(key): None if value is None else _encode_value(value)
-            for key, value in self.items()
+            for key, value in entries
         }
+
+    def changes(self) -> Changes:
+        changes = self.encode(self.items())
         if len(self._cache) + len(self) > CACHED_ENTRIES:
             self._cache.clear()
         else:
             self._cache.update(self)
         self.clear()
         return changes
+
+    def refresh(self) -> None:
+        """Someone else has committed to this table: read it anew."""
+        self._cache.clear()
 
     def _load(self, key: K) -> V | None:
         data = self._saved.get(self._prefix + _encode_key(key))

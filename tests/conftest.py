@@ -1,10 +1,13 @@
 import os
+import shutil
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from footfall.tools.synthetic.traffic import generate
+from tests.cluster import Broker, Cluster
 from tests.harness import ROOT, write_log
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -28,3 +31,35 @@ def real_logs():
     if not folder.is_dir():
         pytest.skip("the real logs are not part of the project; set REAL_LOGS to their folder")
     return folder
+
+
+@pytest.fixture(scope="session")
+def java():
+    if not (shutil.which("java") and shutil.which("mvn")):
+        pytest.skip("the tests on Kafka need Java 17 and Maven")
+
+
+@pytest.fixture(scope="session")
+def broker(java, tmp_path_factory):
+    """HOST:PORT. To save the start, run .ci/kafka yourself and put its address in TEST_BROKER."""
+    if address := os.environ.get("TEST_BROKER"):
+        yield address
+        return
+    started = Broker(tmp_path_factory.mktemp("kafka")).start()
+    yield started.address
+    started.stop()
+
+
+@pytest.fixture
+def cluster(broker, tmp_path):
+    with closing(Cluster(broker, tmp_path)) as made:
+        yield made
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """In CI every program is installed, so only the real logs may be missing."""
+    report = yield
+    if report.skipped and os.environ.get("CI") and "real_logs" not in item.fixturenames:
+        report.outcome = "failed"
+    return report

@@ -8,7 +8,9 @@ from footfall.models.errors import FootfallError
 from footfall.tools.commands.generate import generate
 from footfall.tools.commands.rules import rules
 from footfall.tools.commands.run import run
+from footfall.tools.commands.send import send
 from footfall.tools.commands.train import train
+from footfall.tools.commands.worker import worker
 from footfall.tools.terminal import printable
 
 
@@ -24,7 +26,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[run, rules, train, generate],
+    commands=[run, worker, send, rules, train, generate],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="footfall")

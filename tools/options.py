@@ -1,6 +1,7 @@
 """Arguments and options that several commands share."""
 
 import os
+import re
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -13,6 +14,14 @@ from footfall.streams.settings import SettingsError, load_settings
 FILE = click.Path(dir_okay=False, path_type=Path)
 DIRECTORY = click.Path(file_okay=False, path_type=Path)
 
+
+def _addresses(_: click.Context, __: click.Parameter, text: str) -> str:
+    for address in text.split(","):
+        if not re.fullmatch(r"([\w.-]+|\[[\da-fA-F:.]+\]):\d{1,5}", address.strip()):
+            raise click.BadParameter(f"{address!r} is not HOST:PORT")
+    return text
+
+
 logs_argument = click.argument(
     "logs",
     metavar="LOG...",
@@ -21,6 +30,17 @@ logs_argument = click.argument(
     type=click.Path(allow_dash=True, readable=False, path_type=Path),
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+broker_option = click.option(
+    "--broker",
+    required=True,
+    envvar="FOOTFALL_BROKER",
+    metavar="HOST:PORT",
+    callback=_addresses,
+    help="A Kafka broker, or several with commas between.",
+)
+port_option = click.option(
+    "--port", type=click.IntRange(1, 65535), help="Serve /metrics, /healthz and /readyz here."
+)
 
 
 def with_settings(command: Callable[..., None]) -> Callable[..., None]:

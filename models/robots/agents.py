@@ -3,9 +3,10 @@
 import re
 from enum import IntEnum
 from functools import cache, lru_cache
+from importlib.metadata import distribution
 
 from ahocorasick_rs import AhoCorasick, Implementation
-from crawleruseragents import CRAWLER_USER_AGENTS_DATA
+from msgspec import json
 
 # A busy site sees some thousands of user agents a day.
 CACHE_SIZE = 1 << 14
@@ -13,6 +14,7 @@ CACHE_SIZE = 1 << 14
 # The crawler list names these, but they fetch images for people who read their mail.
 MAIL_PROXIES = ("GoogleImageProxy", "YahooMailProxy")
 
+_CRAWLER_LIST = "crawleruseragents/crawler-user-agents.json"
 _BROWSER = re.compile(r"Mozilla/\d\.\d \(|Opera/")
 _LITERAL = re.compile(r"(?:[^\\\[\](){}|^$*+?.]|\\\W)+")
 _ESCAPE = re.compile(r"\\(.)")
@@ -81,4 +83,6 @@ class _Patterns:
 
 @cache
 def _crawlers() -> _Patterns:
-    return _Patterns([crawler["pattern"] for crawler in CRAWLER_USER_AGENTS_DATA])
+    # Importing the package would read its list in the locale's encoding, which may fail.
+    file = distribution("crawler-user-agents").locate_file(_CRAWLER_LIST)
+    return _Patterns([crawler["pattern"] for crawler in json.decode(file.read_bytes())])

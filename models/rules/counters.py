@@ -36,6 +36,7 @@ class Tally(Struct, array_like=True, gc=False):
 
     sessions: int = 0
     followers: dict[Pages, tuple[int, int]] = {}  # sessions and occurrences
+    kept: int = 0  # its rules in the book
 
     def add(self, followers: Counter[Pages], sign: int = 1) -> None:
         """Count one session, or take it back with a `sign` of -1."""

@@ -4,6 +4,7 @@ Closed sessions change the rule book and the model, and those change what later 
 loop is closed at every step of the log's clock and nowhere else, whatever the size of a batch.
 """
 
+import time
 from collections.abc import Callable, Sequence
 
 from footfall.models.clock import END_OF_TIME, Clock
@@ -11,7 +12,7 @@ from footfall.models.records import Record
 from footfall.models.requests import Request
 from footfall.models.rules.counters import RuleKey, RuleSet
 from footfall.models.sessions import ClosedSession
-from footfall.streams.embedded.retraining import Retraining
+from footfall.streams.retraining import Retraining
 from footfall.streams.settings import Settings
 from footfall.streams.stages.rules import Rules
 from footfall.streams.stages.training import Training
@@ -29,7 +30,7 @@ class Pipeline:
         self.watchers: list[Callable[[list[ClosedSession]], None]] = []
         self._emit = emit
         self._lateness, self._step = settings.sessions.lateness, settings.sessions.step
-        self._clock = store.cell("clock", Clock)
+        self.clock = store.cell("clock", Clock)
         self._book = store.table("book", RuleKey, RuleSet)
         self._training = Training(store, settings.robots)
         self._retraining = Retraining(store, self._training, settings.robots)
@@ -38,7 +39,7 @@ class Pipeline:
         self.visitors = Visitors(store, settings, self._book, self._retraining.model)
 
     def feed(self, requests: list[Request]) -> None:
-        for run, now in self._clock.cut(requests, self._step):
+        for run, now in self.clock.cut(requests, self._step, time.time()):
             self._emit(self.visitors.arrive(run))
             if now is not None:
                 self._learn(self.visitors.advance(now - self._lateness))
@@ -46,7 +47,7 @@ class Pipeline:
 
     def tick(self, quiet: int) -> None:
         """A live source has said nothing for `quiet` seconds."""
-        now = self._clock.latest + quiet
+        now = self.clock.latest + quiet
         self._learn(self.visitors.settle(now - self._lateness))
         self._refresh(now)
 
@@ -68,5 +69,5 @@ class Pipeline:
     def _refresh(self, now: int) -> None:
         if self.rules.due(now):
             self._book.update(self.rules.rethreshold(now))
-        self._retraining.step(now)
+        self._retraining.step(now, reproducible=True)
         self.visitors.model = self._retraining.model

@@ -5,7 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 from footfall.models.sessions import ClosedSession
-from footfall.streams.embedded.directory import open_state
+from footfall.streams.directory import open_state
 from footfall.streams.embedded.runner import Runner
 from footfall.streams.settings import Settings
 from footfall.streams.sources import Source

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from footfall.models.errors import FootfallError
 from footfall.models.records import Prediction, Record
-from footfall.streams.embedded.directory import Database
+from footfall.streams.database import Database
 from footfall.streams.embedded.outputs import Outputs
 from footfall.streams.embedded.pipeline import Pipeline
 from footfall.streams.settings import Settings
 from footfall.streams.sources import Source
 from footfall.streams.stages import intake
 from footfall.streams.store import Store
-from footfall.streams.summary import Summary
+from footfall.streams.summary import Status, Summary
 
 # The most work that a crash repeats, and about how long changed state waits in memory.
 CHECKPOINT_SECONDS = 2.0
@@ -29,12 +29,13 @@ class Runner:
         append: bool = False,
     ) -> None:
         self.summary = Summary()
+        self.status = Status(ready=True)
         self._database = database
         self._settings = settings
         self._store = Store(database)
         self.pipeline = Pipeline(self._store, settings, self._emit)
         self.pipeline.watchers.append(self.summary.close)
-        self._outputs = Outputs(out, self._store, append=append)
+        self.outputs = Outputs(out, self._store, append=append)
         self._late_before = self.pipeline.visitors.progress.late
         self._checkpoint()
 
@@ -51,9 +52,12 @@ class Runner:
                 self._emit(rejects)
                 self.pipeline.feed(requests)
                 source.position.usable |= bool(requests)
+                if requests:
+                    self.outputs.replace_old()
                 rejected = rejected or next(iter(rejects), None)
                 heard = time.monotonic()
-            self._outputs.flush()
+            self.outputs.flush()
+            self._update_status()
             if time.monotonic() - self._checkpointed >= CHECKPOINT_SECONDS:
                 self._checkpoint()
             yield
@@ -66,18 +70,17 @@ class Runner:
     def finish(self, *, flush: bool) -> None:
         if flush:
             self.pipeline.flush()
+        if not self.summary.rejects:
+            self.outputs.replace_old()
         self._checkpoint(final=True)
-        progress = self.pipeline.visitors.progress
-        self.summary.late = progress.late - self._late_before
-        self.summary.open_sessions = progress.open_sessions
 
     def close(self) -> None:
         self.pipeline.close()
-        self._outputs.close()
+        self.outputs.close()
 
     def _emit(self, records: Sequence[Record]) -> None:
         if records:
-            self._outputs.write(records)
+            self.outputs.write(records)
             if isinstance(records[0], Prediction):
                 self.summary.predictions += len(records)
 
@@ -90,6 +93,16 @@ class Runner:
         Step 2 is the commit. A restart cuts the files back to the committed lengths and reads on
         from the committed positions. The stages are deterministic, so it writes the same bytes.
         """
-        self._outputs.mark(final=final)
+        self.outputs.mark(final=final)
         self._database.commit(self._store.changes())
         self._checkpointed = time.monotonic()
+        self.status.checkpointed = time.time()
+        self._update_status()
+
+    def _update_status(self) -> None:
+        status, pipeline = self.status, self.pipeline
+        progress = pipeline.visitors.progress
+        self.summary.late = progress.late - self._late_before
+        self.summary.open_sessions = status.open_sessions = progress.open_sessions
+        status.log_time = pipeline.clock.latest or None
+        status.rule_count, status.model = pipeline.rules.rule_count, pipeline.visitors.model

@@ -45,6 +45,7 @@ class _Progress(Struct):
     refreshed: int = 0  # the log's time at the last re-thresholding
     new_sessions: int = 0
     min_confidence: float | None = None  # that the book was made with
+    rules: int = 0  # in the book
 
 
 class Rules:
@@ -57,6 +58,10 @@ class Rules:
         self._changed = Timeline(store, "rules.changed", list[RuleKey])
         self._progress = store.cell("rules", _Progress)
 
+    @property
+    def rule_count(self) -> int:
+        return self._progress.rules
+
     def apply_thresholds(self) -> None:
         """At start: if the book was made with other thresholds, all of it is out of date."""
         if self._progress.min_confidence not in (None, self._settings.min_confidence):
@@ -65,7 +70,7 @@ class Rules:
 
     def learn(self, sessions: list[ClosedSession]) -> None:
         for session in sessions:
-            if session.verdict == "robot" or not session.pages:
+            if not session.teaches_rules:
                 continue
             keep = tuple if self._settings.keep_reloads else without_reloads
             pages = keep(session.pages)
@@ -85,8 +90,7 @@ class Rules:
         """The book's entries whose counters changed since last time, and no others."""
         self._progress.refreshed, self._progress.new_sessions = now, 0
         keys = dict.fromkeys(self._changed.pop() if self._changed.first() is not None else ())
-        tallies = ((key, self._tallies.peek(key)) for key in keys)
-        return [(key, t.keep(self._settings.min_confidence) if t else None) for key, t in tallies]
+        return [(key, self._keep(key)) for key in keys]
 
     def listing(self, profile: Profile) -> Iterator[ListedRule]:
         """Every committed rule of a profile that passes the thresholds."""
@@ -102,6 +106,17 @@ class Rules:
                 shares = sessions / total.sessions, sessions / tally.sessions
                 if shares[0] > self._settings.min_support:
                     yield ListedRule(profile, who, after, shape[1], pages, count, sessions, *shares)
+
+    def _keep(self, key: RuleKey) -> RuleSet | None:
+        tally = self._tallies.peek(key)
+        if tally is None:
+            return None
+        kept = tally.keep(self._settings.min_confidence)
+        if len(kept.rules) != tally.kept:
+            self._progress.rules += len(kept.rules) - tally.kept
+            tally.kept = len(kept.rules)
+            self._tallies[key] = tally
+        return kept
 
     def _passes_filter(self, host: str, length: int) -> bool:
         sessions, pages = self._lengths[host] or (0, 0)
@@ -135,5 +150,6 @@ class Rules:
                 tally = self._tallies.ensure(key, Tally)
                 tally.add(followers, sign)
                 if not tally.sessions:
+                    self._progress.rules -= tally.kept
                     self._tallies[key] = None
         self._changed.add(0, keys)

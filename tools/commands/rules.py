@@ -1,12 +1,13 @@
 """`footfall rules`"""
 
+from difflib import get_close_matches
 from pathlib import Path
 from typing import get_args
 
 import click
 
 from footfall.models.rules.profiles import Profile
-from footfall.streams.embedded.directory import read_state
+from footfall.streams.directory import read_state
 from footfall.streams.settings import Settings
 from footfall.streams.stages.rules import Rules
 from footfall.streams.store import Store
@@ -40,8 +41,9 @@ def rules(
       footfall rules --state state /pricing
       footfall rules --state state --set rules.min_confidence=0.3
     """
-    stage = Rules(Store(read_state(state)), settings.rules)
-    found = [rule for rule in stage.listing(profile) if page in (None, rule.after[-1])]
+    stage = Rules(Store(read_state(state, "rules-0")), settings.rules)
+    listed = list(stage.listing(profile))
+    found = [rule for rule in listed if page in (None, rule.after[-1])]
     found = sorted(found, key=lambda rule: (-rule.sessions, -rule.confidence))[:limit]
     if as_json:
         echo_json(found)
@@ -57,6 +59,8 @@ def rules(
             for r in found
         ]
         click.echo(table(rows, ">>><<"))
+    elif near := get_close_matches(page or "", {rule.after[-1] for rule in listed}, 1):
+        warn(f"no {profile} rule starts from {page}; did you mean {near[0]}?")
     else:
         warn(
             f"no {profile} rule {f'from {page} ' if page else ''}passes the thresholds. "

@@ -9,13 +9,14 @@ import click
 from tqdm import tqdm
 
 from footfall.models.errors import FootfallError
-from footfall.streams.embedded.directory import open_state
+from footfall.streams.directory import open_state
 from footfall.streams.embedded.runner import Runner
+from footfall.streams.http import serve
 from footfall.streams.settings import Settings
 from footfall.streams.sources import Source
 from footfall.tools import summary
 from footfall.tools.interrupts import stop_requests
-from footfall.tools.options import DIRECTORY, json_option, logs_argument, with_settings
+from footfall.tools.options import DIRECTORY, json_option, logs_argument, port_option, with_settings
 from footfall.tools.terminal import echo_json, warn
 
 
@@ -24,6 +25,7 @@ from footfall.tools.terminal import echo_json, warn
 @click.option("--out", type=DIRECTORY, help="Write the records here, as NAME.jsonl files.")
 @click.option("--state", type=DIRECTORY, help="Keep state here, so that a later run carries on.")
 @click.option("--flush", is_flag=True, help="With --state: close the open sessions at the end.")
+@port_option
 @json_option
 @with_settings
 def run(
@@ -31,6 +33,7 @@ def run(
     out: Path | None,
     state: Path | None,
     flush: bool,
+    port: int | None,
     as_json: bool,
     settings: Settings,
 ) -> None:
@@ -49,6 +52,9 @@ def run(
         database = stack.enter_context(open_state(state))
         stop = stack.enter_context(stop_requests())
         runner = stack.enter_context(closing(Runner(database, settings, out, append=bool(state))))
+        stack.enter_context(serve(port, settings.http.bind, runner.summary, runner.status))
+        if runner.outputs.unexpected:
+            warn(f"{out} has records that did not come from {state}; the new ones follow them")
         problems = _read(runner, sources, stop)
         runner.finish(flush=state is None or (flush and not stop.is_set()))
         rules = nlargest(summary.TOP, runner.pipeline.rules.listing("global"), lambda r: r.sessions)
@@ -57,6 +63,8 @@ def run(
             echo_json(summary.as_data(runner.summary, rules))
         else:
             click.echo(summary.as_text(runner.summary, rules))
+    if skipped := sum(source.skipped for source in sources):
+        click.echo(f"Skipped {skipped:,} lines that had been read before", err=True)
     if late := runner.summary.late:
         warn(
             f"{late:,} lines came more than {settings.sessions.lateness} s late. They are counted, "

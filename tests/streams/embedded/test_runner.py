@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from footfall.streams.embedded.directory import open_state
+from footfall.streams.directory import open_state
 from footfall.tools.synthetic.traffic import generate
 from tests.harness import FOOTFALL, files, footfall, line, records, write_log
 
@@ -16,18 +16,19 @@ QUICK_SWARM = "--set", "robots.particles=10", "--set", "robots.iterations=20"
 # Runs footfall with a checkpoint after every batch, and kills it just before or after a commit.
 CRASH = """
 import os, sys
-from footfall.streams.embedded import directory, runner
+from footfall.streams import database
+from footfall.streams.embedded import runner
 from footfall.tools.cli import main
 
 runner.CHECKPOINT_SECONDS = 0
-steps, commit = iter(range(int(sys.argv[1]), -1, -1)), directory.Database.commit
+steps, commit = iter(range(int(sys.argv[1]), -1, -1)), database.Database.commit
 
 def fatal_commit(*arguments):
     next(steps) or os.kill(os.getpid(), 9)
     commit(*arguments)
     next(steps) or os.kill(os.getpid(), 9)
 
-directory.Database.commit = fatal_commit
+database.Database.commit = fatal_commit
 main(sys.argv[2:])
 """
 

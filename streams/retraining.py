@@ -1,8 +1,7 @@
-"""Retraining that runs on another core and still gives the same results every time.
+"""Retraining on another core, and the model that is current.
 
-A job is fixed by the log time at which it starts, and its result is adopted at a fixed later log
-time, whenever the other process happens to finish. Until then the job is part of the state, so a
-restart simply runs it again.
+A job is fixed by the log time at which it starts. Until its result is adopted the job is part of
+the state, so a restart simply runs it again.
 """
 
 from pathlib import Path
@@ -40,7 +39,11 @@ class Retraining:
             self._models["current"] = self._jobs["current"] = None
         self.model = self._models.peek("current") or given
 
-    def step(self, now: int) -> None:
+    def step(self, now: int, *, reproducible: bool) -> None:
+        """A reproducible step adopts a result at a fixed log time, and waits for it if it must.
+
+        Any other never waits, and adopts the result as soon as it is there.
+        """
         schedule = self._schedule
         if not self._enabled:
             return
@@ -49,12 +52,17 @@ class Retraining:
                 job = self._jobs["current"] = self._training.start(now, self.model)
                 schedule.adopt_at = now + ADOPTION_SECONDS
                 self._trainer = Trainer(job)
-        elif now >= schedule.adopt_at:
-            stored = self._jobs["current"]
-            assert stored is not None
-            if better := (self._trainer or Trainer(stored)).result():
+        elif now >= schedule.adopt_at if reproducible else self._running().done():
+            if better := self._running().result():
                 self.model = self._models["current"] = better
             schedule.adopt_at = self._jobs["current"] = self._trainer = None
+
+    def _running(self) -> Trainer:
+        if self._trainer is None:
+            job = self._jobs.peek("current")
+            assert job is not None
+            self._trainer = Trainer(job)
+        return self._trainer
 
     def close(self) -> None:
         if self._trainer:

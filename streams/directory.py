@@ -1,0 +1,70 @@
+"""A state directory: its lock, the version of its format, and the databases in it."""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from footfall.models.errors import FootfallError
+from footfall.streams.database import Database
+from footfall.streams.kafka.parts import Parts
+from footfall.streams.store import FORMAT_VERSION, Saved
+
+FORMAT_FILE = "FORMAT"
+EMBEDDED = "db"  # a worker has a database for each of its tasks instead, named after it
+
+
+@contextmanager
+def claim(directory: Path) -> Iterator[None]:
+    """Make the directory this process's own."""
+    directory.mkdir(parents=True, exist_ok=True)
+    lock = os.open(directory, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise FootfallError(
+                f"{directory} is in use by another footfall process; "
+                "stop it, or give another --state"
+            ) from None
+        if not (directory / FORMAT_FILE).exists():
+            with (draft := directory / f"{FORMAT_FILE}.new").open("w") as file:
+                print(FORMAT_VERSION, file=file, flush=True)
+                os.fsync(file.fileno())
+            draft.replace(directory / FORMAT_FILE)
+        _check_format(directory)
+        yield
+    finally:
+        os.close(lock)
+
+
+@contextmanager
+def open_state(directory: Path | None) -> Iterator[Database]:
+    """The embedded runner's. Without one, a temporary one takes what does not fit in memory."""
+    with ExitStack() as stack:
+        path = directory or Path(stack.enter_context(TemporaryDirectory(prefix="footfall-")))
+        stack.enter_context(claim(path))
+        yield stack.enter_context(closing(Database(path / EMBEDDED, durable=bool(directory))))
+
+
+def read_state(directory: Path, task: str) -> Saved:
+    """As of the last commit, of a run or else of a worker's `task`. Neither is disturbed."""
+    if not (directory / FORMAT_FILE).exists():
+        raise FootfallError(f"{directory} holds no state; make it with `footfall run --state`")
+    _check_format(directory)
+    if (directory / EMBEDDED).exists():
+        return Database(directory / EMBEDDED, read_only=True)
+    if (directory / task).exists():
+        return Parts(Database(directory / task, read_only=True))
+    raise FootfallError(f"the worker of {directory} has never run {task}; try another worker's")
+
+
+def _check_format(directory: Path) -> None:
+    found = (directory / FORMAT_FILE).read_text(errors="replace").strip()
+    if found != str(FORMAT_VERSION):
+        raise FootfallError(
+            f"{directory} has state format {found[:20]!r}, newer than the format "
+            f"{FORMAT_VERSION} that this footfall reads; upgrade footfall, or give another --state"
+        )

@@ -1,0 +1,105 @@
+"""The Faust app: an agent for each stage after intake.
+
+Faust shares out the partitions and delivers their messages. It acknowledges nothing and keeps no
+tables, because it would commit offsets and state apart from each other; a task commits both in
+one transaction.
+"""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any
+
+import faust
+from faust.transport.drivers import aiokafka as driver
+from faust.types import TP, StreamT
+
+from footfall.streams.kafka.crew import Crew
+from footfall.streams.kafka.task import CHECKPOINT_TIMEOUT_SECONDS, Context
+
+# Each is up to half a megabyte.
+BUFFERED_PACKS = 32
+
+
+class _Thread(driver.AIOKafkaConsumerThread):
+    def _create_worker_consumer(self, transport: driver.Transport) -> Any:
+        # Faust offers this only together with transactions of its own.
+        consumer = super()._create_worker_consumer(transport)
+        consumer._isolation_level = "read_committed"
+        return consumer
+
+    def verify_event_path(self, now: float, tp: TP) -> None:
+        """Faust would take its own lack of commits for a stall."""
+
+
+class _Consumer(driver.Consumer):
+    def _new_consumer_thread(self) -> _Thread:
+        return _Thread(self, loop=self.loop, beacon=self.beacon)
+
+
+class _Transport(driver.Transport):
+    Consumer = _Consumer
+
+
+def _credentials(options: dict[str, Any]) -> faust.auth.Credentials | None:
+    tls = options["ssl_context"]
+    if "sasl_mechanism" not in options:
+        return faust.SSLCredentials(tls) if tls else None
+    return faust.SASLCredentials(
+        username=options["sasl_plain_username"],
+        password=options["sasl_plain_password"],
+        mechanism=options["sasl_mechanism"],
+        ssl_context=tls,
+    )
+
+
+def make_app(
+    context: Context,
+    crews: Sequence[Crew[Any]],
+    guard: Callable[[Awaitable[None]], Awaitable[None]],
+) -> faust.App:
+    """`guard` takes the exceptions that Faust would log and pass over, losing the message."""
+    kafka = context.settings.kafka
+    app = faust.App(
+        kafka.prefix,
+        broker=[f"kafka://{address}" for address in context.options["bootstrap_servers"]],
+        broker_credentials=_credentials(context.options),
+        broker_session_timeout=kafka.session_timeout,
+        broker_heartbeat_interval=1,
+        broker_request_timeout=max(CHECKPOINT_TIMEOUT_SECONDS, kafka.session_timeout),
+        datadir=context.directory / "faust",
+        stream_buffer_maxsize=BUFFERED_PACKS,
+        stream_recovery_delay=0,
+        stream_wait_empty=False,
+        table_standby_replicas=0,
+        topic_allow_declare=False,
+        topic_disable_leader=True,
+        web_enabled=False,
+        worker_redirect_stdouts=False,
+    )
+    app.transport = _Transport(app.conf.broker, app, loop=app.loop)
+
+    def add_agent(crew: Crew[Any]) -> None:
+        async def work(stream: StreamT[bytes]) -> None:
+            async for event in stream.events():
+                async with crew.working() as tasks:
+                    if task := tasks.get(event.message.partition):
+                        await task.handle([event.message])
+
+        async def agent(stream: StreamT[bytes]) -> None:
+            await guard(work(stream))
+
+        packs = app.topic(crew.topic, key_serializer="raw", value_serializer="raw", acks=False)
+        app.agent(packs, name=crew.stage)(agent)
+
+    async def on_assigned(_: object, *arguments: set[TP], **__: Any) -> None:
+        for crew in crews:
+            crew.assign(*arguments)
+
+    async def on_revoked(*_: Any, **__: Any) -> None:
+        for crew in crews:
+            await guard(crew.release())
+
+    for crew in crews:
+        add_agent(crew)
+    app.on_partitions_assigned.connect(on_assigned)
+    app.on_partitions_revoked.connect(on_revoked)
+    return app

@@ -1,0 +1,54 @@
+"""The rule book and the robot model, which every worker follows on compacted topics."""
+
+from collections.abc import Coroutine
+from pathlib import Path
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer, TopicPartition
+
+from footfall.models.robots.model import RobotModel
+from footfall.models.rules.counters import RuleKey, RuleSet
+from footfall.streams.kafka.replica import Replica
+from footfall.streams.kafka.topics import topic
+from footfall.streams.model_files import load_model
+from footfall.streams.settings import Settings
+from footfall.streams.store import Changes, Table
+
+
+class Broadcasts:
+    def __init__(self, directory: Path, settings: Settings) -> None:
+        self._given = load_model(Path(settings.robots.model) if settings.robots.model else None)
+        self._replicas = [
+            Replica(directory / name, TopicPartition(topic(settings.kafka, name), 0))
+            for name in ("rulebook", "model")
+        ]
+        self.book: Table[RuleKey, RuleSet] = Table(
+            self._replicas[0].saved, "book", RuleKey, RuleSet
+        )
+        self._models: Table[str, RobotModel] = Table(
+            self._replicas[1].saved, "model", str, RobotModel
+        )
+
+    @property
+    def model(self) -> RobotModel:
+        return self._models.peek("current") or self._given
+
+    def model_changes(self, model: RobotModel) -> Changes:
+        return self._models.encode([("current", model)])
+
+    async def open(self, options: dict[str, Any]) -> list[Coroutine[Any, Any, None]]:
+        """Catch up. Gives the coroutines that keep up."""
+        tables: list[Table[Any, Any]] = [self.book, self._models]
+        return [
+            _follow(replica, await replica.open(options), table)
+            for replica, table in zip(self._replicas, tables, strict=True)
+        ]
+
+
+async def _follow(replica: Replica, consumer: AIOKafkaConsumer, table: Table[Any, Any]) -> None:
+    try:
+        while True:
+            if await replica.follow(consumer):
+                table.refresh()
+    finally:
+        await consumer.stop()

@@ -1,0 +1,57 @@
+"""One clock from several raw partitions.
+
+Lines without a key spread a visitor over all raw partitions, and in a backlog one partition may be
+read hours ahead of another. So the clock is that of the slowest.
+
+An idle partition must not stop it, and borrows the time of the fastest. It borrows the time as of
+its *previous* report: it has checked since then that it has nothing waiting, so no line that was
+sent before the fastest got there can still be on its way.
+"""
+
+from msgspec import Struct, field
+
+from footfall.streams.kafka.messages import Progress
+
+
+class _Source(Struct):
+    progress: Progress = field(default_factory=Progress)
+    now: int = 0  # its own or borrowed
+    on_offer: int = 0
+
+
+class Horizon(Struct):
+    sources: dict[int, _Source] = {}
+    flushed: str = ""  # the token of the last flush carried out
+
+    def report(self, sender: int, progress: Progress) -> None:
+        for number in range(progress.peers):
+            self.sources.setdefault(number, _Source())
+        source = self.sources[sender]
+        source.progress, idle = progress, progress.quiet is not None
+        source.now = max(source.now, progress.now, source.on_offer if idle else 0)
+        source.on_offer = self._fastest() if idle else 0
+
+    def certain(self) -> int:
+        """The time that every source has reached."""
+        return min((source.now for source in self.sources.values()), default=0)
+
+    def likely(self) -> int:
+        """The time that every source with anything to say has reached."""
+        busy = (s.now for s in self.sources.values() if s.progress.quiet is None)
+        return min(busy, default=self._fastest())
+
+    def quiet_until(self) -> int | None:
+        """When all are idle: the clock, moved on by the real time that has passed."""
+        reports = [source.progress for source in self.sources.values()]
+        spells = [report.quiet for report in reports if report.quiet is not None]
+        if not spells or len(spells) < len(reports) or self.certain() < self._fastest():
+            return None
+        return max(report.latest for report in reports) + min(spells)
+
+    def flush_due(self) -> str | None:
+        """The token of a new flush that has come through every source."""
+        tokens = {source.progress.flush for source in self.sources.values()}
+        return tokens.pop() if len(tokens) == 1 and self.flushed not in tokens else None
+
+    def _fastest(self) -> int:
+        return max((source.now for source in self.sources.values()), default=0)

@@ -1,0 +1,98 @@
+"""The intake task: raw lines in; requests out, repartitioned by the client's network."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+from zlib import crc32
+
+from footfall.models.addresses import network_of
+from footfall.models.clock import Clock
+from footfall.models.records import Reject
+from footfall.models.requests import Request
+from footfall.streams.kafka.messages import Progress
+from footfall.streams.kafka.task import Task
+from footfall.streams.kafka.topics import FLUSH_HEADER
+from footfall.streams.stages import intake
+from footfall.streams.store import Store
+
+# A raw partition is idle after this long without a request, and says so this often.
+IDLE_SECONDS = 1.0
+
+# Lines read before other work gets a turn: some tens of milliseconds.
+TURN_LINES = 5000
+
+
+class IntakeTask(Task):
+    stage = "intake"
+    source = "raw"
+
+    def restore(self, store: Store) -> None:
+        self._clock = store.cell("clock", Clock)
+        self._progress = store.cell("progress", Progress)
+        self._progress.peers = self.context.partitions["raw"]
+        self._heard = self._reported = time.monotonic()
+
+    async def handle(self, messages: Sequence[Any]) -> None:
+        requests: list[Request] = []
+        for message in messages:
+            if message.offset < self.ledger.offset:
+                continue
+            self.ledger.offset = message.offset + 1
+            if message.headers and (token := dict(message.headers).get(FLUSH_HEADER)):
+                self._progress.flush = token.hex()
+                self._pass_on(requests)
+                requests = []
+                continue
+            found, rejects = self._read(message)
+            requests += found
+            self.context.summary.read(len(found), rejects)
+            if rejects:
+                await self.emit(rejects)
+            if len(requests) >= TURN_LINES:
+                self._pass_on(requests)
+                requests = []
+                await asyncio.sleep(0)
+        if requests:
+            self._pass_on(requests)
+
+    def may_be_idle(self) -> bool:
+        return time.monotonic() - self._reported >= IDLE_SECONDS
+
+    def report_idle(self) -> None:
+        """Call this only after seeing that no message waits."""
+        self._send([], quiet=int(time.monotonic() - self._heard))
+
+    def _read(self, message: Any) -> tuple[list[Request], list[Reject]]:
+        place = f"{message.topic}/{message.partition}@{message.offset}"
+        text = (message.value or b"").decode("utf-8-sig", "replace")
+        requests, rejects = intake.read(intake.Lines(place, 1, text.split("\n")))
+        if not (requests or rejects or "\n" in text):
+            rejects.append(Reject(f"{place}:1", place, 1, "empty", ""))
+        return requests, rejects
+
+    def _pass_on(self, requests: list[Request]) -> None:
+        for _ in self._clock.cut(requests, self.context.settings.sessions.step, time.time()):
+            pass
+        self._heard = time.monotonic()
+        self._send(requests, quiet=None)
+
+    def _send(self, requests: list[Request], quiet: int | None) -> None:
+        """Every partition hears of the progress, whether or not there are requests for it."""
+        count = self.context.partitions["requests"]
+        shares: list[list[Request]] = [[] for _ in range(count)]
+        for request in requests:
+            if request.visitor:
+                shares[_spread(request.client) % count].append(request)
+        progress = self._progress
+        progress.now, progress.latest, progress.quiet = self._clock.now, self._clock.latest, quiet
+        for number, share in enumerate(shares):
+            self.forward(self.context.partition("requests", number), share, progress)
+        self._reported = time.monotonic()
+
+
+@lru_cache(1 << 15)
+def _spread(client: str) -> int:
+    """Part of the stored format: another function would send visitors away from their state."""
+    return crc32(network_of(client).encode())

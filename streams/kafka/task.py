@@ -1,0 +1,193 @@
+"""A task: one partition of one stage, with its state and its checkpoints."""
+
+import asyncio
+import logging
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+import msgspec
+from aiokafka import AIOKafkaProducer, TopicPartition
+
+from footfall.models.errors import FootfallError
+from footfall.models.records import Record
+from footfall.streams.kafka.broadcasts import Broadcasts
+from footfall.streams.kafka.messages import MESSAGE_VERSION, Pack, Progress, bundles
+from footfall.streams.kafka.replica import Replica
+from footfall.streams.kafka.topics import topic
+from footfall.streams.settings import Settings
+from footfall.streams.store import FORMAT_VERSION, Changes, Store
+from footfall.streams.summary import Status, Summary
+
+PRODUCER = {"compression_type": "lz4", "max_batch_size": 256 * 1024, "linger_ms": 2}
+
+# A checkpoint that takes longer has lost the broker. Kafka aborts its transaction by then too.
+CHECKPOINT_TIMEOUT_SECONDS = 60
+
+log = logging.getLogger(__name__)
+
+
+class OutOfStepError(Exception):
+    """A task's input skipped something. Starting again from the last checkpoint mends that."""
+
+
+@dataclass(frozen=True)
+class Context:
+    """What the tasks of one worker share."""
+
+    settings: Settings
+    options: dict[str, Any]  # for any Kafka client
+    partitions: dict[str, int]  # of each topic
+    directory: Path
+    outputs: AIOKafkaProducer
+    broadcasts: Broadcasts
+    summary: Summary
+    status: Status
+
+    def partition(self, name: str, number: int = 0) -> TopicPartition:
+        return TopicPartition(topic(self.settings.kafka, name), number)
+
+
+class _Ledger(msgspec.Struct):
+    format: int = FORMAT_VERSION
+    offset: int = 0  # of the next message to handle
+    sent: dict[str, int] = {}  # packs, by receiver
+    received: dict[int, int] = {}  # packs, by sender
+
+
+class Task(ABC):
+    stage: ClassVar[str]
+    source: ClassVar[str]  # the topic it reads
+
+    def __init__(self, context: Context, number: int, group: str) -> None:
+        self.context = context
+        self.number = number
+        self.name = f"{self.stage}-{number}"
+        self.input = context.partition(self.source, number)
+        self._group = group
+        changelog = context.partition(f"{self.stage}-changelog", number)
+        self._replica = Replica(context.directory / self.name, changelog)
+        self._producer = AIOKafkaProducer(
+            **context.options,
+            **PRODUCER,
+            transactional_id=topic(context.settings.kafka, self.name),
+            transaction_timeout_ms=CHECKPOINT_TIMEOUT_SECONDS * 1000,
+        )
+        self._store = Store(self._replica.saved)
+        self._outbox: list[tuple[TopicPartition, bytes | None, bytes | None]] = []
+        self._deliveries: list[asyncio.Future[Any]] = []
+
+    @abstractmethod
+    def restore(self, store: Store) -> None:
+        """Set the stage up over its state."""
+
+    @abstractmethod
+    async def handle(self, messages: Sequence[Any]) -> None:
+        """Work through Kafka messages, in order."""
+
+    async def tend(self) -> None:  # noqa: B027
+        """Do what is periodic. A checkpoint follows."""
+
+    async def open(self) -> None:
+        # Starting the producer fences every earlier owner of this task, and settles whatever
+        # transaction it left open. Only then is the changelog final.
+        await self._producer.start()
+        consumer = await self._replica.open(self.context.options)
+        try:
+            first = (await consumer.beginning_offsets([self.input]))[self.input]
+        finally:
+            await consumer.stop()
+        self.ledger = self._store.cell("task", _Ledger)
+        if self.ledger.format > FORMAT_VERSION:
+            raise FootfallError(f"{self._replica.partition.topic} is in a newer format; upgrade")
+        if 0 < self.ledger.offset < first - 1:  # a transaction's marker takes one offset
+            log.warning("%s: messages expired before they were read", self.input.topic)
+            self.ledger.received.clear()
+        self.restore(self._store)
+
+    async def close(self) -> None:
+        await self._producer.stop()
+        self._replica.close()
+
+    def unpack(self, message: Any) -> Pack | None:
+        """The pack in a message, or None if the state has counted it already."""
+        if message.offset < self.ledger.offset:
+            return None
+        pack = msgspec.msgpack.decode(message.value, type=Pack)
+        if pack.version > MESSAGE_VERSION:
+            raise FootfallError(f"{self.input.topic} has messages in a newer format; upgrade")
+        if self.ledger.received.get(pack.sender, pack.sequence) != pack.sequence:
+            raise OutOfStepError(f"{self.name} missed a message before offset {message.offset}")
+        self.ledger.received[pack.sender] = pack.sequence + 1
+        self.ledger.offset = message.offset + 1
+        return pack
+
+    def forward(self, to: TopicPartition, items: Sequence[object], progress: Progress) -> None:
+        """Send items to the next stage with the next checkpoint, exactly once."""
+        receiver, parts = f"{to.topic}/{to.partition}", list(bundles(items))
+        for part in parts:
+            sequence = self.ledger.sent.get(receiver, 0)
+            self.ledger.sent[receiver] = sequence + 1
+            last = progress if part is parts[-1] else None
+            pack = Pack(MESSAGE_VERSION, self.number, sequence, part, last)
+            self._outbox.append((to, None, msgspec.msgpack.encode(pack)))
+
+    def broadcast(self, to: TopicPartition, changes: Changes) -> None:
+        """Update a compacted topic with the next checkpoint."""
+        self._outbox += [(to, *record) for record in (self._replica.lineage() | changes).items()]
+
+    async def emit(self, records: Iterable[Record]) -> None:
+        """Send records to their topic at once. A replay may send them again."""
+        for record in records:
+            name = topic(self.context.settings.kafka, record.output)
+            value = msgspec.json.encode(record)
+            self._deliveries.append(await self.context.outputs.send(name, value, record.key()))
+
+    async def checkpoint(self) -> None:
+        """Why a crash at any step loses nothing and counts nothing twice:
+
+        1. Every output record emitted so far is acknowledged.
+        2. One Kafka transaction takes the changed state, the packs for the next stage and the
+           offset in the input.
+        3. The transaction commits. The broker refuses this to all but the task's latest owner.
+        4. The local RocksDB gets the same changes.
+
+        Before step 3 ends, the next owner starts from the checkpoint before, and may emit some
+        records again. After it, the next owner reads what step 4 missed from the changelog.
+        """
+        changes = self._store.changes()
+        if changes or self._outbox:
+            records = self._replica.records(changes)
+            async with asyncio.timeout(CHECKPOINT_TIMEOUT_SECONDS):
+                await self._deliver_outputs()
+                offset = await self._write_transaction(records)
+                await self._commit_transaction()
+            await self._apply_locally(records, offset)
+        self.context.status.checkpointed = time.time()
+
+    async def _deliver_outputs(self) -> None:
+        deliveries, self._deliveries = self._deliveries, []
+        for delivery in deliveries:
+            await delivery
+
+    async def _write_transaction(self, records: Changes) -> int:
+        """Gives the changelog's offset after the records."""
+        outbox, self._outbox = self._outbox, []
+        outbox += [(self._replica.partition, *record) for record in records.items()]
+        producer = self._producer
+        await producer.begin_transaction()
+        sends = [
+            await producer.send(to.topic, value, key, to.partition) for to, key, value in outbox
+        ]
+        await producer.send_offsets_to_transaction({self.input: self.ledger.offset}, self._group)
+        written = [await send for send in sends]
+        return int(written[-1].offset) + 1
+
+    async def _commit_transaction(self) -> None:
+        await self._producer.commit_transaction()
+
+    async def _apply_locally(self, records: Changes, offset: int) -> None:
+        self._replica.apply(records, offset)

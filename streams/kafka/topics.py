@@ -1,0 +1,148 @@
+"""The topics: creating those that are missing, and refusing those that cannot work."""
+
+import asyncio
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from aiokafka.admin import AIOKafkaAdminClient, NewPartitions, NewTopic
+from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
+from aiokafka.errors import KafkaError, TopicAlreadyExistsError, for_code
+
+from footfall.models.errors import FootfallError
+from footfall.models.records import OUTPUTS
+from footfall.streams.kafka.settings import KafkaSettings
+
+# A raw message with this header closes all sessions, once every raw partition has had the value.
+FLUSH_HEADER = "footfall-flush"
+
+# How long a compacted topic remembers a deletion.
+TOMBSTONE_SECONDS = 24 * 3600
+# Kafka compacts only closed segments, and recovery reads whatever is not yet compacted.
+SEGMENT_BYTES = 64 << 20
+# Kafka's default, near enough. What footfall writes stays well below it.
+MESSAGE_BYTES = 1_000_000
+REPLICAS = 3
+PATIENCE_SECONDS = 30
+
+
+class _Layout(NamedTuple):
+    compacted: bool = False
+    single: bool = False  # its reader must see everything
+    follows: str | None = None  # has a partition for each of that topic's
+
+
+_LAYOUTS = {
+    **dict.fromkeys(["raw", "requests", *OUTPUTS], _Layout()),
+    **dict.fromkeys(["closed", "examples"], _Layout(single=True)),
+    **dict.fromkeys(
+        ["rulebook", "model", "rules-changelog", "training-changelog"],
+        _Layout(compacted=True, single=True),
+    ),
+    "intake-changelog": _Layout(compacted=True, follows="raw"),
+    "visitors-changelog": _Layout(compacted=True, follows="requests"),
+}
+
+
+def topic(kafka: KafkaSettings, name: str) -> str:
+    return f"{kafka.prefix}.{name}"
+
+
+async def ensure_topics(
+    options: dict[str, Any], kafka: KafkaSettings, names: Iterable[str] = _LAYOUTS
+) -> dict[str, int]:
+    """Gives each topic's number of partitions."""
+    admin = AIOKafkaAdminClient(**options)
+    try:
+        async with asyncio.timeout(PATIENCE_SECONDS):
+            await admin.start()
+            return await _Topics(admin, kafka, list(names)).ensure()
+    except (KafkaError, OSError) as error:
+        raise FootfallError(
+            f"cannot use Kafka at {','.join(options['bootstrap_servers'])} "
+            f"({str(error) or 'no answer'}); check --broker, [kafka.tls] and [kafka.sasl]"
+        ) from None
+    finally:
+        await admin.close()
+
+
+class _Topics:
+    def __init__(self, admin: AIOKafkaAdminClient, kafka: KafkaSettings, names: list[str]) -> None:
+        self._admin = admin
+        self._kafka = kafka
+        self._names = {topic(kafka, name): name for name in names}
+
+    async def ensure(self) -> dict[str, int]:
+        counts = await self._counts()
+        if missing := [name for name in self._names.values() if name not in counts]:
+            await self._create(missing, counts)
+        while len(counts := await self._counts()) < len(self._names):
+            await asyncio.sleep(0.1)  # brokers hear of a new topic a moment later
+        if counts.get("intake-changelog", counts["raw"]) < counts["raw"]:
+            more = {topic(self._kafka, "intake-changelog"): NewPartitions(counts["raw"])}
+            await self._admin.create_partitions(more)
+        faults = [
+            f"{topic(self._kafka, name)} {fault}"
+            for name, config in await self._configs()
+            for fault in _faults(name, config, counts)
+        ]
+        if faults:
+            raise FootfallError(f"{'; '.join(faults)}. Mend that, or set another kafka.prefix")
+        return counts
+
+    async def _counts(self) -> dict[str, int]:
+        # Asking by name could make the broker create a topic with its own defaults.
+        return {
+            self._names[each["topic"]]: len(each["partitions"])
+            for each in await self._admin.describe_topics()
+            if each["topic"] in self._names and each["partitions"]
+        }
+
+    async def _create(self, names: list[str], counts: dict[str, int]) -> None:
+        kafka, brokers = self._kafka, (await self._admin.describe_cluster())["brokers"]
+        replicas = kafka.replication or min(REPLICAS, len(brokers))
+        topics = []
+        for name in names:
+            compacted, single, follows = _LAYOUTS[name]
+            config = {"cleanup.policy": "delete", "retention.ms": str(kafka.retention * 1000)}
+            if compacted:
+                config = {
+                    "cleanup.policy": "compact",
+                    "delete.retention.ms": str(TOMBSTONE_SECONDS * 1000),
+                    "segment.bytes": str(SEGMENT_BYTES),
+                }
+            config["min.insync.replicas"] = str(replicas // 2 + 1)
+            partitions = 1 if single else counts.get(follows or name, kafka.partitions)
+            topics.append(NewTopic(topic(kafka, name), partitions, replicas, topic_configs=config))
+        for name, code, message in (await self._admin.create_topics(topics)).topic_errors:
+            if code not in (0, TopicAlreadyExistsError.errno):
+                reason = message or for_code(code).__name__
+                raise FootfallError(f"cannot create the topic {name}: {reason}")
+
+    async def _configs(self) -> list[tuple[str, dict[str, str]]]:
+        """Of the topics that this user may describe."""
+        wanted = [ConfigResource(ConfigResourceType.TOPIC, name) for name in self._names]
+        return [
+            (self._names[name], {entry[0]: entry[1] for entry in entries})
+            for response in await self._admin.describe_configs(wanted)
+            for code, _, _, name, entries in response.resources
+            if not code
+        ]
+
+
+def _faults(name: str, config: dict[str, str], counts: dict[str, int]) -> Iterator[str]:
+    layout, policy = _LAYOUTS[name], config["cleanup.policy"]
+    if layout.compacted and policy != "compact":
+        yield f"has cleanup.policy={policy}, which would delete state; it needs compact"
+    if not layout.compacted and "compact" in policy:
+        yield f"has cleanup.policy={policy}, which would drop records; it needs delete"
+    if layout.compacted and int(config["delete.retention.ms"]) < TOMBSTONE_SECONDS * 1000:
+        yield f"forgets deletions too soon; it needs delete.retention.ms={TOMBSTONE_SECONDS * 1000}"
+    if name != "raw" and int(config["max.message.bytes"]) < MESSAGE_BYTES:
+        yield f"takes only small messages; it needs max.message.bytes={MESSAGE_BYTES}"
+    if layout.single and counts[name] != 1:
+        yield f"has {counts[name]} partitions, and needs exactly 1"
+    if name == "visitors-changelog" and counts[name] != counts["requests"]:
+        yield (
+            f"has {counts[name]} partitions and the requests topic {counts['requests']}, "
+            "which would part visitors from their state"
+        )

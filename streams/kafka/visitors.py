@@ -1,0 +1,105 @@
+"""The visitors task: requests from every raw partition in, merged by time."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from operator import attrgetter
+from typing import Any
+
+from msgspec import msgpack
+
+from footfall.models.clock import END_OF_TIME
+from footfall.models.requests import Request
+from footfall.streams.kafka.horizon import Horizon
+from footfall.streams.kafka.messages import Progress
+from footfall.streams.kafka.task import Task
+from footfall.streams.stages.visitors import Settled, Visitors
+from footfall.streams.store import Store
+from footfall.streams.timeline import Timeline
+
+# Held requests are released this many at a time, with a checkpoint between, which bounds memory.
+RELEASE_REQUESTS = 50_000
+
+_decode_requests = msgpack.Decoder(list[Request]).decode
+
+
+class VisitorsTask(Task):
+    stage = "visitors"
+    source = "requests"
+
+    def restore(self, store: Store) -> None:
+        settings, broadcasts = self.context.settings, self.context.broadcasts
+        self._lateness, self._step = settings.sessions.lateness, settings.sessions.step
+        self.visitors = Visitors(store, settings, broadcasts.book, broadcasts.model)
+        self.horizon = store.cell("horizon", Horizon)
+        self._held = Timeline(store, "held", list[Request])
+        self._resumed = False
+
+    async def handle(self, messages: Sequence[Any]) -> None:
+        self.visitors.model = self.context.broadcasts.model
+        if not self._resumed:  # the last checkpoint may have come in the middle of a release
+            self._resumed = True
+            await self._move_on()
+        for message in messages:
+            if pack := self.unpack(message):
+                await self._take(_decode_requests(pack.items))
+                if pack.progress:
+                    self.horizon.report(pack.sender, pack.progress)
+                    await self._move_on()
+
+    async def _take(self, requests: list[Request]) -> None:
+        """Requests that are ahead of the slowest source wait for it, on disk if need be."""
+        limit = self.horizon.likely() + self._lateness
+        if (first := self._held.first()) is not None:
+            limit = min(limit, first)
+        due = []
+        ahead: defaultdict[int, list[Request]] = defaultdict(list)
+        for request in requests:
+            if request.time < limit:
+                due.append(request)
+            else:
+                ahead[request.time - request.time % self._step].append(request)
+        for slot, held in ahead.items():
+            self._held.add(slot, held)
+        await self._arrive(due)
+
+    async def _move_on(self) -> None:
+        horizon = self.horizon
+        flush = horizon.flush_due()
+        until = END_OF_TIME if flush else horizon.quiet_until()
+        await self._release(max(horizon.likely() + self._lateness, until or 0))
+        await self._pass_on(self.visitors.advance(horizon.certain() - self._lateness))
+        if until:
+            await self._pass_on(self.visitors.settle(until - self._lateness))
+        horizon.flushed = flush or horizon.flushed
+
+    async def _release(self, limit: int) -> None:
+        released: list[Request] = []
+        while (slot := self._held.first()) is not None and slot <= limit:
+            if len(released) >= RELEASE_REQUESTS:
+                await self._arrive(released)
+                now = min(slot, self.horizon.certain())
+                await self._pass_on(self.visitors.advance(now - self._lateness))
+                await self.checkpoint()
+                released = []
+            released += sorted(self._held.pop(), key=attrgetter("time"))
+        await self._arrive(released)
+
+    async def _arrive(self, requests: list[Request]) -> None:
+        if requests:
+            summary, late = self.context.summary, self.visitors.progress.late
+            predictions = self.visitors.arrive(requests)
+            summary.predictions += len(predictions)
+            summary.late += self.visitors.progress.late - late
+            await self.emit(predictions)
+
+    async def _pass_on(self, settled: Settled) -> None:
+        await self.emit(settled.verdicts)
+        if not (closed := settled.closed):
+            return
+        await self.emit(session.record() for session in closed)
+        self.context.summary.close(closed)
+        progress = Progress(now=self.horizon.certain())
+        if examples := [example for session in closed for example in session.examples]:
+            self.forward(self.context.partition("examples"), examples, progress)
+        if instructive := [session for session in closed if session.teaches_rules]:
+            self.forward(self.context.partition("closed"), instructive, progress)

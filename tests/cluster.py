@@ -1,0 +1,153 @@
+"""A real broker, real workers, and a reader of their topics."""
+
+import asyncio
+import json
+import os
+import secrets
+import signal
+import socket
+import subprocess
+import time
+from contextlib import suppress
+from urllib.request import urlopen
+
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+
+from footfall.streams.kafka.settings import KafkaSettings
+from footfall.streams.kafka.topics import ensure_topics
+from tests.harness import FOOTFALL, ROOT
+
+PATIENCE = 150
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+class Broker:
+    def __init__(self, data, *properties):
+        self._command = [ROOT / ".ci" / "kafka", *properties]
+        self._environment = os.environ | {"KAFKA_DATA": str(data), "KAFKA_PORT": str(free_port())}
+
+    def start(self):
+        self._process = subprocess.Popen(
+            self._command, env=self._environment, stdout=subprocess.PIPE, text=True
+        )
+        self.address = self._process.stdout.readline().strip()
+        assert self.address, "the broker did not start"
+        return self
+
+    def stop(self):
+        self._process.terminate()
+        self._process.communicate()
+
+
+class Worker:
+    def __init__(self, cluster, name, command):
+        self.state, self.port = cluster.folder / name, free_port()
+        self.log = cluster.folder / f"{name}.log"
+        options = ["--broker", cluster.broker, "--state", self.state, "--port", str(self.port)]
+        with self.log.open("a") as log:
+            self.process = subprocess.Popen(
+                [*command, "worker", *options, *cluster.options], stderr=log, cwd=ROOT
+            )
+
+    def get(self, path):
+        with suppress(OSError), urlopen(f"http://127.0.0.1:{self.port}{path}", timeout=5) as page:
+            return page.read().decode()
+
+    async def ready(self):
+        await until(lambda: self.process.poll() is not None or self.get("/readyz"), "readiness")
+        assert self.process.poll() is None, self.log.read_text()
+        return self
+
+    def stop(self, how=signal.SIGTERM):
+        self.process.send_signal(how)
+        return self.process.wait(PATIENCE)
+
+
+class Cluster:
+    """Topics of their own on a shared broker, and the workers that serve them."""
+
+    def __init__(self, broker, folder):
+        self.broker, self.folder = broker, folder
+        self.prefix = f"t{secrets.token_hex(4)}"
+        self.options = []
+        self.workers = []
+        self.set(f"kafka.prefix={self.prefix}", "kafka.session_timeout=6", "robots.retrain=false")
+
+    def set(self, *assignments):
+        self.options += [f"--set={assignment}" for assignment in assignments]
+
+    def start(self, name="a", command=FOOTFALL):
+        self.workers.append(Worker(self, name, command))
+        return self.workers[-1]
+
+    def send(self, *arguments, lines=()):
+        subprocess.run(
+            [*FOOTFALL, "send", *(arguments or ["-"]), "--broker", self.broker, *self.options],
+            input="".join(f"{text}\n" for text in lines).encode(),
+            stdout=subprocess.DEVNULL,
+            check=True,
+        )
+
+    def flush(self):
+        self.send("-", "--flush")
+
+    async def produce(self, messages, **options):
+        """As a shipper would. Each message is its partition, or None, and its value."""
+        servers = {"bootstrap_servers": [self.broker]}
+        await ensure_topics(servers, KafkaSettings(prefix=self.prefix), ["raw"])
+        async with AIOKafkaProducer(**servers, linger_ms=20, **options) as producer:
+            raw = f"{self.prefix}.raw"
+            await asyncio.gather(*[await producer.send(raw, v, partition=p) for p, v in messages])
+
+    async def messages(self, name, enough=None):
+        """A topic's committed messages: once `enough` holds for them, else up to its end."""
+        full, found = f"{self.prefix}.{name}", []
+        servers = {"bootstrap_servers": [self.broker]}
+        count = (await ensure_topics(servers, KafkaSettings(prefix=self.prefix)))[name]
+        partitions = [TopicPartition(full, number) for number in range(count)]
+        async with AIOKafkaConsumer(
+            **servers, auto_offset_reset="earliest", isolation_level="read_committed"
+        ) as consumer:
+            consumer.assign(partitions)
+            ends, deadline = await consumer.end_offsets(partitions), time.monotonic() + PATIENCE
+            while not (
+                enough(found)
+                if enough
+                else all([await consumer.position(each) >= ends[each] for each in partitions])
+            ):
+                assert time.monotonic() < deadline, f"{len(found)} {name}\n{self.logs()}"
+                for batch in (await consumer.getmany(timeout_ms=300)).values():
+                    found += batch
+        return found
+
+    async def records(self, name, count=None):
+        """The last record under each id, once there are `count` ids."""
+        by_id, taken = {}, 0
+
+        def enough(messages):
+            nonlocal taken
+            by_id.update((r["id"], r) for m in messages[taken:] for r in [json.loads(m.value)])
+            taken = len(messages)
+            return len(by_id) >= (count or 0)
+
+        enough(await self.messages(name, enough if count else None))
+        return list(by_id.values())
+
+    def logs(self):
+        return "\n".join(f"{log}\n{log.read_text()[-4000:]}" for log in self.folder.glob("*.log"))
+
+    def close(self):
+        for worker in self.workers:
+            worker.stop(signal.SIGKILL)
+
+
+async def until(condition, what):
+    deadline = time.monotonic() + PATIENCE
+    while not (outcome := condition()):
+        assert time.monotonic() < deadline, f"waited in vain for {what}"
+        await asyncio.sleep(0.1)
+    return outcome

@@ -1,0 +1,63 @@
+"""What the embedded runner makes of a log, and a check that the workers make the same."""
+
+import json
+from collections import Counter
+from typing import get_args
+
+import msgspec
+
+from footfall.models.rules.profiles import Profile
+from footfall.streams.directory import read_state
+from footfall.streams.kafka.parts import Parts
+from footfall.streams.settings import load_settings
+from footfall.streams.stages.rules import Rules
+from footfall.streams.store import Store
+from tests.harness import Memory, footfall, records
+
+# Whatever depends on when a broadcast arrives is off, and no threshold hides a counter.
+SETTINGS = ["robots.retrain=false", "rules.min_confidence=0"]
+
+
+def counters(saved):
+    rules = Rules(Store(saved), load_settings(None, {}, SETTINGS).rules)
+    return {msgspec.json.encode(rule) for each in get_args(Profile) for rule in rules.listing(each)}
+
+
+def spans(sessions):
+    return Counter((s["client"], s["start"], s["end"], s["requests"]) for s in sessions)
+
+
+def verdicts(sessions):
+    return {(s["client"], s["user_agent"], s["start"]): s["verdict"] for s in sessions}
+
+
+class Answers:
+    def __init__(self, log, folder):
+        options = ["--out", folder / "out", "--state", folder / "state", "--flush", "--json"]
+        summary = footfall("run", log, *options, *(f"--set={each}" for each in SETTINGS)).stdout
+        self.rejected = json.loads(summary)["rejected"]
+        self.sessions = records(folder / "out", "sessions")
+        self.counters = counters(read_state(folder / "state", "rules-0"))
+
+    async def check(self, cluster):
+        """Flush, and wait for the workers to agree."""
+        cluster.flush()
+        sessions = await cluster.records("sessions", len(self.sessions))
+        assert spans(sessions) == spans(self.sessions)
+        agreed = verdicts(sessions).items() & verdicts(self.sessions).items()
+        assert len(agreed) >= 0.99 * len(sessions)
+        await cluster.messages("rules-changelog", Settled(self.counters))
+        assert spans(await cluster.records("sessions")) == spans(self.sessions)
+        assert len(await cluster.records("rejects")) == self.rejected
+
+
+class Settled:
+    """Whether a changelog has come to the wanted counters. It is asked again at each poll."""
+
+    def __init__(self, wanted):
+        self._wanted, self._seen = wanted, 0
+
+    def __call__(self, messages):
+        is_still, self._seen = len(messages) == self._seen, len(messages)
+        saved = Memory((message.key, message.value) for message in messages)
+        return is_still and counters(Parts(saved)) == self._wanted

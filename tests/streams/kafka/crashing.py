@@ -1,0 +1,26 @@
+"""`crashing STAGE STEP ARGUMENTS...`: footfall, killed right after that step of a checkpoint."""
+
+import os
+import signal
+import sys
+
+from footfall.streams.kafka.task import Task
+from footfall.tools.cli import main
+
+if __name__ == "__main__":
+    _, stage, step, *arguments = sys.argv
+    original, checkpoint = getattr(Task, step), Task.checkpoint
+
+    async def noting(task):
+        task.has_news = len(task._outbox) > 0 and task.ledger.offset > 0
+        await checkpoint(task)
+
+    async def fatal(task, *given):
+        outcome = await original(task, *given)
+        if task.stage == stage and task.has_news:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return outcome
+
+    Task.checkpoint = noting
+    setattr(Task, step, fatal)
+    main(arguments)

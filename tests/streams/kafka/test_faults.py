@@ -1,0 +1,135 @@
+"""Whatever befalls the workers, they end with the embedded runner's sessions and counters.
+
+FAULT_SEEDS=N runs the long set: N seeds on the laboratory's log, and a kill at each step of every
+stage's checkpoint.
+"""
+
+import asyncio
+import gzip
+import os
+import shutil
+import signal
+import sys
+from contextlib import closing
+from itertools import pairwise, product
+from random import Random
+
+import pytest
+
+from tests.cluster import Broker, Cluster, until
+from tests.harness import write_log
+from tests.streams.kafka.answers import Answers
+
+SEEDS = int(os.environ.get("FAULT_SEEDS", "0"))
+STAGES = ["intake", "visitors", "rules"]
+STEPS = ["_deliver_outputs", "_write_transaction", "_commit_transaction", "_apply_locally"]
+
+
+@pytest.fixture(scope="module")
+def lab(real_logs):
+    return gzip.decompress((real_logs / "lab-2021.log.gz").read_bytes()).decode().splitlines()
+
+
+@pytest.fixture(scope="module")
+def lines(request):
+    return request.getfixturevalue("lab" if SEEDS else "traffic")
+
+
+@pytest.fixture(scope="module")
+def answers(lines, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("embedded")
+    return Answers(write_log(folder / "access.log", lines), folder)
+
+
+def stretches(lines, count):
+    edges = [len(lines) * number // count for number in range(count + 1)]
+    return (lines[start:end] for start, end in pairwise(edges))
+
+
+async def scatter(cluster, lines, dice):
+    """Without keys, a few lines to a message, as shippers send them."""
+    messages = ["\n".join(lines[at : at + 5]).encode() for at in range(0, len(lines), 5)]
+    await cluster.produce([(dice.randrange(4), message) for message in messages])
+
+
+async def test_two_workers_agree_with_the_embedded_runner_on_a_real_log(cluster, lab, tmp_path):
+    log = write_log(tmp_path / "lab.txt", lab)
+    workers = cluster.start("a"), cluster.start("b")
+    answers = Answers(log, tmp_path)
+    for worker in workers:
+        await worker.ready()
+    cluster.send(log)
+    await answers.check(cluster)
+
+
+async def test_a_backlog_spread_over_partitions_without_keys(cluster, lines, answers):
+    await scatter(cluster, lines, Random(1))
+    cluster.start("a"), cluster.start("b")
+    await answers.check(cluster)
+
+
+async def test_a_kill_at_each_step_of_a_checkpoint(cluster, lines, answers):
+    kills = list(
+        product(STAGES, STEPS) if SEEDS else zip([*STAGES, "visitors"], STEPS, strict=True)
+    )
+    parts = stretches(lines, len(kills) + 1)
+    cluster.set("kafka.session_timeout=6")
+    for stage, step in kills:
+        cluster.send(lines=next(parts))
+        doomed = cluster.start(
+            "a", [sys.executable, "-m", "tests.streams.kafka.crashing", stage, step]
+        )
+        assert await until(doomed.process.poll, "the kill") == -signal.SIGKILL, cluster.logs()
+    cluster.send(lines=next(parts))
+    cluster.start("a")
+    await answers.check(cluster)
+
+
+@pytest.mark.parametrize("seed", range(SEEDS or 1))
+async def test_one_fault_after_another(java, lines, answers, tmp_path, seed):
+    dice, broker = Random(seed), Broker(tmp_path / "kafka").start()
+    try:
+        with closing(Cluster(broker.address, tmp_path)) as cluster:
+            workers = {name: cluster.start(name) for name in "ab"}
+
+            async def kill(name):
+                workers[name].stop(signal.SIGKILL)
+                workers[name] = cluster.start(name)
+
+            async def lose_the_state(name):
+                workers[name].stop(signal.SIGKILL)
+                shutil.rmtree(workers[name].state)
+                workers[name] = cluster.start(name)
+
+            async def leave_and_join(name):
+                assert workers[name].stop() == 0, cluster.logs()
+                cluster.send(lines=next(parts))
+                workers[name] = cluster.start(name)
+
+            async def pause(name):
+                workers[name].process.send_signal(signal.SIGSTOP)
+                cluster.send(lines=next(parts))
+                other = workers["b" if name == "a" else "a"].log
+                before = other.read_text().count("running visitors-")
+                await until(
+                    lambda: other.read_text().count("running visitors-") >= before + 4, "a takeover"
+                )
+                workers[name].process.send_signal(signal.SIGCONT)
+
+            async def restart_the_broker(_):
+                broker.stop()
+                broker.start()
+
+            faults = [kill, lose_the_state, leave_and_join, pause, restart_the_broker]
+            dice.shuffle(faults)
+            parts = stretches(lines, len(faults) + 3)
+            for fault in faults:
+                for worker in workers.values():
+                    await worker.ready()
+                await scatter(cluster, next(parts), dice)
+                await asyncio.sleep(dice.random())
+                await fault(dice.choice("ab"))
+            await scatter(cluster, next(parts), dice)
+            await answers.check(cluster)
+    finally:
+        broker.stop()

@@ -1,0 +1,41 @@
+"""`footfall worker`"""
+
+import asyncio
+import logging
+import os
+import sys
+from pathlib import Path
+
+import click
+
+from footfall.streams.directory import claim
+from footfall.streams.settings import Settings
+from footfall.streams.summary import Status, Summary
+from footfall.tools.options import DIRECTORY, broker_option, port_option, with_settings
+
+
+@click.command()
+@broker_option
+@click.option("--state", type=DIRECTORY, required=True, help="This worker's own directory.")
+@port_option
+@with_settings
+def worker(broker: str, state: Path, port: int | None, settings: Settings) -> None:
+    """Run the pipeline on Kafka. Start more workers to scale.
+
+    It reads log lines from the topic footfall.raw, and writes to footfall.sessions, .predictions,
+    .verdicts and .rejects. Missing topics are created. SIGTERM checkpoints and exits.
+    """
+    # Faust takes most of a second to import, which no other command should pay.
+    from footfall.streams.http import serve
+    from footfall.streams.kafka.worker import work
+
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    logging.getLogger("footfall").setLevel(logging.INFO)
+    summary, status = Summary(), Status()
+    # Not asyncio.run: on its way out it waits for clients that may be waiting for a lost broker.
+    asyncio.set_event_loop(loop := asyncio.new_event_loop())
+    with claim(state), serve(port, settings.http.bind, summary, status):
+        again = loop.run_until_complete(work(broker, state, settings, summary, status))
+    if again:
+        os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
+    os._exit(0)
