@@ -1,6 +1,8 @@
 """`python -m footfall.tools.benchmarks`."""
 
+import asyncio
 import json
+import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,6 +11,7 @@ import click
 
 from footfall.models.errors import FootfallError
 from footfall.tools.benchmarks.clicks import ClickTest
+from footfall.tools.benchmarks.kafka import KafkaTest
 from footfall.tools.benchmarks.logs import MODERN, NASA
 from footfall.tools.benchmarks.masked import MaskedTest, train_without
 from footfall.tools.benchmarks.speed import SpeedTest
@@ -43,7 +46,7 @@ def shared_options(*default_logs: str) -> Callable[[Command], Command]:
             "settings",
             metavar="KEY=VALUE",
             multiple=True,
-            help="A setting to pass to footfall run. Repeat it for several.",
+            help="A setting to pass to footfall. Repeat it for several.",
         ),
         click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables."),
     ]
@@ -114,6 +117,38 @@ def speed(
 
     def measure(name: str, scratch: Path) -> list[Row]:
         return SpeedTest(folder, name, scratch, repeats).rows(settings)
+
+    report(measure, names, as_json)
+
+
+@main.command()
+@shared_options(MODERN[0])
+@click.option("--broker", metavar="HOST:PORT", required=True, help="A broker without TLS or SASL.")
+@click.option("--lines", type=click.IntRange(1), help="Cut the backlog to this many lines.")
+@click.option(
+    "--plain-lines", type=click.IntRange(2), default=40_000, help="Lines for the plain agent."
+)
+@click.option("--rate", type=click.IntRange(1), default=5000, help="Lines a second, for latency.")
+@click.option("--seconds", type=click.IntRange(1), default=20, help="How long to feed that rate.")
+def kafka(
+    folder: Path,
+    names: Sequence[str],
+    settings: Sequence[str],
+    as_json: bool,
+    broker: str,
+    lines: int | None,
+    plain_lines: int,
+    rate: int,
+    seconds: int,
+) -> None:
+    """One worker's lines a second beside a plain Faust agent, and its latency."""
+    # It warns of each retry, and the first write to a new topic often needs one.
+    logging.getLogger("aiokafka.producer.sender").setLevel(logging.ERROR)
+
+    def measure(name: str, scratch: Path) -> list[Row]:
+        test = KafkaTest(folder, name, scratch, broker, settings)
+        rows = asyncio.run(test.throughput(lines, plain_lines))
+        return [*rows, asyncio.run(test.latency(rate, seconds))]
 
     report(measure, names, as_json)
 

@@ -1,0 +1,83 @@
+"""One `footfall worker` beside a plain Faust agent, on the same broker in the same run."""
+
+import asyncio
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+
+from aiokafka import AIOKafkaConsumer
+
+from footfall.models.errors import FootfallError
+from footfall.tools.benchmarks.latency import Listener, delays, feed, percentile
+from footfall.tools.benchmarks.logs import files_of, lines_of
+from footfall.tools.benchmarks.rig import Rig, rigged
+from footfall.tools.benchmarks.tables import Row
+
+
+class KafkaTest:
+    def __init__(
+        self, folder: Path, name: str, scratch: Path, broker: str, settings: Sequence[str]
+    ) -> None:
+        self._files = files_of(folder, name)
+        self._name = name
+        self._scratch = scratch
+        self._broker = broker
+        self._settings = settings
+
+    async def throughput(self, most: int | None, most_plain: int) -> list[Row]:
+        lines, few = self._lines(most), self._lines(most_plain)
+        async with rigged(self._broker, self._scratch) as rig:
+            await rig.send_singly(few)
+            plain = await rig.run_plain_agent(len(few))
+        runs = [("plain Faust agent", "one", len(few), plain)]
+        for packing, send in ("one", Rig.send_singly), ("many", Rig.send_packed):
+            async with rigged(self._broker, self._scratch) as rig:
+                await send(rig, lines)
+                await rig.flush()
+                rig.start_worker(self._settings)
+                runs.append(("footfall", packing, len(lines), await rig.catch_up(len(lines))))
+        return [
+            {
+                "log": self._name,
+                "program": program,
+                "lines_a_message": packing,
+                "lines": count,
+                "seconds": round(seconds, 1),
+                "lines_a_second": round(count / seconds),
+                "relative_speed": round(count / seconds / (len(few) / plain), 1),
+            }
+            for program, packing, count, seconds in runs
+        ]
+
+    async def latency(self, rate: int, seconds: int) -> Row:
+        """The worker first learns its rules from as many lines as it is then fed."""
+        lines = self._lines(2 * rate * seconds)
+        lesson, live = lines[: len(lines) // 2], lines[len(lines) // 2 :]
+        async with (
+            rigged(self._broker, self._scratch) as rig,
+            rig.shipper() as producer,
+            AIOKafkaConsumer(**rig.options) as consumer,
+        ):
+            await rig.send_packed(lesson)
+            rig.start_worker(self._settings)
+            await rig.catch_up(len(lesson))
+            listener = Listener(consumer)
+            await listener.skip_earlier(rig.kafka)
+            listening = asyncio.create_task(listener.listen())
+            sent = await feed(producer, rig.raw, live, rate)
+            await rig.catch_up(len(lines))  # the slowest predictions count too
+            listening.cancel()
+        if not (found := delays(live, sent, listener.received)):
+            raise FootfallError(f"{len(live):,} lines led to no prediction; raise --seconds")
+        return {
+            "log": self._name,
+            "lines_fed": len(live),
+            "lines_a_second": round(len(live) / (sent[-1] - sent[0])),
+            "predictions": len(found),
+            "median_ms": round(1000 * percentile(found, 50)),
+            "p99_ms": round(1000 * percentile(found, 99)),
+        }
+
+    def _lines(self, most: int | None) -> list[str]:
+        """Without the empty ones, which a worker does not count."""
+        return list(islice(filter(str.strip, lines_of(self._files)), most))

@@ -1,0 +1,120 @@
+"""Throwaway topics on a broker, with one child process that reads them."""
+
+import asyncio
+import secrets
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import ExitStack, asynccontextmanager, closing, suppress
+from http.client import HTTPConnection
+from pathlib import Path
+
+from aiokafka import AIOKafkaProducer
+from aiokafka.admin import AIOKafkaAdminClient
+
+from footfall.models.errors import FootfallError
+from footfall.streams.kafka.connection import client_options
+from footfall.streams.kafka.sender import sending
+from footfall.streams.kafka.settings import KafkaSettings
+from footfall.streams.kafka.topics import ensure_topics, topic
+from footfall.tools.benchmarks.readings import Reading, Stopwatch, read_metrics
+
+# A scrape costs the worker a few milliseconds.
+POLL_SECONDS = 0.2
+PATIENCE_SECONDS = 300
+# The default of librdkafka, which many shippers use.
+LINGER_MILLISECONDS = 5
+
+
+class Rig:
+    def __init__(self, broker: str, scratch: Path, cleanup: ExitStack) -> None:
+        self.kafka = KafkaSettings(prefix=f"footfall-benchmark-{secrets.token_hex(4)}")
+        self.options = client_options(broker, self.kafka)
+        self.raw = topic(self.kafka, "raw")
+        self._broker = broker
+        self._state = scratch / self.kafka.prefix
+        self._log = scratch / f"{self.kafka.prefix}.log"
+        self._cleanup = cleanup
+
+    def shipper(self) -> AIOKafkaProducer:
+        return AIOKafkaProducer(
+            **self.options, linger_ms=LINGER_MILLISECONDS, enable_idempotence=True
+        )
+
+    async def send_singly(self, lines: list[str]) -> None:
+        async with self.shipper() as producer:
+            for line in lines:
+                await producer.send(self.raw, line.encode())
+
+    async def send_packed(self, lines: list[str]) -> None:
+        async with sending(self._broker, self.kafka) as sender:
+            await sender.send(lines)
+
+    async def flush(self) -> None:
+        async with sending(self._broker, self.kafka) as sender:
+            await sender.flush()
+
+    def start_worker(self, settings: Sequence[str]) -> None:
+        with socket.create_server(("127.0.0.1", 0)) as server:
+            self._port = server.getsockname()[1]
+        options = ["--broker", self._broker, "--state", self._state, "--port", self._port]
+        options += [f"--set={each}" for each in [*settings, f"kafka.prefix={self.kafka.prefix}"]]
+        self._start("footfall.tools", "worker", *options)
+
+    async def catch_up(self, lines: int) -> float:
+        """Wait until the worker is through `lines` lines, and give the seconds they took."""
+        watch = Stopwatch(lines, time.perf_counter())
+        while (seconds := watch.seconds(await self.reading(), time.perf_counter())) is None:
+            await self._pause(watch.moved)
+        return seconds
+
+    async def reading(self) -> Reading:
+        return await asyncio.to_thread(self._scrape)
+
+    async def run_plain_agent(self, lines: int) -> float:
+        """Gives the seconds from its first line to its last."""
+        arguments = self._broker, self.kafka.prefix, self.kafka.partitions, self._state, lines
+        self._start("footfall.tools.benchmarks.plain_agent", *arguments)
+        result, started = self._state / "seconds", time.perf_counter()
+        while not (result.exists() and (seconds := result.read_text())):
+            await self._pause(started)
+        return float(seconds)
+
+    def _start(self, module: str, *arguments: object) -> None:
+        with self._log.open("w") as log:
+            command = [sys.executable, "-m", module, *map(str, arguments)]
+            self._child = subprocess.Popen(command, stdout=log, stderr=log)
+        self._cleanup.callback(self._child.wait)
+        self._cleanup.callback(self._child.kill)  # its state is thrown away
+
+    def _scrape(self) -> Reading:
+        connection = HTTPConnection("127.0.0.1", self._port, timeout=PATIENCE_SECONDS)
+        with suppress(ConnectionRefusedError), closing(connection):
+            connection.request("GET", "/metrics")
+            return read_metrics(connection.getresponse().read().decode())
+        return Reading()
+
+    async def _pause(self, since: float) -> None:
+        ended = self._child.poll() is not None
+        if ended or time.perf_counter() - since > PATIENCE_SECONDS:
+            what = "exited" if ended else "stalled"
+            raise FootfallError(f"the program under test {what}:\n{self._log.read_text()[-4000:]}")
+        await asyncio.sleep(POLL_SECONDS)
+
+
+@asynccontextmanager
+async def rigged(broker: str, scratch: Path) -> AsyncIterator[Rig]:
+    cleanup = ExitStack()
+    rig = Rig(broker, scratch, cleanup)
+    await ensure_topics(rig.options, rig.kafka)
+    try:
+        with cleanup:
+            yield rig
+    finally:
+        admin = AIOKafkaAdminClient(**rig.options)
+        await admin.start()
+        names = await admin.list_topics()
+        await admin.delete_topics([name for name in names if name.startswith(rig.kafka.prefix)])
+        await admin.close()
