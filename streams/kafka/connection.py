@@ -29,5 +29,6 @@ def _context(tls: TlsSettings) -> ssl.SSLContext:
         if tls.cert_file:
             context.load_cert_chain(tls.cert_file, tls.key_file or None)
     except OSError as error:
-        raise FootfallError(f"cannot use the files named under [kafka.tls]: {error}") from None
+        files = ", ".join(filter(None, [tls.ca_file, tls.cert_file, tls.key_file]))
+        raise FootfallError(f"cannot use the files under [kafka.tls] ({files}): {error}") from None
     return context

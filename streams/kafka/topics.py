@@ -80,6 +80,7 @@ class _Topics:
         if counts.get("intake-changelog", counts["raw"]) < counts["raw"]:
             more = {topic(self._kafka, "intake-changelog"): NewPartitions(counts["raw"])}
             await self._admin.create_partitions(more)
+            counts["intake-changelog"] = counts["raw"]
         faults = [
             f"{topic(self._kafka, name)} {fault}"
             for name, config in await self._configs()
