@@ -15,6 +15,12 @@ from footfall.models.robots.features import History
 from footfall.models.rules.patterns import LONGEST_RUN, Pages
 from footfall.models.sessions import Session, SessionSettings
 
+DAY = 24 * 3600
+
+# How long a visitor is remembered after its last session. Browsers change their user agent, and so
+# become new visitors, about as often.
+MEMORY_SECONDS = 30 * DAY
+
 
 class Trail(Struct, array_like=True, gc=False):
     session: str
@@ -48,6 +54,10 @@ class Visitor(Struct, array_like=True, gc=False):
     watched: bool = False  # whether a deadline is set to look at its session
     forget_at: int = 0
 
+    @property
+    def remembered_until(self) -> int:
+        return (self.last_end + MEMORY_SECONDS) // DAY * DAY
+
     def arrive(self, request: Request, settings: SessionSettings) -> Trail:
         """Extend the trail, or start a new one, and mark the request with its session."""
         trail, time = self.trail, request.time
@@ -69,6 +79,9 @@ class Visitor(Struct, array_like=True, gc=False):
         return oldest is not None and settings.deadline(time, time) <= oldest.start
 
     def open(self, request: Request, settings: SessionSettings) -> Session:
+        # Its record may not be deleted yet, and a verdict must not depend on when that happens.
+        if self.closed and request.time >= self.remembered_until:
+            self.history = History()
         taken = request.session == self.last_id
         id = self._new_id(request, settings) if taken else request.session
         self.session = Session.opened_by(request, id)

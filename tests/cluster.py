@@ -17,7 +17,7 @@ from footfall.streams.kafka.settings import KafkaSettings
 from footfall.streams.kafka.topics import ensure_topics
 from tests.harness import FOOTFALL, ROOT
 
-PATIENCE = 150
+PATIENCE = 120
 
 
 def free_port():

@@ -1,5 +1,6 @@
 import os
 import shutil
+import socket
 from contextlib import closing
 from pathlib import Path
 
@@ -33,6 +34,15 @@ def real_logs():
     return folder
 
 
+@pytest.fixture
+def ipv6_port():
+    try:
+        with socket.create_server(("::1", 0), family=socket.AF_INET6) as probe:
+            return probe.getsockname()[1]
+    except OSError:
+        pytest.skip("needs IPv6 on loopback")
+
+
 @pytest.fixture(scope="session")
 def java():
     if not (shutil.which("java") and shutil.which("mvn")):
@@ -58,8 +68,9 @@ def cluster(broker, tmp_path):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
-    """In CI every program is installed, so only the real logs may be missing."""
+    """In CI every program is installed, so only the real logs or IPv6 may be missing."""
     report = yield
-    if report.skipped and os.environ.get("CI") and "real_logs" not in item.fixturenames:
+    excused = {"real_logs", "ipv6_port"} & set(getattr(item, "fixturenames", ()))
+    if report.skipped and os.environ.get("CI") and not excused:
         report.outcome = "failed"
     return report

@@ -17,12 +17,6 @@ from footfall.streams.stages.docket import Docket
 from footfall.streams.store import Store, Table
 from footfall.streams.timeline import Timeline
 
-DAY = 24 * 3600
-
-# How long a visitor is remembered after its last session. Browsers change their user agent, and so
-# become new visitors, about as often.
-MEMORY_SECONDS = 30 * DAY
-
 # Marks a visitor's second record, for lines from before the session that is open now.
 BACKLOG = "~"
 
@@ -80,12 +74,13 @@ class Visitors:
         """The log has moved on: lines before `watermark` are late from now on."""
         watermark -= watermark % self._step
         self.progress.watermark = max(self.progress.watermark, watermark)
+        settled = self.settle(watermark)
         while (day := self._expiries.first()) is not None and day <= watermark:
             for key in self._expiries.pop():
                 visitor = self._visitors.peek(key)
                 if visitor and visitor.forget_at == day and not (visitor.trail or visitor.session):
                     self._visitors[key] = None
-        return self.settle(watermark)
+        return settled
 
     def settle(self, until: int) -> Settled:
         """Settle and close all that is due. For a quiet source or a flush: no line turns late."""
@@ -165,8 +160,7 @@ class Visitors:
                 continue
             self._close(visitor, visitor.session)
             visitor.watched = False
-            day = (visitor.last_end + MEMORY_SECONDS) // DAY * DAY
-            if day != visitor.forget_at:
+            if (day := visitor.remembered_until) != visitor.forget_at:
                 visitor.forget_at = day
                 expiries[day].append(key)
         self._watch(extended)

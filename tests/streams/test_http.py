@@ -85,12 +85,8 @@ def test_a_busy_port_is_named_and_is_free_again_afterwards():
         assert get(port, "/healthz")[0] == 200
 
 
-def test_an_ipv6_address_can_be_bound():
-    try:
-        with socket.create_server(("::1", 0), family=socket.AF_INET6) as probe:
-            port = probe.getsockname()[1]
-    except OSError:
-        pytest.skip("needs IPv6 on loopback")
+def test_an_ipv6_address_can_be_bound(ipv6_port):
+    port = ipv6_port
     with serve(port, "::1", Summary(), Status()):
         assert get(port, "/healthz", "::1")[0] == 200
 

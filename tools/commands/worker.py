@@ -30,7 +30,9 @@ def worker(broker: str, state: Path, port: int | None, settings: Settings) -> No
     from footfall.streams.kafka.worker import work
 
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-    logging.getLogger("footfall").setLevel(logging.INFO)
+    logging.getLogger("footfall.streams.kafka.crew").setLevel(logging.INFO)
+    # It warns of each retry. What retries do not mend is raised, and reported then.
+    logging.getLogger("aiokafka.producer.sender").setLevel(logging.ERROR)
     summary, status = Summary(), Status()
     # Not asyncio.run: on its way out it waits for clients that may be waiting for a lost broker.
     asyncio.set_event_loop(loop := asyncio.new_event_loop())

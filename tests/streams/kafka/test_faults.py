@@ -73,7 +73,6 @@ async def test_a_kill_at_each_step_of_a_checkpoint(cluster, lines, answers):
         product(STAGES, STEPS) if SEEDS else zip([*STAGES, "visitors"], STEPS, strict=True)
     )
     parts = stretches(lines, len(kills) + 1)
-    cluster.set("kafka.session_timeout=6")
     for stage, step in kills:
         cluster.send(lines=next(parts))
         doomed = cluster.start(

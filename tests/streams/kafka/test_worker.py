@@ -1,0 +1,68 @@
+import json
+import time
+from random import Random
+
+import pytest
+
+from tests.cluster import until
+from tests.harness import MIDNIGHT, footfall, line
+
+
+async def test_poison_becomes_a_reject_and_costs_no_neighbour(cluster):
+    cluster.start()
+    poison = [Random(1).randbytes(200).replace(b"\n", b""), b"", b"x" * 900_000]
+    for second, (codec, value) in enumerate(
+        zip(["gzip", "snappy", "lz4", "zstd"], [*poison, b"{"], strict=True)
+    ):
+        good = line(second).encode()
+        await cluster.produce([(0, good), (0, value), (0, good)], compression_type=codec)
+    cluster.flush()
+    (session,) = await cluster.records("sessions", 1)
+    assert session["requests"] == 8
+    rejects = await cluster.records("rejects", 4)
+    assert sorted(reject["reason"] for reject in rejects) == [
+        "empty",
+        "format",
+        "format",
+        "too_long",
+    ]
+
+
+async def test_a_quiet_topic_closes_sessions_and_old_lines_are_still_taken(cluster):
+    cluster.set("sessions.timeout=3", "sessions.lateness=1")
+    worker = await cluster.start().ready()
+    now = int(time.time()) - MIDNIGHT
+    cluster.send(lines=[line(now - 1), line(now)])
+    await cluster.records("sessions", 1)
+
+    cluster.send(lines=[line(now - 3600 + second, client="192.0.2.9") for second in range(3600)])
+    sessions = await cluster.records("sessions", 2)
+    assert sorted(session["requests"] for session in sessions) == [2, 3600]
+
+    await until(lambda: "footfall_lines_total 3602.0" in worker.get("/metrics"), "the metrics")
+    assert worker.stop() == 0
+
+
+async def test_the_rule_book_and_a_retrained_model_reach_the_visitors(cluster, traffic):
+    cluster.set("robots.retrain=true", "rules.refresh=1")
+    worker = cluster.start()
+    cluster.send("-", "--flush", lines=traffic)
+    await cluster.messages("rulebook", lambda found: len(found) > 100)
+    await cluster.messages("model", lambda found: any(b"model/" in m.key for m in found))
+
+    async def predicted(second):
+        cluster.send(lines=[line(second, client="198.51.100.7")])
+        return [r for r in await cluster.records("predictions") if r["client"] == "198.51.100.7"]
+
+    for attempt in range(100):
+        if found := await predicted(attempt):
+            break
+    assert found[0]["next"][0]["after"] == ["/"]
+    assert worker.stop() == 0
+    assert json.loads(footfall("rules", "--state", worker.state, "/", "--json").stdout)
+
+
+@pytest.mark.parametrize("address", ["localhost", "localhost:port", "a:1,"])
+def test_a_broker_needs_its_port(address, tmp_path):
+    result = footfall("worker", "--broker", address, "--state", tmp_path, status=2)
+    assert "is not HOST:PORT" in result.output
