@@ -4,6 +4,7 @@ import re
 from enum import IntEnum
 from functools import cache, lru_cache
 from importlib.metadata import distribution
+from pathlib import Path
 
 from ahocorasick_rs import AhoCorasick, Implementation
 from msgspec import json
@@ -85,4 +86,4 @@ class _Patterns:
 def _crawlers() -> _Patterns:
     # Importing the package would read its list in the locale's encoding, which may fail.
     file = distribution("crawler-user-agents").locate_file(_CRAWLER_LIST)
-    return _Patterns([crawler["pattern"] for crawler in json.decode(file.read_bytes())])
+    return _Patterns([crawler["pattern"] for crawler in json.decode(Path(str(file)).read_bytes())])

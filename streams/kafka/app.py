@@ -90,9 +90,9 @@ def make_app(
         packs = app.topic(crew.topic, key_serializer="raw", value_serializer="raw", acks=False)
         app.agent(packs, name=crew.stage)(agent)
 
-    async def on_assigned(_: object, *arguments: set[TP], **__: Any) -> None:
+    async def on_assigned(*arguments: Any, **_: Any) -> None:
         for crew in crews:
-            crew.assign(*arguments)
+            crew.assign(arguments[1])  # after the sender
 
     async def on_revoked(*_: Any, **__: Any) -> None:
         for crew in crews:

@@ -28,6 +28,10 @@ class Crew(Generic[T]):
     def ready(self) -> bool:
         return self._owned <= self.tasks.keys()
 
+    @property
+    def busy(self) -> bool:
+        return self._turn.locked()
+
     def assign(self, partitions: Iterable[tuple[str, int]]) -> None:
         self._owned = {number for topic, number in partitions if topic == self.topic}
 

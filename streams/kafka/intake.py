@@ -48,8 +48,7 @@ class IntakeTask(Task):
             found, rejects = self._read(message)
             requests += found
             self.context.summary.read(len(found), rejects)
-            if rejects:
-                await self.emit(rejects)
+            self.emit(rejects)
             if len(requests) >= TURN_LINES:
                 self._pass_on(requests)
                 requests = []

@@ -17,6 +17,10 @@ from footfall.streams.kafka.task import Context
 FETCH_BYTES = 256 * 1024
 POLL_MILLISECONDS = 200
 
+# A round costs a transaction for each partition, however few its lines. Quicker rounds would only
+# take the processor from the next stage.
+ROUND_SECONDS = 0.1
+
 
 class RawReader(ConsumerRebalanceListener):  # type: ignore[misc]
     def __init__(
@@ -53,6 +57,7 @@ class RawReader(ConsumerRebalanceListener):  # type: ignore[misc]
         self.consumer.subscribe([self.crew.topic], listener=self)
         await self.consumer.start()
         while True:
+            pause = asyncio.create_task(asyncio.sleep(ROUND_SECONDS))
             batches = await self.consumer.getmany(timeout_ms=POLL_MILLISECONDS)
             generation = self._generation
             async with self.crew.working() as tasks:
@@ -63,6 +68,7 @@ class RawReader(ConsumerRebalanceListener):  # type: ignore[misc]
                         await task.handle(messages)
                 await self._report_idle([task for task in tasks.values() if task.may_be_idle()])
                 await asyncio.gather(*(task.checkpoint() for task in tasks.values()))
+            await pause
 
     async def _report_idle(self, tasks: list[IntakeTask]) -> None:
         if not tasks:

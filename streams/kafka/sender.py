@@ -50,7 +50,7 @@ async def sending(broker: str, kafka: KafkaSettings) -> AsyncIterator[Sender]:
     partitions = await ensure_topics(options, kafka, ["raw"])
     try:
         async with AIOKafkaProducer(
-            **options, enable_idempotence=True, compression_type="lz4"
+            **options, enable_idempotence=True, compression_type="snappy"
         ) as producer:
             sender = Sender(producer, topic(kafka, "raw"), partitions["raw"])
             yield sender

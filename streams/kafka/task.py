@@ -4,16 +4,18 @@ import asyncio
 import logging
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
+from zlib import crc32
 
 import msgspec
 from aiokafka import AIOKafkaProducer, TopicPartition
 
 from footfall.models.errors import FootfallError
 from footfall.models.records import Record
+from footfall.streams.kafka.batches import PRODUCER, Outbox
 from footfall.streams.kafka.broadcasts import Broadcasts
 from footfall.streams.kafka.messages import MESSAGE_VERSION, Pack, Progress, bundles
 from footfall.streams.kafka.replica import Replica
@@ -21,8 +23,6 @@ from footfall.streams.kafka.topics import topic
 from footfall.streams.settings import Settings
 from footfall.streams.store import FORMAT_VERSION, Changes, Store
 from footfall.streams.summary import Status, Summary
-
-PRODUCER = {"compression_type": "lz4", "max_batch_size": 256 * 1024, "linger_ms": 2}
 
 # A checkpoint that takes longer has lost the broker. Kafka aborts its transaction by then too.
 CHECKPOINT_TIMEOUT_SECONDS = 60
@@ -77,8 +77,9 @@ class Task(ABC):
             transaction_timeout_ms=CHECKPOINT_TIMEOUT_SECONDS * 1000,
         )
         self._store = Store(self._replica.saved)
-        self._outbox: list[tuple[TopicPartition, bytes | None, bytes | None]] = []
-        self._deliveries: list[asyncio.Future[Any]] = []
+        self._outbox = Outbox()  # for the next transaction
+        self._records = Outbox()
+        self._delivery: asyncio.Task[None] | None = None
 
     @abstractmethod
     def restore(self, store: Store) -> None:
@@ -133,18 +134,30 @@ class Task(ABC):
             self.ledger.sent[receiver] = sequence + 1
             last = progress if part is parts[-1] else None
             pack = Pack(MESSAGE_VERSION, self.number, sequence, part, last)
-            self._outbox.append((to, None, msgspec.msgpack.encode(pack)))
+            self._outbox[to].append((None, msgspec.msgpack.encode(pack)))
 
     def broadcast(self, to: TopicPartition, changes: Changes) -> None:
         """Update a compacted topic with the next checkpoint."""
-        self._outbox += [(to, *record) for record in (self._replica.lineage() | changes).items()]
+        self._outbox[to] += (self._replica.lineage() | changes).items()
 
-    async def emit(self, records: Iterable[Record]) -> None:
-        """Send records to their topic at once. A replay may send them again."""
+    def emit(self, records: Sequence[Record]) -> None:
+        """Send records of one kind to their topic. A replay may send them again."""
+        if not records:
+            return
+        name = records[0].output
+        count = self.context.partitions[name]
+        partitions = [self.context.partition(name, number) for number in range(count)]
         for record in records:
-            name = topic(self.context.settings.kafka, record.output)
-            value = msgspec.json.encode(record)
-            self._deliveries.append(await self.context.outputs.send(name, value, record.key()))
+            key = record.key()
+            self._records[partitions[crc32(key) % count]].append((key, msgspec.json.encode(record)))
+        if self._delivery is None:
+            self._delivery = asyncio.create_task(self._deliver())
+
+    async def _deliver(self) -> None:
+        """A failure stays in `_delivery`, for the next checkpoint to raise."""
+        while self._records:
+            await self._records.send(self.context.outputs)
+        self._delivery = None
 
     async def checkpoint(self) -> None:
         """Why a crash at any step loses nothing and counts nothing twice:
@@ -169,22 +182,19 @@ class Task(ABC):
         self.context.status.checkpointed = time.time()
 
     async def _deliver_outputs(self) -> None:
-        deliveries, self._deliveries = self._deliveries, []
-        for delivery in deliveries:
-            await delivery
+        if self._delivery:
+            await self._delivery
 
     async def _write_transaction(self, records: Changes) -> int:
         """Gives the changelog's offset after the records."""
-        outbox, self._outbox = self._outbox, []
-        outbox += [(self._replica.partition, *record) for record in records.items()]
-        producer = self._producer
+        producer, changelog = self._producer, self._replica.partition
+        self._outbox[changelog] += records.items()
         await producer.begin_transaction()
-        sends = [
-            await producer.send(to.topic, value, key, to.partition) for to, key, value in outbox
-        ]
-        await producer.send_offsets_to_transaction({self.input: self.ledger.offset}, self._group)
-        written = [await send for send in sends]
-        return int(written[-1].offset) + 1
+        ends, _ = await asyncio.gather(
+            self._outbox.send(producer),
+            producer.send_offsets_to_transaction({self.input: self.ledger.offset}, self._group),
+        )
+        return int(ends[changelog])
 
     async def _commit_transaction(self) -> None:
         await self._producer.commit_transaction()

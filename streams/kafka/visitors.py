@@ -41,12 +41,12 @@ class VisitorsTask(Task):
             await self._move_on()
         for message in messages:
             if pack := self.unpack(message):
-                await self._take(_decode_requests(pack.items))
+                self._take(_decode_requests(pack.items))
                 if pack.progress:
                     self.horizon.report(pack.sender, pack.progress)
                     await self._move_on()
 
-    async def _take(self, requests: list[Request]) -> None:
+    def _take(self, requests: list[Request]) -> None:
         """Requests that are ahead of the slowest source wait for it, on disk if need be."""
         limit = self.horizon.likely() + self._lateness
         if (first := self._held.first()) is not None:
@@ -60,43 +60,43 @@ class VisitorsTask(Task):
                 ahead[request.time - request.time % self._step].append(request)
         for slot, held in ahead.items():
             self._held.add(slot, held)
-        await self._arrive(due)
+        self._arrive(due)
 
     async def _move_on(self) -> None:
         horizon = self.horizon
         flush = horizon.flush_due()
         until = END_OF_TIME if flush else horizon.quiet_until()
         await self._release(max(horizon.likely() + self._lateness, until or 0))
-        await self._pass_on(self.visitors.advance(horizon.certain() - self._lateness))
+        self._pass_on(self.visitors.advance(horizon.certain() - self._lateness))
         if until:
-            await self._pass_on(self.visitors.settle(until - self._lateness))
+            self._pass_on(self.visitors.settle(until - self._lateness))
         horizon.flushed = flush or horizon.flushed
 
     async def _release(self, limit: int) -> None:
         released: list[Request] = []
         while (slot := self._held.first()) is not None and slot <= limit:
             if len(released) >= RELEASE_REQUESTS:
-                await self._arrive(released)
+                self._arrive(released)
                 now = min(slot, self.horizon.certain())
-                await self._pass_on(self.visitors.advance(now - self._lateness))
+                self._pass_on(self.visitors.advance(now - self._lateness))
                 await self.checkpoint()
                 released = []
             released += sorted(self._held.pop(), key=attrgetter("time"))
-        await self._arrive(released)
+        self._arrive(released)
 
-    async def _arrive(self, requests: list[Request]) -> None:
+    def _arrive(self, requests: list[Request]) -> None:
         if requests:
             summary, late = self.context.summary, self.visitors.progress.late
             predictions = self.visitors.arrive(requests)
             summary.predictions += len(predictions)
             summary.late += self.visitors.progress.late - late
-            await self.emit(predictions)
+            self.emit(predictions)
 
-    async def _pass_on(self, settled: Settled) -> None:
-        await self.emit(settled.verdicts)
+    def _pass_on(self, settled: Settled) -> None:
+        self.emit(settled.verdicts)
         if not (closed := settled.closed):
             return
-        await self.emit(session.record() for session in closed)
+        self.emit([session.record() for session in closed])
         self.context.summary.close(closed)
         progress = Progress(now=self.horizon.certain())
         if examples := [example for session in closed for example in session.examples]:

@@ -17,12 +17,13 @@ from aiokafka.errors import KafkaError
 
 from footfall.models.errors import FootfallError
 from footfall.streams.kafka.app import make_app
+from footfall.streams.kafka.batches import PRODUCER
 from footfall.streams.kafka.broadcasts import Broadcasts
 from footfall.streams.kafka.connection import client_options
 from footfall.streams.kafka.crew import Crew
 from footfall.streams.kafka.learners import RulesTask, TrainingTask
 from footfall.streams.kafka.raw import RawReader
-from footfall.streams.kafka.task import PRODUCER, Context, OutOfStepError
+from footfall.streams.kafka.task import Context, OutOfStepError
 from footfall.streams.kafka.topics import ensure_topics
 from footfall.streams.kafka.visitors import VisitorsTask
 from footfall.streams.settings import Settings
@@ -141,16 +142,15 @@ class _Worker:
             status.log_time = min((task.horizon.certain() for task in visitors), default=0) or None
             status.rule_count = rules.rules.rule_count if rules else None
             status.model = self._context.broadcasts.model
-            status.consumer_lag = {crew.stage: self._lag(crew) for crew in self._crews}
+            status.consumer_lag = {crew.stage: await self._lag(crew) for crew in self._crews}
         raise ConnectionError(f"Faust stopped: {app.crash_reason!r}")
 
-    def _lag(self, crew: Crew[Any]) -> int:
+    async def _lag(self, crew: Crew[Any]) -> int:
         consumer = self._raw.consumer if crew is self._raw.crew else self._app.consumer
-        # An internal topic ends with a transaction's marker, which is no message.
-        markers = crew is not self._raw.crew
-        ends = (
-            (task, consumer.highwater(task.input))
-            for task in crew.tasks.values()
-            if task.input in consumer.assignment()
-        )
-        return sum(max(0, end - markers - task.ledger.offset) for task, end in ends if end)
+        lag = 0
+        for task in list(crew.tasks.values()):
+            with suppress(KafkaError, AssertionError):  # the partition is being handed over
+                # Transactions leave markers, which take offsets and never reach the task.
+                done = task.ledger.offset if crew.busy else await consumer.position(task.input)
+                lag += max(0, (consumer.highwater(task.input) or 0) - (done or 0))
+        return lag

@@ -16,6 +16,7 @@ from footfall.streams.settings import Settings
 from footfall.streams.sources import Source
 from footfall.tools import summary
 from footfall.tools.interrupts import stop_requests
+from footfall.tools.memory import spare_the_collector
 from footfall.tools.options import DIRECTORY, json_option, logs_argument, port_option, with_settings
 from footfall.tools.terminal import echo_json, warn
 
@@ -47,6 +48,7 @@ def run(
       footfall run access.log --out out
       tail -F access.log | footfall run - --out out --state state
     """
+    spare_the_collector()
     with ExitStack() as stack:
         sources = [stack.enter_context(closing(Source(log))) for log in logs]
         database = stack.enter_context(open_state(state))

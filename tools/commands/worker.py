@@ -11,6 +11,7 @@ import click
 from footfall.streams.directory import claim
 from footfall.streams.settings import Settings
 from footfall.streams.summary import Status, Summary
+from footfall.tools.memory import spare_the_collector
 from footfall.tools.options import DIRECTORY, broker_option, port_option, with_settings
 
 
@@ -33,6 +34,7 @@ def worker(broker: str, state: Path, port: int | None, settings: Settings) -> No
     logging.getLogger("footfall.streams.kafka.crew").setLevel(logging.INFO)
     # It warns of each retry. What retries do not mend is raised, and reported then.
     logging.getLogger("aiokafka.producer.sender").setLevel(logging.ERROR)
+    spare_the_collector()
     summary, status = Summary(), Status()
     # Not asyncio.run: on its way out it waits for clients that may be waiting for a lost broker.
     asyncio.set_event_loop(loop := asyncio.new_event_loop())

@@ -1,0 +1,10 @@
+"""Tuning Python's memory management for a stream."""
+
+import gc
+
+YOUNG_OBJECTS = 100_000
+
+
+def spare_the_collector() -> None:
+    """The stages make millions of objects and no cycles, so frequent collections find nothing."""
+    gc.set_threshold(YOUNG_OBJECTS)
