@@ -4,9 +4,13 @@ import re
 from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_address
 
+# Ends the name of a client that was replaced by hashes.
+HASHED = ".hashed"
+
 _NAME = re.compile(r"[\w.-]{1,253}|unix:", re.ASCII)
 
 
+@lru_cache(1 << 12)
 def address_of(client: str) -> IPv4Address | IPv6Address | None:
     """None for a host name."""
     try:
@@ -34,6 +38,8 @@ def network_of(client: str) -> str:
     >>> network_of("192.0.2.7"), network_of("2001:db8::1"), network_of("pc.example.net")
     ('192.0.2.0/24', '2001:db8::/64', 'pc.example.net')
     """
+    if client.endswith(HASHED):
+        return client.partition(".")[2]
     head, _, last = client.rpartition(".")
     if last.isdigit() and ":" not in client:
         return f"{head}.0/24"

@@ -33,6 +33,7 @@ class SessionRecord(Record):
     pages: list[str]
     pages_cut: bool
     verdict: str
+    host: str | None
 
 
 class Next(Struct, gc=False):
@@ -55,6 +56,7 @@ class Prediction(Record):
     time: datetime
     page: str
     next: list[Next]
+    host: str | None
 
 
 class Verdict(Record):
@@ -73,6 +75,7 @@ class Verdict(Record):
     kind: str | None
     reasons: tuple[str, ...]
     model: str
+    host: str | None
 
 
 class Reject(Record):

@@ -15,7 +15,6 @@ class Request(Struct, array_like=True, gc=False):
     visitor: str  # a digest of site, client and user agent; "" when the client is "-"
     host: str  # the site; "" where the log names none
     client: str
-    user: str
     method: str  # "" when the request is not HTTP, and then so is the path
     path: str
     query: str
@@ -27,6 +26,8 @@ class Request(Struct, array_like=True, gc=False):
     user_agent: str | None
     line: int  # its number in its source
     cookie: bool | None = None  # whether it carried one
+    seconds: float | None = None  # to answer it
+    upstream_seconds: float | None = None
 
     # Filled in by the visitors stage on arrival.
     session: str = ""

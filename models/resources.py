@@ -1,5 +1,6 @@
 """What a path asks for, judged by its name."""
 
+import re
 from enum import IntEnum
 
 
@@ -17,6 +18,8 @@ class Resource(IntEnum):
     FEED = 8
     ROBOTS_TXT = 9
     OTHER = 10
+    API = 11  # named like a page, but asked for by programs: also health checks and fragments
+    PREFETCH = 12  # a page that a browser fetched in case it is wanted
 
 
 # What a browser fetches by itself to show a page.
@@ -34,7 +37,14 @@ _EXTENSIONS = {
     Resource.FEED: "rss atom",
 }
 _BY_EXTENSION = {name: kind for kind, names in _EXTENSIONS.items() for name in names.split()}
-_FEED_ENDINGS = ("/feed", "/rss", "/atom")
+_FEED_ENDINGS = ("/feed", "/rss", "/atom", "/rss2", "/feed.php")
+_API_ENDINGS = ("/graphql", "/xmlrpc.php", "/wp-cron.php", "/admin-ajax.php", "/api.php")
+_API_FOLDERS = ("/api/", "/rest/", "/ajax/", "/wp-json/", "/.well-known/", "/actuator/", "/-/")
+# Without a slash at the end: /health/ may well be a section of a magazine.
+_CHECK = re.compile(
+    r"/(?:_?health(?:z|[-_]?check)?|readyz?|livez|ping|up|metrics|(?:nginx|stub)_status"
+    r"|server-status|wp-json)"
+)
 
 
 def resource_of(path: str) -> Resource:
@@ -47,6 +57,11 @@ def resource_of(path: str) -> Resource:
     if path == "/robots.txt":
         return Resource.ROBOTS_TXT
     _, dot, extension = path.rpartition("/")[2].rpartition(".")
-    if dot:
-        return _BY_EXTENSION.get(extension.lower(), Resource.OTHER)
-    return Resource.FEED if path.removesuffix("/").endswith(_FEED_ENDINGS) else Resource.PAGE
+    resource = _BY_EXTENSION.get(extension.lower(), Resource.OTHER) if dot else Resource.PAGE
+    if resource is not Resource.PAGE:
+        return resource
+    if (bare := path.removesuffix("/")).endswith(_FEED_ENDINGS):
+        return Resource.FEED
+    in_api = path.startswith(_API_FOLDERS) and not path.endswith((".html", ".htm"))
+    is_call = in_api or bare.endswith(_API_ENDINGS) or _CHECK.fullmatch(path)
+    return Resource.API if is_call else resource

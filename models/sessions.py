@@ -28,6 +28,8 @@ class SessionSettings(Section, frozen=True):
     mode: Literal["idle", "tumbling"] = "idle"
     timeout: Positive = 30 * 60
     lateness: Annotated[int, Meta(ge=0, le=LONGEST_SECONDS)] = 2 * 60
+    by_user: bool = False
+    by_cookie: str = ""
 
     @property
     def step(self) -> int:
@@ -98,11 +100,17 @@ class Session(Struct, array_like=True, gc=False):
     clicks: Clicks = field(default_factory=Clicks)
     verdict: str = "undecided"
     held_until: int = 0  # a session fed by late lines waits for more of them
+    referer: str = ""  # of its last request that had one, or the path of its last page
 
     @classmethod
     def opened_by(cls, request: Request, id: str) -> "Session":
         who = request.visitor, request.host, request.client, request.user_agent
         return cls(id, *who, request.time, request.time)
+
+    @property
+    def showing(self) -> str:
+        """The path of the page that its last requests were for."""
+        return self.referer if self.referer.startswith("/") else path_of(self.referer)
 
     def add(self, request: Request) -> None:
         if request.time > self.end:
@@ -114,6 +122,9 @@ class Session(Struct, array_like=True, gc=False):
         self.behaviour.add(request)
         if request.page:
             self._view(request)
+            self.referer = request.path
+        elif request.referer:
+            self.referer = request.referer
 
     def closed(self, opinion: Opinion, examples: list[Example]) -> "ClosedSession":
         return ClosedSession(
@@ -194,4 +205,5 @@ class ClosedSession(Struct, array_like=True, gc=False):
             self.pages,
             self.pages_cut,
             self.verdict,
+            self.host or None,
         )

@@ -10,6 +10,10 @@ import msgspec
 from msgspec.structs import fields
 
 from footfall.models.errors import FootfallError
+from footfall.models.formats.templates import Template
+from footfall.models.pages import PageSettings
+from footfall.models.privacy import PrivacySettings
+from footfall.models.proxies import ProxySettings
 from footfall.models.robots.settings import RobotSettings
 from footfall.models.rules.settings import PAPER, RuleSettings
 from footfall.models.sections import Positive, Section
@@ -25,6 +29,11 @@ class SettingsError(FootfallError):
 
 class InputSettings(Section, frozen=True):
     batch_bytes: Positive = 256 * 1024
+    format: str = ""
+
+    def __post_init__(self) -> None:
+        if self.format:
+            Template(self.format)
 
 
 class HttpSettings(Section, frozen=True):
@@ -33,6 +42,9 @@ class HttpSettings(Section, frozen=True):
 
 class Settings(Section, frozen=True):
     input: InputSettings = InputSettings()
+    proxies: ProxySettings = ProxySettings()
+    pages: PageSettings = PageSettings()
+    privacy: PrivacySettings = PrivacySettings()
     sessions: SessionSettings = SessionSettings()
     rules: RuleSettings = RuleSettings()
     robots: RobotSettings = RobotSettings()

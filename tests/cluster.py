@@ -19,6 +19,9 @@ from tests.harness import FOOTFALL, ROOT
 
 PATIENCE = 120
 
+# Switches off whatever depends on when a broadcast arrives, or on how traffic is shared out.
+TIMELESS = ["robots.retrain=false", "pages.fragments=false", "rules.personal_days=0"]
+
 
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
@@ -75,7 +78,7 @@ class Cluster:
         self.prefix = f"t{secrets.token_hex(4)}"
         self.options = []
         self.workers = []
-        self.set(f"kafka.prefix={self.prefix}", "kafka.session_timeout=6", "robots.retrain=false")
+        self.set(f"kafka.prefix={self.prefix}", "kafka.session_timeout=6", *TIMELESS)
 
     def set(self, *assignments):
         self.options += [f"--set={assignment}" for assignment in assignments]

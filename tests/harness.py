@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 from footfall.streams.embedded.pipeline import Pipeline
 from footfall.streams.settings import load_settings
-from footfall.streams.stages import intake
+from footfall.streams.stages.intake import Intake, Lines
 from footfall.streams.store import Store
 from footfall.tools.cli import main
 
@@ -26,6 +26,15 @@ def line(time, path="/", client="192.0.2.1", agent=BROWSER, status=200, referer=
     stamp = datetime.fromtimestamp(MIDNIGHT + time, UTC).strftime("%d/%b/%Y:%H:%M:%S %z")
     common = f'{client} - - [{stamp}] "GET {path} HTTP/1.1" {status} 100'
     return common if agent is None else f'{common} "{referer}" "{agent}"'
+
+
+def configured(*assignments):
+    return load_settings(None, {}, assignments)
+
+
+def read_line(text, *assignments):
+    intake = Intake(configured(*assignments))
+    return intake.reader.request(intake.entry(text), 1)
 
 
 def seconds(text):
@@ -73,7 +82,7 @@ class Bench:
         self._start()
 
     def feed(self, *lines):
-        requests, rejects = intake.read(intake.Lines("bench", 1, list(lines)))
+        requests, rejects = Intake(self.settings).read(Lines("bench", 1, list(lines)))
         assert not rejects
         self.pipeline.feed(requests)
         return self

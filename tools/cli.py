@@ -6,6 +6,7 @@ import click
 
 from footfall.models.errors import FootfallError
 from footfall.tools.commands.generate import generate
+from footfall.tools.commands.parse import parse
 from footfall.tools.commands.rules import rules
 from footfall.tools.commands.run import run
 from footfall.tools.commands.send import send
@@ -26,7 +27,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[run, worker, send, rules, train, generate],
+    commands=[run, worker, send, parse, rules, train, generate],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="footfall")

@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from footfall.streams.settings import SettingsError, load_settings
+from footfall.streams.sources.feed import Inputs
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 DIRECTORY = click.Path(file_okay=False, path_type=Path)
@@ -17,18 +18,21 @@ DIRECTORY = click.Path(file_okay=False, path_type=Path)
 
 def _addresses(_: click.Context, __: click.Parameter, text: str) -> str:
     for address in text.split(","):
-        if not re.fullmatch(r"([\w.-]+|\[[\da-fA-F:.]+\]):\d{1,5}", address.strip()):
+        found = re.fullmatch(r"(?:[\w.-]+|\[[\da-fA-F:.]+\]):(\d{1,5})", address.strip())
+        if not (found and 0 < int(found[1]) < 1 << 16):
             raise click.BadParameter(f"{address!r} is not HOST:PORT")
     return text
 
 
-logs_argument = click.argument(
-    "logs",
-    metavar="LOG...",
-    nargs=-1,
-    required=True,
-    type=click.Path(allow_dash=True, readable=False, path_type=Path),
-)
+def _syslog(context: click.Context, option: click.Parameter, text: str | None) -> Any:
+    if text is None:
+        return None
+    host, _, port = _addresses(context, option, text).rpartition(":")
+    return host.strip("[]"), int(port)
+
+
+_LOG = click.Path(allow_dash=True, readable=False, path_type=Path)
+logs_argument = click.argument("logs", metavar="LOG...", nargs=-1, required=True, type=_LOG)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 broker_option = click.option(
     "--broker",
@@ -56,6 +60,8 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
     )
     @wraps(command)
     def configured(config: Path | None, assignments: tuple[str, ...], **arguments: Any) -> None:
+        if log_format := arguments.pop("log_format", None):
+            assignments += (f"input.format={log_format}",)
         try:
             settings = load_settings(config, os.environ, assignments)
         except SettingsError as error:
@@ -63,3 +69,32 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
         command(settings=settings, **arguments)
 
     return configured
+
+
+def with_log_settings(command: Callable[..., None]) -> Callable[..., None]:
+    """The settings, and `--format`."""
+    return click.option(
+        "--format",
+        "log_format",
+        metavar="TEXT",
+        help="nginx's log_format or Apache's LogFormat, if it is not recognised.",
+    )(with_settings(command))
+
+
+def with_inputs(command: Callable[..., None]) -> Callable[..., None]:
+    """Add LOG..., `--follow` and `--syslog`, and pass them to the command as `inputs`."""
+
+    @click.argument("logs", metavar="LOG...", nargs=-1, type=_LOG)
+    @click.option("--follow", is_flag=True, help="Keep reading as the logs grow and are rotated.")
+    @click.option(
+        "--syslog", metavar="HOST:PORT", callback=_syslog, help="Receive nginx's syslog, over UDP."
+    )
+    @wraps(command)
+    def supplied(logs: tuple[Path, ...], follow: bool, syslog: Any, **arguments: Any) -> None:
+        if not (logs or syslog):
+            raise click.UsageError("give a LOG, - for standard input, or --syslog")
+        inputs = Inputs(logs, follow, syslog)
+        inputs.check()
+        command(inputs=inputs, **arguments)
+
+    return supplied

@@ -41,6 +41,7 @@ def as_text(summary: Summary, rules: list[ListedRule]) -> str:
 
 def arrow(rule: ListedRule, width: int | None = None) -> str:
     after, pages = (" ".join(printable(p, width) for p in run) for run in (rule.after, rule.pages))
+    after = f"{rule.host}: {after}" if rule.host else after
     return f"{after} -({rule.gap})-> {pages}" if rule.gap else f"{after} -> {pages}"
 
 

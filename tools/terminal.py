@@ -1,9 +1,13 @@
 """Text for a terminal. What came from a log is a stranger's, and must not steer the terminal."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 import click
 import msgspec
+from tqdm import tqdm
+
+_CONTROLS = re.compile(rb"\x7f|\xc2[\x80-\x9f]")
 
 
 def printable(text: str, width: int | None = None) -> str:
@@ -33,8 +37,14 @@ def percent(part: float, whole: float = 1) -> str:
 
 
 def echo_json(value: object) -> None:
-    click.echo(msgspec.json.encode(value))
+    click.echo(safe_json(msgspec.json.encode(value)))
+
+
+def safe_json(data: bytes) -> bytes:
+    """JSON leaves DEL and the C1 controls as they are, and some terminals obey those."""
+    return _CONTROLS.sub(lambda found: b"\\u%04x" % found[0][-1], data)
 
 
 def warn(message: str) -> None:
-    click.echo(f"Warning: {printable(message)}", err=True)
+    with tqdm.external_write_mode():
+        click.echo(f"Warning: {printable(message)}", err=True)

@@ -3,8 +3,7 @@
 import re
 from enum import IntEnum
 from functools import cache, lru_cache
-from importlib.metadata import distribution
-from pathlib import Path
+from importlib.metadata import files
 
 from ahocorasick_rs import AhoCorasick, Implementation
 from msgspec import json
@@ -85,5 +84,5 @@ class _Patterns:
 @cache
 def _crawlers() -> _Patterns:
     # Importing the package would read its list in the locale's encoding, which may fail.
-    file = distribution("crawler-user-agents").locate_file(_CRAWLER_LIST)
-    return _Patterns([crawler["pattern"] for crawler in json.decode(Path(str(file)).read_bytes())])
+    [file] = (each for each in files("crawler-user-agents") or () if each.match(_CRAWLER_LIST))
+    return _Patterns([crawler["pattern"] for crawler in json.decode(file.read_binary())])

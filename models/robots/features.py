@@ -83,7 +83,7 @@ _LAYOUT = struct.Struct(f"<{len(FEATURES)}f")
 _SCALES = 1 / np.log1p(np.array(list(FEATURES.values()), dtype=np.float64))
 
 # Looking a member up on its enum costs as much as the rest of a comparison.
-_ROBOTS_TXT, _IMAGE, _OTHER = Resource.ROBOTS_TXT, Resource.IMAGE, Resource.OTHER
+_ROBOTS_TXT, _IMAGE = Resource.ROBOTS_TXT, Resource.IMAGE
 # With room to spare, so that a stored session can count the kinds of a later release.
 _NO_RESOURCES = [0] * 16
 
@@ -259,8 +259,7 @@ def snapshot(b: Behaviour, history: History) -> bytes:
     pages = b.pages or 1
     duration = b.end - b.start
     kilobytes = b.size / 1000
-    counts = b.resources[: _OTHER + 1]
-    _, images, styles, scripts, fonts, documents, media, archives, feeds, _, others = counts
+    _, images, styles, scripts, fonts, documents, media, archives, feeds, _, *others = b.resources
     mean_depth = b.depths / hits
     return _LAYOUT.pack(
         duration,
@@ -278,7 +277,7 @@ def snapshot(b: Behaviour, history: History) -> bytes:
         documents / hits,
         media / hits,
         archives / hits,
-        (feeds + others) / hits,
+        (feeds + sum(others)) / hits,
         b.pages / (images + 1),
         b.heads / hits,
         1 - b.referred / hits,

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
-from footfall.models.addresses import address_of
+from footfall.models.addresses import HASHED, address_of
 from footfall.models.sections import Positive, Section
 
 Profile = Literal["global", "clustered", "personal"]
@@ -44,6 +44,8 @@ class Clusters:
         self.of = lru_cache(1 << 14)(self._of)
 
     def _of(self, client: str) -> Cluster:
+        if client.endswith(HASHED):
+            return "clustered", client.split(".", 2)[-1]
         address = address_of(client)
         if address is None:
             host = client.lower()

@@ -31,6 +31,7 @@ class RuleSettings(Section, frozen=True):
     length_filter: bool = False
     keep_reloads: bool = False
     refresh: Positive = 60  # seconds between re-thresholdings
+    personal_days: Natural = 90  # after its last session, a visitor's rules are deleted; 0 is never
     clusters: ClusterSettings = ClusterSettings()
 
     def __post_init__(self) -> None:

@@ -67,6 +67,7 @@ class Pipeline:
             self._training.add([example for session in closed for example in session.examples])
 
     def _refresh(self, now: int) -> None:
+        self.rules.expire(now)
         if self.rules.due(now):
             self._book.update(self.rules.rethreshold(now))
         self._retraining.step(now, reproducible=True)

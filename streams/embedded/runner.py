@@ -1,17 +1,18 @@
 """Driving the pipeline from sources to output files, with checkpoints."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from footfall.models.errors import FootfallError
 from footfall.models.records import Prediction, Record
+from footfall.models.requests import Request
 from footfall.streams.database import Database
 from footfall.streams.embedded.outputs import Outputs
 from footfall.streams.embedded.pipeline import Pipeline
 from footfall.streams.settings import Settings
-from footfall.streams.sources import Source
-from footfall.streams.stages import intake
+from footfall.streams.sources.feed import Feed, Inputs
+from footfall.streams.sources.files import Growth
+from footfall.streams.stages.intake import Intake, Lines
 from footfall.streams.store import Store
 from footfall.streams.summary import Status, Summary
 
@@ -27,47 +28,48 @@ class Runner:
         out: Path | None = None,
         *,
         append: bool = False,
+        warn: Callable[[str], None] = lambda _: None,
     ) -> None:
         self.summary = Summary()
         self.status = Status(ready=True)
         self._database = database
         self._settings = settings
         self._store = Store(database)
+        self._warn = warn
+        self._intake = Intake(settings, warn)
+        self._heard = time.monotonic()
         self.pipeline = Pipeline(self._store, settings, self._emit)
         self.pipeline.watchers.append(self.summary.close)
         self.outputs = Outputs(out, self._store, append=append)
         self._late_before = self.pipeline.visitors.progress.late
         self._checkpoint()
 
-    def read(self, source: Source) -> Iterator[None]:
-        """Work through a source. The caller may stop at any yield."""
-        rejected = None
-        heard = time.monotonic()
-        for batch in source.batches(self._store, self._settings.input.batch_bytes):
-            if batch is None:
-                self.pipeline.tick(int(time.monotonic() - heard))
-            else:
-                requests, rejects = intake.read(batch)
-                self.summary.read(len(requests), rejects)
-                self._emit(rejects)
-                self.pipeline.feed(requests)
-                source.position.usable |= bool(requests)
-                if requests:
-                    self.outputs.replace_old()
-                rejected = rejected or next(iter(rejects), None)
-                heard = time.monotonic()
-            self.outputs.flush()
-            self._update_status()
-            if time.monotonic() - self._checkpointed >= CHECKPOINT_SECONDS:
-                self._checkpoint()
-            yield
-        if rejected and not source.position.usable:
-            raise FootfallError(
-                f"{source.name}: no line is in nginx's combined format or the Common Log Format; "
-                f"line {rejected.line} reads {rejected.text[:200]!r}"
-            )
+    def open(self, inputs: Inputs, growth: Growth = Growth.FINISHED) -> Feed:
+        """A feed whose positions are committed with the state. Give `take` each of its batches."""
+        size = self._settings.input.batch_bytes
+        return Feed(inputs, self._store, self._intake, size, self._warn, growth)
+
+    def take(self, batch: list[Lines]) -> None:
+        """An empty batch is a quiet moment."""
+        requests: list[Request] = []
+        for run in batch:
+            found, rejects = self._intake.read(run)
+            self.summary.read(len(found), rejects)
+            self._emit(rejects)
+            requests += found
+        if requests:
+            self.outputs.replace_old()
+            self.pipeline.feed(requests)
+            self._heard = time.monotonic()
+        elif not batch:
+            self.pipeline.tick(int(time.monotonic() - self._heard))
+        self.outputs.flush()
+        self._update_status()
+        if time.monotonic() - self._checkpointed >= CHECKPOINT_SECONDS:
+            self._checkpoint()
 
     def finish(self, *, flush: bool) -> None:
+        self._intake.advise()
         if flush:
             self.pipeline.flush()
         if not self.summary.rejects:

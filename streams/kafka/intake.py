@@ -1,11 +1,14 @@
 """The intake task: raw lines in; requests out, repartitioned by the client's network."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 from zlib import crc32
+
+from msgspec.structs import replace
 
 from footfall.models.addresses import network_of
 from footfall.models.clock import Clock
@@ -13,8 +16,9 @@ from footfall.models.records import Reject
 from footfall.models.requests import Request
 from footfall.streams.kafka.messages import Progress
 from footfall.streams.kafka.task import Task
-from footfall.streams.kafka.topics import FLUSH_HEADER
-from footfall.streams.stages import intake
+from footfall.streams.kafka.topics import FLUSH_HEADER, FORMAT_HEADER
+from footfall.streams.settings import InputSettings
+from footfall.streams.stages.intake import Intake, Lines
 from footfall.streams.store import Store
 
 # A raw partition is idle after this long without a request, and says so this often.
@@ -22,6 +26,10 @@ IDLE_SECONDS = 1.0
 
 # Lines read before other work gets a turn: some tens of milliseconds.
 TURN_LINES = 5000
+
+MOST_FORMATS = 8  # kept ready
+
+log = logging.getLogger(__name__)
 
 
 class IntakeTask(Task):
@@ -33,6 +41,7 @@ class IntakeTask(Task):
         self._progress = store.cell("progress", Progress)
         self._progress.peers = self.context.partitions["raw"]
         self._heard = self._reported = time.monotonic()
+        self._intake = lru_cache(MOST_FORMATS)(self._new_intake)
 
     async def handle(self, messages: Sequence[Any]) -> None:
         requests: list[Request] = []
@@ -66,10 +75,20 @@ class IntakeTask(Task):
     def _read(self, message: Any) -> tuple[list[Request], list[Reject]]:
         place = f"{message.topic}/{message.partition}@{message.offset}"
         text = (message.value or b"").decode("utf-8-sig", "replace")
-        requests, rejects = intake.read(intake.Lines(place, 1, text.split("\n")))
+        form = dict(message.headers).get(FORMAT_HEADER) if message.headers else None
+        requests, rejects = self._intake(form).read(Lines(place, 1, text.split("\n")))
         if not (requests or rejects or "\n" in text):
             rejects.append(Reject(f"{place}:1", place, 1, "empty", ""))
         return requests, rejects
+
+    def _new_intake(self, form: bytes | None) -> Intake:
+        settings = self.context.settings
+        if form:
+            try:
+                settings = replace(settings, input=InputSettings(format=form.decode()))
+            except ValueError as error:
+                log.warning("%s names a format that cannot serve: %a", FORMAT_HEADER, str(error))
+        return Intake(settings, log.warning)
 
     def _pass_on(self, requests: list[Request]) -> None:
         for _ in self._clock.cut(requests, self.context.settings.sessions.step, time.time()):

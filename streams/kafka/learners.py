@@ -38,6 +38,7 @@ class RulesTask(Task):
 
     async def tend(self) -> None:
         now = self._seen.now + int(time.monotonic() - self._heard)
+        self.rules.expire(now)
         if self.rules.due(now):
             changes = self.context.broadcasts.book.encode(self.rules.rethreshold(now))
             self.broadcast(self.context.partition("rulebook"), changes)

@@ -14,6 +14,8 @@ from footfall.streams.kafka.settings import KafkaSettings
 
 # A raw message with this header closes all sessions, once every raw partition has had the value.
 FLUSH_HEADER = "footfall-flush"
+# The log format of a raw message's lines, if its sender knows better than the workers.
+FORMAT_HEADER = "footfall-format"
 
 # How long a compacted topic remembers a deletion.
 TOMBSTONE_SECONDS = 24 * 3600

@@ -98,4 +98,5 @@ def _record(hearing: _Hearing, opinion: Opinion) -> Verdict:
         opinion.kind,
         opinion.reasons,
         opinion.model,
+        session.host or None,
     )

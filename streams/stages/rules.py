@@ -17,6 +17,7 @@ from footfall.models.rules.profiles import (
 )
 from footfall.models.rules.settings import RuleSettings
 from footfall.models.sessions import ClosedSession
+from footfall.models.visitors import DAY
 from footfall.streams.store import Store
 from footfall.streams.timeline import Timeline
 
@@ -39,6 +40,7 @@ class ListedRule(Struct):
     sessions: int
     support: float
     confidence: float
+    host: str | None
 
 
 class _Progress(Struct):
@@ -56,6 +58,8 @@ class Rules:
         self._first_sessions = store.table("rules.first", tuple[str, Shape], list[Pages])
         self._lengths = store.table("rules.lengths", str, tuple[int, int])
         self._changed = Timeline(store, "rules.changed", list[RuleKey])
+        self._last_days = store.table("rules.last_days", str, int)
+        self._expiries = Timeline(store, "rules.expiries", list[str])
         self._progress = store.cell("rules", _Progress)
 
     @property
@@ -79,6 +83,27 @@ class Rules:
             self._progress.new_sessions += 1
             for shape in self._settings.shapes:
                 self._learn(session, shape, pages)
+            if (self._last_days[session.visitor] or 0) < (day := session.end // DAY):
+                self._last_days[session.visitor] = day
+                self._expiries.add(day, [session.visitor])
+
+    def expire(self, now: int) -> None:
+        """Delete the personal rules of visitors that have stayed away."""
+        days, gone = self._settings.personal_days, set()
+        while (day := self._expiries.first()) is not None and days and day + days < now // DAY:
+            gone |= {each for each in self._expiries.pop() if self._last_days.peek(each) == day}
+        if not gone:
+            return
+        keys = {key for key in self._tallies if key[1] in gone}
+        for visitor in gone:
+            keys.update(key for key, _ in self._tallies.scan("personal", visitor))
+            self._last_days[visitor] = None
+            for shape in self._settings.shapes:
+                self._first_sessions[visitor, shape] = None
+        for key in keys:
+            self._progress.rules -= (self._tallies[key] or Tally()).kept
+            self._tallies[key] = None
+        self._changed.add(0, sorted(keys))
 
     def due(self, now: int) -> bool:
         return self._changed.first() is not None and (
@@ -105,7 +130,8 @@ class Rules:
             for pages, sessions, count in kept.rules:
                 shares = sessions / total.sessions, sessions / tally.sessions
                 if shares[0] > self._settings.min_support:
-                    yield ListedRule(profile, who, after, shape[1], pages, count, sessions, *shares)
+                    rule = after, shape[1], pages, count, sessions
+                    yield ListedRule(profile, who, *rule, *shares, host or None)
 
     def _keep(self, key: RuleKey) -> RuleSet | None:
         tally = self._tallies.peek(key)

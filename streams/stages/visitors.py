@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from footfall.models.errors import FootfallError
 from footfall.models.records import Prediction, Verdict, utc
 from footfall.models.requests import Request
 from footfall.models.robots.model import RobotModel
@@ -14,6 +15,7 @@ from footfall.models.sessions import ClosedSession, Session, in_time_order
 from footfall.models.visitors import Trail, Visitor
 from footfall.streams.settings import Settings
 from footfall.streams.stages.docket import Docket
+from footfall.streams.stages.fragments import Fragments
 from footfall.streams.store import Store, Table
 from footfall.streams.timeline import Timeline
 
@@ -25,6 +27,7 @@ class Progress(Struct):
     watermark: int = 0
     late: int = 0  # requests that arrived behind it
     open_sessions: int = 0
+    key: str | None = None  # a digest of the privacy key that its clients were hashed with
 
 
 class Settled(NamedTuple):
@@ -38,11 +41,19 @@ class Visitors:
     ) -> None:
         self.model = model
         self.progress = store.cell("visitors", Progress)
+        key = settings.privacy.key and settings.privacy.digest("key")
+        if self.progress.watermark and self.progress.key != key:
+            raise FootfallError(
+                "this state was made with another privacy.key, or with none, and its clients "
+                "cannot be converted; set the same key, or start a new state"
+            )
+        self.progress.key = key
         self._sessions = settings.sessions
         self._step = settings.sessions.step
         self._keep_reloads = settings.rules.keep_reloads
         self._predictor = Predictor(book.peek, settings.rules)
         self._docket = Docket(store)
+        self._fragments = Fragments(store) if settings.pages.fragments else None
         self._visitors = store.table("visitors", str, Visitor)
         self._pending = Timeline(store, "visitors.pending", list[Request])
         self._deadlines = Timeline(store, "visitors.deadlines", list[str])
@@ -53,7 +64,7 @@ class Visitors:
         predictions = []
         slots: defaultdict[int, list[Request]] = defaultdict(list)
         visitors, settings, step = self._visitors, self._sessions, self._step
-        watermark = self.progress.watermark
+        watermark, fragments = self.progress.watermark, self._fragments
         for request in requests:
             if not request.visitor:
                 continue
@@ -61,7 +72,7 @@ class Visitors:
             if request.time < watermark:
                 visitor = self._late(request, visitor)
             trail = visitor.arrive(request, settings)
-            if request.page:
+            if request.page and not (fragments and fragments.knows(request)):
                 visitor.views += 1
                 if not trail.robot and (new := self._predict(request, visitor, trail)):
                     predictions.append(new)
@@ -106,9 +117,8 @@ class Visitors:
         if not predicted:
             return None
         id = f"{trail.session}-p{visitor.views}"
-        return Prediction(
-            id, trail.session, request.client, utc(request.time), request.page, predicted
-        )
+        when, host = utc(request.time), request.host or None
+        return Prediction(id, trail.session, request.client, when, request.page, predicted, host)
 
     def _add(self, requests: list[Request]) -> None:
         """Add requests to their sessions, in the order given."""
@@ -128,6 +138,8 @@ class Visitors:
                 if not visitor.watched:
                     visitor.watched = True
                     opened.append(session)
+            if request.page and self._fragments:
+                self._fragments.sift(request, session)
             session.add(request)
             if request.session != session.id:
                 visitor.correct_trail(request.session, session)

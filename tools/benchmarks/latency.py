@@ -11,7 +11,8 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 
 from footfall.streams.kafka.settings import KafkaSettings
 from footfall.streams.kafka.topics import topic
-from footfall.streams.stages import intake
+from footfall.streams.settings import Settings
+from footfall.streams.stages.intake import Intake, Lines
 
 TICK_SECONDS = 0.005
 
@@ -54,7 +55,7 @@ def delays(
     lines: list[str], sent: Sequence[float], received: Iterable[tuple[float, bytes]]
 ) -> list[float]:
     """Where lines agree in client, time and page, the first counts, which can only add delay."""
-    requests, _ = intake.read(intake.Lines("", 0, lines))
+    requests, _ = Intake(Settings()).read(Lines("", 0, lines))
     produced = {(r.client, r.time, r.page): sent[r.line] for r in reversed(requests)}
     found = []
     for arrival, value in received:

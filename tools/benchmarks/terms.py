@@ -9,7 +9,9 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
-from footfall.models.formats import UnusableLineError, read_line
+from footfall.models.formats.entries import UnusableLineError
+from footfall.streams.settings import Settings
+from footfall.streams.stages.intake import Intake
 
 TIMEOUT = 30 * 60
 LONGEST_SESSION = 24 * 3600
@@ -57,9 +59,10 @@ class Session:
 
 def entries_of(lines: Iterable[str]) -> Iterator[Entry]:
     """Leaves out lines that cannot be read or have no client."""
+    intake = Intake(Settings())
     for number, text in enumerate(lines):
         try:
-            request = read_line(text, number)
+            request = intake.reader.request(intake.entry(text), number)
         except UnusableLineError:
             continue
         if request.client == "-":

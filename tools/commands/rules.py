@@ -22,6 +22,7 @@ from footfall.tools.terminal import echo_json, percent, table, warn
 @click.option(
     "--profile", type=click.Choice(get_args(Profile)), default="global", show_default=True
 )
+@click.option("--host", help="Only this site's, where the log names hosts.")
 @click.option("--limit", type=click.IntRange(min=1), help="List only this many.")
 @json_option
 @with_settings
@@ -29,6 +30,7 @@ def rules(
     page: str | None,
     state: Path,
     profile: Profile,
+    host: str | None,
     limit: int | None,
     as_json: bool,
     settings: Settings,
@@ -42,7 +44,7 @@ def rules(
       footfall rules --state state --set rules.min_confidence=0.3
     """
     stage = Rules(Store(read_state(state, "rules-0")), settings.rules)
-    listed = list(stage.listing(profile))
+    listed = [rule for rule in stage.listing(profile) if host in (None, rule.host)]
     found = [rule for rule in listed if page in (None, rule.after[-1])]
     found = sorted(found, key=lambda rule: (-rule.sessions, -rule.confidence))[:limit]
     if as_json:

@@ -13,24 +13,31 @@ from footfall.streams.directory import open_state
 from footfall.streams.embedded.runner import Runner
 from footfall.streams.http import serve
 from footfall.streams.settings import Settings
-from footfall.streams.sources import Source
+from footfall.streams.sources.feed import Feed, Inputs
+from footfall.streams.sources.files import Growth
 from footfall.tools import summary
 from footfall.tools.interrupts import stop_requests
 from footfall.tools.memory import spare_the_collector
-from footfall.tools.options import DIRECTORY, json_option, logs_argument, port_option, with_settings
+from footfall.tools.options import (
+    DIRECTORY,
+    json_option,
+    port_option,
+    with_inputs,
+    with_log_settings,
+)
 from footfall.tools.terminal import echo_json, warn
 
 
 @click.command()
-@logs_argument
+@with_inputs
 @click.option("--out", type=DIRECTORY, help="Write the records here, as NAME.jsonl files.")
 @click.option("--state", type=DIRECTORY, help="Keep state here, so that a later run carries on.")
 @click.option("--flush", is_flag=True, help="With --state: close the open sessions at the end.")
 @port_option
 @json_option
-@with_settings
+@with_log_settings
 def run(
-    logs: tuple[Path, ...],
+    inputs: Inputs,
     out: Path | None,
     state: Path | None,
     flush: bool,
@@ -40,55 +47,70 @@ def run(
 ) -> None:
     """Turn access logs into sessions, predictions and robot verdicts.
 
-    Each LOG is a file, plain or compressed, or - for standard input. A summary is printed at the
-    end. Without --state nothing is kept, and the files in --out are replaced.
+    Each LOG is a file, plain or compressed, a folder of them, or - for standard input. Files are
+    merged by time. A summary is printed at the end. Without --state nothing is kept, and the files
+    in --out are replaced.
 
     \b
     Examples:
       footfall run access.log --out out
-      tail -F access.log | footfall run - --out out --state state
+      footfall run /var/log/nginx --out out --state state
+      footfall run access.log --follow --out out --state state
     """
     spare_the_collector()
     with ExitStack() as stack:
-        sources = [stack.enter_context(closing(Source(log))) for log in logs]
         database = stack.enter_context(open_state(state))
         stop = stack.enter_context(stop_requests())
-        runner = stack.enter_context(closing(Runner(database, settings, out, append=bool(state))))
+        runner = Runner(database, settings, out, append=bool(state), warn=warn)
+        stack.enter_context(closing(runner))
         stack.enter_context(serve(port, settings.http.bind, runner.summary, runner.status))
         if runner.outputs.unexpected:
             warn(f"{out} has records that did not come from {state}; the new ones follow them")
-        problems = _read(runner, sources, stop)
-        runner.finish(flush=state is None or (flush and not stop.is_set()))
+        was_used = bool(runner.pipeline.clock.now)
+        growth = Growth.LATER if state and not flush else Growth.FINISHED
+        feed = stack.enter_context(closing(runner.open(inputs, growth)))
+        is_cut_short = not _read(runner, feed, stop) and not feed.is_live
+        runner.finish(flush=state is None or (flush and not is_cut_short))
         rules = nlargest(summary.TOP, runner.pipeline.rules.listing("global"), lambda r: r.sessions)
-    if runner.summary.requests or not problems:
+    if runner.summary.requests or not feed.problems:
         if as_json:
             echo_json(summary.as_data(runner.summary, rules))
         else:
             click.echo(summary.as_text(runner.summary, rules))
-    if skipped := sum(source.skipped for source in sources):
-        click.echo(f"Skipped {skipped:,} lines that had been read before", err=True)
-    if late := runner.summary.late:
-        warn(
-            f"{late:,} lines came more than {settings.sessions.lateness} s late. They are counted, "
-            "but may have split sessions; give files oldest first, or raise sessions.lateness"
-        )
-    if problems:
+    if feed.skipped:
+        click.echo(f"Skipped {feed.skipped:,} lines that had been read before", err=True)
+    if runner.summary.late:
+        warn(_lateness(runner, settings, state if was_used else None))
+    if problems := feed.problems + ["stopped before the end of the logs"] * is_cut_short:
         raise FootfallError("; ".join(problems))
 
 
-def _read(runner: Runner, sources: list[Source], stop: Event) -> list[str]:
-    """A source that fails costs the others nothing. Gives what went wrong."""
-    problems: list[str] = []
-    total = None if any(s.is_pipe for s in sources) else sum(s.size or 0 for s in sources)
-    with tqdm(total=total, unit="B", unit_scale=True, leave=False, disable=None) as bar:
-        for source in sources:
-            before = bar.n
-            try:
-                for _ in runner.read(source):
-                    bar.update(before + source.consumed() - bar.n)
-                    if stop.is_set():
-                        unfinished = f"stopped at {source.name}:{source.position.line}"
-                        return problems if source.is_pipe else [*problems, unfinished]
-            except FootfallError as error:
-                problems.append(str(error))
-    return problems
+def _read(runner: Runner, feed: Feed, stop: Event) -> bool:
+    """Tells whether the feed came to its end."""
+    total = None if feed.is_live else feed.size()
+    unit = " lines" if feed.is_live else "B"
+    with tqdm(total=total, unit=unit, unit_scale=True, leave=False, disable=None) as bar:
+        for batch in feed:
+            runner.take(batch)
+            if not bar.disable:
+                bar.update((runner.summary.requests if feed.is_live else feed.consumed()) - bar.n)
+            if stop.is_set():
+                for last in feed.drain():
+                    runner.take(last)
+                return False
+    return True
+
+
+def _lateness(runner: Runner, settings: Settings, earlier_state: Path | None) -> str:
+    late = runner.summary.late
+    if earlier_state and 2 * late > runner.summary.requests:
+        return (
+            f"{late:,} lines are older than what {earlier_state} has already seen. They are "
+            "counted, but as late lines, and their sessions may be split. To take an older log in "
+            "properly, give all the logs together to a new --state directory"
+        )
+    return (
+        f"{late:,} lines came more than {settings.sessions.lateness} s late. They are counted, but "
+        "may have split sessions; give each server's log as its own file, or raise "
+        "sessions.lateness"
+    )

@@ -1,54 +1,82 @@
 """`footfall send`"""
 
 import asyncio
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
 from threading import Event
 
 import click
 
+from footfall.models.errors import FootfallError
 from footfall.streams.directory import open_state
 from footfall.streams.settings import Settings
-from footfall.streams.sources import Source
+from footfall.streams.sources.feed import Feed, Inputs
+from footfall.streams.sources.files import Growth
+from footfall.streams.stages.intake import Intake, Lines
 from footfall.streams.store import Store
 from footfall.tools.interrupts import stop_requests
-from footfall.tools.options import broker_option, logs_argument, with_settings
+from footfall.tools.options import DIRECTORY, broker_option, with_inputs, with_log_settings
+from footfall.tools.terminal import warn
 
 
 @click.command()
-@logs_argument
+@with_inputs
 @broker_option
+@click.option("--state", type=DIRECTORY, help="Remember here what was sent, and skip it next time.")
 @click.option("--flush", is_flag=True, help="Then have the workers close all sessions.")
-@with_settings
-def send(logs: tuple[Path, ...], broker: str, flush: bool, settings: Settings) -> None:
+@with_log_settings
+def send(inputs: Inputs, broker: str, state: Path | None, flush: bool, settings: Settings) -> None:
     """Put log lines on the raw topic, for workers to read.
 
-    Each LOG is a file, plain or compressed, or - for standard input.
+    Each LOG is a file, plain or compressed, a folder of them, or - for standard input. Files are
+    merged by time. A --format travels with the lines, so the workers need not be told.
     """
     with ExitStack() as stack:
-        sources = [stack.enter_context(closing(Source(log))) for log in logs]
-        store = Store(stack.enter_context(open_state(None)))
-        stop = stack.enter_context(stop_requests())
-        count = asyncio.run(_send(sources, store, broker, flush, settings, stop))
-    click.echo(f"Sent {count:,} lines")
+        database = stack.enter_context(open_state(state))
+        store, intake = Store(database), Intake(settings, warn)
+        growth = Growth.LATER if state and not flush else Growth.FINISHED
+        feed = Feed(inputs, store, intake, settings.input.batch_bytes, warn, growth)
+        stack.enter_context(closing(feed))
+        batches = _until(stack.enter_context(stop_requests()), feed, intake)
+        work = _send(batches, lambda: database.commit(store.changes()), broker, flush, settings)
+        click.echo(f"Sent {asyncio.run(work):,} lines")
+        intake.advise()
+    if feed.problems:
+        raise FootfallError("; ".join(feed.problems))
+
+
+def _until(stop: Event, feed: Feed, intake: Intake) -> Iterator[list[Lines]]:
+    for batch in feed:
+        for run in batch:
+            intake.sample(run.lines)
+        yield batch
+        if stop.is_set():
+            yield from feed.drain()
+            if feed.is_live:
+                return
+            raise FootfallError("stopped before the end of the logs")
 
 
 async def _send(
-    sources: list[Source], store: Store, broker: str, flush: bool, settings: Settings, stop: Event
+    batches: Iterator[list[Lines]],
+    commit: Callable[[], None],
+    broker: str,
+    flush: bool,
+    settings: Settings,
 ) -> int:
+    """A crash between an acknowledgement and its commit sends that one batch again."""
     from footfall.streams.kafka.sender import sending  # other commands need no aiokafka
 
     count = 0
-    async with sending(broker, settings.kafka) as sender:
-        for source in sources:
-            batches = source.batches(store, settings.input.batch_bytes)
-            # Reading may block, and the producer needs the event loop meanwhile.
-            while (batch := await asyncio.to_thread(next, batches, ())) != ():
-                if batch:
-                    await sender.send(batch.lines)
-                    count += len(batch.lines)
-                if stop.is_set():
-                    return count
+    async with sending(broker, settings.kafka, settings.input.format) as sender:
+        # Reading may block, and the producer needs the event loop meanwhile.
+        while (batch := await asyncio.to_thread(next, batches, None)) is not None:
+            if lines := [line for run in batch for line in run.lines]:
+                await sender.send(lines)
+                commit()
+                count += len(lines)
+        commit()
         if flush:
             await sender.flush()
     return count

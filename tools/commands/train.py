@@ -12,7 +12,7 @@ from footfall.models.robots.sample import Sample
 from footfall.streams.embedded.replay import closed_sessions
 from footfall.streams.model_files import save_model
 from footfall.streams.settings import Settings
-from footfall.tools.options import FILE, logs_argument, with_settings
+from footfall.tools.options import FILE, logs_argument, with_log_settings
 
 # Twice what a running site keeps: robots that render pages are a few in a hundred, and hard.
 DEFAULT_SAMPLE = 4_000
@@ -28,7 +28,7 @@ DEFAULT_SAMPLE = 4_000
     default=DEFAULT_SAMPLE,
     help="The most examples taken from each log, half of each class.",
 )
-@with_settings
+@with_log_settings
 def train(logs: tuple[Path, ...], out: Path, seed: int, sample: int, settings: Settings) -> None:
     """Make a robot model from logs that have user agents and referers.
 

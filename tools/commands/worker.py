@@ -12,14 +12,14 @@ from footfall.streams.directory import claim
 from footfall.streams.settings import Settings
 from footfall.streams.summary import Status, Summary
 from footfall.tools.memory import spare_the_collector
-from footfall.tools.options import DIRECTORY, broker_option, port_option, with_settings
+from footfall.tools.options import DIRECTORY, broker_option, port_option, with_log_settings
 
 
 @click.command()
 @broker_option
 @click.option("--state", type=DIRECTORY, required=True, help="This worker's own directory.")
 @port_option
-@with_settings
+@with_log_settings
 def worker(broker: str, state: Path, port: int | None, settings: Settings) -> None:
     """Run the pipeline on Kafka. Start more workers to scale.
 

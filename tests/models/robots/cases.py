@@ -2,11 +2,10 @@
 
 import random
 
-from footfall.models.formats import read_line
 from footfall.models.robots.features import Behaviour, History, snapshot
 from footfall.models.robots.labels import Example
 from footfall.models.robots.settings import RobotSettings
-from tests.harness import line
+from tests.harness import line, read_line
 
 SITE = "https://example.org"
 CRAWLER = "Mozilla/5.0 (compatible; Googlebot/2.1; +http://www.google.com/bot.html)"
@@ -14,7 +13,7 @@ QUICK = RobotSettings(particles=10, iterations=5, sample_size=400)
 
 
 def request(time, path, referer="-", status=200):
-    return read_line(line(time, path, referer=referer, status=status), 1)
+    return read_line(line(time, path, referer=referer, status=status))
 
 
 def behaviour_of(requests):

@@ -12,10 +12,11 @@ from footfall.streams.kafka.parts import Parts
 from footfall.streams.settings import load_settings
 from footfall.streams.stages.rules import Rules
 from footfall.streams.store import Store
+from tests.cluster import TIMELESS
 from tests.harness import Memory, footfall, records
 
-# Whatever depends on when a broadcast arrives is off, and no threshold hides a counter.
-SETTINGS = ["robots.retrain=false", "rules.min_confidence=0"]
+# No threshold hides a counter.
+SETTINGS = [*TIMELESS, "rules.min_confidence=0"]
 
 
 def counters(saved):

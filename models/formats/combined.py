@@ -1,0 +1,69 @@
+"""The combined format and the Common Log Format, with a host in front or anything behind."""
+
+import re
+from functools import lru_cache
+
+from footfall.models.formats.entries import Entry, add_details
+from footfall.models.formats.names import BY_NAME
+from footfall.models.formats.times import LOCAL, minute_of
+
+QUOTED = r'[^"\\]*+(?:\\.[^"\\]*+)*+'
+
+_HOST = r"([\w.*-]++(?::\d++)?+|\[[\da-f:]++\](?::\d++)?+) "
+# A user name may hold spaces and brackets but never a colon, which tells it from a torn line.
+# A client starts like neither a time nor a syslog priority, which tells it from a header.
+_WHO = r"(?!\d{4}-\d\d-\d\dT)([^\s<]\S*+) \S++ ([^:]+?)"
+_ANY_REQUEST = r'(?>((?:[^\\]|\\.?+)*?)(?=" \d{3} [\d-]))'
+_ANSWER = r"(\d{3}) (\d{1,18}+|-)"
+# A carriage return inside a line means that line ends were not recognised.
+_REST = rf'{_ANSWER}(?: "({QUOTED})" "({QUOTED})"((?:[ \t][^\r]*+)?+)|[ \t]*+)\r*+\Z'
+
+# The first fits nearly every line, and is the quickest. Old servers leave quotes unescaped.
+_usual, *_UNUSUAL = (
+    re.compile(rf'{start} \[{LOCAL}\] "{request}" {_REST}', re.ASCII).match
+    for start, request in [
+        (r"()([^ ]++) - ([^ :]++)", r'([^"]*+)'),
+        (rf"{_HOST}(\S++) - ([^\s:]++)", _ANY_REQUEST),
+        (rf"(){_WHO}", _ANY_REQUEST),
+        (rf"{_HOST}{_WHO}", _ANY_REQUEST),
+    ]
+)
+_EXTRA = re.compile(rf'(?:([\w-]++)=)?+(?:"({QUOTED})"|(\S++))', re.ASCII)
+_ADDRESSES = re.compile(r"[\da-fA-F.:\[\]]++(?:, ?[\w.:\[\]]++)*+|.*, ?[\da-fA-F.:\[\]]++")
+_SECONDS = re.compile(r"\d++\.\d{3}", re.ASCII)
+_PURPOSES = ("prefetch", "prerender")
+
+
+def read_combined(text: str) -> Entry | None:
+    match = _usual(text) or next(filter(None, (fits(text) for fits in _UNUSUAL)), None)
+    if match is None:
+        return None
+    host, client, user, minute, second, zone, request, status, size, referer, agent, rest = (
+        match.groups()
+    )
+    time, sent = minute_of(minute, zone) + int(second), 0 if size == "-" else int(size)
+    entry = Entry(time, client, user, request, int(status), sent, referer, agent, host)
+    if rest and (extras := _extras(rest)):
+        add_details(entry, extras)
+    return entry
+
+
+@lru_cache(256)
+def _extras(rest: str) -> dict[str, str]:
+    """What follows the user agent is known by its name, if it has one, or else by its look."""
+    fields: dict[str, str] = {}
+    for place, (name, quoted, bare) in enumerate(_EXTRA.findall(rest)):
+        value = quoted or bare
+        if name:
+            if known := BY_NAME.get(name.lower().replace("-", "_")):
+                fields[known[0]] = value
+        elif place == 0 and quoted and not _SECONDS.fullmatch(quoted):
+            if value.startswith(_PURPOSES):
+                fields["purpose"] = value
+            elif _ADDRESSES.fullmatch(value):
+                fields["forwarded"] = value
+        elif value.startswith(_PURPOSES):
+            fields.setdefault("purpose", value)
+        elif _SECONDS.fullmatch(value):
+            fields.setdefault("upstream_seconds" if "seconds" in fields else "seconds", value)
+    return fields

@@ -1,0 +1,79 @@
+"""Proxies: finding the client behind them, and noticing when nobody has named them."""
+
+from collections.abc import Sequence
+
+from footfall.models.addresses import canonical_client
+from footfall.models.formats.entries import Entry
+from footfall.models.networks import Networks
+from footfall.models.sections import Section
+
+# A sign of a proxy counts when it is on this share of at least this many lines.
+SIGN_SHARE = 0.5
+SIGN_LINES = 100
+
+# No real chain of proxies is longer.
+MOST_HOPS = 16
+
+
+class ProxySettings(Section, frozen=True):
+    trusted: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        Networks(self.trusted)
+
+
+def client_behind(peer: str, forwarded: str, trusted: Networks) -> str:
+    """The rightmost address that is not trusted. All to its left is the client's own claim.
+
+    >>> client_behind("10.0.0.1", "1.1.1.1, 192.0.2.7:443, 10.0.0.2", Networks(["private"]))
+    '192.0.2.7'
+    """
+    client = peer
+    hops = forwarded.rsplit(",", MOST_HOPS)[-MOST_HOPS:]
+    while hops and client in trusted and (hop := _address(hops.pop().strip())):
+        client = hop
+    return client
+
+
+def _address(hop: str) -> str | None:
+    """Some balancers add the port."""
+    if hop.startswith("["):
+        hop = hop[1:].partition("]")[0]
+    elif hop.count(":") == 1:
+        hop = hop.partition(":")[0]
+    client = canonical_client(hop)
+    return client if client and client in _ANYWHERE else None
+
+
+_ANYWHERE = Networks(["0.0.0.0/0", "::/0"])
+
+
+def proxy_advice(entries: Sequence[Entry], trusted: Networks) -> str | None:
+    """What to set, if the clients of these lines look like a proxy's."""
+    if len(entries) < SIGN_LINES:
+        return None
+    enough = SIGN_SHARE * len(entries)
+    clients = [
+        client_behind(canonical_client(e.client) or "", e.forwarded, trusted) for e in entries
+    ]
+    forwarding = [
+        client
+        for client, entry in zip(clients, entries, strict=True)
+        if client == entry.client and entry.forwarded not in ("", "-", client)
+    ]
+    for name, owner in ("cloudflare", "Cloudflare's"), ("private", "private"):
+        networks = Networks([name])
+        if sum(client in networks for client in clients) >= enough:
+            setting = f'set proxies.trusted = ["{name}"]'
+            if len(forwarding) < enough:
+                setting = f'add "$http_x_forwarded_for" to the log_format and {setting}'
+            return (
+                f"most client addresses are {owner}. If they are a proxy's, visitors are mixed up "
+                f"and verdicts are unsound: {setting}, or use nginx's real_ip module"
+            )
+    if len(forwarding) >= enough:
+        return (
+            "most requests carry X-Forwarded-For from clients that are not trusted, so the clients "
+            "look like a proxy's: list its networks in proxies.trusted"
+        )
+    return None

@@ -1,0 +1,1 @@
+"""Where lines come from: files, folders, pipes and syslog."""

@@ -1,0 +1,143 @@
+"""Everything that one command reads, as one stream of batches."""
+
+import resource
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, suppress
+from io import FileIO
+from pathlib import Path
+from typing import NamedTuple
+
+from footfall.models.errors import FootfallError
+from footfall.streams.sources.cursors import Reading
+from footfall.streams.sources.files import Growth, LogFile
+from footfall.streams.sources.following import Follower, files_in
+from footfall.streams.sources.merge import merged
+from footfall.streams.sources.pipes import QUIET_SECONDS, piped
+from footfall.streams.sources.positions import Positions
+from footfall.streams.sources.syslog import SyslogReceiver
+from footfall.streams.stages.intake import Intake, Lines
+from footfall.streams.store import Store
+
+STANDARD_INPUT = Path("-")
+
+
+class Inputs(NamedTuple):
+    paths: Sequence[Path]
+    follow: bool = False
+    syslog: tuple[str, int] | None = None
+
+    def check(self) -> None:
+        """Refuse what cannot be read, before anything is written."""
+        for path in self.paths:
+            try:
+                if path.is_dir() and not (files_in(path) or self.follow):
+                    raise FootfallError(f"{path} holds no files")
+                if not (_is_pipe(path) or path.is_dir()):
+                    path.open("rb").close()
+            except OSError as error:
+                raise FootfallError(f"cannot read {path}: {error.strerror}") from None
+
+
+class Feed:
+    """Files come first, merged by time, then pipes, then what is followed or received.
+
+    After each batch, the store has the positions that follow it. An empty batch is a quiet moment.
+    """
+
+    def __init__(
+        self,
+        inputs: Inputs,
+        store: Store,
+        intake: Intake,
+        batch_bytes: int,
+        warn: Callable[[str], None] = lambda _: None,
+        growth: Growth = Growth.FINISHED,
+    ) -> None:
+        self._reading = Reading(Positions(store), intake, batch_bytes, warn)
+        self._pipes = [path for path in inputs.paths if _is_pipe(path)]
+        stored = [path for path in inputs.paths if path not in self._pipes]
+        self._follower: Follower | None = None
+        self._syslog: SyslogReceiver | None = None
+        self._files: list[LogFile] = []
+        with suppress(ValueError):  # every file of a folder stays open
+            most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+            resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+        with ExitStack() as stack:
+            if inputs.syslog:
+                self._syslog = stack.enter_context(closing(SyslogReceiver(*inputs.syslog)))
+            if inputs.follow:
+                follower = Follower(stored, store, self._reading)
+                self._follower = stack.enter_context(closing(follower))
+            else:
+                for path in stored:
+                    self._files += self._open(path, growth, stack)
+            self._stack = stack.pop_all()
+        self.is_live = bool(self._pipes or self._follower or self._syslog)
+
+    @property
+    def problems(self) -> list[str]:
+        """Each cost one source, or its end, and the others nothing."""
+        return list(dict.fromkeys(self._reading.problems))
+
+    @property
+    def skipped(self) -> int:
+        """Lines that had been read before."""
+        return sum(self._reading.skipped.values())
+
+    def size(self) -> int:
+        return sum(file.status().st_size for file in self._files)
+
+    def consumed(self) -> int:
+        return sum(file.consumed() for file in self._files)
+
+    def close(self) -> None:
+        self._stack.close()
+
+    def __iter__(self) -> Iterator[list[Lines]]:
+        yield from merged(self._files, self._reading)
+        for path in self._pipes:
+            is_standard = path == STANDARD_INPUT
+            with FileIO(
+                sys.stdin.fileno() if is_standard else path, closefd=not is_standard
+            ) as pipe:
+                yield from piped(str(path), pipe, self._reading)
+        while self._follower or self._syslog:
+            yield from self._round()
+
+    def drain(self) -> Iterator[list[Lines]]:
+        """Before stopping: what was received cannot be read again later."""
+        deadline = time.monotonic() + 10  # the sender may never pause
+        while self._syslog and time.monotonic() < deadline and (batch := self._syslog.receive(0)):
+            yield batch
+
+    def _round(self) -> Iterator[list[Lines]]:
+        is_quiet = True
+        for batch in merged(self._follower.changed() if self._follower else [], self._reading):
+            is_quiet = False
+            yield batch
+        for problem in self.problems:  # this run may never end
+            self._reading.warn(problem)
+        self._reading.problems.clear()
+        if self._syslog is None:
+            time.sleep(QUIET_SECONDS if is_quiet else QUIET_SECONDS / 5)
+        batch = self._syslog.receive(QUIET_SECONDS) if self._syslog else []
+        if batch or is_quiet:
+            yield batch
+
+    def _open(self, path: Path, growth: Growth, stack: ExitStack) -> list[LogFile]:
+        paths = files_in(path) if path.is_dir() else [path]
+        files = [stack.enter_context(closing(LogFile(p, self._reading, growth))) for p in paths]
+        for file in files:
+            file.glance()
+        others = [file for file in files if file.head and file.first_time is None]
+        if not any(file.first_time for file in files):
+            return files  # and reading them says why nothing fits
+        for file in others:
+            self._reading.warn(f"{file.name} is left out: it does not start as an access log")
+        return [file for file in files if file not in others]
+
+
+def _is_pipe(path: Path) -> bool:
+    return path == STANDARD_INPUT or path.is_fifo() or path.is_char_device()
