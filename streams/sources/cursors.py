@@ -38,6 +38,7 @@ class Cursor:
         self._unsaved: deque[Block] = deque()  # their lines are those of `lines`
         self._number = position.line + 1  # of `lines[0]`
         reading.skip(position)
+        self._is_new = not position.offset
         self._first_line: tuple[int, str] | None = None
 
     def fill(self) -> bool:
@@ -79,7 +80,7 @@ class Cursor:
 
     def report(self) -> None:
         """At the end of the log: report it if no line could be read."""
-        if self._first_line and not self.position.usable:
+        if self._is_new and self._first_line and not self.position.usable:
             number, text = self._first_line
             shown = text[: min(200, self._reading.intake.quoted_characters)]
             self._reading.problems.append(

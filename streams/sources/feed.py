@@ -135,7 +135,7 @@ class Feed:
         if not any(file.first_time for file in files):
             return files  # and reading them says why nothing fits
         for file in others:
-            self._reading.warn(f"{file.name} is left out: it does not start as an access log")
+            file.leave_out()
         return [file for file in files if file not in others]
 
 

@@ -37,6 +37,7 @@ class LogFile:
         self.growth = growth
         self.head: list[int] = []
         self.first_time: int | None = None
+        self.is_foreign = False  # it has whole lines, and none has a time
         self._reading = reading
         self._streams = ExitStack()
         self._start = b""
@@ -75,8 +76,15 @@ class LogFile:
                     times.append(time)
         os.lseek(self._descriptor, 0, os.SEEK_SET)
         # An unfinished line may yet grow, and names the log only when there is no other.
-        self.head = head_of([line for line in lines if line.endswith(b"\n")] or lines[:1])
+        whole = [line for line in lines if line.endswith(b"\n")]
+        self.head = head_of(whole or lines[:1])
+        self.is_foreign = bool(whole and not times)
         self.first_time = min(times[:OPENING_TIMES], default=None)
+
+    def leave_out(self) -> None:
+        self._reading.warn(
+            f"{self.name} is left out: it does not start as an access log (if it is, pass --format)"
+        )
 
     def begin(self) -> Cursor | None:
         """After `glance`: a cursor where this log was left, unless the file has no more."""

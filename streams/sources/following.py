@@ -27,6 +27,7 @@ class _Watched:
     seen: tuple[int, int] | None = None  # its size and time of change
     changed: float = 0
     is_named: bool = False  # on the command line; any other must prove to be an access log
+    is_reported: bool = False
 
 
 def files_in(folder: Path) -> list[Path]:
@@ -77,6 +78,9 @@ class Follower:
             file.glance()
             if self._is_wanted(watched):
                 due.append(file)
+            elif file.is_foreign and not watched.is_reported:
+                watched.is_reported = True
+                file.leave_out()
         return due
 
     def close(self) -> None:

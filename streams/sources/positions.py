@@ -43,13 +43,18 @@ def agree(head: list[int], other: list[int]) -> bool:
 class Positions:
     def __init__(self, store: Store) -> None:
         self._by_first_line = store.table("positions", int, list[Position])
+        self._begun: set[int] = set()  # first lines of the logs that this command began
 
     def alike(self, head: list[int]) -> list[Position]:
-        """Of the logs that start so. One in which nothing could be read gets another chance."""
-        known = self._by_first_line.peek(head[0]) or ()
-        return [each for each in known if each.usable and agree(head, each.head)]
+        """Of the logs that start so. One in which nothing could be read gets another chance.
+
+        That is for a later command, which may have been given the right format.
+        """
+        known, is_begun = self._by_first_line.peek(head[0]) or (), head[0] in self._begun
+        return [each for each in known if (each.usable or is_begun) and agree(head, each.head)]
 
     def new(self, head: list[int]) -> Position:
+        self._begun.add(head[0])
         known = self._by_first_line.ensure(head[0], list)
         failed = (each.index for each in known if not each.usable and agree(head, each.head))
         index = next(failed, len(known))

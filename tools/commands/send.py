@@ -42,6 +42,8 @@ def send(inputs: Inputs, broker: str, state: Path | None, flush: bool, settings:
         work = _send(batches, lambda: database.commit(store.changes()), broker, flush, settings)
         click.echo(f"Sent {asyncio.run(work):,} lines")
         intake.advise()
+    if feed.skipped:
+        click.echo(f"Skipped {feed.skipped:,} lines that had been sent before", err=True)
     if feed.problems:
         raise FootfallError("; ".join(feed.problems))
 

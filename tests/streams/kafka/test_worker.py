@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 from tests.cluster import until
-from tests.harness import MIDNIGHT, footfall, line
+from tests.harness import BROWSER, MIDNIGHT, footfall, line
 
 
 async def test_poison_becomes_a_reject_and_costs_no_neighbour(cluster):
@@ -26,6 +26,27 @@ async def test_poison_becomes_a_reject_and_costs_no_neighbour(cluster):
         "format",
         "too_long",
     ]
+
+
+async def test_one_topic_takes_mixed_forms_and_a_format_given_only_to_send(cluster):
+    cluster.start()
+    request = {"remote_addr": "192.0.2.1", "request": "GET / HTTP/1.1", "status": 200}
+    error = "2025/06/01 00:00:01 [error] 7#7: *1 open() failed"
+    mixed = [
+        error,
+        line(0),
+        f"<190>Jun  1 00:00:01 web1 nginx: {line(1)}",
+        f"2025-06-01T00:00:02.1Z stdout F {line(2)}",
+        json.dumps({"log": f"{line(3)}\n", "stream": "stdout"}),
+        json.dumps(request | {"msec": MIDNIGHT + 4, "http_user_agent": BROWSER}),
+    ]
+    await cluster.produce([(0, text.encode()) for text in mixed])
+    form = "$msec|$remote_addr|$request|$status|$http_referer|$http_user_agent"
+    piped = f"{MIDNIGHT + 5}.000|192.0.2.1|GET / HTTP/1.1|200|-|{BROWSER}"
+    cluster.send("-", "--format", form, "--flush", lines=[piped])
+    [session] = await cluster.records("sessions", 1)
+    assert session["requests"] == 6
+    assert [reject["text"] for reject in await cluster.records("rejects", 1)] == [error]
 
 
 async def test_a_quiet_topic_closes_sessions_and_old_lines_are_still_taken(cluster):

@@ -1,0 +1,11 @@
+from contextlib import closing
+
+import pytest
+
+from tests.streams.sources.reading import Reader
+
+
+@pytest.fixture
+def reader():
+    with closing(Reader()) as made:
+        yield made
