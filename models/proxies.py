@@ -30,13 +30,13 @@ def client_behind(peer: str, forwarded: str, trusted: Networks) -> str:
     """
     client = peer
     hops = forwarded.rsplit(",", MOST_HOPS)[-MOST_HOPS:]
-    while hops and client in trusted and (hop := _address(hops.pop().strip())):
+    while hops and client in trusted and (hop := address_in(hops.pop().strip())):
         client = hop
     return client
 
 
-def _address(hop: str) -> str | None:
-    """Some balancers add the port."""
+def address_in(hop: str) -> str | None:
+    """Some balancers and servers add the port."""
     if hop.startswith("["):
         hop = hop[1:].partition("]")[0]
     elif hop.count(":") == 1:

@@ -9,13 +9,15 @@ from footfall.models.addresses import canonical_client
 from footfall.models.formats.entries import Entry, UnusableLineError, unescape
 from footfall.models.networks import Networks
 from footfall.models.pages import Pages, PageSettings
-from footfall.models.proxies import ProxySettings, client_behind
+from footfall.models.proxies import ProxySettings, address_in, client_behind
 from footfall.models.requests import Request
 from footfall.models.resources import Resource
 from footfall.models.sessions import SessionSettings
 
 # Lines repeat their clients, agents and targets, so each is worked out once and remembered.
 CACHE_SIZE = 1 << 15
+# Long lines must not fill memory, so the caches are emptied after this much of them.
+CACHE_CHARACTERS = 1 << 24
 
 # Nothing real is longer. Agents are stored and sent in bulk, so they need a bound.
 LONGEST_AGENT = 2000
@@ -43,6 +45,15 @@ class Reader:
         self._is_plain = not (self._by_user or self._cookie)
         self._who = lru_cache(CACHE_SIZE)(self._identify)
         self._what = lru_cache(CACHE_SIZE)(Pages(pages).read)
+        self._long_characters = 0
+
+    def make_room(self, characters: int) -> None:
+        """For a long line that is about to be read."""
+        self._long_characters += characters
+        if self._long_characters > CACHE_CHARACTERS:
+            self._long_characters = 0
+            self._who.cache_clear()
+            self._what.cache_clear()
 
     def request(self, entry: Entry, number: int) -> Request:
         visitor, host, client, agent = self._who(
@@ -98,7 +109,7 @@ class Reader:
         if agent is not None:
             agent = (unescape(logged) if escaped else logged)[:LONGEST_AGENT]
         site = _site(host) if host else ""
-        if (client := canonical_client(peer)) is None:
+        if (client := canonical_client(peer) or address_in(peer)) is None:
             raise UnusableLineError("client")
         if self.trusted:
             client = client_behind(client, forwarded, self.trusted)

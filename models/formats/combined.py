@@ -11,8 +11,8 @@ QUOTED = r'[^"\\]*+(?:\\.[^"\\]*+)*+'
 
 _HOST = r"([\w.*-]++(?::\d++)?+|\[[\da-f:]++\](?::\d++)?+) "
 # A user name may hold spaces and brackets but never a colon, which tells it from a torn line.
-# A client starts like neither a time nor a syslog priority, which tells it from a header.
-_WHO = r"(?!\d{4}-\d\d-\d\dT)([^\s<]\S*+) \S++ ([^:]+?)"
+# A client does not start like a time or a syslog priority, nor precede a bar, as headers do.
+_WHO = r"(?!\d{4}-\d\d-\d\dT)([!-;=-{]\S*+) [^\s|]++ ([^:]+?)"
 _ANY_REQUEST = r'(?>((?:[^\\]|\\.?+)*?)(?=" \d{3} [\d-]))'
 _ANSWER = r"(\d{3}) (\d{1,18}+|-)"
 # A carriage return inside a line means that line ends were not recognised.
@@ -22,13 +22,13 @@ _REST = rf'{_ANSWER}(?: "({QUOTED})" "({QUOTED})"((?:[ \t][^\r]*+)?+)|[ \t]*+)\r
 _usual, *_UNUSUAL = (
     re.compile(rf'{start} \[{LOCAL}\] "{request}" {_REST}', re.ASCII).match
     for start, request in [
-        (r"()([^ ]++) - ([^ :]++)", r'([^"]*+)'),
+        (r"()([!-~][^ ]*+) - ([^ :]++)", r'([^"]*+)'),
         (rf"{_HOST}(\S++) - ([^\s:]++)", _ANY_REQUEST),
         (rf"(){_WHO}", _ANY_REQUEST),
         (rf"{_HOST}{_WHO}", _ANY_REQUEST),
     ]
 )
-_EXTRA = re.compile(rf'(?:([\w-]++)=)?+(?:"({QUOTED})"|(\S++))', re.ASCII)
+_EXTRA = re.compile(rf'(?=\S)(?:([\w-]++)=)?+(?:"({QUOTED})"|(\S*+))', re.ASCII)
 _ADDRESSES = re.compile(r"[\da-fA-F.:\[\]]++(?:, ?[\w.:\[\]]++)*+|.*, ?[\da-fA-F.:\[\]]++")
 _SECONDS = re.compile(r"\d++\.\d{3}", re.ASCII)
 _PURPOSES = ("prefetch", "prerender")

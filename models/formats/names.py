@@ -7,7 +7,8 @@ from footfall.models.formats.times import read_time
 
 # For each field: nginx's variables, then the usual short forms. Earlier names are preferred.
 FIELDS = {
-    "time": "time_iso8601 time_local msec time timestamp ts datetime date start_time startutc",
+    "time": "time_iso8601 time_local msec time timestamp ts datetime date start_time startutc "
+    "strftime",
     "client": "remote_addr remote_ip client_ip clientip client_addr client remote_address "
     "remote_host ip addr remote source_ip clienthost",
     "user": "remote_user user username user_id",
@@ -19,8 +20,9 @@ FIELDS = {
     "status": "status status_code response_status response_code code response downstreamstatus",
     "size": "body_bytes_sent bytes_sent bytes size body_bytes response_size response_bytes "
     "downstreamcontentsize",
-    "referer": "http_referer http_referrer referer referrer ref",
-    "user_agent": "http_user_agent user_agent useragent ua agent user_agent_original",
+    "referer": "http_referer http_referrer referer referrer ref request_referer",
+    "user_agent": "http_user_agent user_agent useragent ua agent user_agent_original "
+    "request_user_agent",
     "host": "host http_host vhost server_name request_host domain requesthost",
     "forwarded": "http_x_forwarded_for x_forwarded_for forwarded_for xff "
     "proxy_add_x_forwarded_for http_cf_connecting_ip http_x_real_ip",

@@ -11,6 +11,8 @@ from footfall.models.formats.names import BY_NAME, entry_of, lacking
 
 # Real logs nest three or four objects.
 DEEPEST = 16
+# Each key repeats its parents' names, which must not multiply the size of a line.
+_LONGEST_PREFIX = 64
 
 # Where shippers put the line.
 _PAYLOADS = ("message", "log", "MESSAGE", "msg", "line", "body", "textPayload")
@@ -54,7 +56,7 @@ def _leaves(tree: dict[str, Any], prefix: str, depth: int) -> Iterator[tuple[str
     for key, value in tree.items():
         if isinstance(value, dict):
             yield from _leaves(value, f"{prefix}{key[:64]}.", depth + 1)
-        else:
+        elif len(prefix) < _LONGEST_PREFIX:
             yield prefix + key, value
 
 

@@ -1,6 +1,7 @@
 """Finding a line's form. Each line is judged alone, so forms may be mixed in any way."""
 
 import re
+from contextlib import suppress
 
 from footfall.models.formats.combined import read_combined
 from footfall.models.formats.entries import Entry, UnusableLineError
@@ -20,13 +21,15 @@ _HEADER = re.compile(
             rf"{_ISO} std(?:out|err) F ",
             # RFC 3164, as sent or as rsyslog and journalctl write it
             rf"(?:<\d++>)?(?:\w{{3}} [ \d]\d [\d:.]++|{_ISO}) (?:[^\s:]++ )?[^\s:]++: ",
-            # `docker logs --timestamps` and `docker compose logs`
-            rf"{_ISO} |[\w.-]++ ++\| ",
+            # `docker logs --timestamps` and `docker compose logs`, but not a part of a CRI line
+            rf"{_ISO} (?!std(?:out|err) P )|[\w.-]++ ++\| ",
         ]
     ),
     re.ASCII,
 )
 _ERROR_LOG = re.compile(r"\d{4}/\d\d/\d\d \d\d:\d\d:\d\d \[\w++\] ")
+# Zeros are the hole that copytruncate leaves before a writer that does not append.
+_PADDING = (" ", "\t", "\ufeff", "\0")
 
 # Nginx Proxy Manager's two formats.
 _KNOWN = [
@@ -44,26 +47,41 @@ _KNOWN = [
 
 def recognise(text: str, template: Template | None = None) -> Entry:
     """With a template, only lines in that format fit, in an envelope or bare."""
+    if template:
+        return _in_format(text, template)
     for _ in range(MOST_ENVELOPES + 1):
-        is_object = text.startswith("{")
-        if entry := template.read(text) if template else not is_object and read_combined(text):
+        if text[:1] != "{" and (entry := read_combined(text)):
             return entry
-        if is_object:
-            found = read_object(text)
-            if isinstance(found, Entry) and not template:
-                return found
-            if not isinstance(found, str):
-                break
-            text = found.rstrip("\n")
-        elif text[:1].isspace() or text.startswith(("\ufeff", "\0")):
-            # Zeros are the hole that copytruncate leaves before a writer that does not append.
-            text = text.lstrip(" \t\ufeff\0")
-        elif header := _HEADER.match(text):
-            text = text[header.end() :]
-        elif _ERROR_LOG.match(text):
-            raise UnusableLineError("error_log")
-        elif not template and (entry := _KNOWN[0].read(text) or _KNOWN[1].read(text)):
-            return entry
-        else:
+        found = _opened(text) or _KNOWN[0].read(text) or _KNOWN[1].read(text)
+        if isinstance(found, Entry):
+            return found
+        if found is None:
             break
-    raise UnusableLineError("format")
+        text = found
+    raise _misfit(text)
+
+
+def _in_format(text: str, template: Template) -> Entry:
+    """Innermost first, or the format's first variable would take in the envelope's header."""
+    layers = [text]
+    with suppress(UnusableLineError):
+        while len(layers) <= MOST_ENVELOPES and isinstance(inner := _opened(layers[-1]), str):
+            layers.append(inner)
+    for layer in reversed(layers):
+        if entry := template.read(layer):
+            return entry
+    raise _misfit(layers[-1])
+
+
+def _opened(text: str) -> Entry | str | None:
+    """What is inside one envelope."""
+    if text.startswith("{"):
+        found = read_object(text)
+        return found.rstrip("\n") if isinstance(found, str) else found
+    if text.startswith(_PADDING):
+        return text.lstrip("".join(_PADDING))
+    return text[header.end() :] if (header := _HEADER.match(text)) else None
+
+
+def _misfit(text: str) -> UnusableLineError:
+    return UnusableLineError("error_log" if _ERROR_LOG.match(text) else "format")

@@ -12,6 +12,11 @@ _COMMON = '$remote_addr - $remote_user [$time_local] "$request" $status $body_by
 _BUILT_IN = {"common": _COMMON, "combined": f'{_COMMON} "$http_referer" "$http_user_agent"'}
 
 _WORD = re.compile(r"""#.*|'((?:[^'\\]|\\.)*+)'|"((?:[^"\\]|\\.)*+)"|([^\s;]++)|;""")
+# A directive's arguments without the directive. A format itself may be a row of "$fields".
+_QUOTED_WORDS = re.compile(
+    rf"""(?:[\w-]++\s++)?+(?:escape=\w++\s++)?+'.*'\s*+;?|"{QUOTED}"(?:\s++[\w-]++)?+;?""",
+    re.DOTALL,
+)
 _VARIABLE = re.compile(r"\$(?:\{(\w++)\}|(\w++))")
 _DIRECTIVE = re.compile(r"%[<>!\d,]*+(?:\{([^}]*+)\})?+([a-zA-Z%])")
 _APACHE = {
@@ -36,6 +41,7 @@ _LIST = r"[^\s,]*+(?:(?:, | : )[^\s,]++)*+"
 _SHAPES = {
     "time_local": r"\d\d/\w{3}/\d{4}(?::\d\d){3} [+-]\d{4}",
     "time_iso8601": r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:[+-]\d\d:\d\d|Z)",
+    "strftime": r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?: ?[+-]\d\d:?\d\d|Z)?|\d{10,16}+",
     "status": r"\d{3}",
     "is_args": r"\??+",
 }
@@ -60,7 +66,11 @@ class Template:
         self._cookies: list[tuple[str, int]] = []
         for group, at in enumerate(range(0, len(rest), 3), 1):
             name, after = (rest[at] or rest[at + 1]).lower(), rest[at + 2]
-            pattern += _pattern(name, after, is_last=at + 3 == len(rest))
+            if name == "remote_user" and "time_local" in rest[at + 3 : at + 5]:
+                # A stranger chooses the name, and it may hold the text that follows it.
+                pattern += f"(?>(.*?){re.escape(after)}(?={_SHAPES['time_local']}))"
+            else:
+                pattern += _pattern(name, after, is_last=at + 3 == len(rest))
             if name in BY_NAME:
                 field, rank = BY_NAME[name]
                 best[field] = min(best.get(field, (rank, group)), (rank, group))
@@ -90,8 +100,7 @@ def _layout(text: str) -> tuple[str, bool]:
     is_json = False
     words = [match for match in _WORD.finditer(text) if match[0][0] not in "#;"]
     is_directive = text.startswith(("log_format", "LogFormat", "escape=", "#"))
-    is_quoted = text.startswith(("'", '"%')) and all(word[3] is None for word in words)
-    if is_directive or (is_quoted and (len(words) == 1 or text[0] == "'")):
+    if is_directive or _QUOTED_WORDS.fullmatch(text):
         is_json = any(word[3] == "escape=json" for word in words)
         parts = (word[1] or word[2] or word[3] or "" for word in words if _is_layout(word))
         text = re.sub(r"""\\(["'\\])""", r"\1", "".join(parts))
@@ -111,9 +120,13 @@ def _from_apache(directive: re.Match[str]) -> str:
         name = re.sub(r"\W", "_", argument)
         return f"${{{'http' if letter == 'i' else 'cookie'}_{name}}}"
     if argument and letter == "t":
+        if argument in ("%d/%b/%Y:%H:%M:%S %z", "%d/%b/%Y:%T %z"):
+            return "${time_local}"
+        if argument.endswith("_frac"):
+            return "${other}"
         if not argument.startswith(("sec", "msec", "usec", "%Y-%m-%d", "%F")):
             raise ValueError(f"the log format's {directive[0]} is not ISO 8601 or an epoch; use %t")
-        return "${time}"
+        return "${strftime}"
     return "${other}" if argument and letter == "T" else _APACHE.get(letter, "${other}")
 
 

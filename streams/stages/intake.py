@@ -20,6 +20,7 @@ from footfall.streams.settings import Settings
 
 # nginx takes 8 KiB each for the request line and a header, and may write four bytes for one.
 LONGEST_LINE = 64 * 1024  # bytes
+USUAL_LINE = 1024  # characters
 
 # Enough of a rejected line to see what is wrong with it.
 REJECT_CHARACTERS = 2000
@@ -74,8 +75,10 @@ class Intake:
         return requests, rejects
 
     def entry(self, text: str) -> Entry:
-        if len(text) > LONGEST_LINE // 4 and len(text.encode()) > LONGEST_LINE:
-            raise UnusableLineError("too_long")
+        if len(text) > USUAL_LINE:
+            if len(text.encode()) > LONGEST_LINE:
+                raise UnusableLineError("too_long")
+            self.reader.make_room(len(text))
         return recognise(text, self._template)
 
     def is_usable(self, text: str) -> bool:
