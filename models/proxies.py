@@ -10,6 +10,8 @@ from footfall.models.sections import Section
 # A sign of a proxy counts when it is on this share of at least this many lines.
 SIGN_SHARE = 0.5
 SIGN_LINES = 100
+# Scanners go around a CDN, and nothing else comes from its networks, so less is enough.
+CDN_SHARE = 0.2
 
 # No real chain of proxies is longer.
 MOST_HOPS = 16
@@ -61,14 +63,15 @@ def proxy_advice(entries: Sequence[Entry], trusted: Networks) -> str | None:
         for client, entry in zip(clients, entries, strict=True)
         if client == entry.client and entry.forwarded not in ("", "-", client)
     ]
-    for name, owner in ("cloudflare", "Cloudflare's"), ("private", "private"):
+    signs = ("cloudflare", "Cloudflare's", CDN_SHARE), ("private", "private", SIGN_SHARE)
+    for name, owner, share in signs:
         networks = Networks([name])
-        if sum(client in networks for client in clients) >= enough:
+        if (found := sum(client in networks for client in clients)) >= share * len(entries):
             setting = f'set proxies.trusted = ["{name}"]'
-            if len(forwarding) < enough:
+            if len(forwarding) < found / 2:
                 setting = f'add "$http_x_forwarded_for" to the log_format and {setting}'
             return (
-                f"most client addresses are {owner}. If they are a proxy's, visitors are mixed up "
+                f"many client addresses are {owner}. If they are a proxy's, visitors are mixed up "
                 f"and verdicts are unsound: {setting}, or use nginx's real_ip module"
             )
     if len(forwarding) >= enough:

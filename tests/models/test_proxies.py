@@ -36,3 +36,8 @@ def test_a_proxy_is_noticed(tmp_path, peer, forwarded, trusted, advice):
     said = footfall("run", log, "--set", f"proxies.trusted={trusted}").stderr
     assert advice in said
     assert said.count("proxies.trusted") == bool(advice)
+
+
+def test_a_cdn_is_noticed_among_clients_that_go_around_it(tmp_path):
+    lines = [line(t, client="192.0.2.1" if t % 3 else "172.64.0.1") for t in range(100)]
+    assert '["cloudflare"]' in footfall("run", write_log(tmp_path / "a", lines)).stderr
