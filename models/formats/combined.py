@@ -16,16 +16,20 @@ _WHO = r"(?!\d{4}-\d\d-\d\dT)([!-;=-{]\S*+) [^\s|]++ ([^:]+?)"
 _ANY_REQUEST = r'(?>((?:[^\\]|\\.?+)*?)(?=" \d{3} [\d-]))'
 _ANSWER = r"(\d{3}) (\d{1,18}+|-)"
 # A carriage return inside a line means that line ends were not recognised.
-_REST = rf'{_ANSWER}(?: "({QUOTED})" "({QUOTED})"((?:[ \t][^\r]*+)?+)|[ \t]*+)\r*+\Z'
+_REST = r'{answer}(?: "({quoted})" "({quoted})"((?:[ \t][^\r]*+)?+)|[ \t]*+)\r*+\Z'
+# Several times quicker than QUOTED, and the same for text that does not end in a backslash.
+_PLAIN = r'[^"]*+(?<!\\)'
 
 # The first fits nearly every line, and is the quickest. Old servers leave quotes unescaped.
 _usual, *_UNUSUAL = (
-    re.compile(rf'{start} \[{LOCAL}\] "{request}" {_REST}', re.ASCII).match
-    for start, request in [
-        (r"()([!-~][^ ]*+) - ([^ :]++)", r'([^"]*+)'),
-        (rf"{_HOST}(\S++) - ([^\s:]++)", _ANY_REQUEST),
-        (rf"(){_WHO}", _ANY_REQUEST),
-        (rf"{_HOST}{_WHO}", _ANY_REQUEST),
+    re.compile(
+        rf'{start} \[{LOCAL}\] "{request}" {_REST.format(answer=_ANSWER, quoted=quoted)}', re.ASCII
+    ).match
+    for start, request, quoted in [
+        (r"()([!-~][^ ]*+) - ([^ :]++)", r'([^"]*+)', _PLAIN),
+        (rf"{_HOST}(\S++) - ([^\s:]++)", _ANY_REQUEST, QUOTED),
+        (rf"(){_WHO}", _ANY_REQUEST, QUOTED),
+        (rf"{_HOST}{_WHO}", _ANY_REQUEST, QUOTED),
     ]
 )
 _EXTRA = re.compile(rf'(?=\S)(?:([\w-]++)=)?+(?:"({QUOTED})"|(\S*+))', re.ASCII)

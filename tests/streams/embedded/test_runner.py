@@ -93,7 +93,7 @@ def test_cutting_off_the_end_changes_no_earlier_prediction(lines, log, unbroken,
 
 
 def test_kill_9_on_either_side_of_a_commit(unbroken, resume, tmp_path):
-    for step in 0, 1, 2, 3, 12, 13, 10, 9:
+    for step in 0, 1, 2, 3, 8, 9, 6, 5:
         crashed = subprocess.run([sys.executable, "-c", CRASH, str(step), *resume, "--flush"])
         assert crashed.returncode == -9
     for _ in range(2):
