@@ -93,6 +93,7 @@ class Reader:
             None if entry.cookies is None else entry.cookies not in _BLANK,
             entry.seconds,
             entry.upstream_seconds,
+            entry.user not in _BLANK and status < 400,
         )
 
     def _token(self, entry: Entry) -> str:

@@ -76,6 +76,9 @@ class Verdict(Record):
     reasons: tuple[str, ...]
     model: str
     host: str | None
+    actor: str | None
+    identity: str | None
+    listed: str | None
 
 
 class Reject(Record):

@@ -28,6 +28,7 @@ class Request(Struct, array_like=True, gc=False):
     cookie: bool | None = None  # whether it carried one
     seconds: float | None = None  # to answer it
     upstream_seconds: float | None = None
+    signed_in: bool = False  # it named a user, and was not turned away
 
     # Filled in by the visitors stage on arrival.
     session: str = ""

@@ -4,12 +4,15 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
+from footfall.models.addresses import network_of
 from footfall.models.records import SessionRecord, utc
 from footfall.models.requests import Request
 from footfall.models.robots.features import Behaviour
 from footfall.models.robots.labels import Example
-from footfall.models.robots.verdicts import Opinion
+from footfall.models.robots.lists import Listing
+from footfall.models.robots.neighbours import Judged
 from footfall.models.sections import Positive, Section
+from footfall.models.traffic.signs import Signature, folder_of
 
 # A monitor never pauses, and its session must still end and be judged.
 LONGEST_SECONDS = 24 * 3600
@@ -89,6 +92,7 @@ class Session(Struct, array_like=True, gc=False):
     user_agent: str | None
     start: int
     end: int
+    folder: str  # of its first request
     requests: int = 0
     size: int = 0
     pages: list[str] = []
@@ -99,13 +103,21 @@ class Session(Struct, array_like=True, gc=False):
     behaviour: Behaviour = field(default_factory=Behaviour)
     clicks: Clicks = field(default_factory=Clicks)
     verdict: str = "undecided"
+    kind: str | None = None
+    listed: Listing | None = None
+    looks: int = 0  # how it has been counted in the minutes so far
     held_until: int = 0  # a session fed by late lines waits for more of them
     referer: str = ""  # of its last request that had one, or the path of its last page
 
     @classmethod
     def opened_by(cls, request: Request, id: str) -> "Session":
         who = request.visitor, request.host, request.client, request.user_agent
-        return cls(id, *who, request.time, request.time)
+        return cls(id, *who, request.time, request.time, folder_of(request.path))
+
+    @property
+    def signatures(self) -> tuple[Signature, ...]:
+        agent, network = self.user_agent or "", network_of(self.client)
+        return ("agent", agent), ("network", network), ("folder", self.folder)
 
     @property
     def showing(self) -> str:
@@ -126,7 +138,7 @@ class Session(Struct, array_like=True, gc=False):
         elif request.referer:
             self.referer = request.referer
 
-    def closed(self, opinion: Opinion, examples: list[Example]) -> "ClosedSession":
+    def closed(self, judged: Judged, examples: list[Example]) -> "ClosedSession":
         return ClosedSession(
             self.id,
             self.visitor,
@@ -140,8 +152,9 @@ class Session(Struct, array_like=True, gc=False):
             self.pages,
             self.pages_cut,
             self.clicks,
-            opinion.verdict,
-            opinion.kind,
+            judged.verdict,
+            judged.kind,
+            judged.actor,
             examples,
         )
 
@@ -187,6 +200,7 @@ class ClosedSession(Struct, array_like=True, gc=False):
     clicks: Clicks
     verdict: str
     kind: str | None
+    actor: str | None
     examples: list[Example]
 
     @property

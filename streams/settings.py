@@ -14,10 +14,13 @@ from footfall.models.formats.templates import Template
 from footfall.models.pages import PageSettings
 from footfall.models.privacy import PrivacySettings
 from footfall.models.proxies import ProxySettings
+from footfall.models.robots.lists import ListSettings
 from footfall.models.robots.settings import RobotSettings
 from footfall.models.rules.settings import PAPER, RuleSettings
 from footfall.models.sections import Positive, Section
 from footfall.models.sessions import SessionSettings
+from footfall.models.traffic.settings import AlertSettings
+from footfall.streams.identities import CrawlerSettings
 from footfall.streams.kafka.settings import KafkaSettings
 
 VARIABLE_PREFIX = "FOOTFALL_"
@@ -48,8 +51,19 @@ class Settings(Section, frozen=True):
     sessions: SessionSettings = SessionSettings()
     rules: RuleSettings = RuleSettings()
     robots: RobotSettings = RobotSettings()
+    lists: ListSettings = ListSettings()
+    crawlers: CrawlerSettings = CrawlerSettings()
+    alerts: AlertSettings = AlertSettings()
     kafka: KafkaSettings = KafkaSettings()
     http: HttpSettings = HttpSettings()
+
+    def __post_init__(self) -> None:
+        networks = self.lists.allow.networks or self.lists.deny.networks
+        if self.privacy.key and (networks or self.crawlers.needs_addresses):
+            raise ValueError(
+                "lists of networks and the checking of crawlers need real addresses, which "
+                "privacy.key replaces; remove one or the other"
+            )
 
 
 def defaults(section: Any = None, prefix: str = "") -> Iterator[tuple[str, object]]:

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from footfall.models.requests import Request
 from footfall.models.resources import ASSETS, Resource
+from footfall.models.robots.neighbours import Address, Network
 
 # Bounds a session's memory. Past it, a path that is not among these counts as new every time.
 MAX_PATHS = 256
@@ -26,6 +27,10 @@ READING_SECONDS = 3
 RENDERED_ASSETS = 2
 # A browser asks for a page's assets as soon as it has the page. Logs count in whole seconds.
 PROMPT_SECONDS = 1
+# A page's own calls follow each other within this time.
+CALL_SECONDS = 2
+# These are the server's own verdict on a client, and would otherwise confirm themselves.
+REFUSALS = frozenset({403, 429, 444})
 CACHE_SIZE = 1 << 14
 
 # Name and ceiling. A feature is scaled to 0..1 on a log scale, which its ceiling ends.
@@ -78,6 +83,12 @@ FEATURES = {
     "not_modified_share": 1,
     "fonts": 2,
     "same_entry": 1,
+    "earlier_pageless": 10,
+    "address_agents": 4,
+    "network_bare": 20,
+    "network_sessions": 100,
+    "network_rendered_share": 1,
+    "network_browsed": 1,
 }
 _LAYOUT = struct.Struct(f"<{len(FEATURES)}f")
 _SCALES = 1 / np.log1p(np.array(list(FEATURES.values()), dtype=np.float64))
@@ -95,6 +106,7 @@ class History(Struct, array_like=True, gc=False):
     bare: int = 0  # sessions that viewed a page and did not
     browsed: bool = False
     robots_txt: bool = False
+    pageless: int = 0  # sessions that viewed none
     entry: int = -1  # a checksum of the page on which its last visit began
     unlabelled: tuple[bytes, ...] = ()  # snapshots that wait for proof of a person
 
@@ -102,7 +114,7 @@ class History(Struct, array_like=True, gc=False):
 class Behaviour(Struct, array_like=True, gc=False):
     """The counts of one open session. Add new fields at the end."""
 
-    requests: int = 0
+    hits: int = 0  # requests, but for robots.txt and what was refused
     robots_txt: int = 0
     start: int = 0
     end: int = 0
@@ -115,6 +127,10 @@ class Behaviour(Struct, array_like=True, gc=False):
     server_errors: int = 0
     not_modified: int = 0
     probes: int = 0  # distinct paths not found, assets aside
+    hostile: int = 0  # requests for secrets and ways in
+    signed_in: int = 0
+    syncs: int = 0  # WebDAV listings, which only a server that knows the client gives
+    calls: int = 0  # referred requests, right behind another, that are not named as documents
     second_hits: int = 0
     peak_second_hits: int = 1
 
@@ -150,14 +166,19 @@ class Behaviour(Struct, array_like=True, gc=False):
 
     def add(self, request: Request) -> None:
         """Runs for every line of the log, so it is one flat function of plain counts."""
-        resource = request.resource
+        resource, status = request.resource, request.status
         if resource == _ROBOTS_TXT:
-            self.requests += 1
             self.robots_txt += 1
             return
-        path, directory, depth, is_icon = _path_facts(request.path)
+        if status in REFUSALS:
+            if resource not in ASSETS:
+                return
+            status = 200  # asking for it was a browser's doing all the same
+        path, directory, depth, is_icon, is_document = _path_facts(request.path)
         is_new = path not in self.paths
         time, referer = request.time, request.referer
+        if referer and time - self.end <= CALL_SECONDS and not (is_document or resource in ASSETS):
+            self.calls += 1
         if request.page:
             self._add_page(request, path, is_new)
         elif resource in ASSETS:
@@ -176,10 +197,10 @@ class Behaviour(Struct, array_like=True, gc=False):
                 if self.awaits_assets:
                     self.awaits_assets = False
                     self.dressed_pages += 1
-        elif is_new and request.status == 404:
+        elif is_new and status == 404 and not referer:
             self.probes += 1
 
-        if self.requests == self.robots_txt:
+        if not self.hits:
             self.start = self.end = time
             self.second_hits = 1
         elif time == self.end:
@@ -192,7 +213,7 @@ class Behaviour(Struct, array_like=True, gc=False):
         elif time < self.start:
             self.start = time
 
-        self.requests += 1
+        self.hits += 1
         self.size += request.size
         self.resources[resource] += 1
         if referer:
@@ -201,13 +222,17 @@ class Behaviour(Struct, array_like=True, gc=False):
             self.cookies += 1
         if request.method == "HEAD":
             self.heads += 1
-        if (status := request.status) > 300:
+        if request.signed_in:
+            self.signed_in += 1
+        if status > 200:
             if status >= 500:
                 self.server_errors += 1
             elif status >= 400:
                 self.client_errors += 1
             elif status == 304:
                 self.not_modified += 1
+            elif status == 207:
+                self.syncs += 1
 
         if not is_new:
             self.repeats += 1
@@ -244,6 +269,11 @@ class Behaviour(Struct, array_like=True, gc=False):
             self.peak_minute_pages = self.minute_pages
 
     @property
+    def is_signed_in(self) -> bool:
+        """A client may be challenged before every request, so half of them are enough."""
+        return self.syncs > 0 or 0 < self.hits <= 2 * self.signed_in
+
+    @property
     def rendered(self) -> bool:
         return self.referred_assets >= RENDERED_ASSETS
 
@@ -253,9 +283,9 @@ class Behaviour(Struct, array_like=True, gc=False):
         return self.clicks > 0 and self.rendered
 
 
-def snapshot(b: Behaviour, history: History) -> bytes:
+def snapshot(b: Behaviour, history: History, address: Address, network: Network) -> bytes:
     """The unscaled features, packed in the order of FEATURES."""
-    hits = b.requests - b.robots_txt or 1
+    hits = b.hits or 1
     pages = b.pages or 1
     duration = b.end - b.start
     kilobytes = b.size / 1000
@@ -309,7 +339,20 @@ def snapshot(b: Behaviour, history: History) -> bytes:
         b.not_modified / hits,
         fonts,
         history.rendered > 0 and history.entry == b.first_page,
+        history.pageless,
+        max(0, len(address.agents) - 1),
+        # A carrier's network is busy too, so these count for each person that was seen in it.
+        network.bare / (1 + 5 * network.browsed),
+        network.sessions / (1 + 20 * network.browsed),
+        network.rendered / (network.sessions + 1),
+        network.browsed,
     )
+
+
+def unpack(features: bytes) -> dict[str, float]:
+    """A snapshot's features, by name."""
+    values = _LAYOUT.unpack(features.ljust(_LAYOUT.size, b"\0")[: _LAYOUT.size])
+    return dict(zip(FEATURES, values, strict=True))
 
 
 def scale(snapshots: Sequence[bytes]) -> NDArray[np.float64]:
@@ -326,12 +369,13 @@ def scale(snapshots: Sequence[bytes]) -> NDArray[np.float64]:
 
 
 @lru_cache(CACHE_SIZE)
-def _path_facts(path: str) -> tuple[int, int, int, bool]:
-    """Checksums of the path and of its directory, its depth, and whether it is a site's icon."""
+def _path_facts(path: str) -> tuple[int, int, int, bool, bool]:
+    """Checksums of the path and its directory, its depth, and if it names an icon or a document."""
     directory, _, name = path.removesuffix("/").rpartition("/")
     return (
         crc32(path.encode(errors="replace")),
         crc32(directory.encode(errors="replace")),
         directory.count("/") + bool(name),
         "favicon" in name or name.startswith("apple-touch-icon"),
+        path.endswith(("/", ".html", ".htm")),
     )

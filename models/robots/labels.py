@@ -8,8 +8,10 @@ the opening of a session, as it stood before its first click.
 
 from msgspec import Struct
 
-from footfall.models.robots.agents import Claim, claim_of
+from footfall.models.robots.agents import Claim
 from footfall.models.robots.features import Behaviour, History, snapshot
+from footfall.models.robots.neighbours import Address, Network
+from footfall.models.robots.rulings import Facts
 
 # Most visitors never prove anything, and each of them carries this many snapshots.
 MAX_UNLABELLED = 2
@@ -26,31 +28,33 @@ class Example(Struct, array_like=True, frozen=True, gc=False):
 
 
 def conclude(
-    session_id: str, client: str, behaviour: Behaviour, history: History, user_agent: str | None
+    session_id: str, client: str, facts: Facts, address: Address, network: Network
 ) -> list[Example]:
     """Add a closed session to its visitor's history, and return the examples that it yields."""
-    examples = []
-    if user_agent is not None and behaviour.pages:
-        claim = claim_of(user_agent)
-        robot = _label(behaviour, history, claim)
+    behaviour, history, examples = facts.behaviour, facts.history, []
+    if facts.claim is not None and behaviour.pages and facts.shows_assets:
+        robot = _label(facts)
         if robot is not None:
-            snapshots = [snapshot(behaviour, history), *history.unlabelled]
+            snapshots = [snapshot(behaviour, history, address, network), *history.unlabelled]
             if behaviour.opening:
-                snapshots.append(snapshot(behaviour.opening, history))
+                snapshots.append(snapshot(behaviour.opening, history, address, network))
             history.unlabelled = ()
             examples = [
                 Example(f"{session_id}.{number}", client, behaviour.end, robot, features)
                 for number, features in enumerate(snapshots)
             ]
-        elif claim is Claim.BROWSER and len(history.unlabelled) < MAX_UNLABELLED:
-            history.unlabelled += (snapshot(behaviour, history),)
+        elif facts.claim is Claim.BROWSER and len(history.unlabelled) < MAX_UNLABELLED:
+            history.unlabelled += (snapshot(behaviour, history, address, network),)
     _remember(behaviour, history)
     return examples
 
 
-def _label(behaviour: Behaviour, history: History, claim: Claim) -> bool | None:
+def _label(facts: Facts) -> bool | None:
     """True for a robot, False for a person, None where the evidence is missing or mixed."""
-    if claim is Claim.ROBOT:
+    behaviour, history, claim = facts.behaviour, facts.history, facts.claim
+    if facts.listed == "allow":  # a welcome robot is no example of a person
+        return False if claim is Claim.BROWSER else None
+    if claim is Claim.ROBOT or facts.listed == "deny":
         return True
     if claim is Claim.MAIL_PROXY:
         return None
@@ -68,5 +72,7 @@ def _remember(behaviour: Behaviour, history: History) -> None:
         history.bare += 1
     if behaviour.pages:
         history.entry = behaviour.first_page
+    else:
+        history.pageless += 1
     if behaviour.robots_txt:
         history.robots_txt = True

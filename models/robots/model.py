@@ -73,6 +73,10 @@ class RobotModel(Struct, frozen=True, kw_only=True, dict=True):
     def _sugeno(self) -> Sugeno:
         return Sugeno(self.system)
 
+    def threshold(self, budget: float) -> float:
+        """The least score of a robot, at which about `budget` of people are taken for one."""
+        return 0.7
+
     def scores(self, snapshots: Sequence[bytes]) -> list[float]:
         """From 0, a person, to 1, a robot.
 

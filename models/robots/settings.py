@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 class RobotSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     model: str = ""  # a file to start from; blank for the shipped model
     retrain: bool = True
+    false_budget: Annotated[float, Meta(gt=0, le=0.5)] = 0.005
     fuzzy_rules: Annotated[int, Meta(ge=1, le=64)] = 3
     # The swarm's size and length are the paper's.
     particles: Annotated[int, Meta(ge=1, le=1_000)] = 100

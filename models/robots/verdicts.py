@@ -1,25 +1,20 @@
-"""From a session's behaviour to a verdict: rules for the plain cases, the model for the rest."""
-
-from typing import Literal
+"""From the facts of a session to a verdict: rulings for the plain cases, the model for the rest."""
 
 from msgspec import Struct
 
-from footfall.models.robots.agents import Claim, claim_of
-from footfall.models.robots.features import Behaviour, History, snapshot
+from footfall.models.resources import Resource
+from footfall.models.robots.agents import Claim
 from footfall.models.robots.model import RobotModel
-
-Verdict = Literal["robot", "human", "undecided"]
+from footfall.models.robots.probes import HOSTILE
+from footfall.models.robots.reasons import reasons_for
+from footfall.models.robots.rulings import EARLY_PAGES, Facts, Ruling, Verdict, excuse, rule
 
 # Blocking a person costs more than missing a robot, so doubt counts for the person.
-ROBOT_SCORE = 0.7
 HUMAN_SCORE = 0.5
-NO_OPINION = 0.5
-# An open session may yet change the picture, so its score must be this near to 0 or 1,
+# An open session may yet change the picture, so its score must be this near to 0 or 1.
 EARLY_MARGIN = 0.1
-# and a robot must have viewed this many pages: the assets of the first few may be on their way.
-EARLY_PAGES = 4
-# A person follows a dead link or two. This many, and little else, is a search for a way in.
-HOSTILE_PROBES = 5
+
+_SCORES = {"robot": 1.0, "undecided": 0.5, "human": 0.0}
 
 
 class Opinion(Struct, frozen=True, gc=False):
@@ -27,128 +22,86 @@ class Opinion(Struct, frozen=True, gc=False):
     score: float  # from 0, a person, to 1, a robot
     kind: str | None
     reasons: tuple[str, ...]
-    model: str  # the model's version
 
 
-class Ruling(Struct, frozen=True, gc=False):
-    """A case that needs no model."""
+class Case(Struct, frozen=True, gc=False):
+    """What there is to judge at one moment. Later requests do not change it."""
 
-    verdict: Verdict
-    kind: str | None
-    reason: str
-
-
-class Evidence(Struct, frozen=True, gc=False):
-    """A case for the model, with the counts that its reasons quote."""
-
-    features: bytes
+    ruling: Ruling | None
+    kind: str | None  # if it is a robot
+    remarks: tuple[str, ...]  # likewise
     final: bool
-    poses_as_browser: bool
-    pages: int
-    assets: int
-    clicks: int
-    referred: bool
-    rendered_before: bool
+    may_be_robot: bool  # whether it has gone far enough for the model to say so
+    excuse: str | None
 
 
-Case = Ruling | Evidence
-
-_DECLARED = Ruling("robot", "declared", "its user agent is a known robot's")
-_ROBOTS_TXT = Ruling("robot", "declared", "it fetched robots.txt")
-_SCANNER = Ruling("robot", "scanner", "it asked mostly for paths that do not exist")
-_MAIL_PROXY = Ruling("undecided", "mail_proxy", "a mail proxy fetches images for people")
-_NO_AGENTS = Ruling("undecided", None, "the log has no user agents or referers to judge by")
-_NO_PAGE = Ruling("undecided", None, "it viewed no page")
-_TOO_EARLY = Ruling("undecided", None, "too little has been seen yet")
+def examine(facts: Facts) -> Case:
+    ruling = rule(facts)
+    by_conduct = facts.crawler is None and facts.listed is None and not facts.behaviour.robots_txt
+    pardon = excuse(facts) if by_conduct and not (ruling and ruling.kind) else None
+    enough = facts.final or facts.behaviour.pages >= EARLY_PAGES
+    return Case(ruling, _kind(facts), _remarks(facts), facts.final, enough, pardon)
 
 
-def examine(behaviour: Behaviour, history: History, user_agent: str | None, *, final: bool) -> Case:
-    """What there is to judge now. Later requests do not change the case."""
-    if user_agent is None:
-        return _ROBOTS_TXT if behaviour.robots_txt else _NO_AGENTS
-    claim = claim_of(user_agent)
-    if claim is Claim.ROBOT:
-        return _DECLARED
-    if claim is Claim.MAIL_PROXY:
-        return _MAIL_PROXY
-    if behaviour.robots_txt:
-        return _ROBOTS_TXT
-    if _is_probing(behaviour):
-        return _SCANNER
-    if not behaviour.pages:
-        return _NO_PAGE
-    if not (final or behaviour.browsed or behaviour.pages >= EARLY_PAGES):
-        return _TOO_EARLY
-    return Evidence(
-        snapshot(behaviour, history),
-        final,
-        claim is Claim.BROWSER,
-        behaviour.pages,
-        behaviour.referred_assets,
-        behaviour.clicks,
-        behaviour.referred > 0,
-        history.rendered > 0,
+def decide(
+    model: RobotModel, threshold: float, cases: list[Case], snapshots: list[bytes]
+) -> list[Opinion]:
+    """One opinion for each case. There is a snapshot for each that has no ruling."""
+    scores = model.scores(snapshots) if snapshots else []
+    reasons = reasons_for(model, snapshots, [score > HUMAN_SCORE for score in scores])
+    weighed = zip(scores, reasons, strict=True)
+    opinions = []
+    for case in cases:
+        why: tuple[str, ...]
+        if ruling := case.ruling:
+            verdict, score, why = ruling.verdict, _SCORES[ruling.verdict], (ruling.reason,)
+        else:
+            score, why = next(weighed)
+            verdict = _weigh(case, score, threshold)
+        kind = ruling.kind if ruling else None
+        if verdict != "robot":
+            opinions.append(Opinion(verdict, score, kind, why))
+        elif case.excuse:
+            opinions.append(Opinion("undecided", HUMAN_SCORE, None, (case.excuse,)))
+        else:
+            opinions.append(Opinion(verdict, score, kind or case.kind, why + case.remarks))
+    return opinions
+
+
+def stands(earlier: str, opinion: Opinion) -> bool:
+    """Whether an earlier verdict outlasts this opinion. Doubt alone never moves one."""
+    return earlier == opinion.verdict or (
+        opinion.verdict == "undecided" and opinion.score > HUMAN_SCORE
     )
 
 
-def decide(model: RobotModel, cases: list[Case]) -> list[Opinion]:
-    """One opinion for each case, in order."""
-    snapshots = [case.features for case in cases if isinstance(case, Evidence)]
-    scores = iter(model.scores(snapshots) if snapshots else ())
-    return [
-        _weigh(case, next(scores), model.version)
-        if isinstance(case, Evidence)
-        else _rule(case, model.version)
-        for case in cases
-    ]
+def _weigh(case: Case, score: float, threshold: float) -> Verdict:
+    if case.may_be_robot and score >= max(threshold, 0 if case.final else 1 - EARLY_MARGIN):
+        return "robot"
+    return "human" if score <= (HUMAN_SCORE if case.final else EARLY_MARGIN) else "undecided"
 
 
-def _is_probing(behaviour: Behaviour) -> bool:
-    probes = behaviour.probes
-    return probes >= HOSTILE_PROBES and 2 * probes > behaviour.requests and not behaviour.rendered
+def _is_beside_scanner(facts: Facts) -> bool:
+    return facts.probes >= HOSTILE and facts.identity != "verified"
 
 
-def _rule(case: Ruling, version: str) -> Opinion:
-    score = 1.0 if case.verdict == "robot" else NO_OPINION
-    return Opinion(case.verdict, score, case.kind, (case.reason,), version)
+def _kind(facts: Facts) -> str:
+    b, named = facts.behaviour, facts.crawler.kind if facts.crawler else "other"
+    if _is_beside_scanner(facts):
+        return "scanner"
+    images = b.resources[Resource.IMAGE]
+    if named in ("other", "http_library") and images > 4 * (b.hits - images) and not b.pages:
+        return "image_harvester"
+    return "disguised" if facts.claim is Claim.BROWSER else named
 
 
-def _weigh(case: Evidence, score: float, version: str) -> Opinion:
-    if case.final:
-        is_robot, is_human = score >= ROBOT_SCORE, score <= HUMAN_SCORE
-    else:
-        is_robot = score >= 1 - EARLY_MARGIN and case.pages >= EARLY_PAGES
-        is_human = score <= EARLY_MARGIN
-    if is_robot:
-        kind = "disguised" if case.poses_as_browser else None
-        return Opinion("robot", score, kind, _robot_reasons(case), version)
-    if is_human:
-        return Opinion("human", score, None, _human_reasons(case), version)
-    return Opinion("undecided", score, None, (_fetched(case), "the signs are mixed"), version)
-
-
-def _robot_reasons(case: Evidence) -> tuple[str, ...]:
-    reasons = [_fetched(case)]
-    if not case.referred:
-        reasons.append("no request had a referer")
-    if case.assets or case.rendered_before:
-        reasons.append("its pace and mix of requests are like those of known robots")
-    return tuple(reasons)
-
-
-def _human_reasons(case: Evidence) -> tuple[str, ...]:
-    reasons = [_fetched(case)]
-    if case.clicks:
-        reasons.append(f"it followed {_count(case.clicks, 'link')} after time to read")
-    if case.rendered_before:
-        reasons.append("it loaded assets in an earlier session, and may have them cached")
-    return tuple(reasons)
-
-
-def _fetched(case: Evidence) -> str:
-    assets = _count(case.assets, "embedded file") if case.assets else "no embedded files"
-    return f"{_count(case.pages, 'page')} with {assets} (images, styles, scripts)"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+def _remarks(facts: Facts) -> tuple[str, ...]:
+    remarks = []
+    if facts.identity == "impostor":
+        remarks.append("its address is not that of the crawler it names")
+    if _is_beside_scanner(facts) and not facts.behaviour.hostile:
+        remarks.append("its address probed for secret files")
+    if facts.campaign:
+        count = facts.campaign.addresses
+        remarks.append(f"it is one of some {count:,} addresses that act alike, and show no pages")
+    return tuple(remarks)

@@ -12,6 +12,7 @@ from footfall.models.records import Record
 from footfall.models.requests import Request
 from footfall.models.rules.counters import RuleKey, RuleSet
 from footfall.models.sessions import ClosedSession
+from footfall.models.traffic.signs import Sign, Signature
 from footfall.streams.retraining import Retraining
 from footfall.streams.settings import Settings
 from footfall.streams.stages.rules import Rules
@@ -32,11 +33,12 @@ class Pipeline:
         self._lateness, self._step = settings.sessions.lateness, settings.sessions.step
         self.clock = store.cell("clock", Clock)
         self._book = store.table("book", RuleKey, RuleSet)
+        self._signs = store.table("signs", Signature, Sign)
         self._training = Training(store, settings.robots)
         self._retraining = Retraining(store, self._training, settings.robots)
         self.rules = Rules(store, settings.rules)
         self.rules.apply_thresholds()
-        self.visitors = Visitors(store, settings, self._book, self._retraining.model)
+        self.visitors = Visitors(store, settings, self._book, self._signs, self._retraining.model)
 
     def feed(self, requests: list[Request]) -> None:
         for run, now in self.clock.cut(requests, self._step, time.time()):

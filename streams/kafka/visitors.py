@@ -9,6 +9,7 @@ from msgspec import msgpack
 
 from footfall.models.clock import END_OF_TIME
 from footfall.models.requests import Request
+from footfall.models.traffic.signs import Sign
 from footfall.streams.kafka.horizon import Horizon
 from footfall.streams.kafka.messages import Progress
 from footfall.streams.kafka.task import Task
@@ -29,7 +30,8 @@ class VisitorsTask(Task):
     def restore(self, store: Store) -> None:
         settings, broadcasts = self.context.settings, self.context.broadcasts
         self._lateness, self._step = settings.sessions.lateness, settings.sessions.step
-        self.visitors = Visitors(store, settings, broadcasts.book, broadcasts.model)
+        signs = store.table("signs", object, Sign)
+        self.visitors = Visitors(store, settings, broadcasts.book, signs, broadcasts.model)
         self.horizon = store.cell("horizon", Horizon)
         self._held = Timeline(store, "held", list[Request])
         self._resumed = False

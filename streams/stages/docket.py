@@ -5,23 +5,21 @@ from msgspec import Struct
 from footfall.models.records import Verdict, utc
 from footfall.models.requests import Request
 from footfall.models.resources import Resource
-from footfall.models.robots.agents import is_declared
 from footfall.models.robots.labels import Example, conclude
+from footfall.models.robots.lists import Lists
 from footfall.models.robots.model import RobotModel
-from footfall.models.robots.verdicts import Case, Opinion, decide, examine
+from footfall.models.robots.neighbours import Judged
+from footfall.models.robots.verdicts import Case, Opinion, decide, examine, stands
 from footfall.models.sessions import ClosedSession, Session
 from footfall.models.visitors import Visitor
-from footfall.streams.store import Store
+from footfall.streams.settings import Settings
+from footfall.streams.stages.witnesses import Testimony, Witnesses
 
-# An open session is judged at this many requests and at each doubling, so cost grows as the log
-# of its length.
-FIRST_LOOK = 4
+# An open session is judged at these numbers of requests and then at each doubling, so cost grows
+# as the log of its length.
+LOOKS = frozenset([4, 7, 10, *(1 << power for power in range(4, 40))])
 
-_ROBOTS_TXT = Resource.ROBOTS_TXT
-
-
-class _Log(Struct):
-    has_agents: bool = False  # until then, a blank user agent says nothing about a visitor
+_ROBOTS_TXT, _OTHER = Resource.ROBOTS_TXT, Resource.OTHER
 
 
 class _Hearing(Struct, gc=False):
@@ -29,35 +27,40 @@ class _Hearing(Struct, gc=False):
     session: Session
     time: int
     requests: int
+    testimony: Testimony
     case: Case
+    features: bytes  # empty if there is a ruling
     examples: list[Example] | None  # None while the session is open
 
 
 class Docket:
-    def __init__(self, store: Store) -> None:
-        self._log = store.cell("docket", _Log)
+    def __init__(self, witnesses: Witnesses, settings: Settings) -> None:
+        self._witnesses = witnesses
+        self._lists = Lists(settings.lists)
+        self._budget = settings.robots.false_budget
         self._hearings: list[_Hearing] = []
 
     def consider(self, visitor: Visitor, session: Session, request: Request) -> None:
         """Examine an open session, if its newest request makes that worthwhile."""
-        count = session.requests
-        if count == 1 and session.user_agent:
-            self._log.has_agents = True
-            due = is_declared(session.user_agent)
-        else:
-            due = count >= FIRST_LOOK and not count & (count - 1)
-        if due or (request.resource is _ROBOTS_TXT and session.verdict != "robot"):
-            case = examine(session.behaviour, visitor.history, self._agent(session), final=False)
-            self._hearings.append(_Hearing(visitor, session, session.end, count, case, None))
+        due = session.requests in LOOKS or request.resource is _ROBOTS_TXT
+        if session.requests == 1:
+            session.listed = self._lists.of_visitor(session.client, session.user_agent)
+            due |= self._witnesses.meet(session) or session.listed is not None
+        if self._lists.has_paths:
+            listed = self._lists.with_path(session.listed, request.path)
+            if listed != session.listed:
+                session.listed = listed
+                return self._hear(visitor, session, final=False)
+        if request.status >= 300 or request.resource is _OTHER:
+            due |= self._witnesses.notice_probe(session, request)
+        if due and session.verdict != "robot":
+            self._hear(visitor, session, final=False)
+        return None
 
     def conclude(self, visitor: Visitor, session: Session) -> None:
         """Examine a session that closes."""
-        evidence = session.behaviour, visitor.history, self._agent(session)
-        case = examine(*evidence, final=True)
-        examples = conclude(session.id, session.client, *evidence)
-        self._hearings.append(
-            _Hearing(visitor, session, session.end, session.requests, case, examples)
-        )
+        self._hear(visitor, session, final=True)
+        self._witnesses.remember(session)
 
     def decide(self, model: RobotModel) -> tuple[list[Verdict], list[ClosedSession]]:
         verdicts: list[Verdict] = []
@@ -65,38 +68,89 @@ class Docket:
         if not self._hearings:
             return verdicts, closed
         hearings, self._hearings = self._hearings, []
-        opinions = decide(model, [hearing.case for hearing in hearings])
+        cases = [hearing.case for hearing in hearings]
+        snapshots = [hearing.features for hearing in hearings if hearing.features]
+        opinions = decide(model, model.threshold(self._budget), cases, snapshots)
         for hearing, opinion in zip(hearings, opinions, strict=True):
             session = hearing.session
-            if hearing.examples is not None:
-                closed.append(session.closed(opinion, hearing.examples))
-            elif opinion.verdict in (session.verdict, "undecided"):
+            if hearing.examples is None and not self._is_news(hearing, opinion):
                 continue
-            session.verdict = opinion.verdict
+            if not stands(session.verdict, opinion):
+                session.verdict, session.kind = opinion.verdict, opinion.kind
+            elif opinion.verdict == session.verdict:
+                session.kind = opinion.kind
             if (trail := hearing.visitor.trail) and trail.session == session.id:
-                trail.robot = opinion.verdict == "robot"
-            verdicts.append(_record(hearing, opinion))
+                trail.robot = session.verdict == "robot"
+            judged = _judged(hearing, opinion, model)
+            self._witnesses.note(session, judged)
+            verdicts.append(_record(session, judged))
+            if hearing.examples is not None:
+                closed.append(session.closed(judged, hearing.examples))
         return verdicts, closed
 
-    def _agent(self, session: Session) -> str | None:
-        return session.user_agent if self._log.has_agents else None
+    def _hear(self, visitor: Visitor, session: Session, *, final: bool) -> None:
+        testimony = self._witnesses.on(session, visitor.history, final=final)
+        case = examine(testimony.facts)
+        features = b"" if case.ruling else testimony.features()
+        examples = conclude(session.id, session.client, *testimony[:3]) if final else None
+        self._hearings.append(
+            _Hearing(
+                visitor, session, session.end, session.requests, testimony, case, features, examples
+            )
+        )
+
+    def _is_news(self, hearing: _Hearing, opinion: Opinion) -> bool:
+        session, ruling = hearing.session, hearing.case.ruling
+        if opinion.verdict in (session.verdict, "undecided"):
+            return False
+        if session.verdict == "robot":
+            return session.listed == "allow"
+        if opinion.verdict == "robot" and not (ruling and ruling.kind):
+            # Within one second, a page's calls are counted before the assets that vouch for it.
+            now = self._witnesses.on(session, hearing.visitor.history, final=False)
+            return not examine(now.facts).excuse
+        return True
 
 
-def _record(hearing: _Hearing, opinion: Opinion) -> Verdict:
-    session, final = hearing.session, hearing.examples is not None
+def _judged(hearing: _Hearing, opinion: Opinion, model: RobotModel) -> Judged:
+    session, testimony = hearing.session, hearing.testimony
+    return Judged(
+        session.id,
+        session.host,
+        session.user_agent or None,
+        session.start,
+        hearing.time,
+        hearing.requests,
+        session.behaviour.pages,
+        hearing.examples is not None,
+        session.verdict,
+        opinion.score,
+        session.kind,
+        testimony.actor if session.verdict == "robot" else None,
+        testimony.facts.identity,
+        opinion.reasons,
+        model.version,
+        hearing.features,
+    )
+
+
+def _record(session: Session, judged: Judged) -> Verdict:
     return Verdict(
-        f"{session.id}-v{'final' if final else hearing.requests}",
+        f"{session.id}-v{'final' if judged.final else judged.requests}",
         session.id,
         session.client,
-        session.user_agent or None,
-        utc(session.start),
-        utc(hearing.time),
-        hearing.requests,
-        opinion.verdict,
-        opinion.score,
-        final,
-        opinion.kind,
-        opinion.reasons,
-        opinion.model,
+        judged.user_agent,
+        utc(judged.start),
+        utc(judged.time),
+        judged.requests,
+        judged.verdict,
+        judged.score,
+        judged.final,
+        judged.kind,
+        judged.reasons,
+        judged.model,
         session.host or None,
+        judged.actor,
+        judged.identity,
+        session.listed,
     )

@@ -12,10 +12,15 @@ from footfall.models.robots.model import RobotModel
 from footfall.models.rules.counters import RuleKey, RuleSet
 from footfall.models.rules.predictor import Predictor
 from footfall.models.sessions import ClosedSession, Session, in_time_order
+from footfall.models.traffic.minutes import Minute
+from footfall.models.traffic.signs import Sign, Signature
 from footfall.models.visitors import Trail, Visitor
+from footfall.streams.identities import Identities
 from footfall.streams.settings import Settings
 from footfall.streams.stages.docket import Docket
 from footfall.streams.stages.fragments import Fragments
+from footfall.streams.stages.minutes import Minutes
+from footfall.streams.stages.witnesses import Witnesses
 from footfall.streams.store import Store, Table
 from footfall.streams.timeline import Timeline
 
@@ -33,11 +38,17 @@ class Progress(Struct):
 class Settled(NamedTuple):
     verdicts: list[Verdict]
     closed: list[ClosedSession]
+    minutes: list[Minute]
 
 
 class Visitors:
     def __init__(
-        self, store: Store, settings: Settings, book: Table[RuleKey, RuleSet], model: RobotModel
+        self,
+        store: Store,
+        settings: Settings,
+        book: Table[RuleKey, RuleSet],
+        signs: Table[Signature, Sign],
+        model: RobotModel,
     ) -> None:
         self.model = model
         self.progress = store.cell("visitors", Progress)
@@ -52,9 +63,11 @@ class Visitors:
         self._step = settings.sessions.step
         self._keep_reloads = settings.rules.keep_reloads
         self._predictor = Predictor(book.peek, settings.rules)
-        self._docket = Docket(store)
+        self.witnesses = Witnesses(store, signs, Identities(settings.crawlers))
+        self._docket = Docket(self.witnesses, settings)
         self._fragments = Fragments(store) if settings.pages.fragments else None
         self._visitors = store.table("visitors", str, Visitor)
+        self._minutes = Minutes(store, self._visitors.peek, self.witnesses.shows_assets)
         self._pending = Timeline(store, "visitors.pending", list[Request])
         self._deadlines = Timeline(store, "visitors.deadlines", list[str])
         self._expiries = Timeline(store, "visitors.expiries", list[str])
@@ -86,6 +99,7 @@ class Visitors:
         watermark -= watermark % self._step
         self.progress.watermark = max(self.progress.watermark, watermark)
         settled = self.settle(watermark)
+        self.witnesses.forget(watermark)
         while (day := self._expiries.first()) is not None and day <= watermark:
             for key in self._expiries.pop():
                 visitor = self._visitors.peek(key)
@@ -96,11 +110,27 @@ class Visitors:
     def settle(self, until: int) -> Settled:
         """Settle and close all that is due. For a quiet source or a flush: no line turns late."""
         until -= until % self._step
+        settled = Settled([], [], [])
         while (end := self._pending.first()) is not None and end <= until:
-            self._add(sorted(self._pending.pop(), key=in_time_order))
+            settled.minutes.extend(self._minutes.close(end - self._step))
+            self._close_until(end - self._step)
+            self._add(requests := sorted(self._pending.pop(), key=in_time_order))
+            self._decide(settled)
+            self._minutes.add(requests)
+        settled.minutes.extend(self._minutes.close(until))
+        self._close_until(until)
+        self._decide(settled)
+        return settled
+
+    def _decide(self, settled: Settled) -> None:
+        verdicts, closed = self._docket.decide(self.model)
+        settled.verdicts.extend(verdicts)
+        settled.closed.extend(closed)
+
+    def _close_until(self, until: int) -> None:
+        """In the order of time, since what a session leaves behind bears on its neighbours."""
         while (deadline := self._deadlines.first()) is not None and deadline <= until:
-            self._close_due(self._deadlines.pop(), until)
-        return Settled(*self._docket.decide(self.model))
+            self._close_due(self._deadlines.pop(), deadline)
 
     def _late(self, request: Request, visitor: Visitor) -> Visitor:
         self.progress.late += 1

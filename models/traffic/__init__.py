@@ -1,0 +1,1 @@
+"""What shows only in the whole site's traffic: spikes, campaigns and mail proxies."""

@@ -1,0 +1,7 @@
+"""When to alert, and whom to tell."""
+
+from footfall.models.sections import Section
+
+
+class AlertSettings(Section, frozen=True):
+    pass

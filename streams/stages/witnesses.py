@@ -1,0 +1,116 @@
+"""What is known beyond a session: of its address, its network, its site and its signatures."""
+
+from typing import NamedTuple
+from zlib import crc32
+
+from msgspec import Struct
+
+from footfall.models.addresses import network_of
+from footfall.models.requests import Request
+from footfall.models.robots.agents import Claim, claim_of, crawler_of
+from footfall.models.robots.features import History, snapshot
+from footfall.models.robots.neighbours import Address, Judged, Network, Site
+from footfall.models.robots.probes import weight_of
+from footfall.models.robots.rulings import Facts
+from footfall.models.sessions import Session
+from footfall.models.traffic.signs import Sign, Signature, campaign_name
+from footfall.streams.identities import Identities
+from footfall.streams.memory import Memory
+from footfall.streams.store import Store, Table
+
+# Swarms bring new addresses without end, and homes change theirs, so those are kept the shortest.
+ADDRESS_DAYS = 7
+NETWORK_DAYS = SITE_DAYS = 30
+
+
+class _Log(Struct):
+    has_agents: bool = False  # until then, a blank user agent says nothing about a visitor
+
+
+class Testimony(NamedTuple):
+    facts: Facts
+    address: Address
+    network: Network
+    actor: str | None  # its name, if it is a robot
+
+    def features(self) -> bytes:
+        return snapshot(self.facts.behaviour, self.facts.history, self.address, self.network)
+
+
+class Witnesses:
+    def __init__(self, store: Store, signs: Table[Signature, Sign], identities: Identities) -> None:
+        self._signs = signs
+        self._identities = identities
+        self._log = store.cell("log", _Log)
+        self.addresses = Memory(store, "addresses", Address, ADDRESS_DAYS)
+        self._networks = Memory(store, "networks", Network, NETWORK_DAYS)
+        self._sites = Memory(store, "sites", Site, SITE_DAYS)
+
+    def meet(self, session: Session) -> bool:
+        """A session opens. Tells whether it names a crawler."""
+        if not session.user_agent:
+            return False
+        self._log.has_agents = True
+        return claim_of(session.user_agent) is Claim.ROBOT
+
+    def notice_probe(self, session: Session, request: Request) -> bool:
+        if weight := weight_of(request):
+            session.behaviour.hostile += 1
+            self.addresses.use(session.client, request.time).probe(request.time, weight)
+        return weight > 0
+
+    def shows_assets(self, session: Session) -> bool:
+        site = self._sites.use(session.host, session.end)
+        site.has_rendered |= session.behaviour.rendered
+        return site.shows_assets
+
+    def on(self, session: Session, history: History, *, final: bool) -> Testimony:
+        client, agent, time = session.client, session.user_agent or "", session.end
+        address = self.addresses.use(client, time)
+        network = self._networks.use(network_of(client), time)
+        crawler = crawler_of(agent)
+        own = None if crawler else self._signs.peek(("agent", agent))
+        is_mail_proxy = own is not None and own.meaning == "mail_proxy"
+        signature, campaign = (None, None) if crawler else self._campaign(session)
+        facts = Facts(
+            session.behaviour,
+            history,
+            claim_of(agent) if self._log.has_agents and session.user_agent is not None else None,
+            crawler,
+            crawler and self._identities.of(client, crawler),
+            session.listed,
+            address.probes_at(time),
+            self.shows_assets(session),
+            is_mail_proxy,
+            campaign if signature and signature[0] != "folder" else None,
+            final,
+        )
+        actor = crawler.name if crawler else signature and campaign_name(signature)
+        return Testimony(facts, address, network, actor)
+
+    def remember(self, session: Session) -> None:
+        """A session closes."""
+        b, time, network = session.behaviour, session.end, network_of(session.client)
+        address = self.addresses.use(session.client, time)
+        address.show(crc32((session.user_agent or "").encode()))
+        self._networks.use(network, time).add(
+            time, viewed=b.pages > 0, rendered=b.rendered, browsed=b.browsed
+        )
+        if b.clicks and claim_of(session.user_agent or "") is Claim.BROWSER:
+            self._sites.use(session.host, time).add_reader(network, b.rendered)
+
+    def note(self, session: Session, judged: Judged) -> None:
+        address = self.addresses.use(session.client, judged.time)
+        address.note(judged)
+        if judged.verdict == "human":
+            address.person_at = max(address.person_at, judged.time)
+
+    def forget(self, now: int) -> None:
+        for memory in self.addresses, self._networks, self._sites:
+            memory.forget(now)
+
+    def _campaign(self, session: Session) -> tuple[Signature | None, Sign | None]:
+        for signature in session.signatures:
+            if (sign := self._signs.peek(signature)) and sign.meaning == "campaign":
+                return signature, sign
+        return None, None
