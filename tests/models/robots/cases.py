@@ -4,6 +4,7 @@ import random
 
 from footfall.models.robots.features import Behaviour, History, snapshot
 from footfall.models.robots.labels import Example
+from footfall.models.robots.neighbours import Address, Network
 from footfall.models.robots.settings import RobotSettings
 from tests.harness import line, read_line
 
@@ -44,6 +45,6 @@ def examples(count, seed=0, swapped=False):
     for n in range(count):
         robot = n % 2 == 1
         requests = crawling(dice.randint(1, 9)) if robot else browsing()[: dice.randint(4, 7)]
-        features = snapshot(behaviour_of(requests), History())
+        features = snapshot(behaviour_of(requests), History(), Address(), Network())
         made.append(Example(f"{seed}-{n}", f"host-{seed}-{n}", n, robot != swapped, features))
     return made
