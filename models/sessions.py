@@ -156,6 +156,8 @@ class Session(Struct, array_like=True, gc=False):
             judged.kind,
             judged.actor,
             examples,
+            judged.features,
+            self.behaviour.robots_txt > 0,
         )
 
     def _view(self, request: Request) -> None:
@@ -202,6 +204,8 @@ class ClosedSession(Struct, array_like=True, gc=False):
     kind: str | None
     actor: str | None
     examples: list[Example]
+    features: bytes  # a snapshot, if it viewed a page
+    robots_txt: bool
 
     @property
     def teaches_rules(self) -> bool:

@@ -48,7 +48,7 @@ class Judged(Struct, array_like=True, gc=False):
     identity: str | None
     reasons: tuple[str, ...]
     model: str
-    features: bytes  # a snapshot, if the model judged it
+    features: bytes  # a snapshot, if the model judged it or it closed with a page view
 
 
 class Address(Struct, array_like=True, gc=False):

@@ -29,7 +29,7 @@ class _Hearing(Struct, gc=False):
     requests: int
     testimony: Testimony
     case: Case
-    features: bytes  # empty if there is a ruling
+    features: bytes
     examples: list[Example] | None  # None while the session is open
 
 
@@ -69,7 +69,7 @@ class Docket:
             return verdicts, closed
         hearings, self._hearings = self._hearings, []
         cases = [hearing.case for hearing in hearings]
-        snapshots = [hearing.features for hearing in hearings if hearing.features]
+        snapshots = [hearing.features for hearing in hearings if hearing.case.ruling is None]
         opinions = decide(model, model.threshold(self._budget), cases, snapshots)
         for hearing, opinion in zip(hearings, opinions, strict=True):
             session = hearing.session
@@ -91,7 +91,8 @@ class Docket:
     def _hear(self, visitor: Visitor, session: Session, *, final: bool) -> None:
         testimony = self._witnesses.on(session, visitor.history, final=final)
         case = examine(testimony.facts)
-        features = b"" if case.ruling else testimony.features()
+        is_telling = case.ruling is None or (final and session.behaviour.pages)
+        features = testimony.features() if is_telling else b""
         examples = conclude(session.id, session.client, *testimony[:3]) if final else None
         self._hearings.append(
             _Hearing(

@@ -1,0 +1,1 @@
+"""Scoring the product on a user's own log."""
