@@ -1,13 +1,14 @@
 """The robot model as it is stored: a fuzzy system over named features."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Annotated, Self
 from zlib import crc32
 
 import numpy as np
 from msgspec import Meta, Struct, json
 
+from footfall.models.robots.calibration import ASSUMED, SCORES, least_score
 from footfall.models.robots.features import FEATURES, scale
 from footfall.models.robots.fuzzy import Array, Sugeno, assemble, parts, terms_of
 
@@ -18,6 +19,9 @@ DECIMALS = 5
 
 _Number = Annotated[float, Meta(ge=-1e9, le=1e9)]
 _Width = Annotated[float, Meta(ge=1e-4, le=1e9)]
+_Share = Annotated[float, Meta(ge=0, le=1)]
+
+_least_score = lru_cache(least_score)  # asked for every batch
 
 
 class FuzzyRule(Struct, frozen=True):
@@ -34,6 +38,7 @@ class RobotModel(Struct, frozen=True, kw_only=True, dict=True):
     version: str
     features: tuple[str, ...]
     rules: Annotated[tuple[FuzzyRule, ...], Meta(min_length=1)]
+    false_rates: tuple[_Share, ...] = ASSUMED  # the share of people that reach each of SCORES
 
     def __post_init__(self) -> None:
         if unknown := [name for name in self.features if name not in FEATURES]:
@@ -41,9 +46,12 @@ class RobotModel(Struct, frozen=True, kw_only=True, dict=True):
         for rule in self.rules:
             if {len(rule.centres), len(rule.widths), len(rule.slopes)} != {len(self.features)}:
                 raise ValueError("a rule needs one centre, width and slope for each feature")
+        rates = list(self.false_rates)
+        if len(rates) != len(SCORES) or rates != sorted(rates, reverse=True):
+            raise ValueError(f"false_rates needs {len(SCORES)} shares, the largest first")
 
     @classmethod
-    def of(cls, system: Array) -> Self:
+    def of(cls, system: Array, false_rates: tuple[float, ...] = ASSUMED) -> Self:
         """The model of a system over all of FEATURES. Its version is a checksum of its rules."""
         centres, widths, proposals = parts(system.astype(np.float64).round(DECIMALS))
         rules = tuple(
@@ -52,7 +60,8 @@ class RobotModel(Struct, frozen=True, kw_only=True, dict=True):
                 centres.tolist(), widths.tolist(), proposals.tolist(), strict=True
             )
         )
-        return cls(version=f"{crc32(json.encode(rules)):08x}", features=(*FEATURES,), rules=rules)
+        version = f"{crc32(json.encode(rules)):08x}"
+        return cls(version=version, features=(*FEATURES,), rules=rules, false_rates=false_rates)
 
     @cached_property
     def system(self) -> Array:
@@ -75,7 +84,7 @@ class RobotModel(Struct, frozen=True, kw_only=True, dict=True):
 
     def threshold(self, budget: float) -> float:
         """The least score of a robot, at which about `budget` of people are taken for one."""
-        return 0.7
+        return _least_score(self.false_rates, budget)
 
     def scores(self, snapshots: Sequence[bytes]) -> list[float]:
         """From 0, a person, to 1, a robot.

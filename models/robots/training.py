@@ -1,11 +1,15 @@
 """From examples to a model: a base system by clustering and least squares, tuned by the swarm."""
 
 from collections.abc import Sequence
+from copy import copy
+from typing import Self
 from zlib import crc32
 
 import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
+from footfall.models.robots.calibration import false_rates
 from footfall.models.robots.features import scale
 from footfall.models.robots.fuzzy import Array, Sugeno, assemble, parts, terms_of
 from footfall.models.robots.labels import Example
@@ -22,6 +26,8 @@ MIN_CLIENTS = 5
 STRAYING_PRICE = 20
 # Added to each cluster's spread: a product of dozens of narrow memberships would be a crisp border.
 BLUR = 0.5
+# For calibration, each fifth of the clients is scored by a system fitted to the others.
+FOLDS = 5
 CLUSTERING_ROUNDS = 20
 FITTING_ROUNDS = 30
 # The swarm costs this many sessions at a time, which keeps its arrays in the processor's cache.
@@ -53,6 +59,14 @@ class Lesson:
         weights = np.array([1 / len(members) for members in classes for _ in members])
         self.weights = weights / weights.sum()
         self.ridge = STRAYING_PRICE / len(examples)
+        self.folds = np.array([crc32(example.client.encode()) % FOLDS for example in examples])
+
+    def only(self, chosen: NDArray[np.bool_]) -> Self:
+        part = copy(self)
+        part.rows, part.terms = self.rows[chosen], self.terms[:, chosen]
+        part.targets, part.folds = self.targets[chosen], self.folds[chosen]
+        part.weights = self.weights[chosen]
+        return part
 
     def error(self, system: Array) -> float:
         """The root mean square error of the scores."""
@@ -88,7 +102,7 @@ def train(
     else:
         prior = _cluster(lesson, settings.fuzzy_rules, random)
     base = _fit_proposals(lesson, prior)
-    return RobotModel.of(_tune(lesson, base, prior, settings, random))
+    return RobotModel.of(_tune(lesson, base, prior, settings, random), _calibrate(lesson, prior))
 
 
 def is_held_out(client: str) -> bool:
@@ -131,11 +145,23 @@ def _fit_proposals(lesson: Lesson, prior: Array) -> Array:
     for _ in range(FITTING_ROUNDS):
         outputs = solution @ design
         short = np.where(lesson.targets, outputs < 1, outputs > 0)
-        weighted = design * (lesson.weights * short)
-        normal = weighted @ design.T + lesson.ridge * np.eye(len(start))
-        best = np.linalg.solve(normal, weighted @ lesson.targets + lesson.ridge * start)
+        doubtful = design[:, short]
+        weighted = doubtful * lesson.weights[short]
+        normal = weighted @ doubtful.T + lesson.ridge * np.eye(len(start))
+        best = np.linalg.solve(normal, weighted @ lesson.targets[short] + lesson.ridge * start)
         solution = (solution + best) / 2  # whole steps can cycle between two sets of sessions
     return assemble(centres, widths, solution.reshape(proposals.shape))
+
+
+def _calibrate(lesson: Lesson, prior: Array) -> tuple[float, ...]:
+    """Base systems stand in for the tuned one: they score much alike, at a fraction of the cost."""
+    scores = np.zeros_like(lesson.targets)
+    for fold in range(FOLDS):
+        unseen = lesson.folds == fold
+        system = _fit_proposals(lesson.only(~unseen), prior)
+        scores[unseen] = Sugeno(system).outputs(lesson.terms[:, unseen])
+    # Unweighted, or the few people of a small site would set the threshold for all.
+    return false_rates(scores[lesson.targets == 0])
 
 
 def _tune(
