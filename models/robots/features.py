@@ -94,7 +94,7 @@ _LAYOUT = struct.Struct(f"<{len(FEATURES)}f")
 _SCALES = 1 / np.log1p(np.array(list(FEATURES.values()), dtype=np.float64))
 
 # Looking a member up on its enum costs as much as the rest of a comparison.
-_ROBOTS_TXT, _IMAGE = Resource.ROBOTS_TXT, Resource.IMAGE
+_ROBOTS_TXT, _IMAGE, _API = Resource.ROBOTS_TXT, Resource.IMAGE, Resource.API
 # With room to spare, so that a stored session can count the kinds of a later release.
 _NO_RESOURCES = [0] * 16
 
@@ -121,6 +121,7 @@ class Behaviour(Struct, array_like=True, gc=False):
     size: int = 0
     resources: list[int] = field(default_factory=_NO_RESOURCES.copy)
     heads: int = 0
+    writes: int = 0  # that succeeded
     referred: int = 0
     cookies: int = 0
     client_errors: int = 0
@@ -179,7 +180,10 @@ class Behaviour(Struct, array_like=True, gc=False):
         time, referer = request.time, request.referer
         if referer and time - self.end <= CALL_SECONDS and not (is_document or resource in ASSETS):
             self.calls += 1
-        if request.page:
+        # A program that follows any link takes an API's answer as it takes a page.
+        if request.page or (
+            resource == _API and status == 200 and not referer and request.method == "GET"
+        ):
             self._add_page(request, path, is_new)
         elif resource in ASSETS:
             if is_icon:
@@ -220,8 +224,11 @@ class Behaviour(Struct, array_like=True, gc=False):
             self.referred += 1
         if request.cookie:
             self.cookies += 1
-        if request.method == "HEAD":
-            self.heads += 1
+        if request.method != "GET":
+            if request.method == "HEAD":
+                self.heads += 1
+            elif status < 300:
+                self.writes += 1
         if request.signed_in:
             self.signed_in += 1
         if status > 200:
@@ -275,7 +282,8 @@ class Behaviour(Struct, array_like=True, gc=False):
 
     @property
     def rendered(self) -> bool:
-        return self.referred_assets >= RENDERED_ASSETS
+        """A crawler may come back for a page's assets too, but one at a time."""
+        return self.referred_assets - self.trickled_assets >= RENDERED_ASSETS
 
     @property
     def browsed(self) -> bool:
@@ -320,7 +328,7 @@ def snapshot(b: Behaviour, history: History, address: Address, network: Network)
         b.client_errors / hits,
         1 - b.dressed_pages / pages,
         b.referred_assets,
-        b.referred_assets >= RENDERED_ASSETS,
+        b.rendered,
         b.referred_images,
         b.icon,
         b.referred_pages / pages,

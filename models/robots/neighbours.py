@@ -74,6 +74,21 @@ class Address(Struct, array_like=True, gc=False):
         self.recent = [*others[1 - RECENT_SESSIONS :], judged]
 
 
+class Entrance(Struct, array_like=True, gc=False):
+    """The latest sessions that began on one page."""
+
+    sessions: float = 0
+    people: float = 0  # those that showed a page, then or earlier
+
+    @property
+    def share(self) -> float:
+        return self.people / (self.sessions + 2)
+
+    def add(self, rendered: bool) -> None:
+        self.sessions = 0.99 * self.sessions + 1
+        self.people = 0.99 * self.people + rendered
+
+
 class Site(Struct, array_like=True, gc=False):
     """Whether a site's assets reach this log. If not, their absence says nothing of a visitor."""
 

@@ -22,6 +22,8 @@ HASTY_PAGES_A_SECOND = 2
 HARVEST_IMAGES = 200
 # With this many, a session is an application or an open tab at work.
 MANY_CALLS = 5
+# Where this share of arrivals are people, a lone page is too often one of them with a warm cache.
+BUSY_ENTRY = 0.25
 
 
 class Facts(Struct, gc=False):
@@ -35,6 +37,7 @@ class Facts(Struct, gc=False):
     listed: Listing | None
     probes: int  # the weight of its address's
     shows_assets: bool  # whether its site's assets reach the log
+    people_at_entry: float  # their share of the sessions that began on its first page
     is_mail_proxy: bool  # whether its user agent is that of one, as far as the traffic tells
     campaign: Sign | None  # of its user agent or its network
     final: bool
@@ -64,6 +67,11 @@ def excuse(facts: Facts) -> str | None:
         return "it showed pages and followed links as browsers do, perhaps for several people"
     if b.calls >= MANY_CALLS and 2 * b.calls >= b.pages and facts.has_rendered:
         return "it showed a page that then made calls of its own"
+    if not b.resources[Resource.PAGE] and (b.writes or facts.claim is not Claim.BROWSER):
+        return "it only calls an API, as an app does" if b.pages else None
+    is_lone = b.distinct_pages == 1 and b.hits <= 2 and facts.history.bare < 3
+    if is_lone and facts.people_at_entry >= BUSY_ENTRY and not facts.campaign:
+        return "one page where people often arrive; its assets may have been cached"
     is_tab = facts.has_rendered or b.referred > b.self_referred_pages + b.heads
     if is_tab and b.repeats >= max(MANY_CALLS, b.hits / 2) and b.end - b.start >= b.repeats:
         return "it repeats a few requests at a steady pace, as an open tab does"

@@ -60,7 +60,7 @@ class Docket:
     def conclude(self, visitor: Visitor, session: Session) -> None:
         """Examine a session that closes."""
         self._hear(visitor, session, final=True)
-        self._witnesses.remember(session)
+        self._witnesses.remember(session, visitor.history)
 
     def decide(self, model: RobotModel) -> tuple[list[Verdict], list[ClosedSession]]:
         verdicts: list[Verdict] = []

@@ -9,7 +9,7 @@ from footfall.models.addresses import network_of
 from footfall.models.requests import Request
 from footfall.models.robots.agents import Claim, claim_of, crawler_of
 from footfall.models.robots.features import History, snapshot
-from footfall.models.robots.neighbours import Address, Judged, Network, Site
+from footfall.models.robots.neighbours import Address, Entrance, Judged, Network, Site
 from footfall.models.robots.probes import weight_of
 from footfall.models.robots.rulings import Facts
 from footfall.models.sessions import Session
@@ -21,6 +21,8 @@ from footfall.streams.store import Store, Table
 # Swarms bring new addresses without end, and homes change theirs, so those are kept the shortest.
 ADDRESS_DAYS = 7
 NETWORK_DAYS = SITE_DAYS = 30
+# Pages share this many counters, which bounds them on a site with endless URLs.
+ENTRANCES = 1 << 16
 
 
 class _Log(Struct):
@@ -45,6 +47,7 @@ class Witnesses:
         self.addresses = Memory(store, "addresses", Address, ADDRESS_DAYS)
         self._networks = Memory(store, "networks", Network, NETWORK_DAYS)
         self._sites = Memory(store, "sites", Site, SITE_DAYS)
+        self._entrances = store.table("entrances", int, Entrance)
 
     def meet(self, session: Session) -> bool:
         """A session opens. Tells whether it names a crawler."""
@@ -72,6 +75,7 @@ class Witnesses:
         own = None if crawler else self._signs.peek(("agent", agent))
         is_mail_proxy = own is not None and own.meaning == "mail_proxy"
         signature, campaign = (None, None) if crawler else self._campaign(session)
+        entrance = None if crawler else self._entrances.peek(_entrance(session))
         facts = Facts(
             session.behaviour,
             history,
@@ -81,6 +85,7 @@ class Witnesses:
             session.listed,
             address.probes_at(time),
             self.shows_assets(session),
+            entrance.share if entrance else 0,
             is_mail_proxy,
             campaign if signature and signature[0] != "folder" else None,
             final,
@@ -88,7 +93,7 @@ class Witnesses:
         actor = crawler.name if crawler else signature and campaign_name(signature)
         return Testimony(facts, address, network, actor)
 
-    def remember(self, session: Session) -> None:
+    def remember(self, session: Session, history: History) -> None:
         """A session closes."""
         b, time, network = session.behaviour, session.end, network_of(session.client)
         address = self.addresses.use(session.client, time)
@@ -96,6 +101,8 @@ class Witnesses:
         self._networks.use(network, time).add(
             time, viewed=b.pages > 0, rendered=b.rendered, browsed=b.browsed
         )
+        if b.pages:
+            self._entrances.ensure(_entrance(session), Entrance).add(history.rendered > 0)
         if b.clicks and claim_of(session.user_agent or "") is Claim.BROWSER:
             self._sites.use(session.host, time).add_reader(network, b.rendered)
 
@@ -114,3 +121,7 @@ class Witnesses:
             if (sign := self._signs.peek(signature)) and sign.meaning == "campaign":
                 return signature, sign
         return None, None
+
+
+def _entrance(session: Session) -> int:
+    return crc32(session.host.encode(), session.behaviour.first_page) % ENTRANCES
