@@ -39,7 +39,10 @@ def examine(facts: Facts) -> Case:
     ruling = rule(facts)
     by_conduct = facts.crawler is None and facts.listed is None and not facts.behaviour.robots_txt
     pardon = excuse(facts) if by_conduct and not (ruling and ruling.kind) else None
-    enough = facts.final or facts.behaviour.pages >= EARLY_PAGES
+    b = facts.behaviour
+    # With a referer on every request, a few paths may be the polling of a tab that woke up.
+    pages = b.pages if b.referred < b.hits else b.distinct_pages // 2
+    enough = facts.final or pages >= EARLY_PAGES
     return Case(ruling, _kind(facts), _remarks(facts), facts.final, enough, pardon)
 
 

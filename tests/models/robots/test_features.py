@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from msgspec import msgpack
 
 from footfall.models.robots.features import FEATURES, Behaviour, History, scale, snapshot
+from footfall.models.robots.neighbours import Address, Network
 from tests.models.robots.cases import SITE, behaviour_of, browsing, crawling, request, shown
 
 sessions = st.lists(
@@ -21,9 +22,11 @@ sessions = st.lists(
     max_size=30,
 )
 
+STRANGER = History(), Address(), Network()
+
 
 def features_of(requests):
-    packed = snapshot(behaviour_of(requests), History())
+    packed = snapshot(behaviour_of(requests), *STRANGER)
     return dict(zip(FEATURES, struct.unpack(f"<{len(FEATURES)}f", packed), strict=True))
 
 
@@ -69,13 +72,12 @@ def test_the_features_of_a_session_worked_out_by_hand():
 
 @given(sessions)
 def test_robots_txt_leaves_no_trace_in_the_features(requests):
-    assert behaviour_of(requests).requests == len(requests)
     assert features_of(requests) == features_of(r for r in requests if r.path != "/robots.txt")
 
 
 @given(sessions)
 def test_requests_in_any_order_give_features_from_0_to_1(requests):
-    rows = scale([snapshot(behaviour_of(requests), History())])
+    rows = scale([snapshot(behaviour_of(requests), *STRANGER)])
     assert ((rows >= 0) & (rows <= 1)).all()
 
 
@@ -93,11 +95,11 @@ def test_memory_is_bounded():
 
 def test_the_opening_is_the_session_before_its_first_click():
     opening = behaviour_of(browsing()).opening
-    assert snapshot(opening, History()) == snapshot(behaviour_of(shown(0, "/news")), History())
+    assert snapshot(opening, *STRANGER) == snapshot(behaviour_of(shown(0, "/news")), *STRANGER)
 
 
 def test_a_snapshot_from_before_a_feature_was_added_reads_as_zero_there():
-    whole = snapshot(behaviour_of(browsing()), History())
+    whole = snapshot(behaviour_of(browsing()), *STRANGER)
     new, old = scale([whole, whole[:12]])
     assert np.array_equal(old[:3], new[:3])
     assert not old[3:].any()

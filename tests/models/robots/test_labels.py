@@ -1,16 +1,24 @@
 import pytest
 
+from footfall.models.robots.agents import claim_of
 from footfall.models.robots.features import History, snapshot
 from footfall.models.robots.labels import MAX_UNLABELLED, conclude
+from footfall.models.robots.neighbours import Address, Network
+from footfall.models.robots.rulings import Facts
 from tests.harness import BROWSER
 from tests.models.robots.cases import CRAWLER, behaviour_of, browsing, crawling, request, shown
 
 ROBOTS_TXT = [request(0, "/robots.txt")]
 
 
+def examples(requests, agent, history):
+    known = behaviour_of(requests), history, agent and claim_of(agent)
+    facts = Facts(*known, None, None, None, 0, True, 0, False, None, final=True)
+    return conclude("s", "192.0.2.1", facts, Address(), Network())
+
+
 def labels(requests, agent, history=None):
-    examples = conclude("s", "192.0.2.1", behaviour_of(requests), history or History(), agent)
-    return [example.robot for example in examples]
+    return [example.robot for example in examples(requests, agent, history or History())]
 
 
 @pytest.mark.parametrize(
@@ -33,10 +41,11 @@ def test_only_real_evidence_makes_a_label(requests, agent, expected):
 
 
 def test_proof_of_a_person_labels_their_earlier_and_later_sessions_once():
-    history, bounce = History(), behaviour_of(shown(0, "/a"))
-    assert conclude("1", "c", bounce, history, BROWSER) == []
-    proven = conclude("2", "c", behaviour_of(browsing()), history, BROWSER)
-    assert snapshot(bounce, History()) in [example.features for example in proven]
+    history, bounce = History(), shown(0, "/a")
+    assert examples(bounce, BROWSER, history) == []
+    proven = examples(browsing(), BROWSER, history)
+    then = snapshot(behaviour_of(bounce), History(), Address(), Network())
+    assert then in [example.features for example in proven]
     assert labels(crawling(1), BROWSER, history) == [False]
 
 
