@@ -52,7 +52,7 @@ class RobotModel(Struct, frozen=True, kw_only=True, dict=True):
 
     @classmethod
     def of(cls, system: Array, false_rates: tuple[float, ...] = ASSUMED) -> Self:
-        """The model of a system over all of FEATURES. Its version is a checksum of its rules."""
+        """The model of a system over all of FEATURES. Its version is a checksum of the rest."""
         centres, widths, proposals = parts(system.astype(np.float64).round(DECIMALS))
         rules = tuple(
             FuzzyRule(tuple(centre), tuple(width), tuple(proposal[:-1]), proposal[-1])
@@ -60,7 +60,7 @@ class RobotModel(Struct, frozen=True, kw_only=True, dict=True):
                 centres.tolist(), widths.tolist(), proposals.tolist(), strict=True
             )
         )
-        version = f"{crc32(json.encode(rules)):08x}"
+        version = f"{crc32(json.encode((rules, false_rates))):08x}"
         return cls(version=version, features=(*FEATURES,), rules=rules, false_rates=false_rates)
 
     @cached_property

@@ -1,20 +1,30 @@
-"""A bounded sample of examples, in which neither class nor any client can crowd out the rest.
+"""A bounded sample of examples, in which no client, network or behaviour can crowd out the rest.
 
-Each class has half of the slots. A client has a few seats, and an example takes the one that its
-id picks, in place of whatever sat there. Seats compete for slots by a rank that is random but
-fixed, and favours the recent (forward decay). No random state is kept, so a sample rebuilt from
-its slots carries on exactly as the original would.
+An example needs two seats: one of its network's, and one of its behaviour's. Each seat holds one
+example, so a flood competes with itself. Examples compete for seats and slots by a rank that is
+random but fixed, and favours the recent (forward decay). No random state is kept, so a sample
+rebuilt from its slots carries on exactly as the original would.
 """
 
 from collections.abc import Iterable
 from hashlib import blake2b
-from math import inf, log
-from zlib import crc32
+from math import ceil, inf, log
 
+from footfall.models.addresses import network_of
+from footfall.models.robots.features import unpack
 from footfall.models.robots.labels import Example
 
 # Enough for the different moods of a regular visitor, and under 2 % of a class.
 SEATS_PER_CLIENT = 16
+# An office is many people, but a /64 may be one host with any number of addresses.
+SEATS_PER_NETWORK = 64
+# A behaviour has this share of the slots at most, however long it goes on.
+BEHAVIOUR_SHARE = 0.25
+# It reaches only this many of them in an hour: what is usual on a site comes back, a flood passes.
+SEATS_PER_HOUR = 8
+# Sessions behave alike if these counts agree within a factor of two. Sizes, times and history are
+# left out, since they vary within one flood.
+TRAITS = ("pages", "referred_assets", "clicks", "entered_by_link")
 # An example this much older is e times less likely to be kept, so the sample follows the site.
 DECAY_SECONDS = 60 * 86_400
 
@@ -25,45 +35,61 @@ class Sample:
     def __init__(self, capacity: int, examples: Iterable[Example] = ()) -> None:
         self.examples = list(examples)
         self._capacity = capacity
-        seats = [_seat(example) for example in self.examples]
-        self._slots = {seat: slot for slot, seat in enumerate(seats)}
-        self._ranks = [_rank(s, e.time) for s, e in zip(seats, self.examples, strict=True)]
+        self._ranks = [_rank(_network_seat(example), example.time) for example in self.examples]
+        self._slots = {
+            seat: slot for slot, kept in enumerate(self.examples) for seat in self._seats(kept)
+        }
         self._bar = -inf  # at most the lowest rank: it turns most offers down without a search
 
     def offer(self, example: Example) -> tuple[int, bool] | None:
-        """The slot that the example took and whether its seat is new, or None if it is not kept."""
-        seat = _seat(example)
-        rank = _rank(seat, example.time)
-        slot = self._slots.get(seat)
-        is_new = slot is None
-        if slot is not None:
-            if example.time < self.examples[slot].time:
+        """The slot that the example took and whether its seats were free, or None if not kept."""
+        rank = _rank(_network_seat(example), example.time)
+        if rank < self._bar:
+            return None
+        seats = self._seats(example)
+        rivals = {self._slots[seat] for seat in seats if seat in self._slots}
+        if len(rivals) > 1:
+            return None  # one example never unseats two
+        if rivals or len(self.examples) >= self._capacity:
+            slot = min(rivals) if rivals else self._lowest()
+            if rank < self._ranks[slot]:
                 return None
-        elif len(self.examples) < self._capacity:
+            for seat in self._seats(self.examples[slot]):
+                self._slots.pop(seat, None)  # a sample from an older release may share seats
+            self.examples[slot], self._ranks[slot] = example, rank
+        else:
             slot = len(self.examples)
             self.examples.append(example)
             self._ranks.append(rank)
-        elif (slot := self._evict_below(rank)) is None:
-            return None
-        self._slots[seat] = slot
-        self.examples[slot], self._ranks[slot] = example, rank
-        return slot, is_new
+        self._slots |= dict.fromkeys(seats, slot)
+        return slot, not rivals
 
-    def _evict_below(self, rank: float) -> int | None:
-        if rank > self._bar:
-            self._bar = min(self._ranks)
-        if rank <= self._bar:
-            return None
-        slot = self._ranks.index(self._bar)
-        del self._slots[_seat(self.examples[slot])]
-        return slot
+    def _lowest(self) -> int:
+        self._bar = min(self._ranks)
+        return self._ranks.index(self._bar)
+
+    def _seats(self, example: Example) -> tuple[str, str]:
+        ticket = f"{example.time // 3600} {_hash(example.id) % SEATS_PER_HOUR}"
+        seats = ceil(BEHAVIOUR_SHARE * self._capacity)
+        return _network_seat(example), f"{behaviour_of(example)} {_hash(ticket) % seats}"
 
 
-def _seat(example: Example) -> str:
-    return f"{example.client} {crc32(example.id.encode()) % SEATS_PER_CLIENT}"
+def behaviour_of(example: Example) -> tuple[int, ...]:
+    """The same for sessions that behave alike."""
+    features = unpack(example.features)
+    return tuple(int(features[trait]).bit_length() for trait in TRAITS)
+
+
+def _network_seat(example: Example) -> str:
+    ticket = f"{example.client} {_hash(example.id) % SEATS_PER_CLIENT}"
+    return f"{network_of(example.client)} {_hash(ticket) % SEATS_PER_NETWORK}"
 
 
 def _rank(seat: str, time: int) -> float:
     """Adding Gumbel noise to log weights, and keeping the highest, samples by weight."""
-    uniform = (int.from_bytes(blake2b(seat.encode(), digest_size=6).digest()) + 0.5) / 2**48
+    uniform = (_hash(seat) + 0.5) / 2**48
     return time / DECAY_SECONDS - log(-log(uniform))
+
+
+def _hash(text: str) -> int:
+    return int.from_bytes(blake2b(text.encode(), digest_size=6).digest())

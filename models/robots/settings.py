@@ -7,9 +7,10 @@ from msgspec import Meta, Struct
 
 class RobotSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     model: str = ""  # a file to start from; blank for the shipped model
+    pin: str = ""  # the version of a model in the state, to use in place of any newer
     retrain: bool = True
     false_budget: Annotated[float, Meta(gt=0, le=0.5)] = 0.005
-    fuzzy_rules: Annotated[int, Meta(ge=1, le=64)] = 3
+    fuzzy_rules: Annotated[int, Meta(ge=1, le=64)] = 2  # more did no better on unseen sites
     # The swarm's size and length are the paper's.
     particles: Annotated[int, Meta(ge=1, le=1_000)] = 100
     iterations: Annotated[int, Meta(ge=0, le=100_000)] = 500

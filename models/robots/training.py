@@ -1,8 +1,9 @@
 """From examples to a model: a base system by clustering and least squares, tuned by the swarm."""
 
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from copy import copy
-from typing import Self
+from typing import NamedTuple, Self
 from zlib import crc32
 
 import numpy as np
@@ -14,6 +15,7 @@ from footfall.models.robots.features import scale
 from footfall.models.robots.fuzzy import Array, Sugeno, assemble, parts, terms_of
 from footfall.models.robots.labels import Example
 from footfall.models.robots.model import RobotModel
+from footfall.models.robots.sample import behaviour_of
 from footfall.models.robots.settings import RobotSettings
 from footfall.models.robots.swarm import Vectors, minimise
 
@@ -21,6 +23,8 @@ from footfall.models.robots.swarm import Vectors, minimise
 HOLD_OUT = 4
 # With fewer clients of either class on either side, a comparison of two models is chance.
 MIN_CLIENTS = 5
+# A new model may sort this much worse at its threshold: a person or two among those held out.
+SORTING_SLACK = 0.01
 # Moving a parameter by 1 from where it started costs as much as this many wrong answers. People
 # are few, and without a price the fit follows their quirks.
 STRAYING_PRICE = 20
@@ -74,6 +78,14 @@ class Lesson:
         return float(np.sqrt((scores - self.targets) ** 2 @ self.weights))
 
 
+class Stages(NamedTuple):
+    """The system after each step of training."""
+
+    prior: Array  # what training pays for straying from
+    base: Array
+    tuned: Array
+
+
 def retrain(job: Job) -> RobotModel | None:
     """A model for this site, or None unless it beats the current one on held-out clients."""
     taught = [example for example in job.examples if not is_held_out(example.client)]
@@ -81,8 +93,9 @@ def retrain(job: Job) -> RobotModel | None:
     if not (has_both_classes(taught) and has_both_classes(held_out)):
         return None
     model = train([taught], job.settings, job.seed, job.current)
-    test = Lesson([held_out])
-    return model if test.error(model.system) < test.error(job.current.system) else None
+    before, after = (_sorting(each, held_out, job.settings) for each in (job.current, model))
+    is_better = _beats(model, job.current, held_out) and after >= before - SORTING_SLACK
+    return model if is_better else None
 
 
 def train(
@@ -96,13 +109,20 @@ def train(
     What `start` knows is kept wherever the examples are silent, if it has as many rules.
     """
     lesson = Lesson(groups)
+    prior, _, tuned = stages(lesson, settings, seed, start)
+    return RobotModel.of(tuned, _calibrate(lesson, prior))
+
+
+def stages(
+    lesson: Lesson, settings: RobotSettings, seed: int, start: RobotModel | None = None
+) -> Stages:
     random = np.random.default_rng(seed)
     if start is not None and len(start.rules) == settings.fuzzy_rules:
         prior = start.system
     else:
         prior = _cluster(lesson, settings.fuzzy_rules, random)
     base = _fit_proposals(lesson, prior)
-    return RobotModel.of(_tune(lesson, base, prior, settings, random), _calibrate(lesson, prior))
+    return Stages(prior, base, _tune(lesson, base, prior, settings, random))
 
 
 def is_held_out(client: str) -> bool:
@@ -114,6 +134,33 @@ def has_both_classes(examples: Sequence[Example]) -> bool:
         len({example.client for example in examples if example.robot is robot}) >= MIN_CLIENTS
         for robot in (False, True)
     )
+
+
+def _beats(model: RobotModel, current: RobotModel, examples: Sequence[Example]) -> bool:
+    """Whether its error is lower even without the behaviour on which it gains most.
+
+    A flood is among the held-out clients too, and would vouch for the model that it misled.
+    """
+    snapshots = [example.features for example in examples]
+    sizes = Counter(example.robot for example in examples)
+    gains: dict[object, float] = defaultdict(float)
+    for example, old, new in zip(
+        examples, current.scores(snapshots), model.scores(snapshots), strict=True
+    ):
+        gain = (old - example.robot) ** 2 - (new - example.robot) ** 2
+        gains[example.robot, behaviour_of(example)] += gain / sizes[example.robot]
+    return sum(sorted(gains.values())[:-1]) > 0
+
+
+def _sorting(model: RobotModel, examples: Sequence[Example], settings: RobotSettings) -> float:
+    """The share of robots caught, less the share of people taken for robots.
+
+    A few robots labelled as people hardly change the error, but raise the threshold a long way.
+    """
+    scores = np.array(model.scores([example.features for example in examples]))
+    called = scores >= model.threshold(settings.false_budget)
+    robots = np.array([example.robot for example in examples])
+    return float(called[robots].mean() - called[~robots].mean())
 
 
 def _cluster(lesson: Lesson, rules: int, random: np.random.Generator) -> Array:
