@@ -51,14 +51,24 @@ def open_state(directory: Path | None) -> Iterator[Database]:
 
 def read_state(directory: Path, task: str) -> Saved:
     """As of the last commit, of a run or else of a worker's `task`. Neither is disturbed."""
+    return _read(directory, task, [directory / task])[0]
+
+
+def read_states(directory: Path, stage: str) -> list[Saved]:
+    """Likewise, but one for each partition of the `stage` that the worker has run."""
+    tasks = sorted(directory.glob(f"{stage}-*"))
+    return _read(directory, stage, [task for task in tasks if not task.suffix])
+
+
+def _read(directory: Path, name: str, tasks: list[Path]) -> list[Saved]:
     if not (directory / FORMAT_FILE).exists():
         raise FootfallError(f"{directory} holds no state; make it with `footfall run --state`")
     _check_format(directory)
     if (directory / EMBEDDED).exists():
-        return Database(directory / EMBEDDED, read_only=True)
-    if (directory / task).exists():
-        return Parts(Database(directory / task, read_only=True))
-    raise FootfallError(f"the worker of {directory} has never run {task}; try another worker's")
+        return [Database(directory / EMBEDDED, read_only=True)]
+    if found := [task for task in tasks if task.exists()]:
+        return [Parts(Database(task, read_only=True)) for task in found]
+    raise FootfallError(f"the worker of {directory} has never run {name}; try another worker's")
 
 
 def _check_format(directory: Path) -> None:

@@ -10,6 +10,13 @@ from hypothesis import settings
 from footfall.tools.synthetic.traffic import generate
 from tests.cluster import Broker, Cluster
 from tests.harness import ROOT, write_log
+from tests.nginx import NGINX, Nginx
+
+# Its own says HeadlessChrome.
+CHROME = (
+    "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) "
+    "Chrome/140.0.0.0 Safari/537.36"
+)
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
@@ -64,6 +71,34 @@ def broker(java, tmp_path_factory):
 def cluster(broker, tmp_path):
     with closing(Cluster(broker, tmp_path)) as made:
         yield made
+
+
+@pytest.fixture
+def nginx(tmp_path):
+    """Not yet started, so that a test can add to its configuration."""
+    if not NGINX:
+        pytest.skip("needs nginx")
+    with closing(Nginx(tmp_path / "nginx")) as made:
+        yield made
+
+
+@pytest.fixture
+async def browser():
+    """A tab of the system's Chromium, which can reach nothing but loopback."""
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs Chromium")
+    from playwright.async_api import async_playwright
+
+    flags = [
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--no-proxy-server",
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    ]
+    async with async_playwright() as playwright:
+        launched = await playwright.chromium.launch(executable_path=chromium, args=flags)
+        yield await launched.new_page(user_agent=CHROME)
+        await launched.close()
 
 
 @pytest.hookimpl(wrapper=True)

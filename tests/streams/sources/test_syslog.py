@@ -1,31 +1,16 @@
 import json
-import os
-import shutil
 import socket
 import subprocess
 from contextlib import ExitStack, closing, suppress
 from urllib.request import Request, urlopen
 
-import pytest
-
 from footfall.streams.sources.syslog import SyslogReceiver
 from tests.cluster import free_port, until
 from tests.harness import BROWSER, FOOTFALL, footfall, line, records
 
-NGINX = shutil.which("nginx", path=os.pathsep.join([os.environ["PATH"], "/usr/sbin"]))
-CONFIGURATION = """
-daemon off; master_process off; pid nginx.pid; events {}
-http {
-    client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t;
-    uwsgi_temp_path t; scgi_temp_path t;
-    access_log off;
-    server {
-        listen SITE;
-        location = /ready { return 200 ok; }
-        location /a { access_log syslog:server=SYSLOG; return 200 ok; }
-        location /b { access_log syslog:server=SYSLOG,nohostname,tag=shop; return 200 ok; }
-    }
-}
+LOCATIONS = """
+location /a { access_log syslog:server=SYSLOG; return 200 ok; }
+location /b { access_log syslog:server=SYSLOG,nohostname,tag=shop; return 200 ok; }
 """
 
 
@@ -34,20 +19,18 @@ def get(url):
         return page.read().decode()
 
 
-@pytest.mark.skipif(not NGINX, reason="needs nginx")
-async def test_what_nginx_sends_becomes_a_session(tmp_path):
-    site, syslog, http = (f"127.0.0.1:{free_port()}" for _ in range(3))
-    (tmp_path / "conf").write_text(CONFIGURATION.replace("SITE", site).replace("SYSLOG", syslog))
+async def test_what_nginx_sends_becomes_a_session(nginx, tmp_path):
+    syslog, http = (f"127.0.0.1:{free_port()}" for _ in range(2))
+    await nginx.start(LOCATIONS.replace("SYSLOG", syslog))
     command = [*FOOTFALL, "run", "--syslog", syslog, "--out", tmp_path, "--json"]
     with ExitStack() as stack:
-        for each in [NGINX, "-p", tmp_path, "-c", "conf", "-e", "stderr"], command:
-            port = ["--port", http.partition(":")[2]] if each is command else []
-            run = stack.enter_context(subprocess.Popen([*each, *port], stdout=subprocess.PIPE))
-            stack.callback(run.terminate)
-        await until(lambda: get(f"http://{site}/ready") and get(f"http://{http}/readyz"), "both")
+        port = ["--port", http.partition(":")[2]]
+        run = stack.enter_context(subprocess.Popen([*command, *port], stdout=subprocess.PIPE))
+        stack.callback(run.terminate)
+        await until(lambda: get(f"http://{http}/readyz"), "footfall")
         await until(lambda: is_taken(syslog), "the port")
         for number in range(40):
-            assert get(f"http://{site}/{'ab'[number % 2]}{number}")
+            assert get(f"{nginx.url}/{'ab'[number % 2]}{number}")
         await until(lambda: "footfall_lines_total 40.0" in get(f"http://{http}/metrics"), "lines")
         run.terminate()
         assert json.loads(run.stdout.read())["rejected"] == 0

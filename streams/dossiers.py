@@ -1,0 +1,139 @@
+"""One client's sessions and their verdicts, from logs or from a state."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from datetime import datetime
+from pathlib import Path
+
+from msgspec import Struct
+
+from footfall.models.errors import FootfallError
+from footfall.models.records import Record, Verdict, utc
+from footfall.models.robots.features import unpack
+from footfall.models.robots.neighbours import Address, Judged
+from footfall.models.sessions import ClosedSession, Session
+from footfall.models.visitors import Visitor
+from footfall.streams.database import Database
+from footfall.streams.directory import open_state, read_states
+from footfall.streams.embedded.runner import Runner
+from footfall.streams.settings import Settings
+from footfall.streams.sources.feed import Inputs
+from footfall.streams.stages.visitors import Progress
+from footfall.streams.store import Store
+
+# Features are stored as 32-bit numbers, whose further digits are noise.
+DECIMALS = 4
+
+
+class Account(Struct, kw_only=True):
+    """A session as of its latest verdict, or as it stands if it has had none."""
+
+    session: str
+    host: str | None
+    user_agent: str | None
+    start: datetime
+    time: datetime
+    requests: int
+    final: bool
+    verdict: str
+    score: float | None = None
+    kind: str | None = None
+    actor: str | None = None
+    identity: str | None = None
+    reasons: tuple[str, ...] = ()
+    model: str | None = None
+    features: dict[str, float] = {}
+
+
+def from_logs(client: str, logs: Sequence[Path], settings: Settings) -> list[Account]:
+    """All of its sessions. Every line is read, since its neighbours bear on its verdicts."""
+    with open_state(None) as database, closing(_Inquiry(database, settings, client)) as inquiry:
+        with closing(inquiry.open(Inputs(logs))) as feed:
+            for batch in feed:
+                inquiry.take(batch)
+        if feed.problems:
+            raise FootfallError("; ".join(feed.problems))
+        inquiry.finish(flush=True)
+    accounts = [_account(each, inquiry.snapshots[each.session]) for each in inquiry.verdicts]
+    return sorted(accounts, key=lambda account: account.start)
+
+
+def from_state(client: str, directory: Path, settings: Settings) -> list[Account]:
+    """Its last few sessions, and all that are open."""
+    key = settings.privacy.key and settings.privacy.digest("key")
+    accounts: list[Account] = []
+    for store in map(Store, read_states(directory, "visitors")):
+        if store.cell("visitors", Progress).key not in (None, key):
+            raise FootfallError(
+                f"{directory} was made with another privacy.key, or with none; set the same"
+            )
+        accounts += _remembered(client, store)
+    return sorted(accounts, key=lambda account: account.start)
+
+
+class _Inquiry(Runner):
+    """A run that writes nothing, and keeps what concerns one client."""
+
+    def __init__(self, database: Database, settings: Settings, client: str) -> None:
+        self.verdicts: list[Verdict] = []
+        self.snapshots: dict[str, bytes] = {}
+        self._client = client
+        super().__init__(database, settings)
+        self.pipeline.watchers.append(self._watch)
+
+    def _emit(self, records: Sequence[Record]) -> None:
+        for record in records:
+            if isinstance(record, Verdict) and record.final and record.client == self._client:
+                self.verdicts.append(record)
+
+    def _watch(self, closed: list[ClosedSession]) -> None:
+        self.snapshots |= {each.id: each.features for each in closed if each.client == self._client}
+
+
+def _remembered(client: str, store: Store) -> Iterator[Account]:
+    address = store.table("addresses", str, Address).peek(client) or Address()
+    yield from (_account(judged, judged.features) for judged in address.recent)
+    told = {judged.session for judged in address.recent}
+    # Visitors go by a hash, so there is no asking for those of one client.
+    for _, visitor in store.table("visitors", str, Visitor).scan():
+        if (session := visitor.session) and session.client == client and session.id not in told:
+            yield _open(session)
+
+
+def _account(judged: Judged | Verdict, snapshot: bytes) -> Account:
+    features = unpack(snapshot) if snapshot else {}
+    return Account(
+        session=judged.session,
+        host=judged.host or None,
+        user_agent=judged.user_agent,
+        start=_moment(judged.start),
+        time=_moment(judged.time),
+        requests=judged.requests,
+        final=judged.final,
+        verdict=judged.verdict,
+        score=judged.score,
+        kind=judged.kind,
+        actor=judged.actor,
+        identity=judged.identity,
+        reasons=judged.reasons,
+        model=judged.model,
+        features={name: round(value, DECIMALS) for name, value in features.items()},
+    )
+
+
+def _open(session: Session) -> Account:
+    return Account(
+        session=session.id,
+        host=session.host or None,
+        user_agent=session.user_agent or None,
+        start=utc(session.start),
+        time=utc(session.end),
+        requests=session.requests,
+        final=False,
+        verdict=session.verdict,
+        kind=session.kind,
+    )
+
+
+def _moment(time: int | datetime) -> datetime:
+    return utc(time) if isinstance(time, int) else time

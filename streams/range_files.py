@@ -1,0 +1,54 @@
+"""The files in which a crawler's owner lists its addresses."""
+
+from ipaddress import ip_network
+from pathlib import Path
+
+from msgspec import Struct, json
+
+from footfall.models.errors import FootfallError
+
+
+class _Prefix(Struct, rename="camel"):
+    ipv4_prefix: str = ""
+    ipv6_prefix: str = ""
+
+
+class _Published(Struct):
+    """The form that Google, Bing and OpenAI share."""
+
+    prefixes: list[_Prefix]
+
+
+def read_ranges(path: Path) -> list[str]:
+    """From published JSON, or from lines of one network each."""
+    try:
+        text = path.read_text("utf-8-sig")
+        ranges = _published(text) if text.lstrip().startswith("{") else _lines(text)
+    except OSError as error:
+        raise FootfallError(f"{path}: cannot read the address ranges: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise FootfallError(
+            f"{path}: not a file of address ranges ({error}); give the JSON that the crawler's "
+            "owner publishes, or one network a line"
+        ) from None
+    if not ranges:  # a failed download must not turn the real crawler into an impostor
+        raise FootfallError(f"{path}: holds no address ranges; fetch it again")
+    return ranges
+
+
+def _published(text: str) -> list[str]:
+    prefixes = json.decode(text, type=_Published).prefixes
+    listed = (each for prefix in prefixes for each in (prefix.ipv4_prefix, prefix.ipv6_prefix))
+    return [_network(each, "a prefix") for each in listed if each]
+
+
+def _lines(text: str) -> list[str]:
+    lines = (line.partition("#")[0].strip() for line in text.splitlines())
+    return [_network(line, f"line {number}") for number, line in enumerate(lines, 1) if line]
+
+
+def _network(text: str, place: str) -> str:
+    try:
+        return str(ip_network(text, strict=False))
+    except ValueError:
+        raise ValueError(f"{place}, {text[:50]!r}, is no network") from None

@@ -1,0 +1,110 @@
+"""Forward-confirmed reverse DNS, beside the stream: an answer is there, or it is asked for."""
+
+import time
+from collections import OrderedDict, deque
+from ipaddress import ip_address
+from threading import Lock, Thread
+from typing import NamedTuple
+
+from dns.exception import DNSException
+from dns.name import Name, from_text
+from dns.resolver import NXDOMAIN, NoAnswer, Resolver
+
+from footfall.models.errors import FootfallError
+from footfall.models.robots.rulings import Identity
+
+# The large crawlers use some thousands of addresses between them.
+MOST_ANSWERS = 50_000
+# A flood of impostors must not fill memory. What finds no room is asked when it is next needed.
+MOST_WAITING = 1_000
+# Enough that a few dead name servers hold up nobody else, and gentle on the resolver.
+MOST_THREADS = 8
+# An address has one name as a rule, and its owner may give it any number.
+MOST_NAMES = 4
+# The resolver library's own default.
+PATIENCE_SECONDS = 5.0
+# Crawlers keep their addresses for years, and an outage is usually over in minutes.
+ANSWER_SECONDS = 24 * 3600
+FAILURE_SECONDS = 5 * 60
+
+_Question = tuple[str, tuple[str, ...]]  # an address, and the domains that it should be in
+
+
+class _Answer(NamedTuple):
+    identity: Identity
+    until: float
+
+
+_UNKNOWN = _Answer("unverified", float("-inf"))
+
+
+class ReverseDns:
+    def __init__(self, server: tuple[str, int] | None) -> None:
+        """Without a server, it asks the system's."""
+        try:
+            self._resolver = Resolver(configure=server is None)
+        except DNSException as error:
+            raise FootfallError(f"no DNS resolver ({error}); set crawlers.resolver") from None
+        if server:
+            self._resolver.port, self._resolver.nameservers = server[1], [server[0]]
+        self._resolver.lifetime = PATIENCE_SECONDS
+        self._lock = Lock()
+        self._answers: OrderedDict[_Question, _Answer] = OrderedDict()
+        self._waiting: deque[_Question] = deque()
+        self._threads = 0
+
+    def identity(self, address: str, domains: tuple[str, ...]) -> Identity:
+        """Never waits. An old answer serves until the new one is there."""
+        question = address, domains
+        with self._lock:
+            answer = self._answers.get(question, _UNKNOWN)
+            if answer.until <= time.monotonic() and len(self._waiting) < MOST_WAITING:
+                answer = answer._replace(until=float("inf"))  # so that it is asked only once
+                self._ask(question)
+            if answer is not _UNKNOWN:
+                self._keep(question, answer)
+        return answer.identity
+
+    def _ask(self, question: _Question) -> None:
+        self._waiting.append(question)
+        if self._threads < MOST_THREADS:
+            self._threads += 1
+            Thread(target=self._work, name="reverse-dns", daemon=True).start()
+
+    def _keep(self, question: _Question, answer: _Answer) -> None:
+        self._answers[question] = answer
+        self._answers.move_to_end(question)
+        if len(self._answers) > MOST_ANSWERS:
+            self._answers.popitem(last=False)
+
+    def _work(self) -> None:
+        """Ends when nothing waits, so there is nothing to close."""
+        while question := self._next():
+            try:
+                identity, seconds = self._look_up(*question), ANSWER_SECONDS
+            except (DNSException, OSError, ValueError):
+                identity, seconds = "unverified", FAILURE_SECONDS
+            with self._lock:
+                self._keep(question, _Answer(identity, time.monotonic() + seconds))
+
+    def _next(self) -> _Question | None:
+        with self._lock:
+            if self._waiting:
+                return self._waiting.popleft()
+            self._threads -= 1
+            return None
+
+    def _look_up(self, address: str, domains: tuple[str, ...]) -> Identity:
+        """Only names in the crawler's domains are followed, since a stranger chose the others."""
+        names = [record.target for record in self._resolver.resolve_address(address)]
+        own = [name for name in names if any(name.is_subdomain(from_text(d)) for d in domains)]
+        confirmed = any(self._leads_to(name, address) for name in own[:MOST_NAMES])
+        return "verified" if confirmed else "impostor"
+
+    def _leads_to(self, name: Name, address: str) -> bool:
+        wanted = ip_address(address)
+        try:
+            records = self._resolver.resolve(name, "A" if wanted.version == 4 else "AAAA")
+        except (NXDOMAIN, NoAnswer):
+            return False  # the crawler's owner disowns the name
+        return any(ip_address(record.address) == wanted for record in records)

@@ -1,0 +1,79 @@
+"""A real nginx on loopback, and a small site for it to serve."""
+
+import os
+import shutil
+import socket
+import subprocess
+from base64 import b64decode
+
+from tests.cluster import free_port, until
+
+# Debian keeps nginx where only root's PATH looks.
+NGINX = shutil.which("nginx", path=os.pathsep.join([os.environ["PATH"], "/usr/sbin"]))
+PAGES = [f"/articles/{number}.html" for number in range(20)]
+
+_CONFIGURATION = """
+daemon off; master_process off; pid nginx.pid; events {{}}
+http {{
+    client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t;
+    uwsgi_temp_path t; scgi_temp_path t;
+    types {{ text/html html; text/css css; text/javascript js; image/gif gif; }}
+    access_log access.log;
+    {http}
+    server {{
+        listen 127.0.0.1:{port};
+        root site;
+        location /static/ {{ expires 1h; }}
+        {server}
+    }}
+}}
+"""
+_PAGE = """<!doctype html><title>Page {number}</title>
+<link rel="stylesheet" href="/static/site.css"><script src="/static/site.js"></script>
+<img src="/static/logo.gif"><img src="/static/photo-{number}.gif">{links}
+"""
+_PIXEL = b64decode("R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7")
+
+
+class Nginx:
+    def __init__(self, folder):
+        self.folder, self.site, self.log = folder, folder / "site", folder / "access.log"
+        self._port, self._process = free_port(), None
+        self.url = f"http://127.0.0.1:{self._port}"
+        _write_site(self.site)
+
+    async def start(self, server="", http=""):
+        """With more directives for those two blocks."""
+        text = _CONFIGURATION.format(port=self._port, server=server, http=http)
+        (self.folder / "conf").write_text(text)
+        self._process = subprocess.Popen([NGINX, "-p", self.folder, "-c", "conf", "-e", "stderr"])
+        await until(self._listens, "nginx")
+
+    def close(self):
+        """After this, the log is complete."""
+        if self._process:
+            self._process.terminate()
+            self._process.wait()
+
+    def _listens(self):
+        assert self._process.poll() is None, "nginx did not start"
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self._port)) == 0
+
+
+def _write_site(root):
+    """Every page has a style, a script, two images, and links to the next five."""
+    files = {
+        "/robots.txt": b"User-agent: *\nDisallow:\n",
+        "/favicon.ico": _PIXEL,
+        "/static/logo.gif": _PIXEL,
+        "/static/site.css": b"a { display: block }",
+        "/static/site.js": b"'use strict';",
+    }
+    for number, page in enumerate(["/index.html", *PAGES]):
+        links = "".join(f'<a href="{to}">{to}</a>' for to in (PAGES * 2)[number : number + 5])
+        files[page] = _PAGE.format(number=number, links=links).encode()
+        files[f"/static/photo-{number}.gif"] = _PIXEL
+    for path, content in files.items():
+        (file := root / path[1:]).parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(content)

@@ -1,0 +1,156 @@
+"""`footfall explain`: why a client has its verdicts, and what the model's rules say."""
+
+from collections.abc import Iterator
+from itertools import zip_longest
+from pathlib import Path
+
+import click
+
+from footfall.models.addresses import HASHED, canonical_client
+from footfall.models.errors import FootfallError
+from footfall.models.privacy import hashed
+from footfall.models.proxies import address_in
+from footfall.models.robots.outlines import Outline, outlines_of
+from footfall.models.robots.wordings import counted
+from footfall.models.rules.profiles import Clusters
+from footfall.streams.directory import read_state
+from footfall.streams.dossiers import Account, from_logs, from_state
+from footfall.streams.model_files import load_model
+from footfall.streams.retraining import current_model
+from footfall.streams.settings import Settings
+from footfall.streams.sources.feed import Inputs
+from footfall.streams.stages.witnesses import ADDRESS_DAYS
+from footfall.tools.options import DIRECTORY, json_option, with_log_settings
+from footfall.tools.terminal import echo_json, printable, table
+
+# Of features, to a line of 100 characters.
+COLUMNS = 3
+
+
+@click.command()
+@click.argument("client", required=False)
+@click.argument(
+    "logs",
+    metavar="[LOG]...",
+    nargs=-1,
+    type=click.Path(allow_dash=True, readable=False, path_type=Path),
+)
+@click.option("--state", type=DIRECTORY, help="The state directory of a run or a worker.")
+@click.option("--model", "of_model", is_flag=True, help="Print the fuzzy rules instead.")
+@json_option
+@with_log_settings
+def explain(
+    client: str | None,
+    logs: tuple[Path, ...],
+    state: Path | None,
+    of_model: bool,
+    as_json: bool,
+    settings: Settings,
+) -> None:
+    """Show a client's sessions, with their verdicts, reasons and features.
+
+    A state remembers an address's last few sessions. From logs, all are shown.
+
+    \b
+      footfall explain 203.0.113.7 access.log
+      footfall explain 203.0.113.7 --state state
+      footfall explain --model --state state
+    """
+    if of_model and client is None:
+        _explain_model(state, settings, as_json)
+    elif of_model or client is None or bool(logs) == bool(state):
+        raise click.UsageError("give CLIENT with either LOG... or --state, or else --model")
+    else:
+        _explain_client(client, logs, state, settings, as_json)
+
+
+def _explain_client(
+    given: str, logs: tuple[Path, ...], state: Path | None, settings: Settings, as_json: bool
+) -> None:
+    client = _as_recorded(given, settings)
+    if state:
+        accounts = from_state(client, state, settings)
+        missing = (
+            f"{state} knows no session of {given}. It forgets an address after {ADDRESS_DAYS} "
+            f"days, has yet to judge the last {settings.sessions.lateness} s, and a worker's holds "
+            "only its own partitions; give the logs instead"
+        )
+    else:
+        Inputs(logs).check()
+        accounts = from_logs(client, logs, settings)
+        missing = f"no usable line is from {given}; `footfall parse` shows how clients are read"
+    if not accounts:
+        raise FootfallError(missing)
+    if as_json:
+        echo_json({"client": client, "sessions": accounts})
+        return
+    click.echo(f"{client}: {counted(len(accounts), 'session')}")
+    for account in accounts:
+        click.echo("\n".join(["", *map(printable, _told(account))]))
+
+
+def _as_recorded(text: str, settings: Settings) -> str:
+    if (client := canonical_client(text) or address_in(text)) is None:
+        raise click.UsageError(f"CLIENT must be an address or a host name, not {text!r}")
+    if settings.privacy.key and not client.endswith(HASHED):
+        return hashed(client, settings.privacy, Clusters(settings.rules.clusters))
+    return client
+
+
+def _told(account: Account) -> Iterator[str]:
+    span = f"{account.start:%Y-%m-%d %H:%M:%S} to {account.time:%H:%M:%S} UTC"
+    heading = f"{span}, {counted(account.requests, 'request')}"
+    if not account.final:
+        heading += " at its last verdict, still open" if account.model else ", still open"
+    yield heading
+    score = None if account.score is None else f"score {account.score:.2f}"
+    rows = [
+        ("verdict", ", ".join(filter(None, [account.verdict, account.kind, score]))),
+        *(("because", reason) for reason in account.reasons),
+        ("actor", account.actor),
+        ("identity", account.identity),
+        ("user agent", account.user_agent),
+        ("host", account.host),
+        ("session", account.session),
+        ("model", account.model),
+    ]
+    yield from table([(name, text) for name, text in rows if text], "<<", "  ").splitlines()
+    if features := [(name, _number(value)) for name, value in account.features.items() if value]:
+        yield "  features that are not 0"
+        height = -(-len(features) // COLUMNS)
+        columns = [features[start : start + height] for start in range(0, len(features), height)]
+        lines = zip_longest(*columns, fillvalue=("", ""))
+        cells = [[cell for feature in line for cell in feature] for line in lines]
+        yield from table(cells, "<>" * len(columns), "    ").splitlines()
+
+
+def _explain_model(state: Path | None, settings: Settings, as_json: bool) -> None:
+    if state:
+        model = current_model(read_state(state, "training-0"))
+    else:
+        model = load_model(Path(settings.robots.model) if settings.robots.model else None)
+    outlines = outlines_of(model)
+    if as_json:
+        echo_json({"version": model.version, "rules": outlines})
+        return
+    click.echo(
+        f"Model {printable(model.version)}: {counted(len(outlines), 'rule')} over "
+        f"{counted(len(model.features), 'feature')}, of which the weightiest are shown.\n"
+        "A score is the mean of the rules' proposals, weighted by how well the session fits each."
+    )
+    for number, outline in enumerate(outlines, 1):
+        click.echo("\n".join(["", f"Rule {number}", *_spelt(outline)]))
+
+
+def _spelt(outline: Outline) -> Iterator[str]:
+    terms = [f"{c.feature} is {c.level} (about {_number(c.about)})" for c in outline.conditions]
+    yield "  IF   " + ("\n  and  ".join(terms) or "any session")
+    yield f"  THEN {outline.verdict} (proposes {outline.score:.2f})"
+    for side, slopes in ("robot", outline.raised_by), ("human", outline.lowered_by):
+        if slopes:
+            moves = ", ".join(f"{name} {slope:+.2f}" for name, slope in slopes.items())
+            yield f"  towards {side}: {moves}"
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
