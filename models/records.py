@@ -81,6 +81,32 @@ class Verdict(Record):
     listed: str | None
 
 
+class Culprit(Struct, gc=False):
+    name: str
+    requests: int
+    bytes: int
+
+
+class Top(Struct, gc=False):
+    agents: list[Culprit]
+    networks: list[Culprit]
+    paths: list[Culprit]
+
+
+class Alert(Record):
+    output = "alerts"
+
+    id: str
+    time: datetime
+    kind: str
+    state: str
+    value: float
+    baseline: float
+    top: Top
+    unit: str  # what `value` and `baseline` count in a minute
+    start: datetime
+
+
 class Reject(Record):
     output = "rejects"
 
@@ -91,4 +117,4 @@ class Reject(Record):
     text: str
 
 
-OUTPUTS = tuple(kind.output for kind in (SessionRecord, Prediction, Verdict, Reject))
+OUTPUTS = tuple(kind.output for kind in (SessionRecord, Prediction, Verdict, Alert, Reject))

@@ -16,6 +16,7 @@ from prometheus_client.registry import Collector
 
 from footfall.models.robots.model import RobotModel
 from footfall.models.robots.training import Lesson, has_both_classes
+from footfall.models.traffic.spikes import KIND
 from footfall.streams.summary import Status, Summary
 
 # Present from the start, so that a query for a verdict's share has an answer on a quiet site.
@@ -51,6 +52,7 @@ def _counters(summary: Summary) -> Iterator[Metric]:
     yield _grouped("requests", "Requests of closed sessions.", summary.session_requests)
     yield _grouped("response_bytes", "Bytes sent to closed sessions.", summary.session_bytes)
     yield _counter("predictions", "Predictions emitted.", summary.predictions)
+    yield _counter("alerts", "Alerts that fired.", summary.alerts)
     yield _counter("clicks", "Clicks in closed sessions not judged robots.", clicks.total)
     family = CounterMetricFamily("footfall_hits", "Clicks that were predicted.", labels=["rank"])
     family.add_metric(["first"], clicks.first)
@@ -73,6 +75,10 @@ def _gauges(summary: Summary, status: Status) -> Iterator[Metric]:
     )
     for stage, lag in dict(status.consumer_lag).items():
         family.add_metric([stage], lag)
+    yield family
+    family = GaugeMetricFamily("footfall_alert_firing", "1 while an alert fires.", labels=["kind"])
+    if (firing := status.firing) is not None:
+        family.add_metric([KIND], len(firing))
     yield family
     model = status.model
     family = GaugeMetricFamily("footfall_model_info", "The robot model.", labels=["version"])

@@ -3,7 +3,7 @@
 from collections import Counter, deque
 from dataclasses import dataclass, field
 
-from footfall.models.records import Reject
+from footfall.models.records import Alert, Reject
 from footfall.models.robots.labels import Example
 from footfall.models.robots.model import RobotModel
 from footfall.models.robots.training import is_held_out
@@ -26,6 +26,7 @@ class Status:
     checkpointed: float | None = None  # by the wall clock
     rule_count: int | None = None  # in the rule book
     model: RobotModel | None = None
+    firing: list[Alert] | None = None
     consumer_lag: dict[str, int] = field(default_factory=dict)  # messages, by stage
 
 
@@ -37,6 +38,7 @@ class Summary:
     late: int = 0
     open_sessions: int = 0
     predictions: int = 0
+    alerts: int = 0  # that fired
     clicks: Clicks = field(default_factory=Clicks)
     # Of closed sessions, by verdict and kind. No kind is "".
     sessions: Counter[tuple[str, str]] = field(default_factory=Counter)
@@ -52,6 +54,9 @@ class Summary:
         self.requests += requests
         self.rejects.update(reject.reason for reject in rejects)
         self.first_reject = self.first_reject or next(iter(rejects), None)
+
+    def alert(self, alert: Alert) -> None:
+        self.alerts += alert.state == "firing"
 
     def close(self, sessions: list[ClosedSession]) -> None:
         for session in sessions:

@@ -24,6 +24,7 @@ def as_data(summary: Summary, rules: list[ListedRule]) -> dict[str, object]:
         "open_sessions": summary.open_sessions,
         "verdicts": {verdict: by_verdict(summary.sessions)[verdict] for verdict in VERDICTS},
         "predictions": summary.predictions,
+        "alerts": summary.alerts,
         "clicks": summary.clicks.total,
         "hits_first": summary.clicks.first,
         "hits_listed": summary.clicks.listed,
@@ -55,6 +56,8 @@ def _paragraphs(summary: Summary, rules: list[ListedRule]) -> Iterator[str]:
             for (kind, agent), requests in summary.robots.most_common(TOP)
         )
         yield "Top robots, by requests\n" + table(rows, "><<", "  ")
+    if summary.alerts:
+        yield f"Alerts on robot spikes: {summary.alerts:,}"
     if rules:
         rows = ((f"{r.sessions:,}", percent(r.confidence), arrow(r, 50)) for r in rules)
         yield "Top rules, by sessions, with their confidence\n" + table(rows, ">><", "  ")

@@ -1,7 +1,8 @@
 """The stages, chained.
 
-Closed sessions change the rule book and the model, and those change what later lines give. That
-loop is closed at every step of the log's clock and nowhere else, whatever the size of a batch.
+Closed sessions change the rule book and the model, minutes change the signs, and those change what
+later lines give. That loop is closed at every step of the log's clock and nowhere else, whatever
+the size of a batch.
 """
 
 import time
@@ -16,6 +17,7 @@ from footfall.models.traffic.signs import Sign, Signature
 from footfall.streams.retraining import Retraining
 from footfall.streams.settings import Settings
 from footfall.streams.stages.rules import Rules
+from footfall.streams.stages.traffic import Traffic
 from footfall.streams.stages.training import Training
 from footfall.streams.stages.visitors import Settled, Visitors
 from footfall.streams.store import Store
@@ -38,29 +40,33 @@ class Pipeline:
         self._retraining = Retraining(store, self._training, settings.robots)
         self.rules = Rules(store, settings.rules)
         self.rules.apply_thresholds()
+        self.traffic = Traffic(store, settings.alerts)
         self.visitors = Visitors(store, settings, self._book, self._signs, self._retraining.model)
 
     def feed(self, requests: list[Request]) -> None:
         for run, now in self.clock.cut(requests, self._step, time.time()):
             self._emit(self.visitors.arrive(run))
             if now is not None:
-                self._learn(self.visitors.advance(now - self._lateness))
+                self._learn(self.visitors.advance(now - self._lateness), now - self._lateness)
                 self._refresh(now)
 
     def tick(self, quiet: int) -> None:
         """A live source has said nothing for `quiet` seconds."""
         now = self.clock.latest + quiet
-        self._learn(self.visitors.settle(now - self._lateness))
+        self._learn(self.visitors.settle(now - self._lateness), now - self._lateness)
         self._refresh(now)
 
     def flush(self) -> None:
-        self._learn(self.visitors.settle(END_OF_TIME))
+        self._learn(self.visitors.settle(END_OF_TIME), END_OF_TIME)
 
     def close(self) -> None:
         self._retraining.close()
 
-    def _learn(self, settled: Settled) -> None:
+    def _learn(self, settled: Settled, until: int) -> None:
         self._emit(settled.verdicts)
+        alerts, signs = self.traffic.take(settled.minutes, until)
+        self._emit(alerts)
+        self._signs.update(signs)
         if closed := settled.closed:
             self._emit([session.record() for session in closed])
             for watcher in self.watchers:

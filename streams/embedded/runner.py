@@ -3,8 +3,9 @@
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import cast
 
-from footfall.models.records import Prediction, Record
+from footfall.models.records import Alert, Prediction, Record
 from footfall.models.requests import Request
 from footfall.streams.database import Database
 from footfall.streams.embedded.outputs import Outputs
@@ -29,6 +30,7 @@ class Runner:
         *,
         append: bool = False,
         warn: Callable[[str], None] = lambda _: None,
+        notify: Callable[[Alert], None] = lambda _: None,
     ) -> None:
         self.summary = Summary()
         self.status = Status(ready=True)
@@ -36,6 +38,7 @@ class Runner:
         self._settings = settings
         self._store = Store(database)
         self._warn = warn
+        self._notify = notify
         self._intake = Intake(settings, warn)
         self._heard = time.monotonic()
         self.pipeline = Pipeline(self._store, settings, self._emit)
@@ -85,6 +88,10 @@ class Runner:
             self.outputs.write(records)
             if isinstance(records[0], Prediction):
                 self.summary.predictions += len(records)
+            elif isinstance(records[0], Alert):
+                for alert in cast(Sequence[Alert], records):
+                    self.summary.alert(alert)
+                    self._notify(alert)
 
     def _checkpoint(self, *, final: bool = False) -> None:
         """Why a crash at any moment loses nothing and repeats nothing:
@@ -106,5 +113,6 @@ class Runner:
         progress = pipeline.visitors.progress
         self.summary.late = progress.late - self._late_before
         self.summary.open_sessions = status.open_sessions = progress.open_sessions
+        status.firing = pipeline.traffic.firing
         status.log_time = pipeline.clock.latest or None
         status.rule_count, status.model = pipeline.rules.rule_count, pipeline.visitors.model

@@ -1,4 +1,4 @@
-"""The rule book and the robot model, which every worker follows on compacted topics."""
+"""The rule book, the robot model and the signs, which every worker follows on compacted topics."""
 
 from collections.abc import Coroutine
 from pathlib import Path
@@ -8,6 +8,7 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from footfall.models.robots.model import RobotModel
 from footfall.models.rules.counters import RuleKey, RuleSet
+from footfall.models.traffic.signs import Sign, Signature
 from footfall.streams.kafka.replica import Replica
 from footfall.streams.kafka.topics import topic
 from footfall.streams.model_files import load_model
@@ -20,13 +21,16 @@ class Broadcasts:
         self._given = load_model(Path(settings.robots.model) if settings.robots.model else None)
         self._replicas = [
             Replica(directory / name, TopicPartition(topic(settings.kafka, name), 0))
-            for name in ("rulebook", "model")
+            for name in ("rulebook", "model", "signs")
         ]
         self.book: Table[RuleKey, RuleSet] = Table(
             self._replicas[0].saved, "book", RuleKey, RuleSet
         )
         self._models: Table[str, RobotModel] = Table(
             self._replicas[1].saved, "model", str, RobotModel
+        )
+        self.signs: Table[Signature, Sign] = Table(
+            self._replicas[2].saved, "signs", Signature, Sign
         )
 
     @property
@@ -38,7 +42,7 @@ class Broadcasts:
 
     async def open(self, options: dict[str, Any]) -> list[Coroutine[Any, Any, None]]:
         """Catch up. Gives the coroutines that keep up."""
-        tables: list[Table[Any, Any]] = [self.book, self._models]
+        tables: list[Table[Any, Any]] = [self.book, self._models, self.signs]
         return [
             _follow(replica, await replica.open(options), table)
             for replica, table in zip(self._replicas, tables, strict=True)

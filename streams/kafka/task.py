@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -14,7 +14,7 @@ import msgspec
 from aiokafka import AIOKafkaProducer, TopicPartition
 
 from footfall.models.errors import FootfallError
-from footfall.models.records import Record
+from footfall.models.records import Alert, Record
 from footfall.streams.kafka.batches import PRODUCER, Outbox
 from footfall.streams.kafka.broadcasts import Broadcasts
 from footfall.streams.kafka.messages import MESSAGE_VERSION, Pack, Progress, bundles
@@ -46,6 +46,7 @@ class Context:
     broadcasts: Broadcasts
     summary: Summary
     status: Status
+    notify: Callable[[Alert], None]
 
     def partition(self, name: str, number: int = 0) -> TopicPartition:
         return TopicPartition(topic(self.settings.kafka, name), number)

@@ -35,9 +35,16 @@ class _Layout(NamedTuple):
 
 _LAYOUTS = {
     **dict.fromkeys(["raw", "requests", *OUTPUTS], _Layout()),
-    **dict.fromkeys(["closed", "examples"], _Layout(single=True)),
+    **dict.fromkeys(["closed", "examples", "minutes"], _Layout(single=True)),
     **dict.fromkeys(
-        ["rulebook", "model", "rules-changelog", "training-changelog"],
+        [
+            "rulebook",
+            "model",
+            "signs",
+            "rules-changelog",
+            "training-changelog",
+            "traffic-changelog",
+        ],
         _Layout(compacted=True, single=True),
     ),
     "intake-changelog": _Layout(compacted=True, follows="raw"),

@@ -9,7 +9,7 @@ from msgspec import msgpack
 
 from footfall.models.clock import END_OF_TIME
 from footfall.models.requests import Request
-from footfall.models.traffic.signs import Sign
+from footfall.models.traffic.minutes import MINUTE, Minute
 from footfall.streams.kafka.horizon import Horizon
 from footfall.streams.kafka.messages import Progress
 from footfall.streams.kafka.task import Task
@@ -30,11 +30,14 @@ class VisitorsTask(Task):
     def restore(self, store: Store) -> None:
         settings, broadcasts = self.context.settings, self.context.broadcasts
         self._lateness, self._step = settings.sessions.lateness, settings.sessions.step
-        signs = store.table("signs", object, Sign)
-        self.visitors = Visitors(store, settings, broadcasts.book, signs, broadcasts.model)
+        self.visitors = Visitors(
+            store, settings, broadcasts.book, broadcasts.signs, broadcasts.model
+        )
         self.horizon = store.cell("horizon", Horizon)
         self._held = Timeline(store, "held", list[Request])
         self._resumed = False
+        self._minutes: list[Minute] = []  # for the next report
+        self._reported: Progress | None = None
 
     async def handle(self, messages: Sequence[Any]) -> None:
         self.visitors.model = self.context.broadcasts.model
@@ -73,6 +76,7 @@ class VisitorsTask(Task):
         if until:
             self._pass_on(self.visitors.settle(until - self._lateness))
         horizon.flushed = flush or horizon.flushed
+        self._report(until - self._lateness if until and not flush else 0)
 
     async def _release(self, limit: int) -> None:
         released: list[Request] = []
@@ -81,6 +85,7 @@ class VisitorsTask(Task):
                 self._arrive(released)
                 now = min(slot, self.horizon.certain())
                 self._pass_on(self.visitors.advance(now - self._lateness))
+                self._report()
                 await self.checkpoint()
                 released = []
             released += sorted(self._held.pop(), key=attrgetter("time"))
@@ -94,7 +99,21 @@ class VisitorsTask(Task):
             summary.late += self.visitors.progress.late - late
             self.emit(predictions)
 
+    def _report(self, quiet_until: int = 0) -> None:
+        """The traffic task waits for every partition, so it hears of empty minutes too."""
+        now, latest = self.visitors.progress.watermark, quiet_until - quiet_until % self._step
+        progress = Progress(
+            now=now - now % MINUTE,
+            latest=latest - latest % MINUTE,
+            flush=self.horizon.flushed,
+            peers=self.context.partitions["requests"],
+        )
+        if self._minutes or progress != self._reported:
+            self.forward(self.context.partition("minutes"), self._minutes, progress)
+            self._minutes, self._reported = [], progress
+
     def _pass_on(self, settled: Settled) -> None:
+        self._minutes += settled.minutes
         self.emit(settled.verdicts)
         if not (closed := settled.closed):
             return

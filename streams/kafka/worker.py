@@ -7,7 +7,7 @@ all that it holds in memory and starts again from its checkpoints.
 import asyncio
 import logging
 import signal
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError
 
 from footfall.models.errors import FootfallError
+from footfall.models.records import Alert
 from footfall.streams.kafka.app import make_app
 from footfall.streams.kafka.batches import PRODUCER
 from footfall.streams.kafka.broadcasts import Broadcasts
@@ -25,6 +26,7 @@ from footfall.streams.kafka.learners import RulesTask, TrainingTask
 from footfall.streams.kafka.raw import RawReader
 from footfall.streams.kafka.task import Context, OutOfStepError
 from footfall.streams.kafka.topics import ensure_topics
+from footfall.streams.kafka.traffic import TrafficTask
 from footfall.streams.kafka.visitors import VisitorsTask
 from footfall.streams.settings import Settings
 from footfall.streams.summary import Status, Summary
@@ -38,7 +40,12 @@ log = logging.getLogger(__name__)
 
 
 async def work(
-    broker: str, directory: Path, settings: Settings, summary: Summary, status: Status
+    broker: str,
+    directory: Path,
+    settings: Settings,
+    summary: Summary,
+    status: Status,
+    notify: Callable[[Alert], None],
 ) -> bool:
     """Run until a signal or trouble. Tells whether to start again, in a fresh process."""
     stop = asyncio.Event()
@@ -49,7 +56,7 @@ async def work(
     outputs = AIOKafkaProducer(**options, **PRODUCER, enable_idempotence=True)
     broadcasts = Broadcasts(directory, settings)
     context = Context(
-        settings, options, partitions, directory, outputs, broadcasts, summary, status
+        settings, options, partitions, directory, outputs, broadcasts, summary, status, notify
     )
     try:
         await _Worker(context).run(stop)
@@ -73,9 +80,11 @@ class _Worker:
         group = context.settings.kafka.prefix
         self._visitors = Crew(VisitorsTask, context, group)
         self._rules = Crew(RulesTask, context, group)
+        self._traffic = Crew(TrafficTask, context, group)
         self._agents: list[Crew[Any]] = [
             self._visitors,
             self._rules,
+            self._traffic,
             Crew(TrainingTask, context, group),
         ]
         self._crews = [self._raw.crew, *self._agents]
@@ -141,6 +150,8 @@ class _Worker:
             status.open_sessions = sum(task.visitors.progress.open_sessions for task in visitors)
             status.log_time = min((task.horizon.certain() for task in visitors), default=0) or None
             status.rule_count = rules.rules.rule_count if rules else None
+            traffic = self._traffic.tasks.get(0)
+            status.firing = traffic.traffic.firing if traffic else None
             status.model = self._context.broadcasts.model
             status.consumer_lag = {crew.stage: await self._lag(crew) for crew in self._crews}
         raise ConnectionError(f"Faust stopped: {app.crash_reason!r}")

@@ -15,6 +15,7 @@ from footfall.streams.http import serve
 from footfall.streams.settings import Settings
 from footfall.streams.sources.feed import Feed, Inputs
 from footfall.streams.sources.files import Growth
+from footfall.streams.webhook import webhook
 from footfall.tools import summary
 from footfall.tools.interrupts import stop_requests
 from footfall.tools.memory import spare_the_collector
@@ -45,7 +46,7 @@ def run(
     as_json: bool,
     settings: Settings,
 ) -> None:
-    """Turn access logs into sessions, predictions and robot verdicts.
+    """Turn access logs into sessions, predictions, robot verdicts and alerts.
 
     Each LOG is a file, plain or compressed, a folder of them, or - for standard input. Files are
     merged by time. A summary is printed at the end. Without --state nothing is kept, and the files
@@ -61,7 +62,8 @@ def run(
     with ExitStack() as stack:
         database = stack.enter_context(open_state(state))
         stop = stack.enter_context(stop_requests())
-        runner = Runner(database, settings, out, append=bool(state), warn=warn)
+        notify = stack.enter_context(webhook(settings.alerts.webhook, warn))
+        runner = Runner(database, settings, out, append=bool(state), warn=warn, notify=notify)
         stack.enter_context(closing(runner))
         stack.enter_context(serve(port, settings.http.bind, runner.summary, runner.status))
         if runner.outputs.unexpected:

@@ -24,11 +24,12 @@ def worker(broker: str, state: Path, port: int | None, settings: Settings) -> No
     """Run the pipeline on Kafka. Start more workers to scale.
 
     It reads log lines from the topic footfall.raw, and writes to footfall.sessions, .predictions,
-    .verdicts and .rejects. Missing topics are created. SIGTERM checkpoints and exits.
+    .verdicts, .alerts and .rejects. Missing topics are created. SIGTERM checkpoints and exits.
     """
     # Faust takes most of a second to import, which no other command should pay.
     from footfall.streams.http import serve
     from footfall.streams.kafka.worker import work
+    from footfall.streams.webhook import webhook
 
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     logging.getLogger("footfall.streams.kafka.crew").setLevel(logging.INFO)
@@ -38,8 +39,12 @@ def worker(broker: str, state: Path, port: int | None, settings: Settings) -> No
     summary, status = Summary(), Status()
     # Not asyncio.run: on its way out it waits for clients that may be waiting for a lost broker.
     asyncio.set_event_loop(loop := asyncio.new_event_loop())
-    with claim(state), serve(port, settings.http.bind, summary, status):
-        again = loop.run_until_complete(work(broker, state, settings, summary, status))
+    with (
+        claim(state),
+        serve(port, settings.http.bind, summary, status),
+        webhook(settings.alerts.webhook, logging.getLogger("footfall").warning) as notify,
+    ):
+        again = loop.run_until_complete(work(broker, state, settings, summary, status, notify))
     if again:
         os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
     os._exit(0)

@@ -1,0 +1,118 @@
+"""Robot spikes: when one starts, and when it is over.
+
+A half minute is *hot* when its robot requests, or their bytes, are above both a floor and a
+multiple of the usual level. Enough hot ones in a row open an incident, and a calm spell ends it.
+"""
+
+from collections.abc import Iterator
+
+from msgspec import Struct, field
+
+from footfall.models.records import Alert, Culprit, Top, utc
+from footfall.models.traffic.levels import HOUR, Level
+from footfall.models.traffic.minutes import HALF, MINUTE, Load, Minute, Tops, largest
+from footfall.models.traffic.settings import AlertSettings
+
+KIND = "robot_spike"
+UNITS = ("requests", "bytes")
+TOP = 5
+# What lasts this long has been reported, and is learned as the site's new level.
+NEW_LEVEL_SECONDS = 2 * HOUR
+# A minute so far behind the last one shows that the last one had a wrong date.
+WRONG_DATE_SECONDS = 24 * HOUR
+
+
+class _Run(Struct):
+    """Hot half minutes: in a row until it fires, and with pauses from then on."""
+
+    start: int
+    end: int
+    baselines: list[float]  # in each unit, as are the totals
+    totals: list[float] = field(default_factory=lambda: [0.0, 0.0])
+    halves: int = 0
+    unit: int = len(UNITS) - 1  # the first in which it was hot before it fired
+    tops: Tops = field(default_factory=Tops)
+    fired: bool = False
+
+    def alert(self, state: str, time: int) -> Alert:
+        unit, tops = self.unit, self.tops
+        return Alert(
+            f"{KIND}-{self.start}-{state}",
+            utc(time),
+            KIND,
+            state,
+            round(self.totals[unit] / self.halves, 1),
+            round(self.baselines[unit], 1),
+            Top(*(self._culprits(table) for table in (tops.agents, tops.networks, tops.paths))),
+            UNITS[unit],
+            utc(self.start),
+        )
+
+    def _culprits(self, table: dict[str, Load]) -> list[Culprit]:
+        names = largest(table, TOP, UNITS[self.unit] == "bytes")
+        return [Culprit(name, table[name].requests, table[name].size) for name in names]
+
+
+class Spikes(Struct):
+    levels: tuple[Level, Level] = field(default_factory=lambda: (Level(), Level()))
+    end: int = 0  # of the last minute judged
+    run: _Run | None = None
+
+    def add(self, minute: Minute, settings: AlertSettings) -> Iterator[Alert]:
+        """Minutes come in order, and those without traffic may be left out."""
+        if self.end - minute.start > WRONG_DATE_SECONDS or not self.end:
+            yield from self.finish()
+            self.end = minute.start
+        if minute.start < self.end:  # the rest of a minute that a flush cut in two
+            return
+        # A longer silence may be an outage of the log, and must not wear the level down.
+        for start in range(self.end, min(minute.start, self.end + settings.calm), MINUTE):
+            yield from self._judge(Minute(start), settings)
+        yield from self._judge(minute, settings)
+
+    def wait(self, until: int, settings: AlertSettings) -> Iterator[Alert]:
+        """Nothing has been hot from the last minute to `until`."""
+        if (run := self.run) and run.fired and until >= run.end + settings.calm:
+            self.run = None
+            yield run.alert("resolved", run.end + settings.calm)
+
+    def finish(self) -> Iterator[Alert]:
+        run, self.run = self.run, None
+        if run and run.fired:
+            yield run.alert("resolved", self.end)
+
+    def _judge(self, minute: Minute, settings: AlertSettings) -> Iterator[Alert]:
+        self.end = minute.start + MINUTE
+        floors = settings.min_requests, settings.min_bytes
+        named = None  # the run that has this minute's names
+        for time, rates in zip((minute.start, minute.start + HALF), minute.loads(), strict=True):
+            usual = [level.at(time) for level in self.levels]
+            hot = [
+                self.levels[unit].is_known and rate >= max(floor, settings.factor * usual[unit])
+                for unit, (rate, floor) in enumerate(zip(rates, floors, strict=True))
+            ]
+            if any(hot):
+                run = self.run = self.run or _Run(time, time, usual)
+                if run is not named:
+                    run.tops.merge(minute.tops)
+                    run.tops.trim()
+                    named = run
+                yield from self._heat(run, time, rates, hot.index(True), settings)
+            elif self.run and not self.run.fired:
+                self.run = None
+            is_usual = not any(hot) or (named and time - named.start >= NEW_LEVEL_SECONDS)
+            for level, rate in zip(self.levels, rates, strict=True):
+                level.learn(time, rate, is_usual=bool(is_usual))
+            yield from self.wait(time + HALF, settings)
+
+    def _heat(
+        self, run: _Run, time: int, rates: tuple[float, float], unit: int, settings: AlertSettings
+    ) -> Iterator[Alert]:
+        run.end = time + HALF
+        run.halves += 1
+        run.totals = [total + rate for total, rate in zip(run.totals, rates, strict=True)]
+        if not run.fired:
+            run.unit = min(run.unit, unit)
+            if run.halves * HALF >= settings.duration:
+                run.fired = True
+                yield run.alert("firing", self.end)
