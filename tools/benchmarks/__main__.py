@@ -13,15 +13,10 @@ from footfall.models.errors import FootfallError
 from footfall.tools.benchmarks.clicks import ClickTest
 from footfall.tools.benchmarks.kafka import KafkaTest
 from footfall.tools.benchmarks.logs import MODERN, NASA
-from footfall.tools.benchmarks.masked import MaskedTest, train_without
 from footfall.tools.benchmarks.speed import SpeedTest
-from footfall.tools.benchmarks.tables import Row, markdown
+from footfall.tools.evaluation.tables import Row, markdown
 
 Command = Callable[..., None]
-
-baselines_option = click.option(
-    "--baselines", is_flag=True, help="Score only the baselines, without running footfall."
-)
 
 
 def shared_options(*default_logs: str) -> Callable[[Command], Command]:
@@ -65,36 +60,10 @@ def main() -> None:
 
 
 @main.command()
-@shared_options(*MODERN)
-@baselines_option
-@click.option(
-    "--model",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="Start from this robot model, instead of training one without the log under test.",
-)
-def masked(
-    folder: Path,
-    names: Sequence[str],
-    settings: Sequence[str],
-    as_json: bool,
-    baselines: bool,
-    model: Path | None,
-) -> None:
-    """Robots caught when they pose as browsers, and people taken for robots."""
-
-    def measure(name: str, scratch: Path) -> list[Row]:
-        test = MaskedTest(folder, name)
-        if baselines:
-            return test.baselines()
-        start = model or train_without(folder, name, scratch / "model.json")
-        return test.baselines() + test.product(scratch, [f"robots.model={start}", *settings])
-
-    report(measure, names, as_json)
-
-
-@main.command()
 @shared_options(NASA, *MODERN)
-@baselines_option
+@click.option(
+    "--baselines", is_flag=True, help="Score only the baseline, without running footfall."
+)
 def clicks(
     folder: Path, names: Sequence[str], settings: Sequence[str], as_json: bool, baselines: bool
 ) -> None:

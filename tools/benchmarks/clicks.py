@@ -6,12 +6,12 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from footfall.tools.benchmarks.labels import evident_humans
 from footfall.tools.benchmarks.logs import NASA, files_of, lines_of
 from footfall.tools.benchmarks.outputs import View, predictions_in
 from footfall.tools.benchmarks.programs import run_footfall
-from footfall.tools.benchmarks.tables import Row, percent
-from footfall.tools.benchmarks.terms import Session, entries_of, sessions_of
+from footfall.tools.evaluation.labels import evident_humans
+from footfall.tools.evaluation.tables import Row, percent
+from footfall.tools.evaluation.terms import Session, entries_of, sessions_of
 
 # The earlier clicks are there to learn from, and are not scored.
 WARM_UP_PERCENT = 70

@@ -8,10 +8,10 @@ from pathlib import Path
 from aiokafka import AIOKafkaConsumer
 
 from footfall.models.errors import FootfallError
-from footfall.tools.benchmarks.latency import Listener, delays, feed, percentile
+from footfall.tools.benchmarks.latency import Listener, delays, feed
 from footfall.tools.benchmarks.logs import files_of, lines_of
 from footfall.tools.benchmarks.rig import Rig, rigged
-from footfall.tools.benchmarks.tables import Row
+from footfall.tools.evaluation.tables import Row, percentile
 
 
 class KafkaTest:

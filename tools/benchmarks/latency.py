@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import math
 import time
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -64,8 +63,3 @@ def delays(
         if (start := produced.get((record["client"], moment, record["page"]))) is not None:
             found.append(arrival - start)
     return found
-
-
-def percentile(values: Sequence[float], percent: int) -> float:
-    """By nearest rank, so always one of the values."""
-    return sorted(values)[math.ceil(len(values) * percent / 100) - 1]

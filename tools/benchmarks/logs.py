@@ -7,8 +7,6 @@ from pathlib import Path
 from footfall.models.errors import FootfallError
 
 MODERN = ("magazine-2026", "lab-2021", "blogs-2016")
-# What the shipped robot model is trained on.
-TRAINING = (*MODERN, "workshop-2026")
 NASA = "nasa"
 _NASA_FILES = ("nasa-1995-07-01", "nasa-1995-07-09", "nasa-1995-08-01")
 

@@ -7,29 +7,13 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from footfall.tools.benchmarks.terms import Visitor
-
-MISSING = "missing"
+from footfall.tools.evaluation.terms import Visitor
 
 
 class View(NamedTuple):
     visitor: Visitor
     time: int
     page: str
-
-
-class FinalVerdicts:
-    def __init__(self, out: Path) -> None:
-        final = {r["session"]: r["verdict"] for r in _records(out, "verdicts") if r["final"]}
-        self._spans: dict[Visitor, list[tuple[int, int, str]]] = defaultdict(list)
-        for record in _records(out, "sessions"):
-            start, end = _seconds(record["start"]), _seconds(record["end"])
-            self._spans[_visitor(record)].append((start, end, final.get(record["id"], MISSING)))
-
-    def at(self, visitor: Visitor, time: int) -> str:
-        """The final verdict on the session that this visitor was in at this time."""
-        spans = self._spans[visitor]
-        return next((verdict for start, end, verdict in spans if start <= time <= end), MISSING)
 
 
 def predictions_in(out: Path) -> dict[View, list[list[str]]]:

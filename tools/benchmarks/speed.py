@@ -5,7 +5,7 @@ from pathlib import Path
 
 from footfall.tools.benchmarks.logs import files_of, lines_of, write_lines
 from footfall.tools.benchmarks.programs import Cost, execute, run_footfall
-from footfall.tools.benchmarks.tables import Row
+from footfall.tools.evaluation.tables import Row
 
 
 class SpeedTest:

@@ -1,6 +1,6 @@
 from footfall.tools.benchmarks.clicks import Click, clicks_of, guesses_for, markov_guesses
 from footfall.tools.benchmarks.outputs import View
-from footfall.tools.benchmarks.terms import Entry, Session, Visitor
+from footfall.tools.evaluation.terms import Entry, Session, Visitor
 
 VISITOR = Visitor("192.0.2.1", "Agent")
 

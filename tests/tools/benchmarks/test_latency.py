@@ -1,6 +1,7 @@
 import json
 
-from footfall.tools.benchmarks.latency import delays, percentile
+from footfall.tools.benchmarks.latency import delays
+from footfall.tools.evaluation.tables import percentile
 from tests.harness import line
 
 

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +10,7 @@ from click.testing import CliRunner
 
 from footfall.tools.benchmarks.__main__ import main
 from footfall.tools.benchmarks.logs import write_lines
-from footfall.tools.synthetic.hits import Actor
-from footfall.tools.synthetic.traffic import generate, hits
+from footfall.tools.synthetic.traffic import generate
 
 HOURS = 10
 
@@ -30,24 +28,6 @@ def rows_of(folder: Path, *arguments: str) -> list[dict[str, Any]]:
     )
     assert result.exit_code == 0, result.output
     return json.loads(result.stdout)
-
-
-def test_the_simple_rules_catch_every_synthetic_crawler(folder: Path) -> None:
-    crawls = {
-        hit.client for hit in hits(hours=HOURS) if hit.actor is Actor.CRAWLER and hit.status == 200
-    }
-    for row in rows_of(folder, "masked", "--baselines"):
-        assert row["caught_percent"] == 100
-        assert row["disguised"] == pytest.approx(len(crawls), rel=0.25)
-
-
-def test_the_masked_test_finds_a_verdict_for_every_session(folder: Path) -> None:
-    rows = rows_of(
-        folder, "masked", "--model", str(files("footfall.models.robots") / "default.json")
-    )
-    groups = [row for row in rows if "group" in row and row["sessions"]]
-    assert {row["group"] for row in groups} >= {"disguised", "human"}
-    assert {row["missing_percent"] for row in groups} == {0}
 
 
 def test_predictions_are_matched_to_their_clicks(folder: Path) -> None:

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
-from footfall.models.formats.entries import UnusableLineError
+from footfall.models.requests import Request
 from footfall.streams.settings import Settings
-from footfall.streams.stages.intake import Intake
+from footfall.streams.stages.intake import Intake, Lines
 
 TIMEOUT = 30 * 60
 LONGEST_SESSION = 24 * 3600
@@ -59,25 +59,30 @@ class Session:
 
 def entries_of(lines: Iterable[str]) -> Iterator[Entry]:
     """Leaves out lines that cannot be read or have no client."""
-    intake = Intake(Settings())
-    for number, text in enumerate(lines):
-        try:
-            request = intake.reader.request(intake.entry(text), number)
-        except UnusableLineError:
-            continue
+    requests, _ = Intake(Settings()).read(Lines("", 0, list(lines)))
+    return entries_from(requests)
+
+
+def entries_from(requests: Iterable[Request]) -> Iterator[Entry]:
+    """Takes only what the line said, and nothing that the product made of it."""
+    for request in requests:
         if request.client == "-":
             continue
         path = request.path.rstrip()  # some clients pad the request line
         viewed = request.method == "GET" and request.status in (200, 304) and is_page(path)
         yield Entry(
-            number,
+            request.line,
             request.time,
             Visitor(request.client, request.user_agent or ""),
             path if viewed else "",
             _extension(path) in ASSET_EXTENSIONS,
-            path == "/robots.txt",
+            is_robots_txt(path),
             bool(request.referer),
         )
+
+
+def is_robots_txt(path: str) -> bool:
+    return path.rstrip() == "/robots.txt"
 
 
 def is_page(path: str) -> bool:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from footfall.tools.benchmarks.labels import shows_a_page
-from footfall.tools.benchmarks.terms import Session, Visitor
+from footfall.tools.evaluation.labels import shows_a_page
+from footfall.tools.evaluation.terms import Session, Visitor
 
 
 def no_asset_rule(sessions: Iterable[Session]) -> Iterator[str]:

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from crawleruseragents import is_crawler  # type: ignore[import-untyped,unused-ignore]
 
-from footfall.tools.benchmarks.terms import Session, Visitor
+from footfall.tools.evaluation.terms import Session, Visitor
 
 # They are on the list of crawlers, but fetch images for people.
 MAIL_PROXIES = ("GoogleImageProxy", "YahooMailProxy")

@@ -1,5 +1,5 @@
-from footfall.tools.benchmarks.simple_rules import memory_rule, no_asset_rule
-from footfall.tools.benchmarks.terms import Entry, Session, Visitor
+from footfall.tools.evaluation.simple_rules import memory_rule, no_asset_rule
+from footfall.tools.evaluation.terms import Entry, Session, Visitor
 
 
 def session(assets: int, referred: bool) -> Session:

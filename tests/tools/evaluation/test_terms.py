@@ -1,6 +1,6 @@
 import pytest
 
-from footfall.tools.benchmarks.terms import entries_of, sessions_of
+from footfall.tools.evaluation.terms import entries_of, sessions_of
 from footfall.tools.synthetic.hits import Actor, Hit
 from footfall.tools.synthetic.traffic import START
 

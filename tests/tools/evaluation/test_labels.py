@@ -1,5 +1,5 @@
-from footfall.tools.benchmarks.labels import evident_humans, is_declared
-from footfall.tools.benchmarks.terms import entries_of, sessions_of
+from footfall.tools.evaluation.labels import evident_humans, is_declared
+from footfall.tools.evaluation.terms import entries_of, sessions_of
 from footfall.tools.synthetic.hits import Actor, Hit
 from footfall.tools.synthetic.site import ORIGIN, garden_site
 from footfall.tools.synthetic.traffic import hits

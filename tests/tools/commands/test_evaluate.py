@@ -1,0 +1,101 @@
+import json
+import sys
+
+import pytest
+
+from footfall.streams.model_files import load_model
+from footfall.tools.synthetic.hits import Actor, Hit
+from footfall.tools.synthetic.traffic import hits
+from tests.harness import footfall, line, write_log
+
+QUICK = ["--seeds", 2, "--set", "robots.iterations=5"]
+TRAFFIC = list(hits(hours=10))
+
+
+@pytest.fixture(scope="module")
+def log(tmp_path_factory):
+    return write_log(tmp_path_factory.mktemp("logs") / "garden.log", map(Hit.line, TRAFFIC))
+
+
+@pytest.fixture(scope="module")
+def report(log):
+    return evaluate(log)
+
+
+def evaluate(*arguments):
+    return json.loads(footfall("evaluate", "robots", *arguments, *QUICK, "--json").stdout)
+
+
+def test_four_models_are_compared_under_both_protocols(report):
+    for protocol in ("paper", "ours"):
+        models = [row["model"] for row in report[protocol]]
+        assert models == ["base fuzzy system", "ANFIS", "fuzzy + PSO", "LightGBM"]
+    assert all(row["f_percent"]["mean"] > 90 for row in report["ours"])
+
+
+def test_synthetic_crawlers_are_caught_in_disguise(report):
+    crawls = {hit.client for hit in TRAFFIC if hit.actor is Actor.CRAWLER and hit.status == 200}
+    assert len(report["masked"]) == 4
+    for row in report["masked"]:
+        assert row["disguised"] == pytest.approx(len(crawls), rel=0.25)
+        assert row["caught_percent"] > 80 > 20 > row["false_percent"]
+    assert {row["missing_percent"] for row in report["verdicts"] if row["sessions"]} == {0}
+    assert all(row["median_requests"] <= row["p90_requests"] for row in report["delays"])
+    assert [(r["model"], r["origin"]) for r in report["starts"]] == [
+        (load_model(None).version, "shipped")
+    ]
+
+
+def test_the_format_of_a_log_changes_no_score(report, tmp_path):
+    objects = (
+        {
+            "msec": hit.time,
+            "remote_addr": hit.client,
+            "request": hit.line().split('"')[1],
+            "status": hit.status,
+            "body_bytes_sent": hit.size,
+            "http_referer": hit.referer,
+            "http_user_agent": hit.user_agent,
+        }
+        for hit in TRAFFIC
+    )
+    other = evaluate(write_log(tmp_path / "json.log", map(json.dumps, objects)), "--only", "masked")
+    for table in ("masked", "verdicts", "delays"):
+        assert [row | {"log": ""} for row in other[table]] == [
+            row | {"log": ""} for row in report[table]
+        ]
+
+
+def test_a_log_is_masked_from_the_model_that_the_others_train(log, tmp_path):
+    other = write_log(tmp_path / "other.log", map(Hit.line, hits(seed=2, hours=10)))
+    footfall("train", other, "--out", tmp_path / "model.json", *QUICK[2:])
+    [start] = evaluate(log, other, "--only", "masked", "--mask", log)["starts"]
+    assert start["model"] == load_model(tmp_path / "model.json").version
+
+
+def test_the_text_names_the_leak_and_a_missing_yardstick(log, monkeypatch):
+    monkeypatch.setitem(sys.modules, "lightgbm", None)
+    text = footfall("evaluate", "robots", log, "--only", "paper", *QUICK).stdout
+    assert all(
+        words in text for words in ("leaky", "| ANFIS |", " ± ", "LightGBM is not installed")
+    )
+    assert "| LightGBM |" not in text
+    assert "masked" not in text
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        ("short.log", 1, "too little to compare models"),
+        ("short.log --only masked", 1, "too little for the masked test"),
+        ("garden.log short.log --only masked", 1, "too little to learn from without garden.log"),
+        ("absent.log", 1, "cannot read absent.log"),
+        ("-", 2, "cannot be a pipe"),
+        ("short.log ./short.log", 2, "given twice"),
+        ("short.log --mask garden.log", 2, "not among the LOGs"),
+    ],
+)
+def test_what_cannot_be_evaluated_is_a_clear_error(arguments, status, message, log, monkeypatch):
+    monkeypatch.chdir(log.parent)
+    write_log(log.parent / "short.log", map(line, range(50)))
+    assert message in footfall("evaluate", "robots", *arguments.split(), status=status).stderr

@@ -1,0 +1,38 @@
+from footfall.tools.evaluation.outcomes import MISSING, FirstVerdict, Outcomes
+from footfall.tools.evaluation.terms import Visitor
+from tests.harness import BROWSER, MIDNIGHT, configured, line, read_line
+
+VISITOR = Visitor("192.0.2.1", BROWSER)
+
+
+def outcomes_of(*lines):
+    return Outcomes(map(read_line, lines), configured())
+
+
+def visit(time=0):
+    assets = [line(time, f"/{n}.css", referer="http://example.org/") for n in range(12)]
+    return [line(time), *assets, line(time + 20, "/next", referer="http://example.org/")]
+
+
+def test_a_moment_has_the_outcome_of_the_session_around_it():
+    outcomes = outcomes_of(line(60), line(120), line(9_000))
+    found = [outcomes.at(VISITOR, MIDNIGHT + time) for time in (59, 60, 120, 121, 9_000)]
+    starts = [None if each is MISSING else each.start - MIDNIGHT for each in found]
+    assert starts == [None, 60, 60, None, 9_000]
+
+
+def test_the_model_alone_knows_no_ruling():
+    lines = map(read_line, [*visit(), line(30, "/trap")])
+    outcome = Outcomes(lines, configured('lists.deny.paths=["/trap"]')).at(VISITOR, MIDNIGHT)
+    assert (outcome.verdict, outcome.model_verdict) == ("robot", "human")
+
+
+def test_a_first_verdict_that_gives_way_is_a_change():
+    outcome = outcomes_of(line(0, "/robots.txt"), *visit(100)).at(VISITOR, MIDNIGHT)
+    assert outcome.first == FirstVerdict(requests=1, seconds=0, early=True, verdict="robot")
+    assert (outcome.verdict, outcome.changed) == ("human", True)
+
+
+def test_a_verdict_reached_on_closing_waited_for_the_timeout():
+    first = outcomes_of(*visit()[:3]).at(VISITOR, MIDNIGHT).first
+    assert (first.requests, first.seconds, first.early) == (3, 1800, False)

@@ -1,0 +1,102 @@
+"""Running the product on requests, and keeping what it said of each session."""
+
+from bisect import bisect_right, insort
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from itertools import islice
+from operator import attrgetter
+from typing import NamedTuple
+
+from footfall.models.records import Record, Verdict
+from footfall.models.requests import Request
+from footfall.models.robots.verdicts import HUMAN_SCORE
+from footfall.models.sessions import ClosedSession
+from footfall.streams.directory import open_state
+from footfall.streams.embedded.pipeline import Pipeline
+from footfall.streams.settings import Settings
+from footfall.streams.store import Store
+from footfall.tools.evaluation.terms import Visitor
+
+# Requests between commits, each of which lets the store forget what it has saved.
+BATCH = 50_000
+
+_start = attrgetter("start")
+
+
+class FirstVerdict(NamedTuple):
+    requests: int
+    seconds: int
+    early: bool  # while the session was open
+    verdict: str
+
+
+class Outcome(NamedTuple):
+    start: int
+    end: int
+    verdict: str
+    model_verdict: str  # by the score alone
+    first: FirstVerdict | None = None  # None if it was never decided
+    changed: bool = False
+
+
+MISSING = Outcome(0, 0, "missing", "missing")
+
+
+class Outcomes:
+    def __init__(self, requests: Iterable[Request], settings: Settings) -> None:
+        self._settings = settings
+        self._closed: dict[Visitor, list[Outcome]] = defaultdict(list)
+        self._firsts: dict[str, FirstVerdict] = {}
+        self._changed: set[str] = set()
+        with open_state(None) as database:
+            store, remaining = Store(database), iter(requests)
+            with closing(Pipeline(store, settings, self._hear)) as self._pipeline:
+                self._pipeline.watchers.append(self._close)
+                while batch := list(islice(remaining, BATCH)):
+                    self._pipeline.feed(batch)
+                    database.commit(store.changes())
+                self._pipeline.flush()
+
+    def at(self, visitor: Visitor, time: int) -> Outcome:
+        """That of the session that this visitor was in at this time."""
+        outcomes = self._closed[visitor]
+        begun = reversed(range(bisect_right(outcomes, time, key=_start)))
+        return next((outcomes[n] for n in begun if time <= outcomes[n].end), MISSING)
+
+    def _hear(self, records: Sequence[Record]) -> None:
+        for record in records:
+            if not isinstance(record, Verdict):
+                continue
+            if first := self._firsts.get(record.session):
+                if record.verdict != first.verdict:
+                    self._changed.add(record.session)
+            elif record.verdict != "undecided":
+                self._firsts[record.session] = self._first(record)
+
+    def _first(self, record: Verdict) -> FirstVerdict:
+        """A final verdict bears the time of the last request, but waits for the session to end."""
+        start, time = int(record.start.timestamp()), int(record.time.timestamp())
+        if record.final:
+            time = self._settings.sessions.deadline(start, time)
+        return FirstVerdict(record.requests, time - start, not record.final, record.verdict)
+
+    def _close(self, sessions: list[ClosedSession]) -> None:
+        for session, model_verdict in zip(sessions, self._by_score(sessions), strict=True):
+            first, changed = self._firsts.pop(session.id, None), session.id in self._changed
+            insort(
+                self._closed[Visitor(session.client, session.user_agent or "")],
+                Outcome(session.start, session.end, session.verdict, model_verdict, first, changed),
+                key=_start,
+            )
+
+    def _by_score(self, sessions: list[ClosedSession]) -> Iterable[str]:
+        """What the model in force makes of each, with no ruling and no excuse."""
+        model = self._pipeline.visitors.model
+        threshold = model.threshold(self._settings.robots.false_budget)
+        scores = model.scores([session.features for session in sessions])
+        for session, score in zip(sessions, scores, strict=True):
+            if session.features and score >= threshold:
+                yield "robot"
+            else:
+                yield "human" if session.features and score <= HUMAN_SCORE else "undecided"

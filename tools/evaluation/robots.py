@@ -1,0 +1,86 @@
+"""`footfall evaluate robots`: its parts, which share one reading of each log's examples."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from msgspec.structs import replace
+
+from footfall.models.errors import FootfallError
+from footfall.models.robots.training import MIN_CLIENTS, has_both_classes, train
+from footfall.streams.model_files import load_model, save_model
+from footfall.streams.settings import Settings
+from footfall.tools.evaluation.comparison import compare
+from footfall.tools.evaluation.examples import Examples, examples_of
+from footfall.tools.evaluation.masked import MaskedTest
+from footfall.tools.evaluation.protocols import OURS, PAPER
+from footfall.tools.evaluation.tables import Row
+
+Tables = dict[str, list[Row]]
+
+
+class RobotEvaluation:
+    """`say` is told of progress."""
+
+    def __init__(
+        self, logs: Sequence[Path], settings: Settings, sample: int, say: Callable[[str], None]
+    ) -> None:
+        self._logs = logs
+        # A pin names a model in a state, and every run here starts without one.
+        self._settings = replace(settings, robots=replace(settings.robots, pin=""))
+        self._sample = sample
+        self._say = say
+
+    def paper(self, seeds: int) -> Tables:
+        groups = [examples.paper for examples in self._examples.values()]
+        self._say("Comparing models under the paper's protocol")
+        return {"paper": compare(PAPER, groups, self._settings.robots, seeds)}
+
+    def ours(self, seeds: int) -> Tables:
+        groups = [examples.ours for examples in self._examples.values()]
+        self._say("Comparing models under our protocol")
+        return {"ours": compare(OURS, groups, self._settings.robots, seeds)}
+
+    def masked(self, logs: Sequence[Path]) -> Tables:
+        tables: Tables = defaultdict(list)
+        for log in logs:
+            self._say(f"Masking {log}")
+            test = MaskedTest(log, self._settings)
+            with self._starting_model(log) as (file, origin):
+                version = load_model(Path(file) if file else None).version
+                results = test.run(file)
+            tables["starts"].append({"log": str(log), "model": version, "origin": origin})
+            tables["masked"] += test.scores(results)
+            tables["verdicts"] += test.verdicts(results)
+            tables["delays"] += test.delays(results)
+        return tables
+
+    @cached_property
+    def _examples(self) -> dict[Path, Examples]:
+        examples = {}
+        for log in self._logs:
+            self._say(f"Reading the examples of {log}")
+            examples[log] = examples_of(log, self._sample, self._settings)
+        return examples
+
+    @contextmanager
+    def _starting_model(self, log: Path) -> Iterator[tuple[str, str]]:
+        """A value for `robots.model`, and where that model comes from."""
+        if len(self._logs) == 1:
+            file = self._settings.robots.model
+            yield file, f"robots.model, {file}" if file else "shipped"
+            return
+        groups = [examples.ours for other, examples in self._examples.items() if other != log]
+        if not has_both_classes([example for group in groups for example in group]):
+            raise FootfallError(
+                f"too little to learn from without {log}: the other logs need {MIN_CLIENTS} "
+                "clients that are declared robots and as many that browse; pass longer ones, or "
+                "this one alone"
+            )
+        with TemporaryDirectory(prefix="footfall-") as scratch:
+            path = Path(scratch, "model.json")
+            save_model(train(groups, self._settings.robots, seed=0), path)
+            yield str(path), "trained on the other logs"

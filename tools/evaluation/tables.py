@@ -1,0 +1,62 @@
+"""Results as rows, printed as Markdown so that they can be pasted into the docs."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Self
+
+from msgspec import Struct
+
+from footfall.tools.terminal import printable
+
+
+class Spread(Struct, frozen=True):
+    """A figure over several seeds.
+
+    >>> print(Spread.of([1, 2, 3]))
+    2.00 ± 1.00
+    """
+
+    mean: float
+    deviation: float | None  # one seed has none
+
+    @classmethod
+    def of(cls, values: Sequence[float]) -> Self:
+        deviation = round(statistics.stdev(values), 2) if len(values) > 1 else None
+        return cls(round(statistics.fmean(values), 2), deviation)
+
+    def __str__(self) -> str:
+        return f"{self.mean:.2f}" + ("" if self.deviation is None else f" ± {self.deviation:.2f}")
+
+
+Cell = str | int | float | Spread | None
+Row = dict[str, Cell]
+
+
+def percentile(values: Sequence[float], percent: int) -> float:
+    """By nearest rank, so always one of the values."""
+    return sorted(values)[math.ceil(len(values) * percent / 100) - 1]
+
+
+def percent(part: int, whole: int) -> float | None:
+    return round(100 * part / whole, 1) if whole else None
+
+
+def markdown(rows: Sequence[Row]) -> str:
+    """One table for each set of columns."""
+    shapes = list(dict.fromkeys(map(tuple, rows)))
+    ordered = sorted(rows, key=lambda row: shapes.index(tuple(row)))
+    return "\n\n".join(_table(columns, list(group)) for columns, group in groupby(ordered, tuple))
+
+
+def _table(columns: Sequence[str], rows: Sequence[Row]) -> str:
+    head = [name.replace("_percent", " %").replace("_", " ") for name in columns]
+    body = [[_cell(value) for value in row.values()] for row in rows]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in [head, ["---"] * len(head), *body])
+
+
+def _cell(value: Cell) -> str:
+    if value is None:
+        return "-"
+    return f"{value:,}" if isinstance(value, int | float) else printable(str(value))
