@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from copy import copy
+from statistics import fmean
 from typing import NamedTuple, Self
 from zlib import crc32
 
@@ -23,8 +24,8 @@ from footfall.models.robots.swarm import Vectors, minimise
 HOLD_OUT = 4
 # With fewer clients of either class on either side, a comparison of two models is chance.
 MIN_CLIENTS = 5
-# A new model may sort this much worse at its threshold: a person or two among those held out.
-SORTING_SLACK = 0.01
+# A behaviour with this many held-out robots is common. A new model may lose one of them by chance.
+COMMON = 20
 # Moving a parameter by 1 from where it started costs as much as this many wrong answers. People
 # are few, and without a price the fit follows their quirks.
 STRAYING_PRICE = 20
@@ -93,9 +94,10 @@ def retrain(job: Job) -> RobotModel | None:
     if not (has_both_classes(taught) and has_both_classes(held_out)):
         return None
     model = train([taught], job.settings, job.seed, job.current)
-    before, after = (_sorting(each, held_out, job.settings) for each in (job.current, model))
-    is_better = _beats(model, job.current, held_out) and after >= before - SORTING_SLACK
-    return model if is_better else None
+    budget = job.settings.false_budget
+    if _lets_robots_go(model, job.current, held_out, budget):
+        return None
+    return model if _beats(model, job.current, held_out) else None
 
 
 def train(
@@ -152,15 +154,21 @@ def _beats(model: RobotModel, current: RobotModel, examples: Sequence[Example]) 
     return sum(sorted(gains.values())[:-1]) > 0
 
 
-def _sorting(model: RobotModel, examples: Sequence[Example], settings: RobotSettings) -> float:
-    """The share of robots caught, less the share of people taken for robots.
+def _lets_robots_go(
+    model: RobotModel, current: RobotModel, examples: Sequence[Example], budget: float
+) -> bool:
+    """Whether it loses a larger share of some common robot than it spares of the people.
 
     A few robots labelled as people hardly change the error, but raise the threshold a long way.
     """
-    scores = np.array(model.scores([example.features for example in examples]))
-    called = scores >= model.threshold(settings.false_budget)
-    robots = np.array([example.robot for example in examples])
-    return float(called[robots].mean() - called[~robots].mean())
+    snapshots = [example.features for example in examples]
+    before, after = (np.array(m.scores(snapshots)) >= m.threshold(budget) for m in (current, model))
+    people: list[int] = []
+    robots: dict[object, list[int]] = defaultdict(list)
+    for example, freed in zip(examples, before.astype(int) - after, strict=True):
+        (robots[behaviour_of(example)] if example.robot else people).append(freed)
+    allowed = max(0, fmean(people)) + 1 / COMMON
+    return any(len(alike) >= COMMON and fmean(alike) > allowed for alike in robots.values())
 
 
 def _cluster(lesson: Lesson, rules: int, random: np.random.Generator) -> Array:

@@ -4,6 +4,7 @@ import pytest
 
 from footfall.models.errors import FootfallError
 from footfall.models.robots.features import History, snapshot
+from footfall.models.robots.neighbours import Address, Network
 from footfall.streams.model_files import load_model, save_model
 from tests.models.robots.cases import behaviour_of, crawling
 
@@ -18,7 +19,13 @@ def test_a_saved_model_is_read_back(tmp_path):
 
 def test_a_model_uses_the_features_that_it_names(tmp_path):
     (path := tmp_path / "model.json").write_text(json.dumps(SMALL))
-    assert load_model(path).scores([snapshot(behaviour_of(crawling(3)), History())]) == [0.75]
+    features = snapshot(behaviour_of(crawling(3)), History(), Address(), Network())
+    assert load_model(path).scores([features]) == [0.75]
+
+
+def test_a_model_without_calibration_has_a_threshold(tmp_path):
+    (path := tmp_path / "model.json").write_text(json.dumps(SMALL))
+    assert load_model(path).threshold(0.005) == 0.7
 
 
 @pytest.mark.parametrize(
@@ -31,6 +38,8 @@ def test_a_model_uses_the_features_that_it_names(tmp_path):
         (SMALL | {"rules": []}, "not a usable"),
         (SMALL | {"rules": [RULE | {"widths": [0]}]}, "not a usable"),
         (SMALL | {"rules": [RULE | {"slopes": []}]}, "for each feature"),
+        (SMALL | {"false_rates": [0.1]}, "needs 9 shares"),
+        (SMALL | {"false_rates": [0] * 8 + [1]}, "the largest first"),
     ],
 )
 def test_a_bad_file_is_a_clear_error(tmp_path, content, message):

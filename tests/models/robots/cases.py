@@ -1,6 +1,7 @@
 """Sessions and examples for the tests of robot verdicts."""
 
 import random
+from functools import cache
 
 from footfall.models.robots.features import Behaviour, History, snapshot
 from footfall.models.robots.labels import Example
@@ -38,13 +39,20 @@ def crawling(pages):
     return [request(2 * n, f"/item/{n}") for n in range(pages)]
 
 
-def examples(count, seed=0, swapped=False):
+@cache
+def _features(robot, length):
+    requests = crawling(length) if robot else browsing()[:length]
+    return snapshot(behaviour_of(requests), History(), Address(), Network())
+
+
+def examples(count, seed=0, swapped=False, spacing=1):
     """People and crawlers in turn, each a client of its own."""
     dice = random.Random(seed)
     made = []
     for n in range(count):
         robot = n % 2 == 1
-        requests = crawling(dice.randint(1, 9)) if robot else browsing()[: dice.randint(4, 7)]
-        features = snapshot(behaviour_of(requests), History(), Address(), Network())
-        made.append(Example(f"{seed}-{n}", f"host-{seed}-{n}", n, robot != swapped, features))
+        features = _features(robot, dice.randint(1, 9) if robot else dice.randint(4, 7))
+        made.append(
+            Example(f"{seed}-{n}", f"host-{seed}-{n}", n * spacing, robot != swapped, features)
+        )
     return made

@@ -1,8 +1,11 @@
+import numpy as np
 import pytest
 from msgspec.structs import replace
 
+from footfall.models.robots.calibration import false_rates
+from footfall.models.robots.features import FEATURES
 from footfall.models.robots.settings import RobotSettings
-from footfall.models.robots.training import Job, Lesson, is_held_out, retrain, train
+from footfall.models.robots.training import Job, Lesson, is_held_out, retrain, stages, train
 from tests.models.robots.cases import QUICK, examples
 
 EXAMPLES = examples(400)
@@ -25,11 +28,19 @@ def test_the_seed_decides_the_model():
 
 
 def test_the_swarm_improves_on_the_base_system():
-    base, tuned = (
-        train([EXAMPLES], RobotSettings(particles=particles, iterations=iterations), 0)
-        for particles, iterations in ((1, 0), (30, 100))
-    )
-    assert Lesson([EXAMPLES]).error(tuned.system) < Lesson([EXAMPLES]).error(base.system)
+    lesson = Lesson([EXAMPLES])
+    prior, *systems = stages(lesson, RobotSettings(fuzzy_rules=3, particles=30, iterations=100), 0)
+    base, tuned = (lesson.error(s) ** 2 + lesson.ridge * ((s - prior) ** 2).sum() for s in systems)
+    assert tuned < base
+
+
+def test_the_threshold_rests_on_people_that_were_not_trained_on():
+    """Labels that are noise can be learned by heart, but only for the clients taught."""
+    dice = np.random.default_rng(0)
+    noise = [replace(e, features=dice.random(len(FEATURES), "f4").tobytes()) for e in EXAMPLES]
+    model = train([noise], QUICK, 0)
+    taught = np.array(model.scores([e.features for e in noise if not e.robot]))
+    assert model.false_rates[0] > false_rates(taught)[0]
 
 
 def test_a_small_site_counts_as_much_as_a_large_one():
