@@ -6,7 +6,9 @@ import click
 
 from footfall.models.errors import FootfallError
 from footfall.tools.commands.evaluate import evaluate
+from footfall.tools.commands.explain import explain
 from footfall.tools.commands.generate import generate
+from footfall.tools.commands.models import models
 from footfall.tools.commands.parse import parse
 from footfall.tools.commands.rules import rules
 from footfall.tools.commands.run import run
@@ -28,7 +30,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[run, worker, send, parse, rules, train, evaluate, generate],
+    commands=[run, worker, send, parse, rules, explain, models, train, evaluate, generate],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="footfall")

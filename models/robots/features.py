@@ -132,6 +132,9 @@ class Behaviour(Struct, array_like=True, gc=False):
     signed_in: int = 0
     syncs: int = 0  # WebDAV listings, which only a server that knows the client gives
     calls: int = 0  # referred requests, right behind another, that are not named as documents
+    gap: int = 0  # before the last request, and a checksum of its referer
+    referer: int = 0
+    beat: int = 0  # new paths in a row with the same gap and referer
     second_hits: int = 0
     peak_second_hits: int = 1
 
@@ -212,7 +215,10 @@ class Behaviour(Struct, array_like=True, gc=False):
             if self.second_hits > self.peak_second_hits:
                 self.peak_second_hits = self.second_hits
         elif time > self.end:
-            self.end = time
+            gap, source = time - self.end, crc32(referer.encode()) if referer else 0
+            is_steady = is_new and self.second_hits == 1 and abs(gap - self.gap) <= 1
+            self.beat = self.beat + 1 if is_steady and source == self.referer else 0
+            self.end, self.gap, self.referer = time, gap, source
             self.second_hits = 1
         elif time < self.start:
             self.start = time

@@ -18,6 +18,10 @@ Identity = Literal["verified", "unverified", "impostor"]
 EARLY_PAGES = 4
 # Nobody opens different pages at this rate.
 HASTY_PAGES_A_SECOND = 2
+# A page may bring a few frames with it.
+FRAMED_PAGES = 7
+# Nobody keeps time this well.
+STEADY_BEAT = 4
 # No newsletter has this many images.
 HARVEST_IMAGES = 200
 # With this many, a session is an application or an open tab at work.
@@ -38,6 +42,7 @@ class Facts(Struct, gc=False):
     probes: int  # the weight of its address's
     shows_assets: bool  # whether its site's assets reach the log
     people_at_entry: float  # their share of the sessions that began on its first page
+    bare_nearby: float  # its network's sessions that viewed a page and showed none
     is_mail_proxy: bool  # whether its user agent is that of one, as far as the traffic tells
     campaign: Sign | None  # of its user agent or its network
     final: bool
@@ -69,8 +74,9 @@ def excuse(facts: Facts) -> str | None:
         return "it showed a page that then made calls of its own"
     if not b.resources[Resource.PAGE] and (b.writes or facts.claim is not Claim.BROWSER):
         return "it only calls an API, as an app does" if b.pages else None
-    is_lone = b.distinct_pages == 1 and b.hits <= 2 and facts.history.bare < 3
-    if is_lone and facts.people_at_entry >= BUSY_ENTRY and not facts.campaign:
+    is_lone = b.distinct_pages == 1 and b.hits <= 2 and facts.history.bare < 2
+    is_unsuspected = facts.bare_nearby < 2 and not facts.campaign
+    if is_lone and is_unsuspected and facts.people_at_entry >= BUSY_ENTRY:
         return "one page where people often arrive; its assets may have been cached"
     is_tab = facts.has_rendered or b.referred > b.self_referred_pages + b.heads
     if is_tab and b.repeats >= max(MANY_CALLS, b.hits / 2) and b.end - b.start >= b.repeats:
@@ -107,10 +113,13 @@ def _by_conduct(facts: Facts) -> Ruling | None:
         return Ruling("robot", "it asked mostly for paths that do not exist", "scanner")
     if not b.pages:
         return _without_pages(facts)
+    least = FRAMED_PAGES if b.rendered else EARLY_PAGES
     pace = HASTY_PAGES_A_SECOND * (b.end - b.start + 1)
-    if b.distinct_pages - b.calls >= max(EARLY_PAGES, pace) and not facts.history.rendered:
+    if b.distinct_pages - b.calls >= max(least, pace) and not facts.history.rendered:
         seconds = b.end - b.start + 1
         return Ruling("robot", f"{b.distinct_pages} different pages in {seconds} s")
+    if b.beat >= STEADY_BEAT and b.distinct_pages > 1 and not facts.has_rendered:
+        return Ruling("robot", f"one new path after another, every {b.gap} s")
     if not (facts.final or b.rendered or b.pages >= EARLY_PAGES):
         return Ruling("undecided", "too little has been seen yet")
     if not (facts.shows_assets or facts.has_rendered):
@@ -135,6 +144,7 @@ def _without_assets(b: Behaviour) -> Ruling:
         return Ruling("robot", f"{b.pages} pages, none of them reached by a link")
     if b.distinct_pages >= 2 * EARLY_PAGES and b.end - b.start < 2 * b.distinct_pages:
         return Ruling("robot", f"{b.distinct_pages} different pages with no time to read them")
-    if b.clicks and 2 * b.clicks >= b.pages - b.calls - 1 and b.peak_minute_pages <= 10 + b.calls:
+    opened = b.pages - b.calls - 1
+    if b.clicks and 2 * b.clicks >= opened and b.end - b.start >= 5 * opened:
         return Ruling("human", "it followed links after time to read")
     return Ruling("undecided", "this log holds none of the site's assets, and little else tells")

@@ -32,18 +32,20 @@ class Case(Struct, frozen=True, gc=False):
     remarks: tuple[str, ...]  # likewise
     final: bool
     may_be_robot: bool  # whether it has gone far enough for the model to say so
+    is_certain: bool  # whether it rests on more than conduct
     excuse: str | None
 
 
 def examine(facts: Facts) -> Case:
     ruling = rule(facts)
     by_conduct = facts.crawler is None and facts.listed is None and not facts.behaviour.robots_txt
-    pardon = excuse(facts) if by_conduct and not (ruling and ruling.kind) else None
+    is_certain = not by_conduct or bool(ruling and ruling.kind)
+    pardon = None if is_certain else excuse(facts)
     b = facts.behaviour
     # With a referer on every request, a few paths may be the polling of a tab that woke up.
     pages = b.pages if b.referred < b.hits else b.distinct_pages // 2
     enough = facts.final or pages >= EARLY_PAGES
-    return Case(ruling, _kind(facts), _remarks(facts), facts.final, enough, pardon)
+    return Case(ruling, _kind(facts), _remarks(facts), facts.final, enough, is_certain, pardon)
 
 
 def decide(

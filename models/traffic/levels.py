@@ -36,9 +36,25 @@ class Level(Struct):
             self.samples = min(self.samples + 1, RECENT_HALVES)
             self.recent += (rate - self.recent) / self.samples
         if time // HOUR != self.hour:
-            if self.halves:
-                days = self.rhythm.setdefault(self.hour % 24, [])
-                days[:] = [*days, self.total / self.halves][-RHYTHM_DAYS:]
-            self.hour, self.total, self.halves = time // HOUR, 0, 0
+            self._begin(time // HOUR)
         self.total += rate
         self.halves += 1
+
+    def rest(self, start: int, end: int) -> None:
+        """Take in all the half minutes of a silence at once."""
+        while start < end and not self.is_known:
+            self.learn(start, 0, is_usual=True)
+            start += HALF
+        self.recent *= (1 - 1 / RECENT_HALVES) ** ((end - start) // HALF)
+        while start < end:
+            if start // HOUR != self.hour:
+                self._begin(start // HOUR)
+            stop = min(end, (self.hour + 1) * HOUR)
+            self.halves += (stop - start) // HALF
+            start = stop
+
+    def _begin(self, hour: int) -> None:
+        if self.halves:
+            days = self.rhythm.setdefault(self.hour % 24, [])
+            days[:] = [*days, self.total / self.halves][-RHYTHM_DAYS:]
+        self.hour, self.total, self.halves = hour, 0, 0

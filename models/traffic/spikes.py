@@ -66,8 +66,13 @@ class Spikes(Struct):
         if minute.start < self.end:  # the rest of a minute that a flush cut in two
             return
         # A longer silence may be an outage of the log, and must not wear the level down.
-        for start in range(self.end, min(minute.start, self.end + settings.calm), MINUTE):
-            yield from self._judge(Minute(start), settings)
+        if silence := range(self.end, min(minute.start, self.end + settings.calm), MINUTE):
+            self.end = silence[-1] + MINUTE
+            for level in self.levels:
+                level.rest(silence.start, self.end)
+            if self.run and not self.run.fired:
+                self.run = None
+            yield from self.wait(self.end, settings)
         yield from self._judge(minute, settings)
 
     def wait(self, until: int, settings: AlertSettings) -> Iterator[Alert]:
@@ -86,13 +91,12 @@ class Spikes(Struct):
         floors = settings.min_requests, settings.min_bytes
         named = None  # the run that has this minute's names
         for time, rates in zip((minute.start, minute.start + HALF), minute.loads(), strict=True):
-            usual = [level.at(time) for level in self.levels]
             hot = [
-                self.levels[unit].is_known and rate >= max(floor, settings.factor * usual[unit])
-                for unit, (rate, floor) in enumerate(zip(rates, floors, strict=True))
+                rate >= floor and level.is_known and rate >= settings.factor * level.at(time)
+                for level, rate, floor in zip(self.levels, rates, floors, strict=True)
             ]
             if any(hot):
-                run = self.run = self.run or _Run(time, time, usual)
+                run = self.run = self.run or _Run(time, time, self._usual(time))
                 if run is not named:
                     run.tops.merge(minute.tops)
                     run.tops.trim()
@@ -103,7 +107,11 @@ class Spikes(Struct):
             is_usual = not any(hot) or (named and time - named.start >= NEW_LEVEL_SECONDS)
             for level, rate in zip(self.levels, rates, strict=True):
                 level.learn(time, rate, is_usual=bool(is_usual))
-            yield from self.wait(time + HALF, settings)
+            if self.run:
+                yield from self.wait(time + HALF, settings)
+
+    def _usual(self, time: int) -> list[float]:
+        return [level.at(time) for level in self.levels]
 
     def _heat(
         self, run: _Run, time: int, rates: tuple[float, float], unit: int, settings: AlertSettings

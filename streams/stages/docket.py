@@ -9,6 +9,7 @@ from footfall.models.robots.labels import Example, conclude
 from footfall.models.robots.lists import Lists
 from footfall.models.robots.model import RobotModel
 from footfall.models.robots.neighbours import Judged
+from footfall.models.robots.rulings import FRAMED_PAGES
 from footfall.models.robots.verdicts import Case, Opinion, decide, examine, stands
 from footfall.models.sessions import ClosedSession, Session
 from footfall.models.visitors import Visitor
@@ -37,6 +38,7 @@ class Docket:
     def __init__(self, witnesses: Witnesses, settings: Settings) -> None:
         self._witnesses = witnesses
         self._lists = Lists(settings.lists)
+        self._step = settings.sessions.step
         self._budget = settings.robots.false_budget
         self._hearings: list[_Hearing] = []
 
@@ -101,16 +103,21 @@ class Docket:
         )
 
     def _is_news(self, hearing: _Hearing, opinion: Opinion) -> bool:
-        session, ruling = hearing.session, hearing.case.ruling
+        session = hearing.session
         if opinion.verdict in (session.verdict, "undecided"):
             return False
         if session.verdict == "robot":
             return session.listed == "allow"
-        if opinion.verdict == "robot" and not (ruling and ruling.kind):
-            # Within one second, a page's calls are counted before the assets that vouch for it.
-            now = self._witnesses.on(session, hearing.visitor.history, final=False)
-            return not examine(now.facts).excuse
-        return True
+        if opinion.verdict == "human" or hearing.case.is_certain:
+            return True
+        # A page's frames and calls are counted before the assets that vouch for it, and those
+        # may even fall in the next step of the clock.
+        b = session.behaviour
+        if session.end % self._step == self._step - 1 and b.start >= session.end - 1:
+            return b.pages >= FRAMED_PAGES and not b.calls
+        now = examine(self._witnesses.on(session, hearing.visitor.history, final=False).facts)
+        is_borne_out = now.ruling.verdict == "robot" if now.ruling else not b.rendered
+        return is_borne_out and not now.excuse
 
 
 def _judged(hearing: _Hearing, opinion: Opinion, model: RobotModel) -> Judged:

@@ -86,6 +86,7 @@ class Witnesses:
             address.probes_at(time),
             self.shows_assets(session),
             entrance.share if entrance else 0,
+            network.bare / (1 + network.rendered),
             is_mail_proxy,
             campaign if signature and signature[0] != "folder" else None,
             final,

@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 import click
 
 from footfall.models.errors import FootfallError
+from footfall.tools.benchmarks.alerts import AlertTest
 from footfall.tools.benchmarks.clicks import ClickTest
 from footfall.tools.benchmarks.kafka import KafkaTest
 from footfall.tools.benchmarks.logs import MODERN, NASA
@@ -74,6 +75,13 @@ def clicks(
         return test.baselines() + ([] if baselines else test.product(scratch, settings))
 
     report(measure, names, as_json)
+
+
+@main.command()
+@shared_options(*MODERN)
+def alerts(folder: Path, names: Sequence[str], settings: Sequence[str], as_json: bool) -> None:
+    """The alerts and campaigns of untouched logs, and how soon planted bursts fire."""
+    report(lambda name, _: AlertTest(folder, name, settings).measure(), names, as_json)
 
 
 @main.command()

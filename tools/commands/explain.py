@@ -5,6 +5,7 @@ from itertools import zip_longest
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
 from footfall.models.addresses import HASHED, canonical_client
 from footfall.models.errors import FootfallError
@@ -77,7 +78,9 @@ def _explain_client(
         )
     else:
         Inputs(logs).check()
-        accounts = from_logs(client, logs, settings)
+        accounts = from_logs(
+            client, logs, replace(settings, robots=replace(settings.robots, pin=""))
+        )
         missing = f"no usable line is from {given}; `footfall parse` shows how clients are read"
     if not accounts:
         raise FootfallError(missing)

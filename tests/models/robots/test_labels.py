@@ -13,7 +13,7 @@ ROBOTS_TXT = [request(0, "/robots.txt")]
 
 def examples(requests, agent, history):
     known = behaviour_of(requests), history, agent and claim_of(agent)
-    facts = Facts(*known, None, None, None, 0, True, 0, False, None, final=True)
+    facts = Facts(*known, None, None, None, 0, True, 0, 0, False, None, final=True)
     return conclude("s", "192.0.2.1", facts, Address(), Network())
 
 

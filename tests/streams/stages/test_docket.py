@@ -61,6 +61,16 @@ CASES = {
     "one page with its assets": (shown(0, "/a"), "human", None),
     "warm cache": ([*browsing(), hit(9 * HOUR, "/news", "https://s.example/")], "human", None),
     "scraper": (crawling(30), "robot", "disguised"),
+    "polite mirror": (
+        [hit(n, f"/{n}.{'png' if n < 4 else 'html'}" if n else "/", SITE) for n in range(12)],
+        "robot",
+        "disguised",
+    ),
+    "page with frames": (
+        [*shown(5, "/a"), *(hit(5, f"/frame{n}.html", SITE + "/a") for n in range(4))],
+        "human",
+        None,
+    ),
     "one bare page": (crawling(1), "robot", "disguised"),
     "blank agent": (crawling(9, agent="-"), "robot", "other"),
     "search engine": (browsing(agent=GOOGLEBOT), "robot", "search_engine"),
