@@ -27,7 +27,7 @@ class Fragments:
         source = path_of(request.referer) if request.referer else None
         if source is None:
             self._object(request.host, request.path)
-        elif source != request.path:
+        elif source.rstrip("/") != request.path.rstrip("/"):  # else a reload or a redirect
             self._object(request.host, source)
             if source == session.showing and session.verdict != "robot":
                 pause = request.time - session.end

@@ -21,3 +21,12 @@ def test_a_fragment_is_learned_from_traffic(pause, networks, setting, is_page):
     pages = [each["pages"] for each in sorted(bench.flush().sessions, key=lambda s: s["start"])]
     assert pages[0] == ["/story", "/piece.html"]
     assert pages[-1] == ["/story", "/piece.html"][: 1 + is_page]
+
+
+def test_a_page_behind_a_redirect_that_adds_a_slash_is_no_fragment():
+    bench = Bench()
+    for number in range(12):
+        time, client, referer = number * 100, f"10.0.{number}.1", "https://example.org/shop"
+        bench.feed(line(time, "/shop", client, status=301, referer=referer))
+        bench.feed(line(time + 1, "/shop/", client, referer=referer))
+    assert [session["pages"] for session in bench.flush().sessions] == [["/shop/"]] * 12
