@@ -9,6 +9,9 @@ from footfall.models.robots.fuzzy import Array
 # Below the first, a session is more like a person than a robot. The last is one that plain robots
 # still reach, so that no budget switches the model off.
 SCORES = (0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8, 0.85, 0.9)
+# Labelled people are the easy ones, and few of them score near 0.5. Those with a warm cache or a
+# slow line do, so whatever was measured, a robot is at least twice as near to 1 as to 0.
+LEAST_SCORE = 0.667
 # The share of people that reach each score where nothing was measured: 0.5 % at 0.7, and half as
 # many for each 0.1 more.
 ASSUMED = tuple(0.005 * 2 ** (10 * (0.7 - score)) for score in SCORES)
@@ -29,7 +32,7 @@ def false_rates(scores: Array) -> tuple[float, ...]:
 
 def least_score(rates: Sequence[float], budget: float) -> float:
     """
-    >>> [least_score(ASSUMED, budget) for budget in (0.5, 0.01, 0.005, 1e-9)]
-    [0.5, 0.6, 0.7, 0.9]
+    >>> [least_score(ASSUMED, budget) for budget in (0.5, 0.005, 0.0025, 1e-9)]
+    [0.667, 0.7, 0.8, 0.9]
     """
-    return round(float(np.interp(budget, rates[::-1], SCORES[::-1])), 3)
+    return max(LEAST_SCORE, round(float(np.interp(budget, rates[::-1], SCORES[::-1])), 3))

@@ -4,7 +4,7 @@ import pytest
 from footfall.models.robots.calibration import false_rates, least_score
 
 
-@pytest.mark.parametrize("budget", [0.002, 0.01, 0.05])
+@pytest.mark.parametrize("budget", [0.001, 0.003, 0.01])
 def test_the_threshold_spends_about_the_budget_on_other_people(budget):
     seen, others = np.random.default_rng(0).beta(1, 4, (2, 50_000))
     threshold = least_score(false_rates(seen), budget)
@@ -13,7 +13,7 @@ def test_the_threshold_spends_about_the_budget_on_other_people(budget):
 
 @pytest.mark.parametrize(
     ("scores", "threshold"),
-    [([], 0.7), ([0] * 10, 0.7), ([0] * 10_000, 0.5), ([1] * 10_000, 0.9)],
+    [([], 0.7), ([0] * 10, 0.7), ([0] * 10_000, 0.667), ([1] * 10_000, 0.9)],
     ids=["nobody", "few people", "plain people", "people like robots"],
 )
 def test_the_threshold_stays_sound(scores, threshold):
