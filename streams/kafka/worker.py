@@ -99,9 +99,10 @@ class _Worker:
         for job in self._jobs:
             job.cancel()
         # Leaving the groups spares the others a session timeout, and no more than that.
-        with suppress(Exception):
+        with suppress(TimeoutError):
             async with asyncio.timeout(PARTING_SECONDS):
-                await asyncio.gather(self._raw.consumer.stop(), self._app.stop())
+                stopping = self._raw.consumer.stop(), self._app.stop()
+                await asyncio.gather(*stopping, return_exceptions=True)
         if error:
             raise error
 
