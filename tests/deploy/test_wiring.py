@@ -129,7 +129,7 @@ async def test_every_request_to_the_demo_site_ends_in_a_session_and_in_prometheu
         await demo.until(lambda: demo.query(closed) >= [len(played)], "the sessions to close")
 
         assert demo.query("sum(footfall_lines_total)") == [len(played)]
-        assert demo.query('sum(footfall_requests_total{kind="declared"})') > [0]
+        assert demo.query('sum(footfall_requests_total{kind="search_engine"})') > [0]
         for process in shipper, worker:
             process.send_signal(signal.SIGTERM)
             assert process.wait(PATIENCE) == 0, cluster.logs()

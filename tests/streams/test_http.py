@@ -62,7 +62,8 @@ def busy(closed):
     """A page of metrics in which every one is known."""
     summary, now = Summary(requests=90, rejects=Counter(format=7, time=3), late=2), time.time()
     summary.close(closed)
-    status = Status(True, 5, int(now) - 86_400, now - 3600, 12, load_model(None), {"intake": 40})
+    status = Status(True, 5, int(now) - 86_400, now - 3600, 12, load_model(None), [])
+    status.consumer_lag = {"intake": 40}
     return scrape(summary, status)
 
 
@@ -123,7 +124,7 @@ def test_metrics_give_the_summary_and_the_status(busy):
 
 def test_closed_sessions_are_counted_by_verdict_and_kind(busy, closed):
     found, groups = samples(busy), {(s.kind, s.verdict) for s in closed}
-    assert {("declared", "robot"), ("disguised", "robot"), (None, "human")} <= groups
+    assert {("search_engine", "robot"), ("disguised", "robot"), (None, "human")} <= groups
     for kind, verdict in groups:
         own = [s for s in closed if (s.kind, s.verdict) == (kind, verdict)]
         labels = kind or "none", verdict

@@ -22,7 +22,7 @@ def test_a_moment_has_the_outcome_of_the_session_around_it():
 
 
 def test_the_model_alone_knows_no_ruling():
-    lines = map(read_line, [*visit(), line(30, "/trap")])
+    lines = map(read_line, [*visit(), line(30, "/trap", referer="http://example.org/next")])
     outcome = Outcomes(lines, configured('lists.deny.paths=["/trap"]')).at(VISITOR, MIDNIGHT)
     assert (outcome.verdict, outcome.model_verdict) == ("robot", "human")
 
