@@ -22,6 +22,8 @@ CACHE_CHARACTERS = 1 << 24
 # Nothing real is longer. Agents are stored and sent in bulk, so they need a bound.
 LONGEST_AGENT = 2000
 
+GONE = (404, 410)
+
 _HOST = re.compile(r"([a-z\d_-]++(?:\.[a-z\d_-]++)*+|\[[\da-f:]++\])\.?+(?::\d*+)?+")
 _BLANK = ("", "-")
 
@@ -66,15 +68,21 @@ class Reader:
         )
         method, path, query, resource, page = self._what(entry.request)
         status, referer = entry.status, entry.referer
-        if page:
-            if entry.purpose and "pre" in entry.purpose:  # prefetch, prerender or preview
-                resource, page = Resource.PREFETCH, ""
-            elif status != 200 and status != 304:
-                page = ""
         if referer == "-":
             referer = ""
         elif referer and "\\" in referer and entry.escaped:
             referer = unescape(referer)
+        came_from = gone = ""
+        if page:
+            if entry.purpose and "pre" in entry.purpose:  # prefetch, prerender or preview
+                resource, page = Resource.PREFETCH, ""
+            elif status != 200 and status != 304:
+                # An answer to a query, or to one page of a template, is not the whole page's.
+                if status in GONE and page == (f"{path}?{query}" if query else path):
+                    gone = page
+                page = ""
+            elif referer:
+                came_from = self._what(f"GET {entry.referer}")[-1]
         return Request(
             entry.time,
             visitor,
@@ -94,6 +102,8 @@ class Reader:
             entry.seconds,
             entry.upstream_seconds,
             entry.user not in _BLANK and status < 400,
+            came_from,
+            gone,
         )
 
     def _token(self, entry: Entry) -> str:

@@ -45,6 +45,11 @@ class Next(Struct, gc=False):
     support: float
     profile: str
     after: tuple[str, ...]  # the rule's antecedent
+    source: str  # the kind of rule
+
+    @property
+    def is_next_page(self) -> bool:
+        return not self.gap and len(self.pages) == 1
 
 
 class Prediction(Record):

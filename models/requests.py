@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from footfall.models.resources import Resource
+from footfall.models.rules.context import Context
 
 
 class Request(Struct, array_like=True, gc=False):
@@ -29,8 +30,11 @@ class Request(Struct, array_like=True, gc=False):
     seconds: float | None = None  # to answer it
     upstream_seconds: float | None = None
     signed_in: bool = False  # it named a user, and was not turned away
+    came_from: str = ""  # of a page view: the page that its referer names
+    gone: str = ""  # the page that it asked for, if the answer was 404 or 410
 
     # Filled in by the visitors stage on arrival.
     session: str = ""
     late: bool = False
     rank: int | None = None  # a click's place in the prediction before it, from 1; 0 is a miss
+    context: Context | None = None  # of a click: where the visitor stood

@@ -11,6 +11,7 @@ from footfall.models.robots.features import Behaviour
 from footfall.models.robots.labels import Example
 from footfall.models.robots.lists import Listing
 from footfall.models.robots.neighbours import Judged
+from footfall.models.rules.context import Click
 from footfall.models.sections import Positive, Section
 from footfall.models.traffic.signs import Signature, folder_of
 
@@ -21,6 +22,9 @@ LONGEST_SECONDS = 24 * 3600
 # a Kafka message, even if every one has to be escaped.
 MOST_PAGES = 1000
 MOST_PAGE_CHARACTERS = 120_000
+
+# A session that is still undecided after this many clicks gets the benefit of the doubt.
+MOST_HELD_CLICKS = 16
 
 # The watermark moves in steps of a quarter of the lateness, and no longer than this. Longer steps
 # make larger and cheaper batches, and delay verdicts and closed sessions by as much.
@@ -108,6 +112,7 @@ class Session(Struct, array_like=True, gc=False):
     looks: int = 0  # how it has been counted in the minutes so far
     held_until: int = 0  # a session fed by late lines waits for more of them
     referer: str = ""  # of its last request that had one, or the path of its last page
+    held_clicks: list[Click] = []  # that wait for its verdict
 
     @classmethod
     def opened_by(cls, request: Request, id: str) -> "Session":
@@ -138,6 +143,15 @@ class Session(Struct, array_like=True, gc=False):
         elif request.referer:
             self.referer = request.referer
 
+    def release_clicks(self, *, closing: bool = False) -> list[Click]:
+        """The clicks that may teach the blend now: a robot's never, and a person's at once."""
+        held = self.held_clicks
+        is_open = self.verdict == "undecided" and self.user_agent is not None and not closing
+        if is_open and len(held) < MOST_HELD_CLICKS:
+            return []
+        self.held_clicks = []
+        return [] if self.verdict == "robot" else held
+
     def closed(self, judged: Judged, examples: list[Example]) -> "ClosedSession":
         return ClosedSession(
             self.id,
@@ -163,6 +177,9 @@ class Session(Struct, array_like=True, gc=False):
     def _view(self, request: Request) -> None:
         if (rank := request.rank) is not None:
             self.clicks.add(Clicks(1, int(rank == 1), int(rank > 0)))
+        if request.context and not self.pages_cut:
+            click = Click(request.time, request.context, request.page, request.came_from)
+            self.held_clicks.append(click)
         characters = self.page_characters + len(request.page)
         if self.pages_cut or len(self.pages) == MOST_PAGES or characters > MOST_PAGE_CHARACTERS:
             self.pages_cut = True
@@ -185,7 +202,7 @@ def path_of(url: str) -> str:
     return "/" + url.partition("?")[0].partition("//")[2].partition("/")[2]
 
 
-class ClosedSession(Struct, array_like=True, gc=False):
+class ClosedSession(Struct, array_like=True, gc=False, tag=0):
     """What the stages after `visitors` learn from."""
 
     id: str

@@ -12,7 +12,8 @@ from footfall.models.records import Next
 from footfall.models.requests import Request
 from footfall.models.robots.agents import is_declared
 from footfall.models.robots.features import History
-from footfall.models.rules.patterns import LONGEST_RUN, Pages
+from footfall.models.rules.context import Context
+from footfall.models.rules.patterns import Pages
 from footfall.models.sessions import Session, SessionSettings
 
 DAY = 24 * 3600
@@ -20,6 +21,7 @@ DAY = 24 * 3600
 # How long a visitor is remembered after its last session. Browsers change their user agent, and so
 # become new visitors, about as often.
 MEMORY_SECONDS = 30 * DAY
+LONGEST_ORIGIN = 100
 
 
 class Trail(Struct, array_like=True, gc=False):
@@ -27,20 +29,26 @@ class Trail(Struct, array_like=True, gc=False):
     start: int
     end: int
     robot: bool
-    recent: Pages = ()  # the last pages, as they arrived
+    context: Context | None = None  # by its pages as they arrived
     expected: Pages = ()  # the last prediction
 
-    def view(self, request: Request, keep_reloads: bool) -> None:
-        """Move on to the request's page, and mark the request with how well it was predicted."""
-        page = request.page
-        if self.recent and self.recent[-1] != page:
+    def view(self, request: Request, keep_reloads: bool) -> Context:
+        """Move on to the request's page. A click is marked with how well it was predicted."""
+        page, context = request.page, self.context
+        if context is None:
+            origin = (request.referer or "").partition("//")[2].partition("/")[0][:LONGEST_ORIGIN]
+            who = request.host, request.visitor, request.client
+            context = Context(*who, origin, (page,), (page,), "entry")
+        elif context.page != page:
             request.rank = self.expected.index(page) + 1 if page in self.expected else 0
-        elif self.recent and not keep_reloads:
-            return
-        self.recent = (*self.recent[1 - LONGEST_RUN :], page)
+            request.context, context = context, context.after(page, request.came_from)
+        elif keep_reloads:
+            context = context.after(page, request.came_from)
+        self.context = context
+        return context
 
     def expect(self, predicted: list[Next]) -> None:
-        self.expected = tuple([entry.pages[0] for entry in predicted if not entry.gap])
+        self.expected = tuple([entry.pages[0] for entry in predicted if entry.is_next_page])
 
 
 class Visitor(Struct, array_like=True, gc=False):

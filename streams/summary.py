@@ -25,6 +25,7 @@ class Status:
     log_time: int | None = None  # the log's clock
     checkpointed: float | None = None  # by the wall clock
     rule_count: int | None = None  # in the rule book
+    evicted_counters: int | None = None  # of rules, for want of room
     model: RobotModel | None = None
     firing: list[Alert] | None = None
     consumer_lag: dict[str, int] = field(default_factory=dict)  # messages, by stage

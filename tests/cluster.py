@@ -20,7 +20,12 @@ from tests.harness import FOOTFALL, ROOT
 PATIENCE = 120
 
 # Switches off whatever depends on when a broadcast arrives, or on how traffic is shared out.
-TIMELESS = ["robots.retrain=false", "pages.fragments=false", "rules.personal_days=0"]
+TIMELESS = [
+    "robots.retrain=false",
+    "pages.fragments=false",
+    "rules.personal_days=0",
+    f"rules.half_life={10**10}",
+]
 
 
 def free_port():

@@ -1,7 +1,8 @@
 """The counters behind the rules. They suffice for any thresholds, so the log is never reread."""
 
 from collections import Counter
-from heapq import nsmallest
+from heapq import nlargest, nsmallest
+from operator import itemgetter
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -11,7 +12,8 @@ from footfall.models.rules.profiles import Profile
 
 # Rules kept for one antecedent, best first. It bounds a rule book's entry and a prediction.
 MOST_RULES = 100
-
+# An antecedent with more consequents than this keeps the better half.
+MOST_CONSEQUENTS = 2000
 
 # (profile, who is in the cluster, site, shape, antecedent). Every session contains the empty
 # antecedent, so its counter is the cluster's number of sessions.
@@ -37,16 +39,20 @@ class Tally(Struct, array_like=True, gc=False):
     sessions: int = 0
     followers: dict[Pages, tuple[int, int]] = {}  # sessions and occurrences
     kept: int = 0  # its rules in the book
+    time: int = 0  # of its last session
 
     def add(self, followers: Counter[Pages], sign: int = 1) -> None:
         """Count one session, or take it back with a `sign` of -1."""
-        self.sessions += sign
+        self.sessions = max(0, self.sessions + sign)  # what is taken back may have been pruned
         for consequent, times in followers.items():
             sessions, occurrences = self.followers.get(consequent, (0, 0))
-            if sessions + sign:
+            if sessions + sign > 0:
                 self.followers[consequent] = sessions + sign, occurrences + sign * times
             else:
-                del self.followers[consequent]
+                self.followers.pop(consequent, None)
+        if len(self.followers) > MOST_CONSEQUENTS:
+            best = nlargest(MOST_CONSEQUENTS // 2, self.followers.items(), itemgetter(1))
+            self.followers = dict(best)
 
     def keep(self, min_confidence: float, most: int = MOST_RULES) -> RuleSet:
         """The rules above `min_confidence`.
@@ -57,7 +63,7 @@ class Tally(Struct, array_like=True, gc=False):
         kept = (
             Rule(consequent, sessions, occurrences)
             for consequent, (sessions, occurrences) in self.followers.items()
-            if sessions / self.sessions > min_confidence
+            if sessions / max(sessions, self.sessions) > min_confidence
         )
         best = nsmallest(most, kept, key=lambda r: (-r.sessions, -r.occurrences, r.consequent))
         return RuleSet(self.sessions, best)

@@ -11,9 +11,10 @@ from collections.abc import Callable, Sequence
 from footfall.models.clock import END_OF_TIME, Clock
 from footfall.models.records import Record
 from footfall.models.requests import Request
-from footfall.models.rules.counters import RuleKey, RuleSet
+from footfall.models.rules.context import Click
 from footfall.models.sessions import ClosedSession
 from footfall.models.traffic.signs import Sign, Signature
+from footfall.streams.book import StoredBook
 from footfall.streams.retraining import Retraining
 from footfall.streams.settings import Settings
 from footfall.streams.stages.rules import Rules
@@ -31,17 +32,20 @@ class Pipeline:
         emit: Callable[[Sequence[Record]], None],
     ) -> None:
         self.watchers: list[Callable[[list[ClosedSession]], None]] = []
+        self.click_watchers: list[Callable[[list[Click]], None]] = []
         self._emit = emit
         self._lateness, self._step = settings.sessions.lateness, settings.sessions.step
         self.clock = store.cell("clock", Clock)
-        self._book = store.table("book", RuleKey, RuleSet)
+        self.book = StoredBook(store.table)
         self._signs = store.table("signs", Signature, Sign)
         self._training = Training(store, settings.robots)
         self._retraining = Retraining(store, self._training, settings.robots)
         self.rules = Rules(store, settings.rules)
         self.rules.apply_thresholds()
         self.traffic = Traffic(store, settings.alerts)
-        self.visitors = Visitors(store, settings, self._book, self._signs, self._retraining.model)
+        self.visitors = Visitors(
+            store, settings, self.book.reader, self._signs, self._retraining.model
+        )
 
     def feed(self, requests: list[Request]) -> None:
         for run, now in self.clock.cut(requests, self._step, time.time()):
@@ -67,6 +71,9 @@ class Pipeline:
         alerts, signs = self.traffic.take(settled.minutes, until)
         self._emit(alerts)
         self._signs.update(signs)
+        self.rules.learn([*settled.clicks, *settled.statuses])
+        for click_watcher in self.click_watchers:
+            click_watcher(settled.clicks)
         if closed := settled.closed:
             self._emit([session.record() for session in closed])
             for watcher in self.watchers:
@@ -77,6 +84,6 @@ class Pipeline:
     def _refresh(self, now: int) -> None:
         self.rules.expire(now)
         if self.rules.due(now):
-            self._book.update(self.rules.rethreshold(now))
+            self.book.update(self.rules.rethreshold(now))
         self._retraining.step(now, reproducible=True)
         self.visitors.model = self._retraining.model

@@ -1,15 +1,53 @@
-"""A log's closed sessions, for tools that study them."""
+"""The pipeline with no outputs and no lasting state, for tools that study a log."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from itertools import islice
 from pathlib import Path
+from typing import Self
 
 from footfall.models.errors import FootfallError
+from footfall.models.records import Record
+from footfall.models.requests import Request
 from footfall.models.sessions import ClosedSession
 from footfall.streams.directory import open_state
+from footfall.streams.embedded.pipeline import Pipeline
 from footfall.streams.embedded.runner import Runner
 from footfall.streams.settings import Settings
 from footfall.streams.sources.feed import Inputs
+from footfall.streams.store import Store
+
+# Requests between commits, each of which lets the store forget what it has saved.
+BATCH = 50_000
+
+
+class Replay:
+    def __init__(
+        self, settings: Settings, emit: Callable[[Sequence[Record]], None] = lambda _: None
+    ) -> None:
+        with ExitStack() as stack:
+            self._database = stack.enter_context(open_state(None))
+            self._store = Store(self._database)
+            self.pipeline = stack.enter_context(closing(Pipeline(self._store, settings, emit)))
+            self._stack = stack.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def feed(self, requests: Iterable[Request]) -> None:
+        remaining = iter(requests)
+        while batch := list(islice(remaining, BATCH)):
+            self.pipeline.feed(batch)
+            self._database.commit(self._store.changes())
+
+    def finish(self) -> None:
+        """Close every session, and bring the book and the tables' scans up to date."""
+        self.pipeline.flush()
+        self.pipeline.book.update(self.pipeline.rules.rethreshold(self.pipeline.clock.now))
+        self._database.commit(self._store.changes())
 
 
 def closed_sessions(paths: Sequence[Path], settings: Settings) -> Iterator[ClosedSession]:

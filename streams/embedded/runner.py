@@ -116,3 +116,4 @@ class Runner:
         status.firing = pipeline.traffic.firing
         status.log_time = pipeline.clock.latest or None
         status.rule_count, status.model = pipeline.rules.rule_count, pipeline.visitors.model
+        status.evicted_counters = pipeline.rules.evicted

@@ -1,14 +1,15 @@
 """The rule book, the robot model and the signs, which every worker follows on compacted topics."""
 
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from footfall.models.robots.model import RobotModel
-from footfall.models.rules.counters import RuleKey, RuleSet
 from footfall.models.traffic.signs import Sign, Signature
+from footfall.streams.book import StoredBook
 from footfall.streams.kafka.replica import Replica
 from footfall.streams.kafka.topics import topic
 from footfall.streams.model_files import load_model
@@ -23,9 +24,7 @@ class Broadcasts:
             Replica(directory / name, TopicPartition(topic(settings.kafka, name), 0))
             for name in ("rulebook", "model", "signs")
         ]
-        self.book: Table[RuleKey, RuleSet] = Table(
-            self._replicas[0].saved, "book", RuleKey, RuleSet
-        )
+        self.book = StoredBook(partial(Table, self._replicas[0].saved))
         self._models: Table[str, RobotModel] = Table(
             self._replicas[1].saved, "model", str, RobotModel
         )
@@ -42,17 +41,20 @@ class Broadcasts:
 
     async def open(self, options: dict[str, Any]) -> list[Coroutine[Any, Any, None]]:
         """Catch up. Gives the coroutines that keep up."""
-        tables: list[Table[Any, Any]] = [self.book, self._models, self.signs]
+        tables: list[Sequence[Table[Any, Any]]] = [self.book.tables, [self._models], [self.signs]]
         return [
-            _follow(replica, await replica.open(options), table)
-            for replica, table in zip(self._replicas, tables, strict=True)
+            _follow(replica, await replica.open(options), its_tables)
+            for replica, its_tables in zip(self._replicas, tables, strict=True)
         ]
 
 
-async def _follow(replica: Replica, consumer: AIOKafkaConsumer, table: Table[Any, Any]) -> None:
+async def _follow(
+    replica: Replica, consumer: AIOKafkaConsumer, tables: Sequence[Table[Any, Any]]
+) -> None:
     try:
         while True:
             if await replica.follow(consumer):
-                table.refresh()
+                for table in tables:
+                    table.refresh()
     finally:
         await consumer.stop()

@@ -7,10 +7,9 @@ from typing import Any
 from msgspec import Struct, msgpack
 
 from footfall.models.robots.labels import Example
-from footfall.models.sessions import ClosedSession
 from footfall.streams.kafka.task import Task
 from footfall.streams.retraining import Retraining
-from footfall.streams.stages.rules import Rules
+from footfall.streams.stages.rules import Lesson, Rules
 from footfall.streams.stages.training import Training
 from footfall.streams.store import Store
 
@@ -22,7 +21,7 @@ class _Seen(Struct):
 
 class RulesTask(Task):
     stage = "rules"
-    source = "closed"
+    source = "lessons"
 
     def restore(self, store: Store) -> None:
         self.rules = Rules(store, self.context.settings.rules)
@@ -32,7 +31,7 @@ class RulesTask(Task):
 
     async def handle(self, messages: Sequence[Any]) -> None:
         for pack in filter(None, map(self.unpack, messages)):
-            self.rules.learn(msgpack.decode(pack.items, type=list[ClosedSession]))
+            self.rules.learn(msgpack.decode(pack.items, type=list[Lesson]))
             self._seen.now = max(self._seen.now, pack.progress.now if pack.progress else 0)
             self._heard = time.monotonic()
 

@@ -35,7 +35,7 @@ class _Layout(NamedTuple):
 
 _LAYOUTS = {
     **dict.fromkeys(["raw", "requests", *OUTPUTS], _Layout()),
-    **dict.fromkeys(["closed", "examples", "minutes"], _Layout(single=True)),
+    **dict.fromkeys(["lessons", "examples", "minutes"], _Layout(single=True)),
     **dict.fromkeys(
         [
             "rulebook",

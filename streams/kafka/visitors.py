@@ -31,7 +31,7 @@ class VisitorsTask(Task):
         settings, broadcasts = self.context.settings, self.context.broadcasts
         self._lateness, self._step = settings.sessions.lateness, settings.sessions.step
         self.visitors = Visitors(
-            store, settings, broadcasts.book, broadcasts.signs, broadcasts.model
+            store, settings, broadcasts.book.reader, broadcasts.signs, broadcasts.model
         )
         self.horizon = store.cell("horizon", Horizon)
         self._held = Timeline(store, "held", list[Request])
@@ -115,12 +115,12 @@ class VisitorsTask(Task):
     def _pass_on(self, settled: Settled) -> None:
         self._minutes += settled.minutes
         self.emit(settled.verdicts)
-        if not (closed := settled.closed):
-            return
+        closed = settled.closed
         self.emit([session.record() for session in closed])
         self.context.summary.close(closed)
         progress = Progress(now=self.horizon.certain())
         if examples := [example for session in closed for example in session.examples]:
             self.forward(self.context.partition("examples"), examples, progress)
-        if instructive := [session for session in closed if session.teaches_rules]:
-            self.forward(self.context.partition("closed"), instructive, progress)
+        instructive = [session for session in closed if session.teaches_rules]
+        if lessons := [*settled.clicks, *settled.statuses, *instructive]:
+            self.forward(self.context.partition("lessons"), lessons, progress)

@@ -151,6 +151,7 @@ class _Worker:
             status.open_sessions = sum(task.visitors.progress.open_sessions for task in visitors)
             status.log_time = min((task.horizon.certain() for task in visitors), default=0) or None
             status.rule_count = rules.rules.rule_count if rules else None
+            status.evicted_counters = rules.rules.evicted if rules else None
             traffic = self._traffic.tasks.get(0)
             status.firing = traffic.traffic.firing if traffic else None
             status.model = self._context.broadcasts.model

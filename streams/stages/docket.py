@@ -64,6 +64,11 @@ class Docket:
         self._hear(visitor, session, final=True)
         self._witnesses.remember(session, visitor.history)
 
+    @property
+    def sessions(self) -> list[tuple[Session, bool]]:
+        """Those that wait, and whether each closes."""
+        return [(hearing.session, hearing.examples is not None) for hearing in self._hearings]
+
     def decide(self, model: RobotModel) -> tuple[list[Verdict], list[ClosedSession]]:
         verdicts: list[Verdict] = []
         closed: list[ClosedSession] = []

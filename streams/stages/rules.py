@@ -1,11 +1,14 @@
-"""The rules stage: closed sessions in, changes to the rule book out."""
+"""The rules stage: closed sessions and clicks in, changes to the rule book out."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
+from footfall.models.rules.book import BookChanges
+from footfall.models.rules.context import Click, PageStatus
 from footfall.models.rules.counters import RuleKey, RuleSet, Tally
+from footfall.models.rules.counts import expiry_of
 from footfall.models.rules.patterns import Pages, Shape, patterns, without_reloads
 from footfall.models.rules.profiles import (
     EVERYBODY,
@@ -17,7 +20,8 @@ from footfall.models.rules.profiles import (
 )
 from footfall.models.rules.settings import RuleSettings
 from footfall.models.sessions import ClosedSession
-from footfall.models.visitors import DAY
+from footfall.streams.fading import Fading
+from footfall.streams.stages.clicks import ClickCounter
 from footfall.streams.store import Store
 from footfall.streams.timeline import Timeline
 
@@ -27,7 +31,7 @@ LENGTH_FILTER_FACTOR = 3
 # A busy site need not wait for the clock: this many sessions also make the book due.
 REFRESH_SESSIONS = 5000
 
-BookChanges = list[tuple[RuleKey, RuleSet | None]]  # None removes the entry
+Lesson = Click | PageStatus | ClosedSession
 
 
 class ListedRule(Struct):
@@ -54,17 +58,21 @@ class Rules:
     def __init__(self, store: Store, settings: RuleSettings) -> None:
         self._settings = settings
         self._clusters = Clusters(settings.clusters)
-        self._tallies = store.table("rules.tallies", RuleKey, Tally)
+        self.clicks = ClickCounter(store, settings)
+        self._fading = Fading[RuleKey, Tally](store, "rules.tallies", RuleKey, Tally, self._expiry)
+        self._tallies = self._fading.table
         self._first_sessions = store.table("rules.first", tuple[str, Shape], list[Pages])
         self._lengths = store.table("rules.lengths", str, tuple[int, int])
         self._changed = Timeline(store, "rules.changed", list[RuleKey])
-        self._last_days = store.table("rules.last_days", str, int)
-        self._expiries = Timeline(store, "rules.expiries", list[str])
         self._progress = store.cell("rules", _Progress)
 
     @property
     def rule_count(self) -> int:
         return self._progress.rules
+
+    @property
+    def evicted(self) -> int:
+        return self._fading.census.evicted + self.clicks.counts.census.evicted
 
     def apply_thresholds(self) -> None:
         """At start: if the book was made with other thresholds, all of it is out of date."""
@@ -72,41 +80,31 @@ class Rules:
             self._changed.add(0, [key for key, _ in self._tallies.scan()])
         self._progress.min_confidence = self._settings.min_confidence
 
-    def learn(self, sessions: list[ClosedSession]) -> None:
-        for session in sessions:
-            if not session.teaches_rules:
-                continue
-            keep = tuple if self._settings.keep_reloads else without_reloads
-            pages = keep(session.pages)
-            if self._settings.length_filter and not self._passes_filter(session.host, len(pages)):
-                continue
-            self._progress.new_sessions += 1
-            for shape in self._settings.shapes:
-                self._learn(session, shape, pages)
-            if (self._last_days[session.visitor] or 0) < (day := session.end // DAY):
-                self._last_days[session.visitor] = day
-                self._expiries.add(day, [session.visitor])
+    def learn(self, lessons: Iterable[Lesson]) -> None:
+        for lesson in lessons:
+            match lesson:
+                case Click():
+                    self.clicks.learn(lesson)
+                case PageStatus():
+                    self.clicks.mark(lesson)
+                case ClosedSession(teaches_rules=True):
+                    self._learn_session(lesson)
 
     def expire(self, now: int) -> None:
-        """Delete the personal rules of visitors that have stayed away."""
-        days, gone = self._settings.personal_days, set()
-        while (day := self._expiries.first()) is not None and days and day + days < now // DAY:
-            gone |= {each for each in self._expiries.pop() if self._last_days.peek(each) == day}
-        if not gone:
-            return
-        keys = {key for key in self._tallies if key[1] in gone}
-        for visitor in gone:
-            keys.update(key for key, _ in self._tallies.scan("personal", visitor))
-            self._last_days[visitor] = None
-            for shape in self._settings.shapes:
-                self._first_sessions[visitor, shape] = None
-        for key in keys:
-            self._progress.rules -= (self._tallies[key] or Tally()).kept
-            self._tallies[key] = None
-        self._changed.add(0, sorted(keys))
+        """Delete the counters that have long been idle, and those that there is no room for."""
+        self.clicks.expire(now)
+        keys = []
+        for key, tally in self._fading.expire(now, self._settings.most_counters):
+            _, who, _, shape, after = key
+            keys.append(key)
+            self._progress.rules -= tally.kept
+            if not after and self._first_sessions.peek((who, shape)):
+                self._first_sessions[who, shape] = None
+        if keys:
+            self._changed.add(0, keys)
 
     def due(self, now: int) -> bool:
-        return self._changed.first() is not None and (
+        return (self._changed.first() is not None or self.clicks.has_changed) and (
             abs(now - self._progress.refreshed) >= self._settings.refresh
             or self._progress.new_sessions >= REFRESH_SESSIONS
         )
@@ -115,12 +113,12 @@ class Rules:
         """The book's entries whose counters changed since last time, and no others."""
         self._progress.refreshed, self._progress.new_sessions = now, 0
         keys = dict.fromkeys(self._changed.pop() if self._changed.first() is not None else ())
-        return [(key, self._keep(key)) for key in keys]
+        return BookChanges([(key, self._keep(key)) for key in keys], *self.clicks.changes())
 
     def listing(self, profile: Profile) -> Iterator[ListedRule]:
         """Every committed rule of a profile that passes the thresholds."""
         for (_, who, host, shape, after), tally in self._tallies.scan(profile):
-            if not tally.followers:
+            if not (tally.followers and tally.sessions):
                 continue
             total = self._tallies.peek((profile, who, host, shape, ())) or tally
             is_visitor = profile == "personal" and (profile, who) != OCCASIONAL
@@ -142,12 +140,25 @@ class Rules:
             self._progress.rules += len(kept.rules) - tally.kept
             tally.kept = len(kept.rules)
             self._tallies[key] = tally
-        return kept
+        return kept if tally.sessions else None
 
     def _passes_filter(self, host: str, length: int) -> bool:
         sessions, pages = self._lengths[host] or (0, 0)
         sessions, pages = self._lengths[host] = sessions + 1, pages + length
         return 1 < length <= LENGTH_FILTER_FACTOR * pages / sessions
+
+    def _expiry(self, key: RuleKey, tally: Tally) -> int:
+        if key[0] == "personal" and key[:2] != OCCASIONAL:
+            return self._settings.forgets_visitor(tally.time)
+        return expiry_of(tally.time, tally.sessions, self._settings.half_life)
+
+    def _learn_session(self, session: ClosedSession) -> None:
+        pages = (tuple if self._settings.keep_reloads else without_reloads)(session.pages)
+        if self._settings.length_filter and not self._passes_filter(session.host, len(pages)):
+            return
+        self._progress.new_sessions += 1
+        for shape in self._settings.shapes:
+            self._learn(session, shape, pages)
 
     def _learn(self, session: ClosedSession, shape: Shape, pages: Pages) -> None:
         own: Cluster = "personal", session.visitor
@@ -160,22 +171,22 @@ class Rules:
         elif earlier == OCCASIONAL_SESSIONS:
             # The visitor has turned frequent, and takes its sessions out of the shared cluster.
             for first in self._first_sessions[session.visitor, shape] or ():
-                self._count([OCCASIONAL], session.host, shape, first, -1)
+                self._count([OCCASIONAL], session, shape, first, -1)
             self._first_sessions[session.visitor, shape] = None
-        self._count(clusters, session.host, shape, pages, 1)
+        self._count(clusters, session, shape, pages, 1)
 
     def _count(
-        self, clusters: list[Cluster], host: str, shape: Shape, pages: Pages, sign: int
+        self, clusters: list[Cluster], session: ClosedSession, shape: Shape, pages: Pages, sign: int
     ) -> None:
         found = patterns(pages, shape)
         found[()] = Counter()
         keys = []
         for cluster in clusters:
             for antecedent, followers in found.items():
-                keys.append(key := (*cluster, host, shape, antecedent))
-                tally = self._tallies.ensure(key, Tally)
+                keys.append(key := (*cluster, session.host, shape, antecedent))
+                tally = (known := self._tallies[key]) or Tally()
                 tally.add(followers, sign)
-                if not tally.sessions:
-                    self._progress.rules -= tally.kept
-                    self._tallies[key] = None
+                tally.time = max(tally.time, session.end)
+                if not known:
+                    self._fading.add(key, tally)
         self._changed.add(0, keys)

@@ -1,6 +1,7 @@
 """The visitors stage: requests in; predictions, verdicts and closed sessions out."""
 
 from collections import defaultdict
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -9,8 +10,10 @@ from footfall.models.errors import FootfallError
 from footfall.models.records import Prediction, Verdict, utc
 from footfall.models.requests import Request
 from footfall.models.robots.model import RobotModel
-from footfall.models.rules.counters import RuleKey, RuleSet
+from footfall.models.rules.book import Book
+from footfall.models.rules.context import Click, Context, PageStatus
 from footfall.models.rules.predictor import Predictor
+from footfall.models.rules.sources import gone_key, known_key
 from footfall.models.sessions import ClosedSession, Session, in_time_order
 from footfall.models.traffic.minutes import Minute
 from footfall.models.traffic.signs import Sign, Signature
@@ -39,6 +42,8 @@ class Settled(NamedTuple):
     verdicts: list[Verdict]
     closed: list[ClosedSession]
     minutes: list[Minute]
+    clicks: list[Click]
+    statuses: list[PageStatus]
 
 
 class Visitors:
@@ -46,7 +51,7 @@ class Visitors:
         self,
         store: Store,
         settings: Settings,
-        book: Table[RuleKey, RuleSet],
+        book: Book,
         signs: Table[Signature, Sign],
         model: RobotModel,
     ) -> None:
@@ -62,7 +67,9 @@ class Visitors:
         self._sessions = settings.sessions
         self._step = settings.sessions.step
         self._keep_reloads = settings.rules.keep_reloads
-        self._predictor = Predictor(book.peek, settings.rules)
+        self._predictor = Predictor(book, settings.rules)
+        self._book = book
+        self.onlookers: list[Callable[[Request, Context], None]] = []  # of each prediction
         self.witnesses = Witnesses(store, signs, Identities(settings.crawlers))
         self._docket = Docket(self.witnesses, settings)
         self._fragments = Fragments(store) if settings.pages.fragments else None
@@ -110,12 +117,14 @@ class Visitors:
     def settle(self, until: int) -> Settled:
         """Settle and close all that is due. For a quiet source or a flush: no line turns late."""
         until -= until % self._step
-        settled = Settled([], [], [])
+        settled = Settled([], [], [], [], [])
         while (end := self._pending.first()) is not None and end <= until:
             settled.minutes.extend(self._minutes.close(end - self._step))
             self._close_until(end - self._step)
-            self._add(requests := sorted(self._pending.pop(), key=in_time_order))
+            clicked = self._add(requests := sorted(self._pending.pop(), key=in_time_order))
             self._decide(settled)
+            settled.clicks.extend(click for each in clicked for click in each.release_clicks())
+            settled.statuses.extend(self._statuses(requests))
             self._minutes.add(requests)
         settled.minutes.extend(self._minutes.close(until))
         self._close_until(until)
@@ -123,9 +132,22 @@ class Visitors:
         return settled
 
     def _decide(self, settled: Settled) -> None:
+        heard = self._docket.sessions
         verdicts, closed = self._docket.decide(self.model)
+        for session, closing in heard:
+            if session.held_clicks:
+                settled.clicks.extend(session.release_clicks(closing=closing))
         settled.verdicts.extend(verdicts)
         settled.closed.extend(closed)
+
+    def _statuses(self, requests: list[Request]) -> Iterator[PageStatus]:
+        """Scanners ask for endless pages that never were, so only news of known pages counts."""
+        counts = self._book.counts
+        for request in requests:
+            if request.gone and counts(known_key(request.host, request.gone)):
+                yield PageStatus(request.time, request.host, request.gone, gone=True)
+            elif request.page and counts(gone_key(request.host, request.page)):
+                yield PageStatus(request.time, request.host, request.page, gone=False)
 
     def _close_until(self, until: int) -> None:
         """In the order of time, since what a session leaves behind bears on its neighbours."""
@@ -141,8 +163,10 @@ class Visitors:
         return self._visitors.ensure(request.visitor, Visitor)
 
     def _predict(self, request: Request, visitor: Visitor, trail: Trail) -> Prediction | None:
-        trail.view(request, self._keep_reloads)
-        predicted = self._predictor.predict(request, trail.recent)
+        context = trail.view(request, self._keep_reloads)
+        predicted = self._predictor.predict(context, request.time)
+        for onlooker in self.onlookers:
+            onlooker(request, context)
         trail.expect(predicted)
         if not predicted:
             return None
@@ -150,11 +174,11 @@ class Visitors:
         when, host = utc(request.time), request.host or None
         return Prediction(id, trail.session, request.client, when, request.page, predicted, host)
 
-    def _add(self, requests: list[Request]) -> None:
-        """Add requests to their sessions, in the order given."""
+    def _add(self, requests: list[Request]) -> list[Session]:
+        """Add requests to their sessions, in the order given. Gives the session of each click."""
         visitors, settings, docket = self._visitors, self._sessions, self._docket
         watermark = self.progress.watermark
-        opened = []
+        opened, clicked = [], []
         for request in requests:
             visitor = visitors[request.visitor] or visitors.ensure(request.visitor, Visitor)
             session, time = visitor.session, request.time
@@ -171,12 +195,15 @@ class Visitors:
             if request.page and self._fragments:
                 self._fragments.sift(request, session)
             session.add(request)
+            if request.context:
+                clicked.append(session)
             if request.session != session.id:
                 visitor.correct_trail(request.session, session)
             if request.late:
                 session.held_until = watermark + settings.timeout
             docket.consider(visitor, session, request)
         self._watch(opened)
+        return clicked
 
     def _deadline(self, session: Session) -> int:
         return max(self._sessions.deadline(session.start, session.end), session.held_until)

@@ -40,7 +40,7 @@ def test_sites_do_not_mix(tmp_path):
     expected = {("a.example", "/a"), ("b.example", "/b")}
     assert {(r["host"], *r["pages"]) for r in rules(state) if r["confidence"] == 1} == expected
     assert {(s["host"], *s["pages"][1:]) for s in records(out, "sessions")} == expected
-    predicted = records(out, "predictions")
+    predicted = [each for each in records(out, "predictions") if each["page"] == "/"]
     assert {(p["host"], *n["pages"]) for p in predicted for n in p["next"]} == expected
     assert {v["host"] for v in records(out, "verdicts")} == {"a.example", "b.example"}
 

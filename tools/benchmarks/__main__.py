@@ -58,6 +58,8 @@ def shared_options(*default_logs: str) -> Callable[[Command], Command]:
 @click.group(context_settings={"show_default": True})
 def main() -> None:
     """Score what the footfall command emits for real logs, beside baselines."""
+    # It warns of each retry, and the first write to a new topic often needs one.
+    logging.getLogger("aiokafka.producer.sender").setLevel(logging.ERROR)
 
 
 @main.command()
@@ -65,14 +67,25 @@ def main() -> None:
 @click.option(
     "--baselines", is_flag=True, help="Score only the baseline, without running footfall."
 )
+@click.option("--broker", metavar="HOST:PORT", help="Score one worker on this broker too.")
+@click.option("--rate", type=click.IntRange(1), default=1000, help="Lines a second, for Kafka.")
 def clicks(
-    folder: Path, names: Sequence[str], settings: Sequence[str], as_json: bool, baselines: bool
+    folder: Path,
+    names: Sequence[str],
+    settings: Sequence[str],
+    as_json: bool,
+    baselines: bool,
+    broker: str | None,
+    rate: int,
 ) -> None:
     """How often the next page was predicted."""
 
     def measure(name: str, scratch: Path) -> list[Row]:
         test = ClickTest(folder, name)
-        return test.baselines() + ([] if baselines else test.product(scratch, settings))
+        rows = test.baselines() + ([] if baselines else test.product(scratch, settings))
+        if broker:
+            rows.append(asyncio.run(test.on_kafka(scratch, settings, broker, rate)))
+        return rows
 
     report(measure, names, as_json)
 
@@ -119,8 +132,6 @@ def kafka(
     seconds: int,
 ) -> None:
     """One worker's lines a second beside a plain Faust agent, and its latency."""
-    # It warns of each retry, and the first write to a new topic often needs one.
-    logging.getLogger("aiokafka.producer.sender").setLevel(logging.ERROR)
 
     def measure(name: str, scratch: Path) -> list[Row]:
         test = KafkaTest(folder, name, scratch, broker, settings)

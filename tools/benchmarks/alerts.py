@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
 from heapq import merge
 from itertools import islice
 from operator import attrgetter
@@ -15,11 +14,9 @@ from footfall.models.sessions import ClosedSession
 from footfall.models.traffic.evidence import DAY
 from footfall.models.traffic.levels import HOUR
 from footfall.models.traffic.signs import Sign, Signature
-from footfall.streams.directory import open_state
-from footfall.streams.embedded.pipeline import Pipeline
+from footfall.streams.embedded.replay import Replay
 from footfall.streams.settings import load_settings
 from footfall.streams.stages.intake import Intake, Lines
-from footfall.streams.store import Store
 from footfall.tools.benchmarks.logs import files_of, lines_of
 from footfall.tools.evaluation.tables import Row
 from footfall.tools.terminal import printable
@@ -104,19 +101,14 @@ class AlertTest:
                     hours = range(session.start // HOUR, session.end // HOUR + 1)
                     replay.robots.update(dict.fromkeys(hours, session.requests // len(hours)))
 
-        with open_state(None) as database:
-            store = Store(database)
-            with closing(Pipeline(store, self._settings, emit)) as pipeline:
-                pipeline.watchers.append(count)
-                while batch := list(islice(rest, BATCH_LINES)):
-                    pipeline.feed(batch)
-                    for signature, sign in pipeline.traffic.signs.items():
-                        since, peak = replay.signs.get(signature, (sign.seen, sign))
-                        replay.signs[signature] = (
-                            since,
-                            max(peak, sign, key=attrgetter("addresses")),
-                        )
-                pipeline.flush()
+        with Replay(self._settings, emit) as run:
+            run.pipeline.watchers.append(count)
+            while batch := list(islice(rest, BATCH_LINES)):
+                run.pipeline.feed(batch)
+                for signature, sign in run.pipeline.traffic.signs.items():
+                    since, peak = replay.signs.get(signature, (sign.seen, sign))
+                    replay.signs[signature] = since, max(peak, sign, key=attrgetter("addresses"))
+            run.finish()
         return replay
 
     def _alert(self, alert: Alert) -> Row:

@@ -1,21 +1,24 @@
 """The click score: how often the page that a person opened next had been predicted."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+from footfall.tools.benchmarks.latency import feed
 from footfall.tools.benchmarks.logs import NASA, files_of, lines_of
 from footfall.tools.benchmarks.outputs import View, predictions_in
 from footfall.tools.benchmarks.programs import run_footfall
+from footfall.tools.benchmarks.rig import rigged
+from footfall.tools.evaluation.baselines import MarkovChain
 from footfall.tools.evaluation.labels import evident_humans
-from footfall.tools.evaluation.tables import Row, percent
+from footfall.tools.evaluation.scoreboard import Guess, Scoreboard
+from footfall.tools.evaluation.tables import Row
 from footfall.tools.evaluation.terms import Session, entries_of, sessions_of
 
 # The earlier clicks are there to learn from, and are not scored.
 WARM_UP_PERCENT = 70
-GUESSES = 3
 
 
 class Click(NamedTuple):
@@ -45,22 +48,32 @@ class ClickTest:
 
     def product(self, scratch: Path, settings: Sequence[str]) -> list[Row]:
         run_footfall(self._files, scratch, settings)
-        predictions = predictions_in(scratch)
-        return [self._score("footfall", (guesses_for(c, predictions) for c in self._clicks))]
+        return [self._score_output("footfall", scratch)]
 
-    def _score(self, method: str, guesses: Iterable[list[str]]) -> Row:
+    async def on_kafka(self, scratch: Path, settings: Sequence[str], broker: str, rate: int) -> Row:
+        """The lines go to one raw partition, as those of one machine do, at `rate` a second."""
+        lines = list(filter(str.strip, lines_of(self._files)))
+        async with rigged(broker, scratch) as rig, rig.shipper() as producer:
+            rig.start_worker(settings)
+            await rig.wait_until_ready()
+            await feed(producer, rig.raw, lines, rate, key=b"log")
+            await rig.flush()
+            await rig.catch_up(len(lines))
+            for name in "sessions", "predictions":
+                await rig.save(name, scratch)
+        return self._score_output("footfall on Kafka", scratch)
+
+    def _score_output(self, method: str, out: Path) -> Row:
+        predictions = predictions_in(out)
+        return self._score(method, (guesses_for(click, predictions) for click in self._clicks))
+
+    def _score(self, method: str, guesses: Iterable[list[Guess]]) -> Row:
         scored = list(zip(self._clicks, guesses, strict=True))[self._warm_up :]
 
-        def top(k: int) -> float | None:
-            return percent(sum(click.target in pages[:k] for click, pages in scored), len(scored))
-
-        return {
-            "log": self._name,
-            "method": method,
-            "clicks": len(scored),
-            "top_1_percent": top(1),
-            f"top_{GUESSES}_percent": top(GUESSES),
-        }
+        board = Scoreboard()
+        for click, made in scored:
+            board.add(made, (click.target,))
+        return {"log": self._name, "method": method, **board.row()}
 
 
 def clicks_of(sessions: Iterable[Session]) -> list[Click]:
@@ -78,16 +91,15 @@ def clicks_of(sessions: Iterable[Session]) -> list[Click]:
     return sorted(clicks)
 
 
-def guesses_for(click: Click, predictions: Mapping[View, list[list[str]]]) -> list[str]:
+def guesses_for(click: Click, predictions: Mapping[View, list[list[Guess]]]) -> list[Guess]:
     """Repeats are matched from the end, so that no click gets a prediction made after it."""
     made = predictions.get(click.source, [])
     return made[-1 - click.repeats] if click.repeats < len(made) else []
 
 
-def markov_guesses(clicks: Iterable[Click]) -> Iterator[list[str]]:
+def markov_guesses(clicks: Iterable[Click]) -> Iterator[list[Guess]]:
     """For each click, the pages that most often followed its first page in earlier clicks."""
-    followers: dict[str, Counter[str]] = defaultdict(Counter)
+    chain = MarkovChain()
     for click in clicks:
-        counts = followers[click.source.page]
-        yield [page for page, _ in counts.most_common(GUESSES)]
-        counts[click.target] += 1
+        yield chain.guess("", click.source.page)
+        chain.learn("", click.source.page, click.target)

@@ -36,7 +36,7 @@ class Listener:
 
 
 async def feed(
-    producer: AIOKafkaProducer, raw: str, lines: Sequence[str], rate: int
+    producer: AIOKafkaProducer, raw: str, lines: Sequence[str], rate: int, key: bytes | None = None
 ) -> list[float]:
     """Gives the time at which each line went to the producer."""
     sent: list[float] = []
@@ -45,7 +45,7 @@ async def feed(
         while time.perf_counter() < started + number / rate:
             await asyncio.sleep(TICK_SECONDS)
         sent.append(time.perf_counter())
-        await producer.send(raw, line.encode())
+        await producer.send(raw, line.encode(), key)
     await producer.flush()
     return sent
 

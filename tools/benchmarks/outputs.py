@@ -7,6 +7,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from footfall.tools.evaluation.scoreboard import Guess
 from footfall.tools.evaluation.terms import Visitor
 
 
@@ -16,15 +17,16 @@ class View(NamedTuple):
     page: str
 
 
-def predictions_in(out: Path) -> dict[View, list[list[str]]]:
+def predictions_in(out: Path) -> dict[View, list[list[Guess]]]:
     """The guesses of each prediction, best first. A page seen twice in a second has two lists."""
     visitors = {record["id"]: _visitor(record) for record in _records(out, "sessions")}
-    predictions: dict[View, list[list[str]]] = defaultdict(list)
+    predictions: dict[View, list[list[Guess]]] = defaultdict(list)
     for record in _records(out, "predictions"):
         if visitor := visitors.get(record["session"]):
             view = View(visitor, _seconds(record["time"]), record["page"])
             # An entry is one guess: taking all its pages would reward long ones.
-            predictions[view].append([entry["pages"][0] for entry in record["next"]])
+            guesses = [Guess((each["pages"][0],), each["confidence"]) for each in record["next"]]
+            predictions[view].append(guesses)
     return predictions
 
 

@@ -1,6 +1,7 @@
 """Throwaway topics on a broker, with one child process that reads them."""
 
 import asyncio
+import json
 import secrets
 import socket
 import subprocess
@@ -11,7 +12,7 @@ from contextlib import ExitStack, asynccontextmanager, closing, suppress
 from http.client import HTTPConnection
 from pathlib import Path
 
-from aiokafka import AIOKafkaProducer
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
 
 from footfall.models.errors import FootfallError
@@ -63,12 +64,30 @@ class Rig:
         options += [f"--set={each}" for each in [*settings, f"kafka.prefix={self.kafka.prefix}"]]
         self._start("footfall.tools", "worker", *options)
 
+    async def wait_until_ready(self) -> None:
+        started = time.perf_counter()
+        while not (await self.reading()).ready:
+            await self._pause(started)
+
     async def catch_up(self, lines: int) -> float:
         """Wait until the worker is through `lines` lines, and give the seconds they took."""
         watch = Stopwatch(lines, time.perf_counter())
         while (seconds := watch.seconds(await self.reading(), time.perf_counter())) is None:
             await self._pause(watch.moved)
         return seconds
+
+    async def save(self, name: str, out: Path) -> None:
+        """An output topic so far, as the file that `footfall run` would write, without repeats."""
+        numbers = range(self.kafka.partitions)
+        partitions = [TopicPartition(topic(self.kafka, name), number) for number in numbers]
+        records = {}
+        async with AIOKafkaConsumer(**self.options, auto_offset_reset="earliest") as consumer:
+            consumer.assign(partitions)
+            for partition, end in (await consumer.end_offsets(partitions)).items():
+                while await consumer.position(partition) < end:
+                    message = await consumer.getone(partition)
+                    records[json.loads(message.value)["id"]] = message.value + b"\n"
+        (out / f"{name}.jsonl").write_bytes(b"".join(records.values()))
 
     async def reading(self) -> Reading:
         return await asyncio.to_thread(self._scrape)

@@ -1,17 +1,27 @@
 """`footfall evaluate`: how well the product does on a user's own logs."""
 
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
+from footfall.models.requests import Request
 from footfall.models.robots.training import MIN_CLIENTS
+from footfall.models.rules.settings import PAPER
 from footfall.streams.settings import Settings
 from footfall.streams.sources.feed import STANDARD_INPUT, Inputs
 from footfall.tools.commands.train import DEFAULT_SAMPLE
-from footfall.tools.evaluation.tables import markdown
+from footfall.tools.evaluation.predictions import PredictionEvaluation
+from footfall.tools.evaluation.reading import parse
+from footfall.tools.evaluation.tables import Row, markdown
 from footfall.tools.memory import spare_the_collector
 from footfall.tools.options import json_option, logs_argument, with_log_settings
 from footfall.tools.terminal import echo_json, printable
+
+_PATH = click.Path(path_type=Path)
+Requests = Iterator[Request]
 
 PARTS = ("paper", "ours", "masked")
 # As many runs as the paper averages.
@@ -24,10 +34,18 @@ _HEADINGS = {
     "masked": "The masked test: declared robots in a browser's name, and evident humans",
     "verdicts": "The masked test: final verdicts by group; the last two groups have no label",
     "delays": "The masked test: requests and seconds until a first verdict",
+    "methods": "The next page",
+    "distances": "Further ahead: after `gap` skipped pages, a run of `pages`",
+    "sweep": "The next page, by thresholds",
 }
 _RULE_LABELLED = (
     "Sessions are rule-labelled. Evident humans are the easiest people to recognise, and some of "
     "them are headless browsers."
+)
+_LIVE = "Sessions that ended as a robot's are left out. Learning went on during the test."
+_FROZEN = (
+    "The paper's protocol: its filter and thresholds, reloads kept, no fallback to the global "
+    "rules, and no learning during the test."
 )
 _NO_LIGHTGBM = "LightGBM is not installed, so its rows are left out; install lightgbm for them."
 
@@ -45,7 +63,7 @@ def evaluate() -> None:
 @click.option(
     "--mask",
     metavar="LOG",
-    type=click.Path(path_type=Path),
+    type=_PATH,
     multiple=True,
     help="Give the masked test this LOG alone; the others only train. May be repeated.",
 )
@@ -91,6 +109,66 @@ def robots(
     notes = [_RULE_LABELLED] + [_NO_LIGHTGBM] * bool(tables and not has_lightgbm())
     if "masked" in parts:
         tables |= evaluation.masked([log for log in logs if log in mask or not mask])
+    _print(tables, notes, as_json)
+
+
+@evaluate.command(context_settings={"show_default": True})
+@click.argument("logs", metavar="[LOG]...", nargs=-1, type=_PATH)
+@click.option(
+    "--split",
+    type=click.FloatRange(0, 1, max_open=True),
+    default=0.7,
+    help="The share of the LOGs' requests that comes before the test.",
+)
+@click.option("--train", metavar="LOG", type=_PATH, multiple=True, help="May be repeated.")
+@click.option("--test", metavar="LOG", type=_PATH, multiple=True, help="May be repeated.")
+@click.option("--paper", is_flag=True, help="Follow the published protocol.")
+@click.option("--sweep", is_flag=True, help="Try a range of thresholds too.")
+@json_option
+@with_log_settings
+def predictions(
+    logs: tuple[Path, ...],
+    split: float,
+    train: tuple[Path, ...],
+    test: tuple[Path, ...],
+    paper: bool,
+    sweep: bool,
+    as_json: bool,
+    settings: Settings,
+) -> None:
+    """Score each profile and policy on the next pages of a log, beside two baselines.
+
+    \b
+      footfall evaluate predictions access.log --sweep
+      footfall evaluate predictions --train july.log --test august.log --paper
+      footfall evaluate predictions access.log --set 'rules.shapes=[[1,0,1],[1,1,1],[1,0,2]]'
+    """
+    if (train or test) if logs else not (train and test):
+        raise click.UsageError("give LOGs to split in time, or both --train and --test")
+    _check(logs or train + test)
+    spare_the_collector()
+    if paper:
+        settings = replace(settings, rules=replace(settings.rules, **PAPER))
+    before, after = (
+        _split(logs, split, settings)
+        if logs
+        else (_requests(train, settings), _requests(test, settings))
+    )
+    tables = PredictionEvaluation(settings, paper=paper, sweep=sweep).run(before, after)
+    _print(tables, [_FROZEN if paper else _LIVE], as_json)
+
+
+def _split(logs: tuple[Path, ...], share: float, settings: Settings) -> tuple[Requests, Requests]:
+    count = sum(1 for _ in _requests(logs, settings))
+    requests = _requests(logs, settings)
+    return islice(requests, int(count * share)), requests
+
+
+def _requests(logs: tuple[Path, ...], settings: Settings) -> Requests:
+    return (request for _, request in parse(logs, settings))
+
+
+def _print(tables: dict[str, list[Row]], notes: list[str], as_json: bool) -> None:
     if as_json:
         echo_json({**tables, "notes": notes})
     else:
@@ -98,7 +176,7 @@ def robots(
         click.echo("\n\n".join(sections + notes))
 
 
-def _check(logs: tuple[Path, ...], mask: tuple[Path, ...]) -> None:
+def _check(logs: tuple[Path, ...], mask: tuple[Path, ...] = ()) -> None:
     Inputs(logs).check()
     if any(log == STANDARD_INPUT or not (log.is_file() or log.is_dir()) for log in logs):
         raise click.UsageError("a LOG is read several times, so it cannot be a pipe; save it first")

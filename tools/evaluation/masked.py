@@ -34,7 +34,7 @@ class MaskedTest:
     def __init__(self, log: Path, settings: Settings) -> None:
         self._log = log
         self._settings = settings
-        parsed = parse(log, replace(settings, pages=PageSettings()))
+        parsed = parse([log], replace(settings, pages=PageSettings()))
         entries = list(entries_from(request for _, request in parsed))
         self._declared = set(filter(is_declared, {entry.visitor.user_agent for entry in entries}))
         # Sessions as they are once masked: losing a robots.txt request can split one in two.
@@ -85,7 +85,7 @@ class MaskedTest:
 
     def _run_half(self, half: int, settings: Settings) -> Iterator[tuple[Group | None, Outcome]]:
         masks = masks_for(self._declared, (human.user_agent for human in self._humans), half)
-        requests = disguise(parse(self._log, settings), masks, Intake(settings).reader)
+        requests = disguise(parse([self._log], settings), masks, Intake(settings).reader)
         outcomes = Outcomes(requests, settings)
         for group, session in zip(self._groups, self._sessions, strict=True):
             visitor = session.visitor

@@ -3,8 +3,6 @@
 from bisect import bisect_right, insort
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from contextlib import closing
-from itertools import islice
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -12,14 +10,9 @@ from footfall.models.records import Record, Verdict
 from footfall.models.requests import Request
 from footfall.models.robots.verdicts import HUMAN_SCORE
 from footfall.models.sessions import ClosedSession
-from footfall.streams.directory import open_state
-from footfall.streams.embedded.pipeline import Pipeline
+from footfall.streams.embedded.replay import Replay
 from footfall.streams.settings import Settings
-from footfall.streams.store import Store
 from footfall.tools.evaluation.terms import Visitor
-
-# Requests between commits, each of which lets the store forget what it has saved.
-BATCH = 50_000
 
 _start = attrgetter("start")
 
@@ -49,14 +42,11 @@ class Outcomes:
         self._closed: dict[Visitor, list[Outcome]] = defaultdict(list)
         self._firsts: dict[str, FirstVerdict] = {}
         self._changed: set[str] = set()
-        with open_state(None) as database:
-            store, remaining = Store(database), iter(requests)
-            with closing(Pipeline(store, settings, self._hear)) as self._pipeline:
-                self._pipeline.watchers.append(self._close)
-                while batch := list(islice(remaining, BATCH)):
-                    self._pipeline.feed(batch)
-                    database.commit(store.changes())
-                self._pipeline.flush()
+        with Replay(settings, self._hear) as replay:
+            self._pipeline = replay.pipeline
+            self._pipeline.watchers.append(self._close)
+            replay.feed(requests)
+            replay.finish()
 
     def at(self, visitor: Visitor, time: int) -> Outcome:
         """That of the session that this visitor was in at this time."""

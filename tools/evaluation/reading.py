@@ -1,6 +1,6 @@
 """A log's lines, parsed as `footfall run` parses them, with no stage behind."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from itertools import count
 from pathlib import Path
@@ -21,12 +21,12 @@ class Parsed(NamedTuple):
     request: Request
 
 
-def parse(log: Path, settings: Settings) -> Iterator[Parsed]:
-    """The usable lines of a file, or of a folder's files merged by time."""
+def parse(logs: Sequence[Path], settings: Settings) -> Iterator[Parsed]:
+    """The usable lines of files and folders, merged by time."""
     intake, numbers = Intake(settings), count()
     with (
         open_state(None) as database,
-        closing(Feed(Inputs([log]), Store(database), intake, settings.input.batch_bytes)) as feed,
+        closing(Feed(Inputs(logs), Store(database), intake, settings.input.batch_bytes)) as feed,
     ):
         for text in (text for batch in feed for run in batch for text in run.lines):
             try:

@@ -59,7 +59,7 @@ async def topics(cluster):
 
 async def test_state_is_compacted_and_records_expire(topics):
     expiring = dict.fromkeys(["raw", "requests", "sessions", "predictions", "verdicts"], 3)
-    expiring |= {"rejects": 3, "closed": 1, "examples": 1}
+    expiring |= {"rejects": 3, "lessons": 1, "examples": 1}
     compacted = {"rulebook": 1, "model": 1, "rules-changelog": 1, "training-changelog": 1}
     compacted |= {"intake-changelog": 3, "visitors-changelog": 3}
     counts = await topics.ensure(partitions=3, retention=7200)
@@ -107,7 +107,7 @@ async def test_every_topic_that_cannot_work_is_refused_with_its_reason(topics):
         ("model", 1, {"cleanup.policy": "compact,delete"}, "has cleanup.policy=compact,delete"),
         ("rules-changelog", 1, compact | {"delete.retention.ms": "1000"}, "forgets deletions"),
         ("sessions", 1, {"max.message.bytes": "10000"}, "takes only small messages"),
-        ("closed", 2, {}, "has 2 partitions, and needs exactly 1"),
+        ("lessons", 2, {}, "has 2 partitions, and needs exactly 1"),
     ]
     for name, partitions, config, _ in cases:
         await topics.create(name, partitions, config)

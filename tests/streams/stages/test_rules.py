@@ -141,4 +141,4 @@ def test_rethresholding_touches_only_what_changed():
     bench = taught(HABITS)
     bench.pipeline.rules.rethreshold(0)
     bench.feed(line(99 * HOUR, "/x", FAR, None)).flush()
-    assert {key[-1] for key, _ in bench.pipeline.rules.rethreshold(0)} == {(), ("/x",)}
+    assert {key[-1] for key, _ in bench.pipeline.rules.rethreshold(0).rules} == {(), ("/x",)}

@@ -17,7 +17,7 @@ def test_a_reload_is_no_click() -> None:
 
 def test_the_markov_chain_knows_only_earlier_clicks() -> None:
     from_a = list(markov_guesses(clicks_through("abacacad")))[::2]
-    assert from_a == [[], ["b"], ["b", "c"], ["c", "b"]]
+    assert ["".join(guess.pages[0] for guess in each) for each in from_a] == ["", "b", "bc", "cb"]
 
 
 def test_a_click_never_gets_a_prediction_made_after_it() -> None:

@@ -12,7 +12,7 @@ FIRST, LAST = "1970-01-01T00:01:00Z", "1970-01-01T00:02:00Z"
 
 @pytest.fixture
 def out(tmp_path: Path) -> Path:
-    guesses = [{"pages": ["/a", "/b"]}, {"pages": ["/c"]}]
+    guesses = [{"pages": ["/a", "/b"], "confidence": 0.5}, {"pages": ["/c"], "confidence": 0.2}]
     files = {
         "sessions": [
             {"id": "s", "client": "192.0.2.1", "user_agent": None, "start": FIRST, "end": LAST}
@@ -25,4 +25,4 @@ def out(tmp_path: Path) -> Path:
 
 
 def test_each_entry_of_a_prediction_is_one_guess(out: Path) -> None:
-    assert predictions_in(out) == {View(VISITOR, 60, "/"): [["/a", "/c"]]}
+    assert predictions_in(out) == {View(VISITOR, 60, "/"): [[(("/a",), 0.5), (("/c",), 0.2)]]}

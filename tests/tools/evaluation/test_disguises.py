@@ -24,7 +24,7 @@ def test_a_disguise_changes_the_agent_drops_robots_txt_and_nothing_else(tmp_path
         if (hit.user_agent, hit.path) != (CRAWLERS[0], "/robots.txt")
     ]
     log, expected = (
-        parse(write_log(tmp_path / name, map(Hit.line, each)), Settings())
+        parse([write_log(tmp_path / name, map(Hit.line, each))], Settings())
         for name, each in (("true.log", traffic), ("masked.log", masked))
     )
     disguised = disguise(log, {CRAWLERS[0]: r'A "mask" \x41'}, Intake(Settings()).reader)

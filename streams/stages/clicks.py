@@ -1,0 +1,108 @@
+"""The blend's part of the rules stage: clicks in; its counts and weights out."""
+
+from footfall.models.rules.blend import Blend
+from footfall.models.rules.context import Click, PageStatus
+from footfall.models.rules.counts import LEAST_COUNT, CountKey, Counts, expiry_of
+from footfall.models.rules.profiles import Clusters
+from footfall.models.rules.settings import RuleSettings
+from footfall.models.rules.sources import (
+    HASTE,
+    PROFILES,
+    counted,
+    favourites_key,
+    gone_key,
+    habit_key,
+    moods,
+)
+from footfall.models.rules.weights import ALWAYS, Weights
+from footfall.streams.fading import Fading
+from footfall.streams.store import Store
+from footfall.streams.timeline import Timeline
+
+# A click that its visitor has made this often is a habit, and says no more about the weights.
+HABIT = 10
+
+
+class ClickCounter:
+    def __init__(self, store: Store, settings: RuleSettings) -> None:
+        self._settings = settings
+        self._clusters = Clusters(settings.clusters)
+        self.counts = Fading[CountKey, Counts](
+            store, "clicks.counts", CountKey, Counts, self._expiry
+        )
+        self._changed = Timeline(store, "clicks.changed", list[CountKey])
+        self._weights = store.cell("clicks.weights", Weights)
+
+    @property
+    def has_changed(self) -> bool:
+        return self._changed.first() is not None
+
+    @property
+    def size(self) -> int:
+        """The committed counts."""
+        return sum(len(counts.followers) for _, counts in self.counts.table.scan())
+
+    def learn(self, click: Click) -> None:
+        context, (_, cluster) = click.context, self._clusters.of(click.context.client)
+        repeats = self._count_of(habit_key(context), click)
+        visits = self._count_of(favourites_key(context), click)
+        if repeats < HABIT:
+            self._learn_weights(click, cluster)
+        changed = []
+        for key, page in counted(click, cluster):
+            # However often a visitor makes a click, the others hear of it less than twice.
+            earlier = repeats if key[0] != "folder" and key[-1] else max(repeats, visits)
+            count = 1 if PROFILES.get(key[0]) == "personal" else (1 + earlier) ** -2
+            if count >= LEAST_COUNT:
+                self._add(key, page, click.time, count)
+                changed.append(key)
+        self._changed.add(0, changed)
+
+    def mark(self, status: PageStatus) -> None:
+        key = gone_key(status.host, status.page)
+        if status.gone:
+            self._add(key, status.page, status.time, 1)
+        elif mark := self.counts.table[key]:
+            mark.followers.clear()
+        self._changed.add(0, [key])
+
+    def expire(self, now: int) -> None:
+        if keys := [key for key, _ in self.counts.expire(now, self._settings.most_counters)]:
+            self._changed.add(0, keys)
+
+    def changes(self) -> tuple[list[tuple[CountKey, Counts | None]], Weights]:
+        keys = dict.fromkeys(self._changed.pop() if self.has_changed else ())
+        return [(key, self._entry(key)) for key in keys], self._weights.published()
+
+    def _learn_weights(self, click: Click, cluster: str) -> None:
+        """From what would have been predicted, so before the click is counted."""
+        its_moods = moods(click.context)
+        weights = self._weights.under(its_moods)
+        blend = Blend(click.context, cluster, click.time, self._entry, weights)
+        by_mood, plain = blend.slopes(click.page)
+        self._weights.push(ALWAYS, plain)
+        for mood in its_moods:
+            self._weights.push(mood, by_mood)
+
+    def _entry(self, key: CountKey) -> Counts | None:
+        counts = self.counts.table.peek(key)
+        return counts.best() if counts and counts.followers else None
+
+    def _count_of(self, key: CountKey, click: Click) -> float:
+        counts = self.counts.table.peek(key)
+        return counts.followers.get(click.page, 0) * counts.left_at(click.time) if counts else 0
+
+    def _add(self, key: CountKey, page: str, time: int, count: float) -> None:
+        if counts := self.counts.table[key]:
+            counts.half_life = self._half_life(key)
+            counts.add(page, time, count)
+        else:
+            self.counts.add(key, Counts(time, self._half_life(key), count, {page: count}))
+
+    def _expiry(self, key: CountKey, counts: Counts) -> int:
+        expiry = expiry_of(counts.time, counts.total, counts.half_life)
+        is_personal = PROFILES.get(key[0]) == "personal"
+        return min(expiry, self._settings.forgets_visitor(counts.time)) if is_personal else expiry
+
+    def _half_life(self, key: CountKey) -> int:
+        return max(1, self._settings.half_life // HASTE.get(key[0], 1))
