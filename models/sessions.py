@@ -146,8 +146,9 @@ class Session(Struct, array_like=True, gc=False):
     def release_clicks(self, *, closing: bool = False) -> list[Click]:
         """The clicks that may teach the blend now: a robot's never, and a person's at once."""
         held = self.held_clicks
-        is_open = self.verdict == "undecided" and self.user_agent is not None and not closing
-        if is_open and len(held) < MOST_HELD_CLICKS:
+        is_doubtful = self.verdict == "undecided" and not self.behaviour.browsed
+        can_be_judged = self.user_agent is not None and not closing
+        if is_doubtful and can_be_judged and len(held) < MOST_HELD_CLICKS:
             return []
         self.held_clicks = []
         return [] if self.verdict == "robot" else held
