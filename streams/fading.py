@@ -10,6 +10,8 @@ from footfall.streams.timeline import Timeline
 
 # Entries are looked at again in slots of this many seconds.
 SLOT = 3600
+# A full table frees this part of itself, so that making room is rare.
+SPARE_PART = 10
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -44,11 +46,13 @@ class Fading(Generic[K, V]):
 
     def expire(self, now: int, most: int) -> Iterator[tuple[K, V]]:
         """Remove what is due, and give it."""
+        if self.census.size > most:
+            most -= most // SPARE_PART
         while (slot := self._due.first()) is not None and (slot <= now or self.census.size > most):
-            for key in self._due.pop():
-                value = self.table.peek(key)
-                assert value is not None
-                if (later := self._slot(key, value)) > slot:
+            entries = [(key, value) for key in self._due.pop() if (value := self.table.peek(key))]
+            for key, value in sorted(entries, key=lambda entry: self._expiry(*entry)):
+                later = self._slot(key, value)
+                if later > slot or (slot > now and self.census.size <= most):
                     self._due.add(later, [key])
                     continue
                 self.table[key] = None

@@ -59,8 +59,10 @@ class Predictor:
 
     def cluster(self, context: Context) -> Cluster:
         match self._settings.profile:
-            case "global" | "blended":
+            case "global":
                 return EVERYBODY
+            case "blended":  # for pages further ahead: here no visitor has over two sessions
+                return OCCASIONAL
             case "clustered":
                 return self._clusters.of(context.client)
             case "personal":
@@ -107,11 +109,12 @@ class Predictor:
         entry = self._book.rules((*cluster, host, shape, after))
         if not entry or not (total := self._book.rules((*cluster, host, shape, ()))):
             return
+        profile = "global" if self._is_blended else cluster[0]
         alive = (r for r in entry.rules if not any(self._is_gone(host, p) for p in r.consequent))
         for pages, sessions, _ in islice(alive, self._top):
             confidence, support = sessions / entry.sessions, sessions / total.sessions
             if support > settings.min_support and confidence > settings.min_confidence:
-                yield Next(pages, gap, confidence, support, cluster[0], after, "rule")
+                yield Next(pages, gap, confidence, support, profile, after, "rule")
 
     def _is_gone(self, host: str, page: str) -> bool:
         return self._book.counts(gone_key(host, page)) is not None

@@ -12,6 +12,7 @@ from footfall.models.sections import Natural, Positive, Section, Share
 DAY = 24 * 3600
 
 Policy = Literal["confidence", "support", "all"]
+_Gap = Annotated[int, Meta(ge=0, le=100)]
 _Run = Annotated[int, Meta(ge=1, le=LONGEST_RUN)]
 
 # What `preset = "paper"` stands for. A setting given by name still wins.
@@ -26,7 +27,7 @@ PAPER = {
 
 class RuleSettings(Section, frozen=True):
     preset: Literal["default", "paper"] = "default"
-    shapes: Annotated[tuple[tuple[_Run, Natural, _Run], ...], Meta(min_length=1)] = ((1, 0, 1),)
+    shapes: Annotated[tuple[tuple[_Run, _Gap, _Run], ...], Meta(min_length=1)] = ((1, 0, 1),)
     profile: Literal["blended", Profile] = "blended"
     policy: Policy = "confidence"
     top: Positive = 3

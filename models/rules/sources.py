@@ -25,9 +25,9 @@ def gone_key(host: str, page: str) -> CountKey:
     return "gone", host, "", (page,)
 
 
-def known_key(host: str, page: str) -> CountKey:
-    """A counter that every page has, once a click has led to it."""
-    return "reverse", host, "", (page,)
+def known_keys(host: str, page: str) -> list[CountKey]:
+    """A page has one of these counters once a click has led to it or from it."""
+    return [(counter, host, "", (page,)) for counter in ("reverse", "page")]
 
 
 def habit_key(context: Context) -> CountKey:
@@ -43,7 +43,7 @@ def counted(click: Click, cluster: str) -> Iterator[tuple[CountKey, str]]:
     context, host = click.context, click.context.host
     for key in _situations(context, cluster):
         yield key, click.page
-    yield known_key(host, click.page), context.page
+    yield ("reverse", host, "", (click.page,)), context.page
     if click.came_from not in ("", click.page):
         yield ("links", host, "", (click.came_from,)), click.page
 
@@ -53,7 +53,7 @@ def asked(context: Context, cluster: str) -> Iterator[tuple[str, CountKey]]:
     host, page = context.host, (context.page,)
     for key in _situations(context, cluster):
         yield key[0], key
-    yield "reverse", known_key(host, context.page)
+    yield "reverse", ("reverse", host, "", page)
     yield "links", ("links", host, "", page)
     if parent := context.route[-2:-1] or context.recent[-2:-1]:
         yield "siblings", ("links", host, "", parent)

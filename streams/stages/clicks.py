@@ -4,6 +4,7 @@ from footfall.models.rules.blend import Blend
 from footfall.models.rules.context import Click, PageStatus
 from footfall.models.rules.counts import LEAST_COUNT, CountKey, Counts, expiry_of
 from footfall.models.rules.profiles import Clusters
+from footfall.models.rules.say import Say
 from footfall.models.rules.settings import RuleSettings
 from footfall.models.rules.sources import (
     HASTE,
@@ -19,8 +20,8 @@ from footfall.streams.fading import Fading
 from footfall.streams.store import Store
 from footfall.streams.timeline import Timeline
 
-# A click that its visitor has made this often is a habit, and says no more about the weights.
-HABIT = 10
+# The count that marks a page as gone. It takes over a year to fade, so it outlasts those it hides.
+GONE = 1000
 
 
 class ClickCounter:
@@ -44,16 +45,14 @@ class ClickCounter:
 
     def learn(self, click: Click) -> None:
         context, (_, cluster) = click.context, self._clusters.of(click.context.client)
-        repeats = self._count_of(habit_key(context), click)
-        visits = self._count_of(favourites_key(context), click)
-        if repeats < HABIT:
+        say = Say(
+            *self._past(habit_key(context), click), *self._past(favourites_key(context), click)
+        )
+        if say.teaches_weights:
             self._learn_weights(click, cluster)
         changed = []
         for key, page in counted(click, cluster):
-            # However often a visitor makes a click, the others hear of it less than twice.
-            earlier = repeats if key[0] != "folder" and key[-1] else max(repeats, visits)
-            count = 1 if PROFILES.get(key[0]) == "personal" else (1 + earlier) ** -2
-            if count >= LEAST_COUNT:
+            if (count := say.in_counter(key, click)) >= LEAST_COUNT:
                 self._add(key, page, click.time, count)
                 changed.append(key)
         self._changed.add(0, changed)
@@ -61,7 +60,7 @@ class ClickCounter:
     def mark(self, status: PageStatus) -> None:
         key = gone_key(status.host, status.page)
         if status.gone:
-            self._add(key, status.page, status.time, 1)
+            self._add(key, status.page, status.time, GONE)
         elif mark := self.counts.table[key]:
             mark.followers.clear()
         self._changed.add(0, [key])
@@ -88,9 +87,11 @@ class ClickCounter:
         counts = self.counts.table.peek(key)
         return counts.best() if counts and counts.followers else None
 
-    def _count_of(self, key: CountKey, click: Click) -> float:
-        counts = self.counts.table.peek(key)
-        return counts.followers.get(click.page, 0) * counts.left_at(click.time) if counts else 0
+    def _past(self, key: CountKey, click: Click) -> tuple[float, float]:
+        """A counter's clicks to the same page, and to any."""
+        counts = self.counts.table.peek(key) or Counts(0, 1)
+        left = counts.left_at(click.time)
+        return counts.followers.get(click.page, 0) * left, counts.total * left
 
     def _add(self, key: CountKey, page: str, time: int, count: float) -> None:
         if counts := self.counts.table[key]:
@@ -100,7 +101,8 @@ class ClickCounter:
             self.counts.add(key, Counts(time, self._half_life(key), count, {page: count}))
 
     def _expiry(self, key: CountKey, counts: Counts) -> int:
-        expiry = expiry_of(counts.time, counts.total, counts.half_life)
+        # Not by its own half-life, or the hasty counters would always be the first to make room.
+        expiry = expiry_of(counts.time, counts.total, self._settings.half_life)
         is_personal = PROFILES.get(key[0]) == "personal"
         return min(expiry, self._settings.forgets_visitor(counts.time)) if is_personal else expiry
 

@@ -1,7 +1,7 @@
 """The visitors stage: requests in; predictions, verdicts and closed sessions out."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -13,7 +13,6 @@ from footfall.models.robots.model import RobotModel
 from footfall.models.rules.book import Book
 from footfall.models.rules.context import Click, Context, PageStatus
 from footfall.models.rules.predictor import Predictor
-from footfall.models.rules.sources import gone_key, known_key
 from footfall.models.sessions import ClosedSession, Session, in_time_order
 from footfall.models.traffic.minutes import Minute
 from footfall.models.traffic.signs import Sign, Signature
@@ -22,6 +21,7 @@ from footfall.streams.identities import Identities
 from footfall.streams.settings import Settings
 from footfall.streams.stages.docket import Docket
 from footfall.streams.stages.fragments import Fragments
+from footfall.streams.stages.gone import GonePages
 from footfall.streams.stages.minutes import Minutes
 from footfall.streams.stages.witnesses import Witnesses
 from footfall.streams.store import Store, Table
@@ -68,7 +68,7 @@ class Visitors:
         self._step = settings.sessions.step
         self._keep_reloads = settings.rules.keep_reloads
         self._predictor = Predictor(book, settings.rules)
-        self._book = book
+        self._gone = GonePages(store, book)
         self.onlookers: list[Callable[[Request, Context], None]] = []  # of each prediction
         self.witnesses = Witnesses(store, signs, Identities(settings.crawlers))
         self._docket = Docket(self.witnesses, settings)
@@ -124,7 +124,7 @@ class Visitors:
             clicked = self._add(requests := sorted(self._pending.pop(), key=in_time_order))
             self._decide(settled)
             settled.clicks.extend(click for each in clicked for click in each.release_clicks())
-            settled.statuses.extend(self._statuses(requests))
+            settled.statuses.extend(self._gone.news(requests))
             self._minutes.add(requests)
         settled.minutes.extend(self._minutes.close(until))
         self._close_until(until)
@@ -139,15 +139,6 @@ class Visitors:
                 settled.clicks.extend(session.release_clicks(closing=closing))
         settled.verdicts.extend(verdicts)
         settled.closed.extend(closed)
-
-    def _statuses(self, requests: list[Request]) -> Iterator[PageStatus]:
-        """Scanners ask for endless pages that never were, so only news of known pages counts."""
-        counts = self._book.counts
-        for request in requests:
-            if request.gone and counts(known_key(request.host, request.gone)):
-                yield PageStatus(request.time, request.host, request.gone, gone=True)
-            elif request.page and counts(gone_key(request.host, request.page)):
-                yield PageStatus(request.time, request.host, request.page, gone=False)
 
     def _close_until(self, until: int) -> None:
         """In the order of time, since what a session leaves behind bears on its neighbours."""

@@ -1,7 +1,8 @@
 """`footfall evaluate`: how well the product does on a user's own logs."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, permutations
+from math import isnan
 from pathlib import Path
 
 import click
@@ -122,7 +123,7 @@ def robots(
 )
 @click.option("--train", metavar="LOG", type=_PATH, multiple=True, help="May be repeated.")
 @click.option("--test", metavar="LOG", type=_PATH, multiple=True, help="May be repeated.")
-@click.option("--paper", is_flag=True, help="Follow the published protocol.")
+@click.option("--paper", is_flag=True, help="Follow the published protocol, with its thresholds.")
 @click.option("--sweep", is_flag=True, help="Try a range of thresholds too.")
 @json_option
 @with_log_settings
@@ -145,6 +146,8 @@ def predictions(
     """
     if (train or test) if logs else not (train and test):
         raise click.UsageError("give LOGs to split in time, or both --train and --test")
+    if isnan(split):
+        raise click.UsageError("--split must be a number")
     _check(logs or train + test)
     spare_the_collector()
     if paper:
@@ -180,7 +183,8 @@ def _check(logs: tuple[Path, ...], mask: tuple[Path, ...] = ()) -> None:
     Inputs(logs).check()
     if any(log == STANDARD_INPUT or not (log.is_file() or log.is_dir()) for log in logs):
         raise click.UsageError("a LOG is read several times, so it cannot be a pipe; save it first")
-    if len({log.resolve() for log in logs}) < len(logs):
+    paths = [log.resolve() for log in logs]
+    if any(one.is_relative_to(other) for one, other in permutations(paths, 2)):
         raise click.UsageError("a LOG is given twice, and would be tested on what it taught")
     if strangers := [log for log in mask if log not in logs]:
         raise click.UsageError(f"--mask {printable(str(strangers[0]))} is not among the LOGs")

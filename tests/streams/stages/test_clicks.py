@@ -106,6 +106,45 @@ def test_one_visitor_cannot_move_everybodys_predictions(visits):
     assert best["confidence"] > 0.6
 
 
+def test_nor_can_one_that_never_repeats_itself():
+    site = Site().teach(*["ab"] * 30)
+    for visit in range(40):
+        pages = [page for n in range(10) for page in ("/a", f"/item/{visit}-{n}", "/spam")]
+        site.visit(pages, client="192.0.2.7")
+    [best, *_] = site.teach("x").visit("a")
+    assert best["pages"] == ["/b"]
+    assert best["confidence"] > 0.4
+
+
+def test_nor_those_further_ahead():
+    site = (
+        Site("rules.shapes=[[1,1,1]]").teach(*["abc"] * 5).teach(*["ayz"] * 50, client="192.0.2.7")
+    )
+    assert pages_of(entry for entry in site.visit("a") if entry["gap"]) == ["/c"]
+
+
+def test_a_landing_page_that_is_gone_stays_away():
+    site = Site().teach(*["ab"] * 9)
+    assert site.first("b") == "/a"
+    site.visit("a", status=410)
+    site.now += 120 * DAY
+    assert "/a" not in pages_of(site.teach("x", "x", "x").visit("b"))
+
+
+def test_a_page_that_fails_for_a_moment_stays():
+    site = Site().teach("ab", "ab", "x")
+    site.feed(
+        line(site.now + 1, "/b", agent=None, status=404), line(site.now + 6, "/b", agent=None)
+    )
+    assert site.first("a") == "/b"
+
+
+def test_making_room_frees_only_a_part():
+    site = Site("rules.most_counters=300")
+    site.feed(*(line(n, f"/{n}", f"10.{n // 2}.0.1", None) for n in range(400)))
+    assert 270 <= site.teach("x").pipeline.rules.clicks.counts.census.size <= 300
+
+
 def test_clicks_of_a_session_that_turns_out_a_robots_teach_nothing():
     site = Site().teach(*["ab"] * 5, agent=BROWSER + " ExampleBot/1.0")
     site.teach(*[["/a", "/b", "/robots.txt"]] * 5, agent=BROWSER)
