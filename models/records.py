@@ -122,4 +122,36 @@ class Reject(Record):
     text: str
 
 
+class Estimate(Struct, gc=False):
+    """A figure over the runs of a simulation."""
+
+    mean: float
+    deviation: float
+    error: float  # the standard error of the mean
+
+
+class Gain(Struct, gc=False):
+    throughput: Estimate
+    clicks: Estimate | None  # fewer, for an ant that arrives; None if none did
+    seconds: Estimate | None
+
+
+class Suggestion(Record):
+    output = "links"
+
+    id: str
+    time: datetime
+    rank: int
+    target: str
+    expected: str
+    actual: str
+    backtracks: int
+    visits: int
+    clicks_saved: float
+    score: float
+    gain: Gain
+    host: str | None
+
+
+# What both runners write as it happens.
 OUTPUTS = tuple(kind.output for kind in (SessionRecord, Prediction, Verdict, Alert, Reject))

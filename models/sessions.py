@@ -26,6 +26,9 @@ MOST_PAGE_CHARACTERS = 120_000
 # A session that is still undecided after this many clicks gets the benefit of the doubt.
 MOST_HELD_CLICKS = 16
 
+# Gives a load time where the log has none: a slow mobile connection.
+BYTES_A_SECOND = 200_000
+
 # The watermark moves in steps of a quarter of the lateness, and no longer than this. Longer steps
 # make larger and cheaper batches, and delay verdicts and closed sessions by as much.
 LONGEST_STEP_SECONDS = 30
@@ -86,6 +89,14 @@ class Clicks(Struct, array_like=True, gc=False):
         self.listed += other.listed
 
 
+class View(Struct, array_like=True, gc=False):
+    """Goes with an entry of a session's pages."""
+
+    time: int
+    load: float  # seconds
+    source: int | None  # the place among those pages of the one that its referer names
+
+
 class Session(Struct, array_like=True, gc=False):
     """An open session. Its size is bounded, however many requests it has."""
 
@@ -100,6 +111,7 @@ class Session(Struct, array_like=True, gc=False):
     requests: int = 0
     size: int = 0
     pages: list[str] = []
+    views: list[View] = []
     page_characters: int = 0
     pages_cut: bool = False
     last_view: int = 0  # the time of the last page, and the path that its referer names
@@ -173,6 +185,8 @@ class Session(Struct, array_like=True, gc=False):
             examples,
             judged.features,
             self.behaviour.robots_txt > 0,
+            [] if judged.verdict == "robot" else self.views,
+            self.behaviour.referred > 0,
         )
 
     def _view(self, request: Request) -> None:
@@ -186,13 +200,25 @@ class Session(Struct, array_like=True, gc=False):
             self.pages_cut = True
             return
         self.page_characters = characters
+        load = request.size / BYTES_A_SECOND if request.seconds is None else request.seconds
+        view = View(request.time, load, self._place_of_referer(request))
         # Within one second, only the referer tells which page led to which.
         if request.time == self.last_view and self.last_referer == request.path:
             self.pages.insert(-1, request.page)
+            self.views.insert(-1, view)
+            self.views[-1].source = len(self.pages) - 2
         else:
             self.pages.append(request.page)
+            self.views.append(view)
             self.last_view = request.time
             self.last_referer = path_of(request.referer) if request.referer else ""
+
+    def _place_of_referer(self, request: Request) -> int | None:
+        """A search engine's referer has the path /, as the home page has."""
+        page, context = request.came_from, request.context
+        if page == "/" and context and f"//{context.origin}/" in f"{request.referer}/":
+            return None
+        return self.pages.index(page) if page in self.pages else None
 
 
 def path_of(url: str) -> str:
@@ -224,6 +250,8 @@ class ClosedSession(Struct, array_like=True, gc=False, tag=0):
     examples: list[Example]
     features: bytes  # a snapshot, if it viewed a page
     robots_txt: bool
+    views: list[View]  # none for a robot
+    has_referers: bool
 
     @property
     def teaches_rules(self) -> bool:

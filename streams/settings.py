@@ -19,6 +19,7 @@ from footfall.models.robots.settings import RobotSettings
 from footfall.models.rules.settings import PAPER, RuleSettings
 from footfall.models.sections import Positive, Section
 from footfall.models.sessions import SessionSettings
+from footfall.models.site.settings import AntSettings, LinkSettings
 from footfall.models.traffic.settings import AlertSettings
 from footfall.streams.identities import CrawlerSettings
 from footfall.streams.kafka.settings import KafkaSettings
@@ -54,6 +55,8 @@ class Settings(Section, frozen=True):
     lists: ListSettings = ListSettings()
     crawlers: CrawlerSettings = CrawlerSettings()
     alerts: AlertSettings = AlertSettings()
+    links: LinkSettings = LinkSettings()
+    ants: AntSettings = AntSettings()
     kafka: KafkaSettings = KafkaSettings()
     http: HttpSettings = HttpSettings()
 

@@ -8,11 +8,13 @@ from footfall.models.errors import FootfallError
 from footfall.tools.commands.evaluate import evaluate
 from footfall.tools.commands.explain import explain
 from footfall.tools.commands.generate import generate
+from footfall.tools.commands.links import links
 from footfall.tools.commands.models import models
 from footfall.tools.commands.parse import parse
 from footfall.tools.commands.rules import rules
 from footfall.tools.commands.run import run
 from footfall.tools.commands.send import send
+from footfall.tools.commands.simulate import simulate
 from footfall.tools.commands.train import train
 from footfall.tools.commands.worker import worker
 from footfall.tools.terminal import printable
@@ -30,7 +32,20 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[run, worker, send, parse, rules, explain, models, train, evaluate, generate],
+    commands=[
+        run,
+        worker,
+        send,
+        parse,
+        rules,
+        links,
+        simulate,
+        explain,
+        models,
+        train,
+        evaluate,
+        generate,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="footfall")

@@ -33,6 +33,7 @@ def _syslog(context: click.Context, option: click.Parameter, text: str | None) -
 
 _LOG = click.Path(allow_dash=True, readable=False, path_type=Path)
 logs_argument = click.argument("logs", metavar="LOG...", nargs=-1, required=True, type=_LOG)
+optional_logs_argument = click.argument("logs", metavar="[LOG]...", nargs=-1, type=_LOG)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 broker_option = click.option(
     "--broker",
@@ -84,7 +85,7 @@ def with_log_settings(command: Callable[..., None]) -> Callable[..., None]:
 def with_inputs(command: Callable[..., None]) -> Callable[..., None]:
     """Add LOG..., `--follow` and `--syslog`, and pass them to the command as `inputs`."""
 
-    @click.argument("logs", metavar="LOG...", nargs=-1, type=_LOG)
+    @optional_logs_argument
     @click.option("--follow", is_flag=True, help="Keep reading as the logs grow and are rotated.")
     @click.option(
         "--syslog", metavar="HOST:PORT", callback=_syslog, help="Receive nginx's syslog, over UDP."

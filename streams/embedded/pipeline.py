@@ -18,6 +18,7 @@ from footfall.streams.book import StoredBook
 from footfall.streams.retraining import Retraining
 from footfall.streams.settings import Settings
 from footfall.streams.stages.rules import Rules
+from footfall.streams.stages.sitemap import SiteMap
 from footfall.streams.stages.traffic import Traffic
 from footfall.streams.stages.training import Training
 from footfall.streams.stages.visitors import Settled, Visitors
@@ -42,6 +43,7 @@ class Pipeline:
         self._retraining = Retraining(store, self._training, settings.robots)
         self.rules = Rules(store, settings.rules)
         self.rules.apply_thresholds()
+        self.site_map = SiteMap(store, settings.links)
         self.traffic = Traffic(store, settings.alerts)
         self.visitors = Visitors(
             store, settings, self.book.reader, self._signs, self._retraining.model
@@ -79,6 +81,7 @@ class Pipeline:
             for watcher in self.watchers:
                 watcher(closed)
             self.rules.learn(closed)
+            self.site_map.learn(closed)
             self._training.add([example for session in closed for example in session.examples])
 
     def _refresh(self, now: int) -> None:

@@ -1,7 +1,7 @@
 """The pipeline with no outputs and no lasting state, for tools that study a log."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Self
@@ -15,7 +15,7 @@ from footfall.streams.embedded.pipeline import Pipeline
 from footfall.streams.embedded.runner import Runner
 from footfall.streams.settings import Settings
 from footfall.streams.sources.feed import Inputs
-from footfall.streams.store import Store
+from footfall.streams.store import Saved, Store
 
 # Requests between commits, each of which lets the store forget what it has saved.
 BATCH = 50_000
@@ -54,12 +54,30 @@ def closed_sessions(paths: Sequence[Path], settings: Settings) -> Iterator[Close
     closed: list[ClosedSession] = []
     with open_state(None) as database, closing(Runner(database, settings)) as runner:
         runner.pipeline.watchers.append(closed.extend)
-        with closing(runner.open(Inputs(paths))) as feed:
-            for batch in feed:
-                runner.take(batch)
-                yield from closed
-                closed.clear()
-        if feed.problems:
-            raise FootfallError("; ".join(feed.problems))
-        runner.finish(flush=True)
-        yield from closed
+        for _ in _read(runner, paths):
+            yield from closed
+            closed.clear()
+
+
+@contextmanager
+def state_after(
+    paths: Sequence[Path], settings: Settings, warn: Callable[[str], None]
+) -> Iterator[Saved]:
+    """What `footfall run --flush` would have stored."""
+    with open_state(None) as database:
+        with closing(Runner(database, settings, warn=warn)) as runner:
+            for _ in _read(runner, paths):
+                pass
+        yield database
+
+
+def _read(runner: Runner, paths: Sequence[Path]) -> Iterator[None]:
+    """Pauses after each batch, and after the flush."""
+    with closing(runner.open(Inputs(paths))) as feed:
+        for batch in feed:
+            runner.take(batch)
+            yield
+    if feed.problems:
+        raise FootfallError("; ".join(feed.problems))
+    runner.finish(flush=True)
+    yield

@@ -34,14 +34,15 @@ class _Layout(NamedTuple):
 
 
 _LAYOUTS = {
-    **dict.fromkeys(["raw", "requests", *OUTPUTS], _Layout()),
-    **dict.fromkeys(["lessons", "examples", "minutes"], _Layout(single=True)),
+    **dict.fromkeys(["raw", "requests", *OUTPUTS, "links"], _Layout()),
+    **dict.fromkeys(["lessons", "closed", "examples", "minutes"], _Layout(single=True)),
     **dict.fromkeys(
         [
             "rulebook",
             "model",
             "signs",
             "rules-changelog",
+            "site-changelog",
             "training-changelog",
             "traffic-changelog",
         ],

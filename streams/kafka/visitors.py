@@ -122,5 +122,7 @@ class VisitorsTask(Task):
         if examples := [example for session in closed for example in session.examples]:
             self.forward(self.context.partition("examples"), examples, progress)
         instructive = [session for session in closed if session.teaches_rules]
+        if instructive:
+            self.forward(self.context.partition("closed"), instructive, progress)
         if lessons := [*settled.clicks, *settled.statuses, *instructive]:
             self.forward(self.context.partition("lessons"), lessons, progress)

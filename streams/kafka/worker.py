@@ -24,6 +24,7 @@ from footfall.streams.kafka.connection import client_options
 from footfall.streams.kafka.crew import Crew
 from footfall.streams.kafka.learners import RulesTask, TrainingTask
 from footfall.streams.kafka.raw import RawReader
+from footfall.streams.kafka.site import SiteTask
 from footfall.streams.kafka.task import Context, OutOfStepError
 from footfall.streams.kafka.topics import ensure_topics
 from footfall.streams.kafka.traffic import TrafficTask
@@ -86,6 +87,7 @@ class _Worker:
             self._rules,
             self._traffic,
             Crew(TrainingTask, context, group),
+            Crew(SiteTask, context, group),
         ]
         self._crews = [self._raw.crew, *self._agents]
         self._app = make_app(context, self._agents, self._guard)

@@ -37,7 +37,7 @@ def read_metrics(page: str) -> Reading:
         lines=total("lines_total"),
         sessions=total("sessions_total"),
         lag=total("consumer_lag_messages"),
-        learners_lag=total("consumer_lag_messages", "rules", "training"),
+        learners_lag=total("consumer_lag_messages", "rules", "site", "training"),
     )
 
 

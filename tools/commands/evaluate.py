@@ -18,7 +18,12 @@ from footfall.tools.evaluation.predictions import PredictionEvaluation
 from footfall.tools.evaluation.reading import parse
 from footfall.tools.evaluation.tables import Row, markdown
 from footfall.tools.memory import spare_the_collector
-from footfall.tools.options import json_option, logs_argument, with_log_settings
+from footfall.tools.options import (
+    json_option,
+    logs_argument,
+    optional_logs_argument,
+    with_log_settings,
+)
 from footfall.tools.terminal import echo_json, printable
 
 _PATH = click.Path(path_type=Path)
@@ -114,7 +119,7 @@ def robots(
 
 
 @evaluate.command(context_settings={"show_default": True})
-@click.argument("logs", metavar="[LOG]...", nargs=-1, type=_PATH)
+@optional_logs_argument
 @click.option(
     "--split",
     type=click.FloatRange(0, 1, max_open=True),

@@ -4,6 +4,7 @@ from random import Random
 
 import pytest
 
+from tests import seekers
 from tests.cluster import until
 from tests.harness import BROWSER, MIDNIGHT, footfall, line
 
@@ -81,6 +82,19 @@ async def test_the_rule_book_and_a_retrained_model_reach_the_visitors(cluster, t
     assert found[0]["next"][0]["after"] == ["/"]
     assert worker.stop() == 0
     assert json.loads(footfall("rules", "--state", worker.state, "/", "--json").stdout)
+
+
+async def test_links_to_add_are_published_and_kept(cluster):
+    cluster.set("links.interval=1", "ants.seconds=120")
+    worker = cluster.start()
+    cluster.send("-", "--flush", lines=list(seekers.traffic()))
+    found = await cluster.messages(
+        "links", lambda found: found and b'"backtracks":3' in found[-1].value
+    )
+    suggestion = json.loads(found[-1].value)
+    assert (suggestion["target"], suggestion["expected"]) == (seekers.TARGET, seekers.EXPECTED)
+    assert worker.stop() == 0
+    assert seekers.TARGET in footfall("links", "--state", worker.state).stdout
 
 
 @pytest.mark.parametrize("address", ["localhost", "localhost:port", "a:1,"])

@@ -1,0 +1,60 @@
+"""The site task: closed sessions in, and now and then the links to add out."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec import Struct, msgpack
+
+from footfall.models.errors import FootfallError
+from footfall.models.records import Suggestion
+from footfall.models.sessions import ClosedSession
+from footfall.models.site.advice import suggestions
+from footfall.streams.kafka.task import Task
+from footfall.streams.stages.sitemap import SiteMap
+from footfall.streams.store import Store
+
+log = logging.getLogger(__name__)
+
+
+class _Progress(Struct):
+    packs: int = 0
+    published: int = 0  # the packs that the last suggestions took in
+
+
+class SiteTask(Task):
+    stage = "site"
+    source = "closed"
+
+    def restore(self, store: Store) -> None:
+        self.site_map = SiteMap(store, self.context.settings.links)
+        self._progress = store.cell("site", _Progress)
+        self._committed = self._taken = self._progress.packs
+        self._began = time.monotonic()
+        self._job: asyncio.Task[list[Suggestion]] | None = None
+
+    async def handle(self, messages: Sequence[Any]) -> None:
+        for pack in filter(None, map(self.unpack, messages)):
+            self.site_map.learn(msgpack.decode(pack.items, type=list[ClosedSession]))
+            self._progress.packs += 1
+
+    async def tend(self) -> None:
+        """Simulating takes seconds, so a thread does it, on what was last committed."""
+        settings = self.context.settings
+        if self._job and self._job.done():
+            self._publish(self._job)
+            self._job, self._progress.published = None, self._taken
+        is_due = time.monotonic() - self._began >= settings.links.interval
+        if is_due and not self._job and self._committed > self._progress.published:
+            self._began, self._taken = time.monotonic(), self._committed
+            arguments = self.site_map.surveys(), settings.ants, settings.links.top
+            self._job = asyncio.create_task(asyncio.to_thread(suggestions, *arguments))
+        self._committed = self._progress.packs  # a checkpoint follows
+
+    def _publish(self, job: asyncio.Task[list[Suggestion]]) -> None:
+        try:
+            self.emit(job.result())
+        except FootfallError as error:
+            log.warning("no links can be suggested: %s", error)

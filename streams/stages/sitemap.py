@@ -1,0 +1,109 @@
+"""The site-map stage: people's closed sessions in; pages, links and searches kept."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from functools import partial
+from itertools import groupby, pairwise
+from operator import itemgetter
+from pathlib import Path
+
+from footfall.models.rules.counts import expiry_of
+from footfall.models.sessions import ClosedSession, View
+from footfall.models.site.advice import Survey
+from footfall.models.site.settings import LinkSettings
+from footfall.models.site.usage import Usage
+from footfall.models.site.walks import searches_of, steps_of
+from footfall.models.visitors import DAY
+from footfall.streams.fading import Fading
+from footfall.streams.site_files import load_site
+from footfall.streams.store import Store
+
+# A page is forgotten once it has not been viewed for as long as its views would take to fade.
+HALF_LIFE = 30 * DAY
+# A longer stay is a break, not reading.
+LONGEST_READING = 300
+# Nobody opens this many pages and reads none.
+SKIMMED_PAGES = 10
+
+PageKey = tuple[str, str]  # site and page
+
+
+class SiteMap:
+    def __init__(self, store: Store, settings: LinkSettings) -> None:
+        self._settings = settings
+        self._known = load_site(Path(settings.site)) if settings.site else None
+        self._pages = Fading[PageKey, Usage](
+            store, "site.pages", PageKey, Usage, lambda _, u: expiry_of(u.time, u.views, HALF_LIFE)
+        )
+
+    @property
+    def evicted(self) -> int:
+        return self._pages.census.evicted
+
+    def learn(self, sessions: Iterable[ClosedSession]) -> None:
+        for session in sessions:
+            if session.teaches_rules:
+                self._learn(session)
+                for _ in self._pages.expire(session.end, self._settings.most_pages):
+                    pass
+
+    def surveys(self) -> list[Survey]:
+        """As committed, for each site; the busiest first."""
+        sites: defaultdict[str, dict[str, Usage]] = defaultdict(dict)
+        for (host, page), usage in self._pages.table.scan():
+            sites[host][page] = usage
+        found = [Survey(host, each, self._known, self._settings) for host, each in sites.items()]
+        return sorted(found, key=lambda survey: -survey.searches)
+
+    def _learn(self, session: ClosedSession) -> None:
+        runs = groupby(zip(session.pages, session.views, strict=True), itemgetter(0))
+        pages, views = zip(*(next(run) for _, run in runs), strict=True)
+        stays = [later.time - view.time for view, later in pairwise(views)]
+        if session.verdict != "human" and self._is_skimming(stays):
+            return
+        usages = {page: self._usage(session.host, page, session.end) for page in pages}
+        for page, view in zip(pages, views, strict=True):
+            usages[page].views += 1
+            usages[page].load_seconds += view.load
+        for page, stay in zip(pages, stays, strict=False):
+            usages[page].readings += 1
+            usages[page].reading_seconds += min(max(0, stay), LONGEST_READING)
+
+        sources = [_source(session, view) for view in views]
+        steps = list(steps_of(pages, sources, partial(self._is_link, usages)))
+        passages = {(s.source, s.page): s.is_proven for s in steps if s.source is not None}
+        if not session.has_referers:
+            passages = dict.fromkeys(pairwise(pages), False) | passages
+        for (source, page), is_proven in passages.items():
+            usages[source].leave(page, proven=is_proven, referred=session.has_referers)
+        targets = [self._is_target(*each) for each in zip(pages, [*stays, None], strict=True)]
+        for step, search in searches_of(steps, targets):
+            usages[step.page].find(session.visitor, step.source or "", search)
+
+    def _is_skimming(self, stays: list[int]) -> bool:
+        """A log without user agents gives no verdicts, and its crawlers would repeat one route."""
+        return len(stays) >= SKIMMED_PAGES and max(stays) <= self._settings.reading_seconds
+
+    def _usage(self, host: str, page: str, time: int) -> Usage:
+        if (usage := self._pages.table[host, page]) is None:
+            self._pages.add((host, page), usage := Usage(time))
+        usage.time = max(usage.time, time)
+        return usage
+
+    def _is_link(self, usages: dict[str, Usage], source: str, to: str) -> bool:
+        if self._known and source in self._known.links:
+            return to in self._known.links[source]
+        return (exit := usages[source].exits.get(to)) is not None and exit.is_link
+
+    def _is_target(self, page: str, stay: int | None) -> bool:
+        """Nothing tells how long the last page was read, but the visitor looked no further."""
+        if content := self._settings.content:
+            return any(fnmatchcase(page, pattern) for pattern in content)
+        return stay is None or stay > self._settings.reading_seconds
+
+
+def _source(session: ClosedSession, view: View) -> str | None:
+    if not session.has_referers:
+        return None
+    return "" if view.source is None else session.pages[view.source]

@@ -1,0 +1,59 @@
+"""`footfall links`"""
+
+from dataclasses import replace
+from typing import get_args
+
+import click
+import msgspec
+
+from footfall.models.records import Suggestion
+from footfall.models.site.advice import suggestions
+from footfall.models.site.settings import Strategy
+from footfall.streams.settings import Settings
+from footfall.tools.options import json_option
+from footfall.tools.surveys import Surveys, shown, with_surveys
+from footfall.tools.terminal import echo_json, printable
+
+
+@click.command()
+@click.option("--strategy", type=click.Choice(get_args(Strategy)), help="How places are scored.")
+@json_option
+@with_surveys
+def links(
+    surveys: Surveys | None, strategy: Strategy | None, as_json: bool, settings: Settings
+) -> None:
+    """Suggest the links that a site lacks, from where people look for a page and turn back.
+
+    \b
+      footfall links access.log
+      footfall links --state state --strategy time --json
+    """
+    if surveys is None:
+        raise click.UsageError("give a LOG or --state")
+    chosen = msgspec.structs.replace(settings.links, strategy=strategy or settings.links.strategy)
+    found = [replace(survey, settings=chosen) for survey in surveys()]
+    suggested = suggestions(found, settings.ants, chosen.top)
+    if as_json:
+        echo_json(suggested)
+    elif suggested:
+        click.echo("\n\n".join(map(_paragraph, suggested)))
+    if not suggested:
+        click.echo(
+            f"Too little evidence to suggest a link. Of {sum(s.searches for s in found):,} "
+            f"searches by people, {sum(s.backtracked for s in found):,} turned back somewhere, "
+            "and no page was looked for in one place often enough.",
+            err=as_json,
+        )
+
+
+def _paragraph(each: Suggestion) -> str:
+    site = f"{each.host}: " if each.host else ""
+    lines = [
+        f"{each.rank}. {site}Link to {each.target} from {each.expected}",
+        f"   {100 * each.backtracks / each.visits:.0f} % of its visits looked there first "
+        f"({each.backtracks:,} of {each.visits:,}), and would each save {each.clicks_saved} clicks",
+        f"   It is found from {each.actual}",
+        f"   Simulated: throughput {shown(each.gain.throughput, 100, is_change=True)} points, "
+        f"clicks saved {shown(each.gain.clicks, is_change=True)}",
+    ]
+    return "\n".join(map(printable, lines))

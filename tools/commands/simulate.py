@@ -1,0 +1,166 @@
+"""`footfall simulate`"""
+
+from itertools import islice, product
+from pathlib import Path
+
+import click
+
+from footfall.models.errors import FootfallError
+from footfall.models.site.advice import Link, Survey, best_links
+from footfall.models.site.graph import Site
+from footfall.models.site.results import Result, estimate, gain
+from footfall.models.site.results import simulate as run
+from footfall.streams.settings import Settings
+from footfall.streams.site_files import load_site
+from footfall.tools.html.ants import Recording, ants_page
+from footfall.tools.options import FILE, json_option
+from footfall.tools.surveys import Surveys, shown, with_surveys
+from footfall.tools.terminal import echo_json, printable, table, warn
+
+# Without --target, the ants look for this many of the most wanted pages.
+TARGETS = 20
+# The times of the paper's table, where the run reaches them.
+SHOWN_SECONDS = 60, 360, 960, 2460
+
+
+@click.command()
+@click.option(
+    "--target",
+    "targets",
+    metavar="PAGE",
+    multiple=True,
+    help=f"What the ants look for; may be repeated. By default, the {TARGETS} most wanted pages.",
+)
+@click.option("--add-link", "added", metavar="FROM TO", nargs=2, multiple=True, help="Add a link.")
+@click.option(
+    "--remove-link", "removed", metavar="FROM TO", nargs=2, multiple=True, help="Remove a link."
+)
+@click.option("--best", metavar="K", type=click.IntRange(1), help="Find and add the best K links.")
+@click.option("--html", type=FILE, help="Write a page that shows the ants at work.")
+@json_option
+@with_surveys
+def simulate(
+    surveys: Surveys | None,
+    targets: tuple[str, ...],
+    added: tuple[Link, ...],
+    removed: tuple[Link, ...],
+    best: int | None,
+    html: Path | None,
+    as_json: bool,
+    settings: Settings,
+) -> None:
+    """Simulate how well visitors find pages, before and after a change to the links.
+
+    \b
+      footfall simulate access.log --target /pricing --add-link /docs/ /pricing
+      footfall simulate --state state --best 3 --html ants.html
+      footfall simulate --site links.csv --target /jobs --remove-link /about /jobs
+    """
+    ants = settings.ants
+    survey, before = _site(surveys, settings)
+    after = before
+    for link in removed:
+        after = after.without_link(*link)
+    for link in added:
+        after = after.with_link(*link, ants.prominence)
+    demand = _demand(before, after, targets)
+    if best:
+        candidates = _candidates(survey, after, demand)[: settings.links.top]
+        found = tuple(islice(best_links(after, demand, candidates, ants), best))
+        if len(found) < best:
+            warn(
+                f"{len(found)} of the {len(candidates)} links that were tried add to the throughput"
+            )
+        for link in found:
+            after = after.with_link(*link, ants.prominence)
+        added += found
+
+    sites = {"before": before, "after": after} if added or removed else {"before": before}
+    recordings = {name: Recording() for name in sites}
+    results = {
+        name: run(site, demand, ants, recordings[name].watch) for name, site in sites.items()
+    }
+    total = sum(demand.values())
+    report = {
+        "home": before.home,
+        "targets": {page: round(visits / total, 4) for page, visits in demand.items()},
+        "added": added,
+        "removed": removed,
+        "runs": ants.runs,
+        "times": results["before"].times,
+        "before": _figures(results["before"]),
+        "after": _figures(results["after"]) if "after" in results else None,
+        "gain": gain(*results.values()) if "after" in results else None,
+    }
+    if html:
+        html.write_text(ants_page(report, sites, recordings, demand), "utf-8")
+    if as_json:
+        echo_json(report)
+        return
+    wanted = next(iter(demand)) if len(demand) == 1 else f"{len(demand)} pages, weighted by demand"
+    lines = [f"Ants leave {before.home} and look for {wanted}"]
+    lines += [f"Added: {source} -> {to}" for source, to in added]
+    lines += [f"Removed: {source} -> {to}" for source, to in removed]
+    click.echo("\n".join(map(printable, lines)) + f"\n\n{_table(results)}\n")
+    click.echo(f"Mean ± deviation of {ants.runs} runs; for a change, ± its standard error.")
+
+
+def _site(surveys: Surveys | None, settings: Settings) -> tuple[Survey | None, Site]:
+    if surveys:
+        if not (found := surveys()):
+            raise FootfallError(
+                "people viewed no page in this log, so there is no site to simulate"
+            )
+        return found[0], found[0].site
+    if not settings.links.site:
+        raise click.UsageError("give a LOG, --state or --site")
+    return None, load_site(Path(settings.links.site)).starting_at(settings.links.home)
+
+
+def _demand(before: Site, after: Site, targets: tuple[str, ...]) -> dict[str, float]:
+    before.check(*targets)
+    reachable = (before.depths().keys() | after.depths().keys()) - {before.home}
+    for target in targets:
+        if target == before.home:
+            raise FootfallError(f"{target} is where the ants start; give another --target")
+        if target not in reachable:
+            raise FootfallError(
+                f"no known links lead from {before.home} to {target}; "
+                "add one with --add-link, or start elsewhere with links.home"
+            )
+    wanted = sorted(reachable & before.demand.keys(), key=lambda p: (-before.demand[p], p))
+    if not (chosen := targets or wanted[:TARGETS]):
+        raise FootfallError(f"no page that people want is known under {before.home}; give --target")
+    return before.demand_for(chosen)
+
+
+def _candidates(survey: Survey | None, site: Site, demand: dict[str, float]) -> list[Link]:
+    """Where people looked for the targets, then links to them from the pages nearest to home."""
+    looked = [(f.expected, f.target) for f in (survey.findings if survey else ())]
+    links = dict.fromkeys([*looked, *product(site.depths(), demand)])
+    return [(a, b) for a, b in links if b in demand and a != b and b not in site.links[a]]
+
+
+def _figures(result: Result) -> dict[str, object]:
+    return {
+        "throughput": [estimate(column) for column in result.throughput.T],
+        "clicks": estimate(result.clicks),
+        "seconds": estimate(result.seconds),
+    }
+
+
+def _table(results: dict[str, Result]) -> str:
+    times = results["before"].times
+    figures = {
+        f"throughput % at {time:,} s": [100 * each.throughput[:, n] for each in results.values()]
+        for n, time in enumerate(times)
+        if time in SHOWN_SECONDS or time == times[-1]
+    }
+    figures["throughput %, mean over time"] = [100 * each.overall for each in results.values()]
+    figures["clicks to the target"] = [each.clicks for each in results.values()]
+    figures["seconds to the target"] = [each.seconds for each in results.values()]
+    rows = [["", *results, *["change"] * (len(results) - 1)]]
+    for name, (first, *others) in figures.items():
+        changes = [shown(estimate(other - first), is_change=True) for other in others]
+        rows.append([name, *(shown(estimate(each)) for each in (first, *others)), *changes])
+    return table(rows, "<>>>"[: len(rows[0])])

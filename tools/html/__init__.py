@@ -1,0 +1,1 @@
+"""Pages that hold all they need, and load nothing from the network."""

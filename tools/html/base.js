@@ -1,0 +1,21 @@
+"use strict";
+
+const $ = (id) => document.getElementById(id);
+const embedded = JSON.parse($("data").textContent);
+
+// Children become text nodes, so nothing from a log is ever read as markup.
+function fill(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === "function") element.addEventListener(name, value);
+    else if (value != null) element.setAttribute(name, value);
+  }
+  element.append(...children.flat(Infinity).filter((child) => child != null && child !== false));
+  return element;
+}
+const html = (tag, attributes = {}, ...children) =>
+  fill(document.createElement(tag), attributes, children);
+const svg = (tag, attributes = {}, ...children) =>
+  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+const swatch = (colour) => html("span", { class: "swatch", style: `background: var(--${colour})` });
+const shorten = (text, most) => (text.length > most ? `…${text.slice(1 - most)}` : text);

@@ -1,0 +1,75 @@
+"""What `links` and `simulate` share: where the site comes from."""
+
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+from msgspec.structs import replace
+
+from footfall.models.errors import FootfallError
+from footfall.models.records import Estimate
+from footfall.models.site.advice import Survey
+from footfall.streams.directory import read_state
+from footfall.streams.embedded.replay import state_after
+from footfall.streams.settings import Settings
+from footfall.streams.sources.feed import Inputs
+from footfall.streams.stages.sitemap import SiteMap
+from footfall.streams.store import Store
+from footfall.tools.memory import spare_the_collector
+from footfall.tools.options import DIRECTORY, FILE, optional_logs_argument, with_log_settings
+from footfall.tools.terminal import warn
+
+Surveys = Callable[[], list[Survey]]
+
+
+def with_surveys(command: Callable[..., None]) -> Callable[..., None]:
+    """Add LOG..., `--state`, `--site` and `--host`. `surveys` is None without the first two."""
+
+    @optional_logs_argument
+    @click.option("--state", type=DIRECTORY, help="The state directory of a run, instead of LOGs.")
+    @click.option("--site", type=FILE, help="The site's links, as a CSV or JSON file.")
+    @click.option("--host", help="Only this site, where the log names hosts.")
+    @with_log_settings
+    @wraps(command)
+    def supplied(
+        logs: tuple[Path, ...],
+        state: Path | None,
+        site: Path | None,
+        host: str | None,
+        settings: Settings,
+        **arguments: Any,
+    ) -> None:
+        if logs and state:
+            raise click.UsageError("give LOGs or --state, not both")
+        if site:
+            settings = replace(settings, links=replace(settings.links, site=str(site)))
+
+        def surveys() -> list[Survey]:
+            found = _mined(logs, state, settings)
+            if host and host not in (hosts := [each.host for each in found]):
+                others = ", ".join(filter(None, hosts[:10])) or "no host"
+                raise FootfallError(f"people viewed no page of {host}; the log names {others}")
+            return [each for each in found if host in (None, each.host)]
+
+        command(surveys=surveys if logs or state else None, settings=settings, **arguments)
+
+    return supplied
+
+
+def shown(figure: Estimate | None, scale: float = 1, *, is_change: bool = False) -> str:
+    """A change comes with its standard error, and any other figure with its deviation."""
+    if figure is None:
+        return "-"
+    spread = figure.error if is_change else figure.deviation
+    return f"{figure.mean * scale:{'+' * is_change}z.1f} ± {spread * scale:.1f}"
+
+
+def _mined(logs: tuple[Path, ...], state: Path | None, settings: Settings) -> list[Survey]:
+    if state:
+        return SiteMap(Store(read_state(state, "site-0")), settings.links).surveys()
+    Inputs(logs).check()
+    spare_the_collector()
+    with state_after(logs, settings, warn) as saved:
+        return SiteMap(Store(saved), settings.links).surveys()
