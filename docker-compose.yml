@@ -1,5 +1,6 @@
-# A demo of the whole system: traffic -> nginx -> shipper -> Kafka -> two workers -> Prometheus.
-# Nothing here asks for a password, so ports are published on loopback only.
+# A demo of the whole system: traffic -> nginx -> shipper -> Kafka -> two workers -> Prometheus
+# -> Grafana. Only the workers' dashboard and API ask for a password, and its default is no secret,
+# so ports are published on loopback only.
 name: footfall
 
 x-footfall: &footfall
@@ -20,6 +21,8 @@ x-worker: &worker
   command: [footfall, worker, --broker, "kafka:19092", --state, /var/lib/footfall, --port, "8000"]
   environment:
     FOOTFALL_HTTP_BIND: 0.0.0.0
+    # Any address but loopback needs a token. The health check and Prometheus do without it.
+    FOOTFALL_HTTP_TOKEN: ${FOOTFALL_HTTP_TOKEN:-demo}
     # Rules are learnt from closed sessions. With the defaults the demo would show none for half
     # an hour.
     FOOTFALL_SESSIONS_TIMEOUT: "120"
@@ -121,7 +124,37 @@ services:
       <<: *checks
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:9090/-/ready"]
 
+  grafana:
+    image: grafana/grafana:12.1.1
+    restart: unless-stopped
+    environment:
+      # Anybody may look, and there is no account that could change anything.
+      GF_AUTH_ANONYMOUS_ENABLED: "true"
+      GF_AUTH_DISABLE_LOGIN_FORM: "true"
+      GF_SECURITY_DISABLE_INITIAL_ADMIN_CREATION: "true"
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/footfall.json
+      # Each of these would call out to the internet.
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
+      GF_ANALYTICS_CHECK_FOR_PLUGIN_UPDATES: "false"
+      GF_NEWS_NEWS_FEED_ENABLED: "false"
+      GF_PLUGINS_PREINSTALL_DISABLED: "true"
+      GF_PLUGINS_PUBLIC_KEY_RETRIEVAL_DISABLED: "true"
+      GF_SECURITY_DISABLE_GRAVATAR: "true"
+    ports: ["127.0.0.1:3000:3000"]
+    volumes:
+      - ./deploy/grafana/datasources.yml:/etc/grafana/provisioning/datasources/footfall.yml:ro
+      - ./deploy/grafana/dashboards.yml:/etc/grafana/provisioning/dashboards/footfall.yml:ro
+      - ./deploy/grafana/footfall.json:/etc/grafana/dashboards/footfall.json:ro
+      - grafana:/var/lib/grafana
+    depends_on:
+      prometheus: {condition: service_healthy}
+    healthcheck:
+      <<: *checks
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:3000/api/health"]
+
 volumes:
+  grafana:
   kafka:
   prometheus:
   site:

@@ -39,6 +39,11 @@ def test_prometheus_scrapes_every_worker_where_it_listens(services):
     assert [s["environment"]["FOOTFALL_HTTP_BIND"] for s in workers.values()] == ["0.0.0.0"] * 2
 
 
+def test_the_workers_share_the_token_that_their_address_requires(services):
+    [token] = {services[f"worker-{n}"]["environment"]["FOOTFALL_HTTP_TOKEN"] for n in (1, 2)}
+    assert token
+
+
 def test_clients_are_told_an_address_of_the_broker_that_they_can_reach(services):
     kafka = services["kafka"]
     advertised = re.findall(r"//([^,]+)", kafka["environment"]["KAFKA_ADVERTISED_LISTENERS"])
