@@ -19,6 +19,11 @@ def address_of(client: str) -> IPv4Address | IPv6Address | None:
         return None
 
 
+def is_loopback(name: str) -> bool:
+    address = address_of(name)
+    return address.is_loopback if address else name.lower() == "localhost"
+
+
 def canonical_client(text: str) -> str | None:
     """One spelling for each client, or None if the text is neither address nor host name.
 

@@ -72,17 +72,19 @@ class Reader:
             referer = ""
         elif referer and "\\" in referer and entry.escaped:
             referer = unescape(referer)
-        came_from = gone = ""
+        came_from = gone = prefetched = ""
+        # Prefetch, prerender or preview.
+        is_speculative = None if entry.purpose is None else "pre" in entry.purpose
         if page:
-            if entry.purpose and "pre" in entry.purpose:  # prefetch, prerender or preview
-                resource, page = Resource.PREFETCH, ""
-            elif status != 200 and status != 304:
+            if status != 200 and status != 304:
                 # An answer to a query, or to one page of a template, is not the whole page's.
                 if status in GONE and page == (f"{path}?{query}" if query else path):
                     gone = page
                 page = ""
             elif referer:
                 came_from = self._what(f"GET {entry.referer}")[-1]
+            if is_speculative:
+                resource, page, prefetched = Resource.PREFETCH, "", page
         return Request(
             entry.time,
             visitor,
@@ -104,6 +106,8 @@ class Reader:
             entry.user not in _BLANK and status < 400,
             came_from,
             gone,
+            is_speculative,
+            prefetched,
         )
 
     def _token(self, entry: Entry) -> str:

@@ -32,9 +32,12 @@ class Request(Struct, array_like=True, gc=False):
     signed_in: bool = False  # it named a user, and was not turned away
     came_from: str = ""  # of a page view: the page that its referer names
     gone: str = ""  # the page that it asked for, if the answer was 404 or 410
+    is_speculative: bool | None = None  # by Sec-Purpose: fetched in case it is wanted
+    prefetched: str = ""  # the page, if it is one that was fetched so
 
     # Filled in by the visitors stage on arrival.
     session: str = ""
     late: bool = False
     rank: int | None = None  # a click's place in the prediction before it, from 1; 0 is a miss
     context: Context | None = None  # of a click: where the visitor stood
+    is_implied: bool = False  # no line of the log, but the view of a page that was prefetched

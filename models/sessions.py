@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, field
 
 from footfall.models.addresses import network_of
+from footfall.models.census.costs import Bill, Prefetches
+from footfall.models.census.notices import Notice, Opinion
 from footfall.models.records import SessionRecord, utc
 from footfall.models.requests import Request
 from footfall.models.robots.features import Behaviour
@@ -95,6 +97,7 @@ class View(Struct, array_like=True, gc=False):
     time: int
     load: float  # seconds
     source: int | None  # the place among those pages of the one that its referer names
+    is_public: bool  # the page's very address answered 200, with no login
 
 
 class Session(Struct, array_like=True, gc=False):
@@ -120,6 +123,9 @@ class Session(Struct, array_like=True, gc=False):
     clicks: Clicks = field(default_factory=Clicks)
     verdict: str = "undecided"
     kind: str | None = None
+    opinion: Opinion | None = None  # all of its latest verdict
+    bill: Bill = field(default_factory=Bill)
+    prefetches: Prefetches | None = None
     listed: Listing | None = None
     looks: int = 0  # how it has been counted in the minutes so far
     held_until: int = 0  # a session fed by late lines waits for more of them
@@ -146,14 +152,26 @@ class Session(Struct, array_like=True, gc=False):
             self.end = request.time
         elif request.time < self.start:
             self.start = request.time
-        self.requests += 1
-        self.size += request.size
+        if request.is_speculative:
+            self._count_prefetch(request)
+        if not request.is_implied:
+            self.requests += 1
+            self.size += request.size
+            self.bill.add(request, by_path=self.verdict != "human")
         self.behaviour.add(request)
         if request.page:
             self._view(request)
             self.referer = request.path
         elif request.referer:
             self.referer = request.referer
+
+    def notice(self, time: int, *, final: bool) -> Notice:
+        """Its bill goes with it, unless that must wait for a verdict."""
+        b, bill = self.behaviour, Bill()
+        if final or self.verdict != "undecided":
+            bill, self.bill = self.bill, bill
+        who = time, self.client, self.user_agent, self.opinion or Opinion()
+        return Notice(*who, bill, final, b.pages, b.rendered, b.browsed, self.listed)
 
     def release_clicks(self, *, closing: bool = False) -> list[Click]:
         """The clicks that may teach the blend now: a robot's never, and a person's at once."""
@@ -187,7 +205,15 @@ class Session(Struct, array_like=True, gc=False):
             self.behaviour.robots_txt > 0,
             [] if judged.verdict == "robot" else self.views,
             self.behaviour.referred > 0,
+            self.prefetches or Prefetches(),
         )
+
+    def _count_prefetch(self, request: Request) -> None:
+        self.prefetches = self.prefetches or Prefetches()
+        if request.is_implied:
+            self.prefetches.add(Prefetches(hits=1, hit_size=request.size))
+        elif request.prefetched:
+            self.prefetches.add(Prefetches(1, request.size))
 
     def _view(self, request: Request) -> None:
         if (rank := request.rank) is not None:
@@ -201,7 +227,9 @@ class Session(Struct, array_like=True, gc=False):
             return
         self.page_characters = characters
         load = request.size / BYTES_A_SECOND if request.seconds is None else request.seconds
-        view = View(request.time, load, self._place_of_referer(request))
+        target = f"{request.path}?{request.query}" if request.query else request.path
+        is_public = request.status == 200 and request.page == target and not request.signed_in
+        view = View(request.time, load, self._place_of_referer(request), is_public)
         # Within one second, only the referer tells which page led to which.
         if request.time == self.last_view and self.last_referer == request.path:
             self.pages.insert(-1, request.page)
@@ -252,6 +280,7 @@ class ClosedSession(Struct, array_like=True, gc=False, tag=0):
     robots_txt: bool
     views: list[View]  # none for a robot
     has_referers: bool
+    prefetches: Prefetches
 
     @property
     def teaches_rules(self) -> bool:

@@ -31,6 +31,7 @@ class Trail(Struct, array_like=True, gc=False):
     robot: bool
     context: Context | None = None  # by its pages as they arrived
     expected: Pages = ()  # the last prediction
+    prefetched: dict[str, Request] = {}  # by path, until it is seen to be viewed
 
     def view(self, request: Request, keep_reloads: bool) -> Context:
         """Move on to the request's page. A click is marked with how well it was predicted."""

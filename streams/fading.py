@@ -1,6 +1,6 @@
 """A table whose entries expire, and that holds no more than so many."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 from msgspec import Struct
@@ -44,8 +44,9 @@ class Fading(Generic[K, V]):
         self.census.size += 1
         self._due.add(self._slot(key, value), [key])
 
-    def expire(self, now: int, most: int) -> Iterator[tuple[K, V]]:
+    def expire(self, now: int, most: int) -> list[tuple[K, V]]:
         """Remove what is due, and give it."""
+        removed = []
         if self.census.size > most:
             most -= most // SPARE_PART
         while (slot := self._due.first()) is not None and (slot <= now or self.census.size > most):
@@ -58,7 +59,8 @@ class Fading(Generic[K, V]):
                 self.table[key] = None
                 self.census.size -= 1
                 self.census.evicted += slot > now
-                yield key, value
+                removed.append((key, value))
+        return removed
 
     def _slot(self, key: K, value: V) -> int:
         return -(-self._expiry(key, value) // SLOT) * SLOT

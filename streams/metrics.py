@@ -64,7 +64,9 @@ def _gauges(summary: Summary, status: Status) -> Iterator[Metric]:
     yield _gauge("ready", "1 when /readyz answers 200.", status.ready)
     yield _gauge("open_sessions", "Sessions not closed yet.", status.open_sessions)
     yield _gauge("rules", "Rules in the rule book.", status.rule_count)
-    yield _gauge("evicted_counters", "Rule counters dropped for room.", status.evicted_counters)
+    yield _gauge(
+        "evicted_counters", "Counters, pages and clients dropped for room.", status.evicted_counters
+    )
     yield _gauge(
         "event_time_lag_seconds", "The wall clock less the log's clock.", _age(status.log_time)
     )

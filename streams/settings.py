@@ -9,7 +9,9 @@ from typing import Any, get_args, get_type_hints
 import msgspec
 from msgspec.structs import fields
 
+from footfall.models.addresses import is_loopback
 from footfall.models.errors import FootfallError
+from footfall.models.exports.settings import ExportSettings, PrefetchSettings
 from footfall.models.formats.templates import Template
 from footfall.models.pages import PageSettings
 from footfall.models.privacy import PrivacySettings
@@ -42,6 +44,11 @@ class InputSettings(Section, frozen=True):
 
 class HttpSettings(Section, frozen=True):
     bind: str = "127.0.0.1"
+    token: str = ""
+
+    def __post_init__(self) -> None:
+        if not (self.token or is_loopback(self.bind)):
+            raise ValueError(f"anybody could read the traffic at {self.bind}; set http.token too")
 
 
 class Settings(Section, frozen=True):
@@ -57,6 +64,8 @@ class Settings(Section, frozen=True):
     alerts: AlertSettings = AlertSettings()
     links: LinkSettings = LinkSettings()
     ants: AntSettings = AntSettings()
+    export: ExportSettings = ExportSettings()
+    prefetch: PrefetchSettings = PrefetchSettings()
     kafka: KafkaSettings = KafkaSettings()
     http: HttpSettings = HttpSettings()
 

@@ -8,6 +8,7 @@ from footfall.models.robots.labels import Example
 from footfall.models.robots.model import RobotModel
 from footfall.models.robots.training import is_held_out
 from footfall.models.sessions import Clicks, ClosedSession
+from footfall.streams.view import View
 
 # Robots are told apart by user agent, of which there is no end. Past this many, the smaller half
 # is forgotten, which leaves the large ones all but exact.
@@ -25,10 +26,11 @@ class Status:
     log_time: int | None = None  # the log's clock
     checkpointed: float | None = None  # by the wall clock
     rule_count: int | None = None  # in the rule book
-    evicted_counters: int | None = None  # of rules, for want of room
+    evicted_counters: int | None = None  # for want of room
     model: RobotModel | None = None
     firing: list[Alert] | None = None
     consumer_lag: dict[str, int] = field(default_factory=dict)  # messages, by stage
+    view: View | None = None
 
 
 @dataclass

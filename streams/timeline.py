@@ -1,5 +1,6 @@
 """A stored queue of items that fall due at a time."""
 
+from functools import cached_property
 from heapq import heappop, heappush
 from typing import Generic, TypeVar
 
@@ -17,7 +18,11 @@ class Timeline(Generic[T]):
     def __init__(self, store: Store, name: str, chunk_type: type[list[T]]) -> None:
         self._chunks = store.table(name, tuple[int, int], chunk_type)
         self._sizes = store.table(f"{name}.sizes", int, int)
-        self._slots = sorted(slot for slot, _ in self._sizes.scan())  # a heap
+
+    @cached_property
+    def _slots(self) -> list[int]:
+        """A heap. It is read on first use, which one who only looks at the state never makes."""
+        return sorted(slot for slot, _ in self._sizes.scan())
 
     def first(self) -> int | None:
         return self._slots[0] if self._slots else None

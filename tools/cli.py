@@ -7,6 +7,7 @@ import click
 from footfall.models.errors import FootfallError
 from footfall.tools.commands.evaluate import evaluate
 from footfall.tools.commands.explain import explain
+from footfall.tools.commands.export import export
 from footfall.tools.commands.generate import generate
 from footfall.tools.commands.links import links
 from footfall.tools.commands.models import models
@@ -44,6 +45,7 @@ class _Commands(click.Group):
         models,
         train,
         evaluate,
+        export,
         generate,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},

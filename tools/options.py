@@ -44,7 +44,7 @@ broker_option = click.option(
     help="A Kafka broker, or several with commas between.",
 )
 port_option = click.option(
-    "--port", type=click.IntRange(1, 65535), help="Serve /metrics, /healthz and /readyz here."
+    "--port", type=click.IntRange(1, 65535), help="Serve the dashboard, the API and /metrics here."
 )
 
 

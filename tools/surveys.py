@@ -68,7 +68,7 @@ def shown(figure: Estimate | None, scale: float = 1, *, is_change: bool = False)
 
 def _mined(logs: tuple[Path, ...], state: Path | None, settings: Settings) -> list[Survey]:
     if state:
-        return SiteMap(Store(read_state(state, "site-0")), settings.links).surveys()
+        return SiteMap(Store(read_state(state, "site")), settings.links).surveys()
     Inputs(logs).check()
     spare_the_collector()
     with state_after(logs, settings, warn) as saved:

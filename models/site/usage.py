@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from heapq import nlargest
 from typing import TypeVar
+from zlib import crc32
 
 from msgspec import Struct
 
@@ -11,6 +12,8 @@ from footfall.models.rules.patterns import Pages
 # Past these, the rarer half is forgotten.
 MOST_EXITS = 300
 MOST_SEARCHES = 200
+# A page that this many have fetched is nobody's own.
+VIEWERS = 3
 # A visitor's search counts again only after this many others have made one.
 RECENT_SEEKERS = 16
 # In a log without referers, one passage in this many must be beyond doubt to make a link.
@@ -53,6 +56,12 @@ class Usage(Struct, array_like=True, gc=False):
     actual: dict[str, int] = {}  # where they found the link
     searches: dict[Pages, Search] = {}  # those that turned back
     seekers: list[str] = []
+    entries: int = 0  # sessions that began here
+    viewers: list[int] = []  # checksums of the first few clients that it was public to
+
+    def show_to(self, client: str) -> None:
+        if len(self.viewers) < VIEWERS and (viewer := crc32(client.encode())) not in self.viewers:
+            self.viewers.append(viewer)
 
     def possible_links(self) -> list[str]:
         """Without referers, a passage may be a hidden step back. In doubt, it is a link."""

@@ -18,10 +18,11 @@ from footfall.streams.book import StoredBook
 from footfall.streams.retraining import Retraining
 from footfall.streams.settings import Settings
 from footfall.streams.stages.rules import Rules
-from footfall.streams.stages.sitemap import SiteMap
+from footfall.streams.stages.settled import Settled
+from footfall.streams.stages.site import Site
 from footfall.streams.stages.traffic import Traffic
 from footfall.streams.stages.training import Training
-from footfall.streams.stages.visitors import Settled, Visitors
+from footfall.streams.stages.visitors import Visitors
 from footfall.streams.store import Store
 
 
@@ -43,7 +44,7 @@ class Pipeline:
         self._retraining = Retraining(store, self._training, settings.robots)
         self.rules = Rules(store, settings.rules)
         self.rules.apply_thresholds()
-        self.site_map = SiteMap(store, settings.links)
+        self.site = Site(store, settings)
         self.traffic = Traffic(store, settings.alerts)
         self.visitors = Visitors(
             store, settings, self.book.reader, self._signs, self._retraining.model
@@ -76,12 +77,13 @@ class Pipeline:
         self.rules.learn([*settled.clicks, *settled.statuses])
         for click_watcher in self.click_watchers:
             click_watcher(settled.clicks)
+        now = self.clock.now if until == END_OF_TIME else until
+        self.site.take([*settled.notices, *settled.closed], now)
         if closed := settled.closed:
             self._emit([session.record() for session in closed])
             for watcher in self.watchers:
                 watcher(closed)
             self.rules.learn(closed)
-            self.site_map.learn(closed)
             self._training.add([example for session in closed for example in session.examples])
 
     def _refresh(self, now: int) -> None:

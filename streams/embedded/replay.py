@@ -16,6 +16,7 @@ from footfall.streams.embedded.runner import Runner
 from footfall.streams.settings import Settings
 from footfall.streams.sources.feed import Inputs
 from footfall.streams.store import Saved, Store
+from footfall.streams.view import View
 
 # Requests between commits, each of which lets the store forget what it has saved.
 BATCH = 50_000
@@ -29,6 +30,7 @@ class Replay:
             self._database = stack.enter_context(open_state(None))
             self._store = Store(self._database)
             self.pipeline = stack.enter_context(closing(Pipeline(self._store, settings, emit)))
+            self.view = View(self._database, self._database, self._database, settings)
             self._stack = stack.pop_all()
 
     def __enter__(self) -> Self:

@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import cast
 
-from footfall.models.records import Alert, Prediction, Record
+from footfall.models.census.notices import Flow
+from footfall.models.records import Alert, Prediction, Record, Reject
 from footfall.models.requests import Request
 from footfall.streams.database import Database
 from footfall.streams.embedded.outputs import Outputs
@@ -16,6 +17,7 @@ from footfall.streams.sources.files import Growth
 from footfall.streams.stages.intake import Intake, Lines
 from footfall.streams.store import Store
 from footfall.streams.summary import Status, Summary
+from footfall.streams.view import View
 
 # The most work that a crash repeats, and about how long changed state waits in memory.
 CHECKPOINT_SECONDS = 2.0
@@ -33,7 +35,8 @@ class Runner:
         notify: Callable[[Alert], None] = lambda _: None,
     ) -> None:
         self.summary = Summary()
-        self.status = Status(ready=True)
+        self.view = View(database, database, database, settings)
+        self.status = Status(ready=True, view=self.view)
         self._database = database
         self._settings = settings
         self._store = Store(database)
@@ -55,11 +58,14 @@ class Runner:
     def take(self, batch: list[Lines]) -> None:
         """An empty batch is a quiet moment."""
         requests: list[Request] = []
+        rejected: list[Reject] = []
         for run in batch:
             found, rejects = self._intake.read(run)
             self.summary.read(len(found), rejects)
             self._emit(rejects)
             requests += found
+            rejected += rejects
+        self.pipeline.site.census.read(Flow.of(requests, rejected))
         if requests:
             self.outputs.replace_old()
             self.pipeline.feed(requests)
@@ -116,4 +122,4 @@ class Runner:
         status.firing = pipeline.traffic.firing
         status.log_time = pipeline.clock.latest or None
         status.rule_count, status.model = pipeline.rules.rule_count, pipeline.visitors.model
-        status.evicted_counters = pipeline.rules.evicted
+        status.evicted_counters = pipeline.rules.evicted + pipeline.site.evicted

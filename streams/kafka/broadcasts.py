@@ -1,4 +1,8 @@
-"""The rule book, the robot model and the signs, which every worker follows on compacted topics."""
+"""What every worker follows on compacted topics.
+
+It predicts and judges with the rule book, the model and the signs. The state of the site and
+traffic stages lets it answer for the whole cluster.
+"""
 
 from collections.abc import Coroutine, Sequence
 from functools import partial
@@ -15,6 +19,7 @@ from footfall.streams.kafka.topics import topic
 from footfall.streams.model_files import load_model
 from footfall.streams.settings import Settings
 from footfall.streams.store import Changes, Table
+from footfall.streams.view import View
 
 
 class Broadcasts:
@@ -23,7 +28,12 @@ class Broadcasts:
         self._replicas = [
             Replica(directory / name, TopicPartition(topic(settings.kafka, name), 0))
             for name in ("rulebook", "model", "signs")
+        ] + [
+            Replica(directory / name, TopicPartition(topic(settings.kafka, f"{name}-changelog"), 0))
+            for name in ("site", "traffic")
         ]
+        book, _, _, site, traffic = (replica.saved for replica in self._replicas)
+        self.view = View(site, traffic, book, settings)
         self.book = StoredBook(partial(Table, self._replicas[0].saved))
         self._models: Table[str, RobotModel] = Table(
             self._replicas[1].saved, "model", str, RobotModel
@@ -41,7 +51,13 @@ class Broadcasts:
 
     async def open(self, options: dict[str, Any]) -> list[Coroutine[Any, Any, None]]:
         """Catch up. Gives the coroutines that keep up."""
-        tables: list[Sequence[Table[Any, Any]]] = [self.book.tables, [self._models], [self.signs]]
+        tables: list[Sequence[Table[Any, Any]]] = [
+            self.book.tables,
+            [self._models],
+            [self.signs],
+            [],
+            [],
+        ]
         return [
             _follow(replica, await replica.open(options), its_tables)
             for replica, its_tables in zip(self._replicas, tables, strict=True)

@@ -11,6 +11,7 @@ from zlib import crc32
 from msgspec.structs import replace
 
 from footfall.models.addresses import network_of
+from footfall.models.census.notices import Flow
 from footfall.models.clock import Clock
 from footfall.models.records import Reject
 from footfall.models.requests import Request
@@ -45,25 +46,29 @@ class IntakeTask(Task):
 
     async def handle(self, messages: Sequence[Any]) -> None:
         requests: list[Request] = []
+        rejected: list[Reject] = []
         for message in messages:
             if message.offset < self.ledger.offset:
                 continue
             self.ledger.offset = message.offset + 1
             if message.headers and (token := dict(message.headers).get(FLUSH_HEADER)):
                 self._progress.flush = token.hex()
-                self._pass_on(requests)
-                requests = []
+                self._pass_on(requests, rejected)
+                requests, rejected = [], []
                 continue
             found, rejects = self._read(message)
             requests += found
+            rejected += rejects
             self.context.summary.read(len(found), rejects)
             self.emit(rejects)
-            if len(requests) >= TURN_LINES:
-                self._pass_on(requests)
-                requests = []
+            if len(requests) + len(rejected) >= TURN_LINES:
+                self._pass_on(requests, rejected)
+                requests, rejected = [], []
                 await asyncio.sleep(0)
         if requests:
-            self._pass_on(requests)
+            self._pass_on(requests, rejected)
+        else:
+            self._count([], rejected)
 
     def may_be_idle(self) -> bool:
         return time.monotonic() - self._reported >= IDLE_SECONDS
@@ -90,7 +95,13 @@ class IntakeTask(Task):
                 log.warning("%s names a format that cannot serve: %a", FORMAT_HEADER, str(error))
         return Intake(settings, log.warning)
 
-    def _pass_on(self, requests: list[Request]) -> None:
+    def _count(self, requests: list[Request], rejects: list[Reject]) -> None:
+        if requests or rejects:
+            flow = Flow.of(requests, rejects)
+            self.forward(self.context.partition("news"), [flow], Progress(), aside=True)
+
+    def _pass_on(self, requests: list[Request], rejects: list[Reject]) -> None:
+        self._count(requests, rejects)
         for _ in self._clock.cut(requests, self.context.settings.sessions.step, time.time()):
             pass
         self._heard = time.monotonic()

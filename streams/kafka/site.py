@@ -1,4 +1,4 @@
-"""The site task: closed sessions in, and now and then the links to add out."""
+"""The site task: news of the whole site in, and now and then the links to add out."""
 
 import asyncio
 import logging
@@ -10,11 +10,13 @@ from msgspec import Struct, msgpack
 
 from footfall.models.errors import FootfallError
 from footfall.models.records import Suggestion
-from footfall.models.sessions import ClosedSession
 from footfall.models.site.advice import suggestions
 from footfall.streams.kafka.task import Task
-from footfall.streams.stages.sitemap import SiteMap
+from footfall.streams.stages.site import News, Site
 from footfall.streams.store import Store
+
+# While no news comes, the clock moves on in steps of this length, so that entries still expire.
+QUIET_SECONDS = 60
 
 log = logging.getLogger(__name__)
 
@@ -26,30 +28,35 @@ class _Progress(Struct):
 
 class SiteTask(Task):
     stage = "site"
-    source = "closed"
+    source = "news"
 
     def restore(self, store: Store) -> None:
-        self.site_map = SiteMap(store, self.context.settings.links)
+        self.site = Site(store, self.context.settings)
         self._progress = store.cell("site", _Progress)
         self._committed = self._taken = self._progress.packs
         self._began = time.monotonic()
+        self._heard = self._began, self.site.census.totals.now
         self._job: asyncio.Task[list[Suggestion]] | None = None
 
     async def handle(self, messages: Sequence[Any]) -> None:
         for pack in filter(None, map(self.unpack, messages)):
-            self.site_map.learn(msgpack.decode(pack.items, type=list[ClosedSession]))
+            now = pack.progress.now if pack.progress else 0
+            self.site.take(msgpack.decode(pack.items, type=list[News]), now)
+            self._heard = time.monotonic(), self.site.census.totals.now
             self._progress.packs += 1
 
     async def tend(self) -> None:
         """Simulating takes seconds, so a thread does it, on what was last committed."""
         settings = self.context.settings
+        if (quiet := int(time.monotonic() - self._heard[0])) >= QUIET_SECONDS:
+            self.site.take([], self._heard[1] + quiet - quiet % QUIET_SECONDS)
         if self._job and self._job.done():
             self._publish(self._job)
             self._job, self._progress.published = None, self._taken
         is_due = time.monotonic() - self._began >= settings.links.interval
         if is_due and not self._job and self._committed > self._progress.published:
             self._began, self._taken = time.monotonic(), self._committed
-            arguments = self.site_map.surveys(), settings.ants, settings.links.top
+            arguments = self.site.map.surveys(), settings.ants, settings.links.top
             self._job = asyncio.create_task(asyncio.to_thread(suggestions, *arguments))
         self._committed = self._progress.packs  # a checkpoint follows
 

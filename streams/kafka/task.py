@@ -127,14 +127,25 @@ class Task(ABC):
         self.ledger.offset = message.offset + 1
         return pack
 
-    def forward(self, to: TopicPartition, items: Sequence[object], progress: Progress) -> None:
-        """Send items to the next stage with the next checkpoint, exactly once."""
+    def forward(
+        self,
+        to: TopicPartition,
+        items: Sequence[object],
+        progress: Progress,
+        *,
+        aside: bool = False,
+    ) -> None:
+        """Send items to the next stage with the next checkpoint, exactly once.
+
+        Where two stages write to one topic, one sends `aside`, under numbers of its own.
+        """
+        sender = -1 - self.number if aside else self.number
         receiver, parts = f"{to.topic}/{to.partition}", list(bundles(items))
         for part in parts:
             sequence = self.ledger.sent.get(receiver, 0)
             self.ledger.sent[receiver] = sequence + 1
             last = progress if part is parts[-1] else None
-            pack = Pack(MESSAGE_VERSION, self.number, sequence, part, last)
+            pack = Pack(MESSAGE_VERSION, sender, sequence, part, last)
             self._outbox[to].append((None, msgspec.msgpack.encode(pack)))
 
     def broadcast(self, to: TopicPartition, changes: Changes) -> None:

@@ -35,7 +35,7 @@ class _Layout(NamedTuple):
 
 _LAYOUTS = {
     **dict.fromkeys(["raw", "requests", *OUTPUTS, "links"], _Layout()),
-    **dict.fromkeys(["lessons", "closed", "examples", "minutes"], _Layout(single=True)),
+    **dict.fromkeys(["lessons", "news", "examples", "minutes"], _Layout(single=True)),
     **dict.fromkeys(
         [
             "rulebook",

@@ -13,7 +13,8 @@ from footfall.models.traffic.minutes import MINUTE, Minute
 from footfall.streams.kafka.horizon import Horizon
 from footfall.streams.kafka.messages import Progress
 from footfall.streams.kafka.task import Task
-from footfall.streams.stages.visitors import Settled, Visitors
+from footfall.streams.stages.settled import Settled
+from footfall.streams.stages.visitors import Visitors
 from footfall.streams.store import Store
 from footfall.streams.timeline import Timeline
 
@@ -122,7 +123,7 @@ class VisitorsTask(Task):
         if examples := [example for session in closed for example in session.examples]:
             self.forward(self.context.partition("examples"), examples, progress)
         instructive = [session for session in closed if session.teaches_rules]
-        if instructive:
-            self.forward(self.context.partition("closed"), instructive, progress)
+        if news := [*settled.notices, *instructive]:
+            self.forward(self.context.partition("news"), news, progress)
         if lessons := [*settled.clicks, *settled.statuses, *instructive]:
             self.forward(self.context.partition("lessons"), lessons, progress)

@@ -81,13 +81,14 @@ class _Worker:
         group = context.settings.kafka.prefix
         self._visitors = Crew(VisitorsTask, context, group)
         self._rules = Crew(RulesTask, context, group)
+        self._site = Crew(SiteTask, context, group)
         self._traffic = Crew(TrafficTask, context, group)
         self._agents: list[Crew[Any]] = [
             self._visitors,
             self._rules,
             self._traffic,
             Crew(TrainingTask, context, group),
-            Crew(SiteTask, context, group),
+            self._site,
         ]
         self._crews = [self._raw.crew, *self._agents]
         self._app = make_app(context, self._agents, self._guard)
@@ -125,6 +126,7 @@ class _Worker:
         await self._context.outputs.start()
         for follower in await self._context.broadcasts.open(self._context.options):
             self._spawn(follower)
+        self._context.status.view = self._context.broadcasts.view
         self._spawn(self._raw.read())
         for crew in self._agents:
             self._spawn(self._tend(crew))
@@ -153,7 +155,9 @@ class _Worker:
             status.open_sessions = sum(task.visitors.progress.open_sessions for task in visitors)
             status.log_time = min((task.horizon.certain() for task in visitors), default=0) or None
             status.rule_count = rules.rules.rule_count if rules else None
-            status.evicted_counters = rules.rules.evicted if rules else None
+            site = self._site.tasks.get(0)
+            evicted = (rules.rules.evicted if rules else 0) + (site.site.evicted if site else 0)
+            status.evicted_counters = evicted if rules or site else None
             traffic = self._traffic.tasks.get(0)
             status.firing = traffic.traffic.firing if traffic else None
             status.model = self._context.broadcasts.model

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from footfall.models.census import notices
 from footfall.models.records import Verdict, utc
 from footfall.models.requests import Request
 from footfall.models.resources import Resource
@@ -11,9 +12,10 @@ from footfall.models.robots.model import RobotModel
 from footfall.models.robots.neighbours import Judged
 from footfall.models.robots.rulings import FRAMED_PAGES
 from footfall.models.robots.verdicts import Case, Opinion, decide, examine, stands
-from footfall.models.sessions import ClosedSession, Session
+from footfall.models.sessions import Session
 from footfall.models.visitors import Visitor
 from footfall.streams.settings import Settings
+from footfall.streams.stages.settled import Settled
 from footfall.streams.stages.witnesses import Testimony, Witnesses
 
 # An open session is judged at these numbers of requests and then at each doubling, so cost grows
@@ -40,6 +42,7 @@ class Docket:
         self._lists = Lists(settings.lists)
         self._step = settings.sessions.step
         self._budget = settings.robots.false_budget
+        self._strict_budget = settings.export.false_budget
         self._hearings: list[_Hearing] = []
 
     def consider(self, visitor: Visitor, session: Session, request: Request) -> None:
@@ -64,16 +67,10 @@ class Docket:
         self._hear(visitor, session, final=True)
         self._witnesses.remember(session, visitor.history)
 
-    @property
-    def sessions(self) -> list[tuple[Session, bool]]:
-        """Those that wait, and whether each closes."""
-        return [(hearing.session, hearing.examples is not None) for hearing in self._hearings]
-
-    def decide(self, model: RobotModel) -> tuple[list[Verdict], list[ClosedSession]]:
-        verdicts: list[Verdict] = []
-        closed: list[ClosedSession] = []
+    def decide(self, model: RobotModel, settled: Settled) -> None:
         if not self._hearings:
-            return verdicts, closed
+            return
+        sure_score = model.threshold(self._strict_budget)
         hearings, self._hearings = self._hearings, []
         cases = [hearing.case for hearing in hearings]
         snapshots = [hearing.features for hearing in hearings if hearing.case.ruling is None]
@@ -90,10 +87,13 @@ class Docket:
                 trail.robot = session.verdict == "robot"
             judged = _judged(hearing, opinion, model)
             self._witnesses.note(session, judged)
-            verdicts.append(_record(session, judged))
+            session.opinion = _told(hearing, judged, sure_score)
+            settled.verdicts.append(_record(session, judged))
+            settled.notices.append(session.notice(hearing.time, final=judged.final))
+            if session.held_clicks:
+                settled.clicks.extend(session.release_clicks(closing=judged.final))
             if hearing.examples is not None:
-                closed.append(session.closed(judged, hearing.examples))
-        return verdicts, closed
+                settled.closed.append(session.closed(judged, hearing.examples))
 
     def _hear(self, visitor: Visitor, session: Session, *, final: bool) -> None:
         testimony = self._witnesses.on(session, visitor.history, final=final)
@@ -144,6 +144,19 @@ def _judged(hearing: _Hearing, opinion: Opinion, model: RobotModel) -> Judged:
         opinion.reasons,
         model.version,
         hearing.features,
+    )
+
+
+def _told(hearing: _Hearing, judged: Judged, sure_score: float) -> notices.Opinion:
+    return notices.Opinion(
+        judged.verdict,
+        judged.score,
+        judged.kind,
+        judged.actor,
+        hearing.testimony.signature,
+        judged.identity,
+        judged.reasons,
+        judged.score >= sure_score,
     )
 
 

@@ -49,7 +49,7 @@ class Minutes:
         """They are in their sessions, whose verdicts are up to date."""
         shares: defaultdict[tuple[int, str], list[Request]] = defaultdict(list)
         for request in requests:
-            if not request.late:
+            if not (request.late or request.is_implied):
                 shares[request.time // HALF, request.visitor].append(request)
         for (half, key), share in shares.items():
             start = half // 2 * MINUTE

@@ -1,7 +1,6 @@
 """The site-map stage: people's closed sessions in; pages, links and searches kept."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from functools import partial
 from itertools import groupby, pairwise
@@ -17,7 +16,7 @@ from footfall.models.site.walks import searches_of, steps_of
 from footfall.models.visitors import DAY
 from footfall.streams.fading import Fading
 from footfall.streams.site_files import load_site
-from footfall.streams.store import Store
+from footfall.streams.store import Store, Table
 
 # A page is forgotten once it has not been viewed for as long as its views would take to fade.
 HALF_LIFE = 30 * DAY
@@ -27,6 +26,11 @@ LONGEST_READING = 300
 SKIMMED_PAGES = 10
 
 PageKey = tuple[str, str]  # site and page
+_TABLE = "site.pages"
+
+
+def usages_in(store: Store) -> Table[PageKey, Usage]:
+    return store.table(_TABLE, PageKey, Usage)
 
 
 class SiteMap:
@@ -34,19 +38,12 @@ class SiteMap:
         self._settings = settings
         self._known = load_site(Path(settings.site)) if settings.site else None
         self._pages = Fading[PageKey, Usage](
-            store, "site.pages", PageKey, Usage, lambda _, u: expiry_of(u.time, u.views, HALF_LIFE)
+            store, _TABLE, PageKey, Usage, lambda _, u: expiry_of(u.time, u.views, HALF_LIFE)
         )
 
     @property
     def evicted(self) -> int:
         return self._pages.census.evicted
-
-    def learn(self, sessions: Iterable[ClosedSession]) -> None:
-        for session in sessions:
-            if session.teaches_rules:
-                self._learn(session)
-                for _ in self._pages.expire(session.end, self._settings.most_pages):
-                    pass
 
     def surveys(self) -> list[Survey]:
         """As committed, for each site; the busiest first."""
@@ -56,7 +53,8 @@ class SiteMap:
         found = [Survey(host, each, self._known, self._settings) for host, each in sites.items()]
         return sorted(found, key=lambda survey: -survey.searches)
 
-    def _learn(self, session: ClosedSession) -> None:
+    def learn(self, session: ClosedSession) -> None:
+        self._pages.expire(session.end, self._settings.most_pages)
         runs = groupby(zip(session.pages, session.views, strict=True), itemgetter(0))
         pages, views = zip(*(next(run) for _, run in runs), strict=True)
         stays = [later.time - view.time for view, later in pairwise(views)]
@@ -66,6 +64,9 @@ class SiteMap:
         for page, view in zip(pages, views, strict=True):
             usages[page].views += 1
             usages[page].load_seconds += view.load
+            if view.is_public:
+                usages[page].show_to(session.client)
+        usages[pages[0]].entries += 1
         for page, stay in zip(pages, stays, strict=False):
             usages[page].readings += 1
             usages[page].reading_seconds += min(max(0, stay), LONGEST_READING)

@@ -2,19 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from typing import NamedTuple
 
 from msgspec import Struct
 
+from footfall.models.census.costs import SLOT
 from footfall.models.errors import FootfallError
-from footfall.models.records import Prediction, Verdict, utc
+from footfall.models.records import Prediction, utc
 from footfall.models.requests import Request
 from footfall.models.robots.model import RobotModel
 from footfall.models.rules.book import Book
-from footfall.models.rules.context import Click, Context, PageStatus
+from footfall.models.rules.context import Context
 from footfall.models.rules.predictor import Predictor
-from footfall.models.sessions import ClosedSession, Session, in_time_order
-from footfall.models.traffic.minutes import Minute
+from footfall.models.sessions import Session, in_time_order
 from footfall.models.traffic.signs import Sign, Signature
 from footfall.models.visitors import Trail, Visitor
 from footfall.streams.identities import Identities
@@ -23,6 +22,8 @@ from footfall.streams.stages.docket import Docket
 from footfall.streams.stages.fragments import Fragments
 from footfall.streams.stages.gone import GonePages
 from footfall.streams.stages.minutes import Minutes
+from footfall.streams.stages.prefetches import implied_view
+from footfall.streams.stages.settled import Settled
 from footfall.streams.stages.witnesses import Witnesses
 from footfall.streams.store import Store, Table
 from footfall.streams.timeline import Timeline
@@ -36,14 +37,6 @@ class Progress(Struct):
     late: int = 0  # requests that arrived behind it
     open_sessions: int = 0
     key: str | None = None  # a digest of the privacy key that its clients were hashed with
-
-
-class Settled(NamedTuple):
-    verdicts: list[Verdict]
-    closed: list[ClosedSession]
-    minutes: list[Minute]
-    clicks: list[Click]
-    statuses: list[PageStatus]
 
 
 class Visitors:
@@ -81,7 +74,7 @@ class Visitors:
 
     def arrive(self, requests: list[Request]) -> list[Prediction]:
         """Predict at once, and queue the requests until the watermark passes them."""
-        predictions = []
+        predictions: list[Prediction] = []
         slots: defaultdict[int, list[Request]] = defaultdict(list)
         visitors, settings, step = self._visitors, self._sessions, self._step
         watermark, fragments = self.progress.watermark, self._fragments
@@ -92,11 +85,13 @@ class Visitors:
             if request.time < watermark:
                 visitor = self._late(request, visitor)
             trail = visitor.arrive(request, settings)
+            slot = slots[request.time - request.time % step + step]
+            if (request.prefetched or trail.prefetched) and (view := implied_view(trail, request)):
+                predictions += self._view(view, visitor, trail)
+                slot.append(view)
             if request.page and not (fragments and fragments.knows(request)):
-                visitor.views += 1
-                if not trail.robot and (new := self._predict(request, visitor, trail)):
-                    predictions.append(new)
-            slots[request.time - request.time % step + step].append(request)
+                predictions += self._view(request, visitor, trail)
+            slot.append(request)
         for end, slot in slots.items():
             self._pending.add(end, slot)
         return predictions
@@ -117,28 +112,19 @@ class Visitors:
     def settle(self, until: int) -> Settled:
         """Settle and close all that is due. For a quiet source or a flush: no line turns late."""
         until -= until % self._step
-        settled = Settled([], [], [], [], [])
+        settled = Settled()
         while (end := self._pending.first()) is not None and end <= until:
             settled.minutes.extend(self._minutes.close(end - self._step))
             self._close_until(end - self._step)
-            clicked = self._add(requests := sorted(self._pending.pop(), key=in_time_order))
-            self._decide(settled)
+            clicked = self._add(requests := sorted(self._pending.pop(), key=in_time_order), settled)
+            self._docket.decide(self.model, settled)
             settled.clicks.extend(click for each in clicked for click in each.release_clicks())
             settled.statuses.extend(self._gone.news(requests))
             self._minutes.add(requests)
         settled.minutes.extend(self._minutes.close(until))
         self._close_until(until)
-        self._decide(settled)
+        self._docket.decide(self.model, settled)
         return settled
-
-    def _decide(self, settled: Settled) -> None:
-        heard = self._docket.sessions
-        verdicts, closed = self._docket.decide(self.model)
-        for session, closing in heard:
-            if session.held_clicks:
-                settled.clicks.extend(session.release_clicks(closing=closing))
-        settled.verdicts.extend(verdicts)
-        settled.closed.extend(closed)
 
     def _close_until(self, until: int) -> None:
         """In the order of time, since what a session leaves behind bears on its neighbours."""
@@ -153,19 +139,23 @@ class Visitors:
         request.visitor += BACKLOG
         return self._visitors.ensure(request.visitor, Visitor)
 
-    def _predict(self, request: Request, visitor: Visitor, trail: Trail) -> Prediction | None:
+    def _view(self, request: Request, visitor: Visitor, trail: Trail) -> list[Prediction]:
+        """One prediction, or none."""
+        visitor.views += 1
+        if trail.robot:
+            return []
         context = trail.view(request, self._keep_reloads)
         predicted = self._predictor.predict(context, request.time)
         for onlooker in self.onlookers:
             onlooker(request, context)
         trail.expect(predicted)
         if not predicted:
-            return None
+            return []
         id = f"{trail.session}-p{visitor.views}"
         when, host = utc(request.time), request.host or None
-        return Prediction(id, trail.session, request.client, when, request.page, predicted, host)
+        return [Prediction(id, trail.session, request.client, when, request.page, predicted, host)]
 
-    def _add(self, requests: list[Request]) -> list[Session]:
+    def _add(self, requests: list[Request], settled: Settled) -> list[Session]:
         """Add requests to their sessions, in the order given. Gives the session of each click."""
         visitors, settings, docket = self._visitors, self._sessions, self._docket
         watermark = self.progress.watermark
@@ -185,6 +175,8 @@ class Visitors:
                     opened.append(session)
             if request.page and self._fragments:
                 self._fragments.sift(request, session)
+            if session.verdict != "undecided" and time // SLOT != session.end // SLOT:
+                settled.notices.append(session.notice(session.end, final=False))
             session.add(request)
             if request.context:
                 clicked.append(session)

@@ -34,6 +34,7 @@ class Testimony(NamedTuple):
     address: Address
     network: Network
     actor: str | None  # its name, if it is a robot
+    signature: Signature | None  # of its campaign
 
     def features(self) -> bytes:
         return snapshot(self.facts.behaviour, self.facts.history, self.address, self.network)
@@ -92,7 +93,7 @@ class Witnesses:
             final,
         )
         actor = crawler.name if crawler else signature and campaign_name(signature)
-        return Testimony(facts, address, network, actor)
+        return Testimony(facts, address, network, actor, signature)
 
     def remember(self, session: Session, history: History) -> None:
         """A session closes."""

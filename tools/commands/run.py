@@ -17,6 +17,8 @@ from footfall.streams.sources.feed import Feed, Inputs
 from footfall.streams.sources.files import Growth
 from footfall.streams.webhook import webhook
 from footfall.tools import summary
+from footfall.tools.api.routes import api
+from footfall.tools.exports.files import replace_file
 from footfall.tools.interrupts import stop_requests
 from footfall.tools.memory import spare_the_collector
 from footfall.tools.options import (
@@ -26,12 +28,16 @@ from footfall.tools.options import (
     with_inputs,
     with_log_settings,
 )
+from footfall.tools.report import report, report_page
 from footfall.tools.terminal import echo_json, warn
+
+REPORT = "report.html"
+MOST_WARNINGS = 20
 
 
 @click.command()
 @with_inputs
-@click.option("--out", type=DIRECTORY, help="Write the records here, as NAME.jsonl files.")
+@click.option("--out", type=DIRECTORY, help="Write report.html and the NAME.jsonl records here.")
 @click.option("--state", type=DIRECTORY, help="Keep state here, so that a later run carries on.")
 @click.option("--flush", is_flag=True, help="With --state: close the open sessions at the end.")
 @port_option
@@ -59,13 +65,20 @@ def run(
       footfall run access.log --follow --out out --state state
     """
     spare_the_collector()
+    warnings: list[str] = []
+
+    def note(warning: str) -> None:
+        warn(warning)
+        warnings[:] = [*warnings[1 - MOST_WARNINGS :], warning]
+
     with ExitStack() as stack:
         database = stack.enter_context(open_state(state))
         stop = stack.enter_context(stop_requests())
         notify = stack.enter_context(webhook(settings.alerts.webhook, warn))
-        runner = Runner(database, settings, out, append=bool(state), warn=warn, notify=notify)
+        runner = Runner(database, settings, out, append=bool(state), warn=note, notify=notify)
         stack.enter_context(closing(runner))
-        stack.enter_context(serve(port, settings.http.bind, runner.summary, runner.status))
+        routes = api(settings, runner.status, note, warnings)
+        stack.enter_context(serve(port, settings.http, runner.summary, runner.status, routes))
         if runner.outputs.unexpected:
             warn(f"{out} has records that did not come from {state}; the new ones follow them")
         was_used = bool(runner.pipeline.clock.now)
@@ -73,6 +86,11 @@ def run(
         feed = stack.enter_context(closing(runner.open(inputs, growth)))
         is_cut_short = not _read(runner, feed, stop) and not feed.is_live
         runner.finish(flush=state is None or (flush and not is_cut_short))
+        if runner.summary.late:
+            note(_lateness(runner, settings, state if was_used else None))
+        if out and (runner.summary.requests or not (out / REPORT).exists()):
+            data = report(runner.view, [*warnings, *feed.problems])
+            replace_file(out / REPORT, report_page(data))
         rules = nlargest(summary.TOP, runner.pipeline.rules.listing("global"), lambda r: r.sessions)
     if runner.summary.requests or not feed.problems:
         if as_json:
@@ -81,8 +99,6 @@ def run(
             click.echo(summary.as_text(runner.summary, rules))
     if feed.skipped:
         click.echo(f"Skipped {feed.skipped:,} lines that had been read before", err=True)
-    if runner.summary.late:
-        warn(_lateness(runner, settings, state if was_used else None))
     if problems := feed.problems + ["stopped before the end of the logs"] * is_cut_short:
         raise FootfallError("; ".join(problems))
 

@@ -11,9 +11,9 @@ from importlib.resources import files
 import msgspec
 
 
-def page(name: str, title: str, data: object) -> str:
-    """From `NAME.html`, `NAME.css` and `NAME.js`, each after what all pages share."""
-    script = _asset("base.js") + _asset(f"{name}.js")
+def page(name: str, title: str, data: object, parts: tuple[str, ...] = ()) -> str:
+    """From `NAME.html`, `NAME.css` and `NAME.js`, after what all pages share and its `parts`."""
+    script = "".join(_asset(f"{each}.js") for each in ("base", *parts, name))
     digest = b64encode(sha256(script.encode()).digest()).decode()
     policy = (
         f"default-src 'none'; script-src 'sha256-{digest}'; style-src 'unsafe-inline'; "

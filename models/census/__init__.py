@@ -1,0 +1,1 @@
+"""Who the traffic is, and what it costs."""

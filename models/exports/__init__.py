@@ -1,0 +1,1 @@
+"""What a web server can act on: whom to slow down, and what to prefetch."""

@@ -1,0 +1,90 @@
+"""The entries that are in force, under the user's policy."""
+
+import re
+from collections.abc import Iterable
+from ipaddress import ip_network
+from typing import NamedTuple
+
+from footfall.models.addresses import network_of
+from footfall.models.exports.conduct import Entry, Scope
+from footfall.models.exports.settings import Action, ExportSettings
+from footfall.models.networks import NAMED, Networks
+from footfall.models.robots.lists import Entries
+
+# nginx tries each of them in turn, for every request.
+MOST_AGENTS = 500
+
+_UNSAFE = re.compile(r"[^A-Za-z0-9._]+")
+
+
+class Listed(NamedTuple):
+    scope: Scope
+    value: str
+    action: Action
+    actor: str  # the key that its requests share; safe in a header and in nginx's files
+    kind: str
+    until: int
+
+
+class Blocklist:
+    def __init__(
+        self,
+        entries: Iterable[Entry],
+        now: int,
+        settings: ExportSettings,
+        allowed: Entries,
+        proxies: tuple[str, ...],
+    ) -> None:
+        self.now = now
+        names = *NAMED, *proxies, *allowed.networks
+        networks = (each for name in names for each in NAMED.get(name, name).split())
+        self.spared_networks = sorted({str(ip_network(each, strict=False)) for each in networks})
+        self.spared_agents = allowed.agents
+        self._spared = Networks(names)
+        current = (entry for entry in entries if entry.until > now and self._can_list(entry))
+        listed = (_listed(entry, settings) for entry in current)
+        ranked = sorted((each for each in listed if each.action != "allow"), key=_rank)
+        agents = [each for each in ranked if each.scope == "agent"][:MOST_AGENTS]
+        others = [each for each in ranked if each.scope != "agent"]
+        self.entries = (agents + others)[: settings.most_entries]
+        self.left_out = len(ranked) - len(self.entries)
+        self._by_value = {(each.scope, each.value): each for each in self.entries}
+
+    def find(self, client: str, user_agent: str) -> Listed | None:
+        """As the nginx include does."""
+        get = self._by_value.get
+        found = (
+            get(("address", client))
+            or get(("network", network_of(client)))
+            or get(("agent", user_agent))
+        )
+        if found is None or client in self._spared:
+            return None
+        return None if any(a.lower() in user_agent.lower() for a in self.spared_agents) else found
+
+    def _can_list(self, entry: Entry) -> bool:
+        """Host names, hashes and addresses with a zone mean nothing to nginx."""
+        if entry.scope == "agent":
+            return True
+        try:
+            network = ip_network(entry.value)
+        except ValueError:
+            return False
+        return "%" not in entry.value and str(network.network_address) not in self._spared
+
+
+def _listed(entry: Entry, settings: ExportSettings) -> Listed:
+    action = settings.action(entry.kind, entry.actor)
+    if entry.scope == "address":
+        # Whatever name it claims, an address must not use up the limit of the name's owner.
+        is_named = entry.kind == "disguised" and action == "allow"
+        action = action if is_named else settings.action(entry.kind, "")
+        actor = f"{entry.kind}:{entry.value}"
+    else:
+        actor = _UNSAFE.sub("-", entry.actor).strip("-") or "unnamed"
+    return Listed(entry.scope, entry.value, action, actor, entry.kind, entry.until)
+
+
+def _rank(listed: Listed) -> tuple[bool, bool, int, str]:
+    """Campaigns stop the most, and then the latest offenders."""
+    return listed.scope == "address", listed.kind != "disguised", -listed.until, listed.value

@@ -1,0 +1,133 @@
+"""When an address, a network or a user agent has earned a place on the blocklist.
+
+A verdict may be wrong now and then; an entry turns people away. So an entry needs more evidence
+than a verdict, and any sign of a person behind it takes it off the list.
+"""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from footfall.models.census.notices import Notice, Opinion
+from footfall.models.traffic.crowds import Crowd
+from footfall.models.traffic.signs import Signature, campaign_name
+from footfall.models.visitors import DAY
+
+# What is known of an address lasts this long, and of a network or an agent twice as long.
+MEMORY_SECONDS = 7 * DAY
+# A crawler that says what it is needs no fresh evidence, and some come only once a month.
+DECLARED_SECONDS = 35 * DAY
+
+# One page may have had its assets over the other IP version. These many, or sessions, did not.
+BARE_PAGES = 4
+STRIKES = 3
+# Robots' addresses that it takes to list their network, and their user agent.
+NETWORK_ADDRESSES = 12
+AGENT_ADDRESSES = 200
+# Some robots of a campaign load a page's assets. Where more do, the agent has people.
+SHOWN_SHARE = 0.005
+# An nginx directive has to fit in 4 kB, escapes included.
+LONGEST_AGENT = 500
+
+Scope = Literal["address", "network", "agent"]
+
+
+class Entry(Struct, array_like=True, frozen=True, gc=False):
+    scope: Scope
+    value: str
+    kind: str
+    actor: str
+    until: int
+
+
+class Standing(Struct, array_like=True, gc=False):
+    """Of one address."""
+
+    time: int = 0
+    opinion: Opinion = field(default_factory=Opinion)  # the last that was not undecided, if any
+    user_agent: str | None = None
+    strikes: int = 0
+    spared_until: int = 0
+
+    def add(self, notice: Notice, lasts: int) -> Entry | None:
+        """Gives the entry that this notice earns it."""
+        self.time, opinion = max(self.time, notice.time), notice.opinion
+        if opinion.verdict != "undecided" or self.opinion.verdict == "undecided":
+            self.opinion, self.user_agent = opinion, notice.user_agent
+        if is_innocent(notice):
+            self.spared_until = self.time + MEMORY_SECONDS
+        kind = offence_of(notice)
+        if kind is None or not opinion.is_sure or self.spared_until > self.time:
+            return None
+        self.strikes += notice.final
+        is_plain = kind in ("scanner", "impostor", "denied", "image_harvester")
+        if is_plain or notice.pages >= BARE_PAGES or self.strikes >= STRIKES:
+            return Entry("address", notice.client, kind, opinion.actor or "", self.time + lasts)
+        return None
+
+
+class Repute(Struct, array_like=True, gc=False):
+    """Of a network, or of a user agent that names no crawler."""
+
+    time: int = 0
+    robots: float = 0  # sessions, halved every MEMORY_SECONDS
+    shown: float = 0
+    addresses: Crowd = field(default_factory=Crowd)  # of the robots
+    spared_until: int = 0
+
+    def add(self, signature: Signature, notice: Notice, address: int, lasts: int) -> Entry | None:
+        """`address` is a checksum of the client."""
+        (facet, value), time = signature, max(self.time, notice.time)
+        if time // DAY != self.time // DAY:
+            left = 0.5 ** ((time // DAY - self.time // DAY) * DAY / MEMORY_SECONDS)
+            self.robots, self.shown = self.robots * left, self.shown * left
+            self.addresses.forget(time - MEMORY_SECONDS)
+        self.time = time
+        if is_innocent(notice):
+            self.shown += notice.final
+            if facet == "network" or notice.browsed or not notice.rendered:
+                self.spared_until = time + 2 * MEMORY_SECONDS
+        elif offence_of(notice) in ("disguised", "scanner"):
+            self.robots += notice.final
+            self.addresses.add(address, time)
+            least = NETWORK_ADDRESSES if facet == "network" else AGENT_ADDRESSES
+            if self.addresses.size >= least and not self.is_shared:
+                scope: Scope = "network" if facet == "network" else "agent"
+                return Entry(scope, value, "disguised", campaign_name(signature), time + lasts)
+        return None
+
+    @property
+    def is_shared(self) -> bool:
+        return self.spared_until > self.time or self.shown > SHOWN_SHARE * self.robots
+
+
+def declared_entry(notice: Notice) -> Entry | None:
+    """For the user's policy to decide on."""
+    opinion, agent = notice.opinion, notice.user_agent or ""
+    if opinion.verdict == "robot" and opinion.is_declared and len(agent) <= LONGEST_AGENT:
+        until = notice.time + DECLARED_SECONDS
+        return Entry("agent", agent, opinion.kind or "other", opinion.actor or "", until)
+    return None
+
+
+def is_innocent(notice: Notice) -> bool:
+    opinion = notice.opinion
+    return (
+        opinion.verdict == "human"
+        or (notice.rendered and opinion.verdict != "robot")
+        or opinion.kind in ("mail_proxy", "sync_client")
+        or opinion.identity == "verified"
+        or (opinion.is_declared and opinion.kind in ("search_engine", "feed_reader"))
+    )
+
+
+def offence_of(notice: Notice) -> str | None:
+    """The kind under which its address may be listed."""
+    opinion = notice.opinion
+    if opinion.verdict != "robot":
+        return None
+    if notice.listed == "deny":
+        return "denied"
+    if opinion.identity == "impostor":
+        return "impostor"
+    return None if opinion.is_declared else opinion.kind

@@ -1,0 +1,110 @@
+"""The census: whose the traffic is over time, and which robots cost the most."""
+
+from zlib import crc32
+
+from msgspec import Struct, field
+
+from footfall.models.addresses import network_of
+from footfall.models.census.costs import SLOT, Cost, Prefetches
+from footfall.models.census.notices import Flow, Notice, Opinion, Party, Rejected
+from footfall.models.sessions import Clicks, ClosedSession
+from footfall.models.traffic.crowds import Crowd
+from footfall.models.traffic.minutes import LONGEST_NAME
+from footfall.models.visitors import DAY
+from footfall.streams.store import Store
+from footfall.streams.top import Top
+
+SLOTS_A_DAY = DAY // SLOT
+# Days share this many rows, so the oldest are overwritten.
+KEPT_DAYS = 1024
+
+
+class Day(Struct, array_like=True, gc=False):
+    number: int
+    slots: dict[int, list[int]] = {}  # for each party, its requests and its bytes
+
+
+class Totals(Struct):
+    now: int = 0  # the log's time
+    costs: list[Cost] = field(default_factory=lambda: [Cost() for _ in Party])
+    sessions: list[int] = field(default_factory=lambda: [0 for _ in Party])
+    kinds: dict[str, Cost] = {}  # of robots
+    clicks: Clicks = field(default_factory=Clicks)
+    prefetches: Prefetches = field(default_factory=Prefetches)
+    rejected: dict[str, Rejected] = {}
+    lacks: tuple[str, ...] = ()
+
+
+class Robots(Struct, array_like=True, gc=False):
+    """The robots of one actor, network or address, and the verdict on the last of them."""
+
+    cost: Cost = field(default_factory=Cost)
+    sessions: int = 0
+    time: int = 0
+    client: str = ""
+    user_agent: str = ""
+    opinion: Opinion = field(default_factory=Opinion)
+    addresses: Crowd | None = None  # of an actor
+
+
+class Path(Struct, array_like=True, gc=False):
+    cost: Cost = field(default_factory=Cost)
+
+
+class Census:
+    def __init__(self, store: Store) -> None:
+        self.totals = store.cell("census", Totals)
+        self.days = store.table("census.days", int, Day)
+        self.actors = Top[Robots](store, "census.actors", Robots)
+        self.networks = Top[Robots](store, "census.networks", Robots)
+        self.clients = Top[Robots](store, "census.clients", Robots)
+        self.paths = Top[Path](store, "census.paths", Path)
+
+    def read(self, flow: Flow) -> None:
+        totals = self.totals
+        self._count(Party.ALL, flow.slots)
+        self._count(Party.UNATTRIBUTABLE, flow.anonymous)
+        totals.lacks = totals.lacks if flow.lacks is None else flow.lacks
+        for reason, rejected in flow.rejected.items():
+            if (known := totals.rejected.setdefault(reason, rejected)) is not rejected:
+                known.count += rejected.count
+
+    def close(self, session: ClosedSession) -> None:
+        self.totals.clicks.add(session.clicks)
+        self.totals.prefetches.add(session.prefetches)
+
+    def charge(self, notice: Notice) -> None:
+        opinion, party = notice.opinion, notice.opinion.party
+        self.totals.sessions[party] += notice.final
+        self._count(party, notice.bill.slots)
+        if opinion.verdict != "robot":
+            return
+        cost, kind = (
+            notice.bill.total,
+            "impostor" if opinion.identity == "impostor" else opinion.kind,
+        )
+        self.totals.kinds.setdefault(kind or "other", Cost()).add(cost)
+        for path, each in notice.bill.paths.items():
+            self.paths.use(path).cost.add(each)
+        # Scanners borrow many names, and none is theirs.
+        actor = self.actors.use(f"{kind} {(kind != 'scanner' and opinion.actor) or ''}")
+        actor.addresses = actor.addresses or Crowd()
+        actor.addresses.add(crc32(notice.client.encode()), 0)
+        client, agent = notice.client, (notice.user_agent or "")[:LONGEST_NAME]
+        for robots in actor, self.networks.use(network_of(client)), self.clients.use(client):
+            robots.cost.add(cost)
+            robots.sessions += notice.final
+            robots.time, robots.client, robots.user_agent = notice.time, client, agent
+            robots.opinion = opinion
+
+    def _count(self, party: Party, slots: dict[int, Cost]) -> None:
+        for slot, cost in slots.items():
+            self.totals.costs[party].add(cost)
+            number = slot // SLOTS_A_DAY
+            day = self.days[number % KEPT_DAYS]
+            if day is None or day.number < number:
+                day = self.days[number % KEPT_DAYS] = Day(number)
+            if day.number == number:
+                counts = day.slots.get(slot) or day.slots.setdefault(slot, [0] * 2 * len(Party))
+                counts[2 * party] += cost.requests
+                counts[2 * party + 1] += cost.size

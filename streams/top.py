@@ -1,0 +1,50 @@
+"""The heaviest of endless names, in a table of fixed size."""
+
+from collections.abc import Callable, Iterator
+from heapq import nlargest
+from operator import attrgetter
+from typing import Any, Generic, Protocol, TypeVar
+from zlib import crc32
+
+from footfall.models.census.costs import Cost
+from footfall.streams.store import Store
+
+# A commit rewrites only the shards that changed. A full shard keeps its better half.
+SHARDS = 128
+SHARD_NAMES = 32
+
+
+class Costly(Protocol):
+    cost: Cost
+
+
+V = TypeVar("V", bound=Costly)
+
+
+class Top(Generic[V]):
+    """A name that was dropped starts again from nothing, so small counts are lower bounds."""
+
+    def __init__(self, store: Store, name: str, value_type: Any) -> None:
+        self._shards = store.table(name, int, dict[str, value_type])
+        self._new: Callable[[], V] = value_type
+
+    def use(self, name: str) -> V:
+        number = crc32(name.encode(errors="replace")) % SHARDS
+        shard: dict[str, V] = self._shards[number] or {}
+        if name not in shard:
+            if len(shard) >= SHARD_NAMES:
+                shard = _largest(shard, "requests", 3 * SHARD_NAMES // 8) | _largest(
+                    shard, "size", SHARD_NAMES // 8
+                )
+            shard[name] = self._new()
+            self._shards[number] = shard
+        return shard[name]
+
+    def scan(self) -> Iterator[tuple[str, V]]:
+        for _, shard in self._shards.scan():
+            yield from shard.items()
+
+
+def _largest(shard: dict[str, V], measure: str, count: int) -> dict[str, V]:
+    weight = attrgetter(f"cost.{measure}")
+    return dict(nlargest(count, shard.items(), lambda entry: weight(entry[1])))

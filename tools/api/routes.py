@@ -1,0 +1,195 @@
+"""The routes. Their docstrings are the API's description."""
+
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from functools import cache
+from http import HTTPStatus
+from typing import Any
+from urllib.parse import urlsplit
+
+from msgspec import Struct
+
+from footfall.models.errors import FootfallError
+from footfall.models.exports.prefetch import NO_PURPOSE, speculation_rules
+from footfall.models.formats.entries import Entry, UnusableLineError
+from footfall.models.records import Alert, Next, Suggestion, utc
+from footfall.models.requests import Request
+from footfall.models.site.advice import suggestions
+from footfall.streams.settings import Settings
+from footfall.streams.stages.intake import Intake
+from footfall.streams.summary import Status
+from footfall.streams.view import View
+from footfall.tools.api.cache import Cached
+from footfall.tools.api.routing import RefusalError, Response, Route, Router
+from footfall.tools.exports.nginx import FORMS
+from footfall.tools.report import report, report_page
+
+FRESH_SECONDS = 2
+TEXT = "text/plain; charset=utf-8"
+HTML = "text/html; charset=utf-8"
+
+
+class Predictions(Struct):
+    page: str
+    next: list[Next]
+
+
+class ClientVerdict(Struct, kw_only=True):
+    client: str
+    verdict: str = "undecided"
+    score: float | None = None
+    kind: str | None = None
+    actor: str | None = None
+    identity: str | None = None
+    reasons: tuple[str, ...] = ()
+    user_agent: str | None = None
+    time: datetime | None = None
+    spared: bool = False
+    action: str = "allow"
+
+
+def api(
+    settings: Settings, status: Status, warn: Callable[[str], None], warnings: Sequence[str] = ()
+) -> Router:
+    """`warnings` are about the input, and may grow."""
+    answers = _Answers(settings, status, warn, warnings)
+    return Router(
+        {
+            "/": Route(answers.dashboard, HTML),
+            "/v1/report": Route(answers.report),
+            "/v1/predictions": Route(answers.predictions),
+            "/v1/verdict": Route(answers.verdict),
+            "/v1/alerts": Route(answers.alerts),
+            "/v1/links": Route(answers.links),
+            "/v1/speculation-rules": Route(
+                answers.speculation, "application/speculationrules+json"
+            ),
+            "/v1/auth": Route(answers.auth, TEXT),
+            **{f"/v1/export/{form}": Route(answers.export(form), TEXT) for form in FORMS},
+        }
+    )
+
+
+class _Answers:
+    def __init__(
+        self,
+        settings: Settings,
+        status: Status,
+        warn: Callable[[str], None],
+        warnings: Sequence[str],
+    ) -> None:
+        self._status = status
+        self._warn_once = cache(warn)
+        self._reader = Intake(settings).reader
+        self._report = Cached(lambda: report(self._view, warnings), FRESH_SECONDS)
+        self._blocklist = Cached(lambda: self._view.blocklist(), FRESH_SECONDS)
+        self._links = Cached(
+            lambda: suggestions(self._view.surveys(), settings.ants, settings.links.top),
+            FRESH_SECONDS,
+        )
+
+    def dashboard(self) -> Response:
+        """The live dashboard."""
+        return Response(report_page(None).encode(), HTML, headers=(("X-Frame-Options", "DENY"),))
+
+    def report(self) -> dict[str, Any]:
+        """What the dashboard shows. Its fields may change in any release."""
+        return self._report()
+
+    def predictions(
+        self, page: str, client: str = "", user_agent: str = "", host: str = ""
+    ) -> Predictions:
+        """The likely next pages after `page`. A `client` adds its cluster's and its own rules."""
+        asked = self._request(page, client or "-", user_agent, host)
+        if not asked.page:
+            raise RefusalError(HTTPStatus.BAD_REQUEST, "page must be the path of a page, such as /")
+        who = (asked.client, asked.visitor) if client else ()
+        return Predictions(asked.page, self._view.predict(self._site(asked), asked.page, *who))
+
+    def verdict(self, client: str) -> ClientVerdict:
+        """The last verdict on an address in the past week, and what the blocklist does with it."""
+        client = self._request("/", client).client
+        if (standing := self._view.standing(client)) is None:
+            return ClientVerdict(client=client)
+        opinion, listed = (
+            standing.opinion,
+            self._blocklist().find(client, standing.user_agent or ""),
+        )
+        return ClientVerdict(
+            client=client,
+            verdict=opinion.verdict,
+            score=opinion.score,
+            kind=opinion.kind,
+            actor=opinion.actor,
+            identity=opinion.identity,
+            reasons=opinion.reasons,
+            user_agent=standing.user_agent or None,
+            time=utc(standing.time),
+            spared=standing.spared_until > standing.time,
+            action=listed.action if listed else "allow",
+        )
+
+    def alerts(self) -> list[Alert]:
+        """The alerts that are firing."""
+        return [alert for alert in self._view.alerts()[-1:] if alert.state == "firing"]
+
+    def links(self) -> list[Suggestion]:
+        """The links to add, best first."""
+        try:
+            return self._links()
+        except FootfallError as error:
+            raise RefusalError(HTTPStatus.CONFLICT, str(error)) from None
+
+    def speculation(self, page: str = "", referer: str = "", host: str = "") -> dict[str, Any]:
+        """Speculation rules for `page`, or else for the page that the Referer header names."""
+        if "http_sec_purpose" in self._view.census().totals.lacks:
+            self._warn_once(NO_PURPOSE)
+        asked = self._request(page or referer, "-", host=host or _host_of(referer))
+        pages = self._view.prefetches(self._site(asked), asked.page) if asked.page else []
+        return speculation_rules(pages)
+
+    def auth(self, client: str, user_agent: str = "") -> Response:
+        """For nginx's auth_request: 403 for a blocked robot, and 200 for anybody else.
+
+        X-Footfall-Actor and X-Footfall-Action are set for a robot that is listed.
+        """
+        listed = self._blocklist().find(self._request("/", client).client, user_agent)
+        if listed is None:
+            return Response(b"", TEXT)
+        status = HTTPStatus.FORBIDDEN if listed.action == "block" else HTTPStatus.OK
+        headers = ("X-Footfall-Actor", listed.actor), ("X-Footfall-Action", listed.action)
+        return Response(b"", TEXT, status, headers)
+
+    def export(self, form: str) -> Callable[[], Response]:
+        def answer() -> Response:
+            """What the `footfall export` of this name prints."""
+            headers = (("X-Footfall-Export", form),)
+            return Response(FORMS[form](self._view).encode(), TEXT, headers=headers)
+
+        return answer
+
+    @property
+    def _view(self) -> View:
+        if self._status.view is None:
+            raise RefusalError(HTTPStatus.SERVICE_UNAVAILABLE, "the worker is still starting")
+        return self._status.view
+
+    def _request(self, target: str, client: str, user_agent: str = "", host: str = "") -> Request:
+        """As if it had been logged, so that pages, sites and clients get the same names."""
+        entry = Entry(0, client, "-", f"GET {target}", 200, 0, "", user_agent, host, escaped=False)
+        try:
+            return self._reader.request(entry, 0)
+        except UnusableLineError:
+            reason = "client must be an address or a host name"
+            raise RefusalError(HTTPStatus.BAD_REQUEST, reason) from None
+
+    def _site(self, asked: Request) -> str:
+        """A log that names no hosts has one site, whatever the request calls it."""
+        return asked.host if self._view.knows(asked.host) else ""
+
+
+def _host_of(url: str) -> str:
+    try:
+        return urlsplit(url).netloc
+    except ValueError:
+        return ""

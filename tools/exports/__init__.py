@@ -1,0 +1,1 @@
+"""Files that nginx includes or serves."""

@@ -1,0 +1,183 @@
+"""What the report and the dashboard show, as data. Every list is cut, so its size is bounded."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from heapq import nlargest
+from typing import TypeVar
+
+from msgspec.structs import asdict
+
+from footfall.models.census.costs import SLOT, Cost
+from footfall.models.census.notices import Party
+from footfall.models.site.advice import Survey
+from footfall.streams.stages.census import Robots
+from footfall.streams.view import View
+from footfall.tools.html.page import page
+from footfall.tools.terminal import printable
+
+ROWS = 150
+ALERTS = 100
+LONGEST_TEXT = 200
+# The chart's steps, in slots: from five minutes to a week. It takes the first that fits.
+STEPS = 1, 3, 6, 12, 36, 72, 144, 288, 2016
+MOST_POINTS = 200
+# The spans that a reader can choose among, in hours, besides the whole.
+SPANS = 6, 24, 7 * 24, 30 * 24
+
+T = TypeVar("T")
+Data = dict[str, object]
+
+
+def report_page(data: Data | None) -> str:
+    """Without data, the page fetches its own and keeps it fresh."""
+    return page("report", "footfall", data, ("report-format", "report-table", "report-chart"))
+
+
+def report(view: View, warnings: Sequence[str] = ()) -> Data:
+    census, surveys, blocklist = view.census(), view.surveys(), view.blocklist()
+    totals, clients = census.totals, dict(census.clients.scan())
+    slots = {slot: counts for _, day in census.days.scan() for slot, counts in day.slots.items()}
+    actions = {each.actor: each.action for each in blocklist.entries if each.scope != "address"}
+
+    def robots(name: str, each: Robots) -> Data:
+        listed = blocklist.find(each.client, each.user_agent)
+        return _robots(name, each) | {"action": listed and listed.action}
+
+    def actor(key: str, each: Robots) -> Data:
+        kind, _, name = key.partition(" ")
+        signature = name and each.opinion.signature
+        return _robots(name, each) | {
+            "kind": kind,
+            "addresses": each.addresses and each.addresses.size,
+            "shares": [signature[0], _text(signature[1])] if signature else None,
+            "action": actions.get(name),
+        }
+
+    return {
+        "parties": [
+            asdict(totals.costs[party]) | {"sessions": totals.sessions[party]} for party in Party
+        ],
+        "period": [min(slots) * SLOT, (max(slots) + 1) * SLOT] if slots else None,
+        "charts": _charts(slots),
+        "alerts": [
+            asdict(alert)
+            | {"top": {k: _text(v[0].name) for k, v in asdict(alert.top).items() if v}}
+            for alert in view.alerts()[-ALERTS:]
+        ],
+        "actors": _costliest(census.actors.scan(), actor, lambda each: each.cost),
+        "kinds": [{"name": kind, **asdict(cost)} for kind, cost in totals.kinds.items()],
+        "networks": _costliest(census.networks.scan(), _robots, lambda each: each.cost),
+        "clients": _costliest(clients.items(), robots, lambda each: each.cost),
+        "paths": _costliest(
+            census.paths.scan(),
+            lambda path, each: {"name": _text(path), **asdict(each.cost)},
+            lambda each: each.cost,
+        ),
+        "clicks": asdict(totals.clicks),
+        "prefetches": asdict(totals.prefetches),
+        **_people(surveys),
+        "rejected": [
+            asdict(each)
+            | {"reason": reason, "source": _text(each.source), "text": _text(each.text)}
+            for reason, each in totals.rejected.items()
+        ],
+        "lacks": totals.lacks,
+        "warnings": [printable(warning) for warning in warnings],
+    }
+
+
+def _text(text: str) -> str:
+    return printable(text, LONGEST_TEXT)
+
+
+def _robots(name: str, each: Robots) -> Data:
+    opinion = each.opinion
+    return {
+        "name": _text(name),
+        **asdict(each.cost),
+        "sessions": each.sessions,
+        "time": each.time,
+        "client": each.client,
+        "agent": _text(each.user_agent),
+        "kind": opinion.kind,
+        "actor": opinion.actor,
+        "identity": opinion.identity,
+        "score": opinion.score,
+        "reasons": [_text(reason) for reason in opinion.reasons],
+    }
+
+
+def _costliest(
+    entries: Iterable[tuple[str, T]], row: Callable[[str, T], Data], cost: Callable[[T], Cost]
+) -> list[Data]:
+    """By requests, and then those that stand out in another way."""
+    found = dict(entries)
+    chosen: dict[str, None] = {}
+    for measure in Cost.__struct_fields__:
+        weights = {
+            name: weight for name in found if (weight := getattr(cost(found[name]), measure))
+        }
+        chosen |= dict.fromkeys(
+            nlargest(ROWS // 5 if chosen else ROWS, weights, weights.__getitem__)
+        )
+    return [row(name, found[name]) for name in chosen]
+
+
+def _charts(slots: dict[int, list[int]]) -> list[Data]:
+    """The whole first, then each shorter span up to the end."""
+    if not slots:
+        return []
+    first, end = min(slots), max(slots) + 1
+    spans = [hours for hours in reversed(SPANS) if 1.5 * hours * 3600 < (end - first) * SLOT]
+    return [_chart(slots, first, end, None)] + [
+        _chart(slots, end - hours * 3600 // SLOT, end, hours) for hours in spans
+    ]
+
+
+def _chart(slots: dict[int, list[int]], first: int, end: int, hours: int | None) -> Data:
+    fitting = (step for step in STEPS if end - first <= MOST_POINTS * step)
+    step = next(fitting, -(-(end - first) // MOST_POINTS))
+    groups: defaultdict[int, list[list[int]]] = defaultdict(list)
+    for slot, counts in slots.items():
+        if slot >= first:
+            groups[slot // step].append(counts)
+    points = [
+        [sum(column) for column in zip([0] * 2 * len(Party), *groups[number], strict=True)]
+        for number in range(first // step, (end - 1) // step + 1)
+    ]
+    return {
+        "hours": hours,
+        "start": first // step * step * SLOT,
+        "step": step * SLOT,
+        "points": points,
+    }
+
+
+def _people(surveys: list[Survey]) -> Data:
+    def named(survey: Survey, page: str) -> str:
+        return _text(survey.host + page if len(surveys) > 1 else page)
+
+    usages = [(survey, *entry) for survey in surveys for entry in survey.usages.items()]
+    pages = []
+    for survey, name, usage in nlargest(ROWS, usages, lambda each: each[2].views):
+        exits = Counter({to: exit.passages for to, exit in usage.exits.items() if exit.is_link})
+        total = exits.total()
+        pages.append(
+            {
+                "name": named(survey, name),
+                "views": usage.views,
+                "entries": usage.entries,
+                "reading": usage.reading_seconds / usage.readings if usage.readings else None,
+                "next": [[_text(to), count / total] for to, count in exits.most_common(3)],
+            }
+        )
+    findings = [(survey, finding) for survey in surveys for finding in survey.findings]
+    links = [
+        finding._asdict()
+        | {
+            place: named(survey, getattr(finding, place))
+            for place in ("target", "expected", "actual")
+        }
+        for survey, finding in nlargest(ROWS, findings, lambda each: each[1].score)
+    ]
+    return {"pages": pages, "links": links, "searches": sum(each.searches for each in surveys)}
