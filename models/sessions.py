@@ -171,7 +171,8 @@ class Session(Struct, array_like=True, gc=False):
         if final or self.verdict != "undecided":
             bill, self.bill = self.bill, bill
         who = time, self.client, self.user_agent, self.opinion or Opinion()
-        return Notice(*who, bill, final, b.pages, b.rendered, b.browsed, self.listed)
+        conduct = b.pages, b.distinct_pages, b.rendered, b.browsed
+        return Notice(*who, bill, final, *conduct, self.listed)
 
     def release_clicks(self, *, closing: bool = False) -> list[Click]:
         """The clicks that may teach the blend now: a robot's never, and a person's at once."""

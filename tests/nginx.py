@@ -2,24 +2,29 @@
 
 import os
 import shutil
+import signal
 import socket
 import subprocess
 from base64 import b64decode
+from contextlib import closing
+from getpass import getuser
+from http.client import HTTPConnection
 
-from tests.cluster import free_port, until
+from tests.cluster import PATIENCE, free_port, until
+from tests.harness import BROWSER, ROOT
 
 # Debian keeps nginx where only root's PATH looks.
 NGINX = shutil.which("nginx", path=os.pathsep.join([os.environ["PATH"], "/usr/sbin"]))
 PAGES = [f"/articles/{number}.html" for number in range(20)]
 
 _CONFIGURATION = """
-daemon off; master_process off; pid nginx.pid; events {{}}
+daemon off; user {user}; pid nginx.pid; events {{}}
 http {{
     client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t;
     uwsgi_temp_path t; scgi_temp_path t;
     types {{ text/html html; text/css css; text/javascript js; image/gif gif; }}
-    access_log access.log;
     {http}
+    access_log access.log {form};
     server {{
         listen 127.0.0.1:{port};
         root site;
@@ -35,6 +40,18 @@ _PAGE = """<!doctype html><title>Page {number}</title>
 _PIXEL = b64decode("R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7")
 
 
+# Lets a test's requests come from any address.
+REAL_IP = "set_real_ip_from 127.0.0.1; real_ip_header X-Forwarded-For;"
+
+
+def snippet(name, **replacements):
+    """One of the files that the manual tells users to include."""
+    text = (ROOT / "deploy" / "nginx" / f"{name}.conf").read_text()
+    for old, new in replacements.items():
+        text = text.replace(old, str(new))
+    return text
+
+
 class Nginx:
     def __init__(self, folder):
         self.folder, self.site, self.log = folder, folder / "site", folder / "access.log"
@@ -42,12 +59,26 @@ class Nginx:
         self.url = f"http://127.0.0.1:{self._port}"
         _write_site(self.site)
 
-    async def start(self, server="", http=""):
+    async def start(self, server="", http="", form="combined"):
         """With more directives for those two blocks."""
-        text = _CONFIGURATION.format(port=self._port, server=server, http=http)
+        text = _CONFIGURATION.format(
+            user=getuser(), port=self._port, server=server, http=http, form=form
+        )
         (self.folder / "conf").write_text(text)
         self._process = subprocess.Popen([NGINX, "-p", self.folder, "-c", "conf", "-e", "stderr"])
         await until(self._listens, "nginx")
+
+    def reload(self):
+        self._process.send_signal(signal.SIGHUP)
+
+    def get(self, path, client=None, agent=BROWSER, **headers):
+        """`client` goes in X-Forwarded-For. Gives the response, with its `body`."""
+        headers |= {"User-Agent": agent.encode()} | ({"X-Forwarded-For": client} if client else {})
+        with closing(HTTPConnection("127.0.0.1", self._port, timeout=PATIENCE)) as connection:
+            connection.request("GET", path, headers=headers)
+            response = connection.getresponse()
+            response.body = response.read()
+        return response
 
     def close(self):
         """After this, the log is complete."""

@@ -66,6 +66,7 @@ class Notice(Struct, array_like=True, gc=False, tag=3):
     bill: Bill
     final: bool
     pages: int
+    distinct_pages: int
     rendered: bool
     browsed: bool
     listed: str | None

@@ -9,6 +9,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from footfall.models.census.notices import Notice, Opinion
+from footfall.models.robots.rulings import FRAMED_PAGES
 from footfall.models.traffic.crowds import Crowd
 from footfall.models.traffic.signs import Signature, campaign_name
 from footfall.models.visitors import DAY
@@ -84,7 +85,8 @@ class Repute(Struct, array_like=True, gc=False):
             self.addresses.forget(time - MEMORY_SECONDS)
         self.time = time
         if is_innocent(notice):
-            self.shown += notice.final
+            # A swarm spreads one page's assets over its addresses, so those alone show no person.
+            self.shown += notice.final and notice.pages > 0
             if facet == "network" or notice.browsed or not notice.rendered:
                 self.spared_until = time + 2 * MEMORY_SECONDS
         elif offence_of(notice) in ("disguised", "scanner"):
@@ -111,10 +113,12 @@ def declared_entry(notice: Notice) -> Entry | None:
 
 
 def is_innocent(notice: Notice) -> bool:
+    """A browser that shows its few pages gets the benefit of the doubt, whatever its verdict."""
     opinion = notice.opinion
+    is_doubtful = offence_of(notice) == "disguised" and notice.distinct_pages < FRAMED_PAGES
     return (
         opinion.verdict == "human"
-        or (notice.rendered and opinion.verdict != "robot")
+        or (notice.rendered and (opinion.verdict != "robot" or is_doubtful))
         or opinion.kind in ("mail_proxy", "sync_client")
         or opinion.identity == "verified"
         or (opinion.is_declared and opinion.kind in ("search_engine", "feed_reader"))

@@ -16,9 +16,13 @@ from footfall.models.errors import FootfallError
 from footfall.models.robots.training import is_held_out
 from footfall.streams.http import serve
 from footfall.streams.model_files import load_model
+from footfall.streams.settings import HttpSettings
 from footfall.streams.summary import Status, Summary
+from footfall.tools.api.routing import Router
 from tests.cluster import PATIENCE, free_port, until
 from tests.harness import FOOTFALL, ROOT, Bench, line, records, time_of
+
+API = Router({})
 
 
 def get(port, path, host="127.0.0.1"):
@@ -40,7 +44,7 @@ def samples(text):
 
 @contextmanager
 def serving(summary=None, status=None):
-    with serve(port := free_port(), "127.0.0.1", summary or Summary(), status or Status()):
+    with serve(port := free_port(), HttpSettings(), summary or Summary(), status or Status(), API):
         yield port
 
 
@@ -76,7 +80,7 @@ def test_readiness_follows_the_status_and_health_does_not():
 
 
 def test_a_busy_port_is_named_and_is_free_again_afterwards():
-    arguments = "127.0.0.1", Summary(), Status()
+    arguments = HttpSettings(), Summary(), Status(), API
     with serving() as port:
         get(port, "/healthz")
         refusal = pytest.raises(FootfallError, match=f"port {port} of 127.0.0.1: .* in use")
@@ -88,7 +92,7 @@ def test_a_busy_port_is_named_and_is_free_again_afterwards():
 
 def test_an_ipv6_address_can_be_bound(ipv6_port):
     port = ipv6_port
-    with serve(port, "::1", Summary(), Status()):
+    with serve(port, HttpSettings("::1"), Summary(), Status(), API):
         assert get(port, "/healthz", "::1")[0] == 200
 
 

@@ -26,7 +26,7 @@ class DryRun:
 
     def __init__(self) -> None:
         self._entries: list[Entry] = []
-        self._hit_lines: set[int] = set()
+        self._hit_kinds: dict[int, str] = {}  # by line
         self._all = Cost()
         self._by_agent: Counter[str] = Counter()
         self._hits_by_agent: Counter[str] = Counter()
@@ -79,7 +79,7 @@ class DryRun:
         if listed := blocklist.find(request.client, agent):
             actor = f"{listed.kind} addresses" if listed.scope == "address" else listed.actor
             self._hits[listed.action, actor, listed.scope].add(cost)
-            self._hit_lines.add(request.line)
+            self._hit_kinds[request.line] = listed.kind
             self._hits_by_agent[agent] += 1
             if listed.scope == "agent":
                 self._agents[actor].add(agent)
@@ -122,11 +122,18 @@ class DryRun:
             "other browsers that showed a page": [
                 s
                 for s in sessions
-                if s.visitor not in humans and shows_a_page(s) and is_browser(s.visitor.user_agent)
+                if s.visitor not in humans and is_browser(s.visitor.user_agent)
+                if s.views and shows_a_page(s)
             ],
             "mail proxies": [s for s in sessions if self._is_mail_proxy(s)],
         }
         for name, group in groups.items():
-            hit = sum(any(e.line in self._hit_lines for e in session.entries) for session in group)
-            share = round(100 * hit / len(group), 2) if group else None
-            yield {"group": name, "sessions": len(group), "hit": hit, "hit_percent": share}
+            kinds = [{self._hit_kinds.get(e.line) for e in s.entries} - {None} for s in group]
+            hit = sum(map(bool, kinds))
+            yield {
+                "group": name,
+                "sessions": len(group),
+                "hit": hit,
+                "hit_percent": round(100 * hit / len(group), 2) if group else None,
+                "hit_as_a_scanner": sum("scanner" in each for each in kinds),
+            }

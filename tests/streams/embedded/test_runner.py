@@ -46,10 +46,18 @@ def log(lines, tmp_path):
     return write_log(tmp_path / "access.log", lines)
 
 
+@pytest.fixture(scope="module")
+def first_run(lines, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unbroken")
+    footfall("run", write_log(folder / "access.log", lines), "--out", folder / "out", *QUICK_SWARM)
+    return folder
+
+
 @pytest.fixture
-def unbroken(log, tmp_path):
-    footfall("run", log, "--out", tmp_path / "unbroken", *QUICK_SWARM)
-    return files(tmp_path / "unbroken")
+def unbroken(first_run, tmp_path):
+    """Its files, as if the log had been in this test's folder."""
+    there, here = bytes(first_run), bytes(tmp_path)
+    return {name: data.replace(there, here) for name, data in files(first_run / "out").items()}
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from itertools import pairwise
 from typing import get_args
 
 import msgspec
@@ -22,6 +23,16 @@ SETTINGS = [*TIMELESS, "rules.min_confidence=0"]
 def counters(saved):
     rules = Rules(Store(saved), load_settings(None, {}, SETTINGS).rules)
     return {msgspec.json.encode(rule) for each in get_args(Profile) for rule in rules.listing(each)}
+
+
+def global_counts(saved):
+    rules = Rules(Store(saved), load_settings(None, {}, SETTINGS).rules)
+    return {(*rule.after, *rule.pages): rule.count for rule in rules.listing("global")}
+
+
+def pairs_in(sessions):
+    pairs = (pair for s in sessions if s["verdict"] != "robot" for pair in pairwise(s["pages"]))
+    return Counter((a, b) for a, b in pairs if a != b)
 
 
 def spans(sessions):
@@ -47,7 +58,10 @@ class Answers:
         assert spans(sessions) == spans(self.sessions)
         agreed = verdicts(sessions).items() & verdicts(self.sessions).items()
         assert len(agreed) >= 0.99 * len(sessions)
-        await cluster.messages("rules-changelog", Settled(self.counters))
+        if len(agreed) == len(sessions):
+            await cluster.messages("rules-changelog", Settled(counters, self.counters))
+        else:  # a sign reached the workers later, so some other sessions were counted
+            await cluster.messages("rules-changelog", Settled(global_counts, pairs_in(sessions)))
         assert spans(await cluster.records("sessions")) == spans(self.sessions)
         assert len(await cluster.records("rejects")) == self.rejected
 
@@ -55,10 +69,10 @@ class Answers:
 class Settled:
     """Whether a changelog has come to the wanted counters. It is asked again at each poll."""
 
-    def __init__(self, wanted):
-        self._wanted, self._seen = wanted, 0
+    def __init__(self, read, wanted):
+        self._read, self._wanted, self._seen = read, wanted, 0
 
     def __call__(self, messages):
         is_still, self._seen = len(messages) == self._seen, len(messages)
         saved = Memory((message.key, message.value) for message in messages)
-        return is_still and counters(Parts(saved)) == self._wanted
+        return is_still and self._read(Parts(saved)) == self._wanted

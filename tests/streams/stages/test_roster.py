@@ -1,0 +1,95 @@
+"""Who gets on the blocklist, and who never does."""
+
+import pytest
+
+from footfall.streams.view import View
+from tests.harness import BROWSER, Bench, line
+from tests.hostile import reader, swarm
+
+DAY = 86_400
+ROBOT, ODD = "203.0.113.9", BROWSER.replace("140", "41")
+GOOGLE = "Mozilla/5.0 (compatible; Googlebot/2.1; +http://www.google.com/bot.html)"
+
+
+def scraping(time, client=ROBOT, agent=BROWSER, pages=12):
+    return [line(time + n, f"/story/{n}", client, agent) for n in range(pages)]
+
+
+def probing(time, client=ROBOT, agent=BROWSER):
+    return [line(time, path, client, agent, 404) for path in ("/.env", "/.git/config", "/.aws/x")]
+
+
+def listed(*lines, settings=()):
+    bench = Bench(*settings).feed(*reader(0, "198.51.100.1", "/", "/a"), *lines).flush().restart()
+    return View(bench.saved, bench.saved, bench.saved, bench.settings).blocklist()
+
+
+def entries(*lines, **options):
+    return [(each.value, each.kind, each.action) for each in listed(*lines, **options).entries]
+
+
+def test_scrapers_and_scanners_are_blocked():
+    assert entries(*scraping(100)) == [(ROBOT, "disguised", "block")]
+    assert entries(*probing(100, agent="GPTBot/1.0")) == [(ROBOT, "scanner", "block")]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        pytest.param(scraping(100, pages=1), id="one page"),
+        pytest.param(scraping(100, "10.1.2.3"), id="a private address"),
+        pytest.param(scraping(100, "162.158.0.9"), id="a CDN's"),
+        pytest.param(scraping(100, "crawl.example.net"), id="a host name"),
+        pytest.param(scraping(100, agent=GOOGLE), id="a declared crawler"),
+        pytest.param([*reader(50, ROBOT, "/", agent=ODD), *probing(100)], id="a person before"),
+        pytest.param([*scraping(100), *reader(5000, ROBOT, "/", agent=ODD)], id="a person after"),
+        pytest.param([line(50, "/1.png", ROBOT, "YahooMailProxy"), *scraping(9000)], id="a proxy"),
+        pytest.param(
+            [*scraping(100), *(line(2 * DAY + n, "/x.txt") for n in range(4))], id="two days ago"
+        ),
+    ],
+)
+def test_what_is_never_listed(lines):
+    assert entries(*lines) == []
+
+
+def test_an_impostor_is_blocked_and_the_real_crawler_is_not(tmp_path):
+    (tmp_path / "ranges").write_text("192.0.2.0/24\n")
+    ranges = f'crawlers.ranges={{Googlebot = "{tmp_path / "ranges"}"}}'
+    lines = *scraping(100, agent=GOOGLE), *scraping(200, "192.0.2.5", GOOGLE)
+    assert entries(*lines, settings=[ranges]) == [(ROBOT, "impostor", "block")]
+
+
+def test_a_swarm_is_stopped_by_its_agent_unless_people_share_it():
+    blocklist = listed(*swarm(ODD, 100), settings=['lists.allow.networks=["198.18.0.0/15"]'])
+    assert [each.scope for each in blocklist.entries] == ["agent"]
+    assert blocklist.find("192.0.2.200", ODD).actor.startswith("campaign-")
+    assert not any([blocklist.find("192.0.2.200", BROWSER), blocklist.find("198.18.0.1", ODD)])
+    assert entries(*swarm(ODD, 100), *reader(9000, "192.0.2.7", "/", "/a", agent=ODD)) == []
+
+
+def test_a_network_is_listed_unless_a_person_is_in_it():
+    lines = [line(100 + n, "/story", f"203.0.113.{n}") for n in range(20)]
+    assert entries(*lines) == [("203.0.113.0/24", "disguised", "block")]
+    assert entries(*lines, *reader(9000, "203.0.113.200", "/")) == []
+
+
+def test_the_policy_goes_by_actor_and_then_by_kind():
+    names = "GPTBot/1.0", "GPTBot/1.2", "ClaudeBot/1.0", "CCBot/2.0", GOOGLE
+    lines = [line(100, "/", f"203.0.{n}.1", name) for n, name in enumerate(names)]
+    policy = 'export.kinds={ai_crawler="limit"}', 'export.actors={claudebot="block", CCBot="allow"}'
+    found = {
+        each.value: (each.actor, each.action) for each in listed(*lines, settings=policy).entries
+    }
+    assert found == {
+        "GPTBot/1.0": ("GPTBot", "limit"),
+        "GPTBot/1.2": ("GPTBot", "limit"),
+        "ClaudeBot/1.0": ("ClaudeBot", "block"),
+    }
+
+
+def test_the_list_has_a_cap_and_keeps_the_latest():
+    lines = [text for n in range(5) for text in probing(100 + n, f"203.0.{n}.1")]
+    blocklist = listed(*lines, settings=["export.most_entries=2"])
+    assert [each.value for each in blocklist.entries] == ["203.0.4.1", "203.0.3.1"]
+    assert blocklist.left_out == 3

@@ -1,0 +1,104 @@
+import asyncio
+import json
+from base64 import b64encode
+
+import pytest
+from jsonschema import validate
+
+from tests import hostile, seekers
+from tests.cluster import free_port, until
+from tests.harness import footfall, line, time_of, write_log
+from tests.live import Port, following
+
+ROBOT = "192.0.2.66"
+
+
+@pytest.fixture(scope="module")
+def lines():
+    lines = list(seekers.traffic())
+    end = time_of(lines[-1])
+    return lines + [line(end + 4000 + n // 5, f"/{n}", ROBOT, "EvilBot") for n in range(3000)]
+
+
+def knows_all(port, lines):
+    report = port.json("/v1/report")
+    return report and report["parties"][-1]["requests"] == len(lines) and report["alerts"][2:]
+
+
+def check_answers(port):
+    described = port.json("/openapi.json")
+
+    def answer(path, **query):
+        [content] = described["paths"][path]["get"]["responses"]["200"]["content"].values()
+        found = port.json(path, **query)
+        validate(found, content["schema"] | {"components": described["components"]})
+        return found
+
+    assert answer("/v1/predictions", page="/shop/basket?x=1")["next"][0]["pages"] == [
+        "/shop/checkout"
+    ]
+    assert answer("/v1/predictions", page="/", client="10.9.1.1")["next"]
+    verdict = answer("/v1/verdict", client=ROBOT)
+    assert (verdict["verdict"], verdict["reasons"]) == ("robot", ["its user agent names EvilBot"])
+    assert {answer("/v1/verdict", client=f"10.9.{n}.1")["verdict"] for n in range(20)} == {"human"}
+    assert answer("/v1/verdict", client="2001:db8:9::9")["time"] is None
+    assert answer("/v1/alerts")[0]["top"]["agents"][0]["name"] == "EvilBot"
+    assert answer("/v1/links")[0]["target"] == seekers.TARGET
+    rules = answer("/v1/speculation-rules", page="/guides/sowing")
+    assert rules["prefetch"][0]["urls"][0] == "/shop/seeds"
+
+
+async def test_a_run_answers_as_its_description_says(lines, tmp_path):
+    with following(write_log(tmp_path / "log", lines), "ants.seconds=60") as port:
+        await until(lambda: knows_all(port, lines), "the lines")
+        check_answers(port)
+        for path, query, status, error in [
+            ("/v1/verdict", {}, 400, "client is missing"),
+            ("/v1/verdict", {"client": hostile.TEXT}, 400, "must be an address"),
+            ("/v1/alerts", {"x": "1"}, 400, "x is not known"),
+            ("/v1/predictions", {"page": "a.png"}, 400, "path of a page"),
+            ("/v2", {}, 404, "openapi.json"),
+        ]:
+            response = port.get(path, **query)
+            assert (response.status, error in json.loads(response.body)["error"]) == (status, True)
+        assert port.get("/v1/report", {"Host": "evil.example"}).status == 421
+
+
+async def test_any_worker_answers_for_the_whole_cluster(cluster, lines):
+    cluster.set("ants.seconds=60")
+    workers = cluster.start("a"), cluster.start("b")
+    await asyncio.gather(*(worker.ready() for worker in workers))
+    cluster.send(lines=[*lines, "junk"])
+    for port in (Port(worker.port) for worker in workers):
+        await until(lambda port=port: knows_all(port, lines), "the lines")
+        await until(
+            lambda port=port: port.json("/v1/predictions", page="/shop/basket")["next"], "rules"
+        )
+        check_answers(port)
+        assert [each["count"] for each in port.json("/v1/report")["rejected"]] == [1]
+
+
+async def test_a_token_guards_all_but_the_checks(tmp_path):
+    log = write_log(tmp_path / "log", [line(0)])
+    refusal = footfall("run", log, "--port", free_port(), "--set=http.bind=0.0.0.0", status=2)
+    assert "set http.token" in refusal.stderr
+    with following(log, "http.token=sesame") as port:
+        await until(lambda: is_up(port), "the port")
+        tokens = (
+            "",
+            "Bearer wrong",
+            "Basic !",
+            "Bearer sesame",
+            f"Basic {b64encode(b'me:sesame').decode()}",
+        )
+        found = [port.get("/", {"Authorization": token}).status for token in tokens]
+        assert found == [401, 401, 401, 200, 200]
+        assert "http.token" in footfall("export", "nginx", "--url", port.url, status=1).stderr
+        footfall("export", "nginx", "--url", port.url, env={"FOOTFALL_HTTP_TOKEN": "sesame"})
+
+
+def is_up(port):
+    try:
+        return port.get("/healthz").status == 200
+    except ConnectionError:
+        return False

@@ -1,0 +1,191 @@
+"""The exports and the manual's nginx lines, with a real nginx, a real footfall and Chromium."""
+
+import json
+import subprocess
+import time
+
+import pytest
+
+from tests import hostile
+from tests.cluster import free_port, until
+from tests.harness import BROWSER, MIDNIGHT, footfall, line, write_log
+from tests.live import following
+from tests.nginx import NGINX, PAGES, REAL_IP, snippet
+
+SCRAPER, PERSON = "203.0.113.5", "198.51.100.77"
+QUICK = "sessions.lateness=1", "rules.refresh=1"
+SHOW = 'add_header X-Found "$footfall_actor $footfall_action" always;'
+ACTING = {"limit_req_dry_run on;": "", "# if": "if"}
+
+
+def state_of(tmp_path, lines):
+    log = write_log(tmp_path / "log", lines)
+    footfall("run", log, "--state", tmp_path / "state", "--flush", "--set=robots.retrain=false")
+    return "--state", tmp_path / "state"
+
+
+def browse(nginx, page):
+    answers = [nginx.get(page, PERSON)]
+    for asset in "site.css", "site.js", "logo.gif", "photo-1.gif":
+        answers.append(nginx.get(f"/static/{asset}", PERSON, Referer=nginx.url + page))
+    return {answer.status for answer in answers}
+
+
+async def scrape_until(nginx, status, between=lambda: None):
+    def is_refused():
+        between()
+        assert browse(nginx, "/") == {200}
+        return status in [nginx.get(page, SCRAPER).status for page in PAGES]
+
+    await until(is_refused, "the scraper to be refused")
+    assert browse(nginx, PAGES[0]) == {200}
+
+
+async def test_a_scraper_gets_429_beside_a_browser_that_gets_200(nginx, tmp_path):
+    include = tmp_path / "robots.conf"
+    footfall("export", "nginx", *state_of(tmp_path, [line(0)]), "--output", include)
+    await nginx.start(
+        REAL_IP + snippet("robots-server", **ACTING),
+        f"include {include};\n" + snippet("robots-http"),
+    )
+    with following(nginx.log, *QUICK) as port:
+        await until(lambda: port.json("/v1/report"), "footfall")
+
+        def refresh():
+            before = include.stat().st_ino
+            footfall("export", "nginx", "--url", port.url, "--output", include)
+            if include.stat().st_ino != before:
+                nginx.reload()
+
+        await scrape_until(nginx, 429, refresh)
+        assert footfall("export", "addresses", "--url", port.url).stdout == f"{SCRAPER}\n"
+    assert (
+        "cannot get"
+        in footfall("export", "nginx", "--url", port.url, "--output", include, status=1).stderr
+    )
+    assert (browse(nginx, "/"), nginx.get("/", SCRAPER).status) == ({200}, 429)
+
+
+async def test_auth_request_refuses_a_scraper_and_lets_all_through_without_footfall(nginx):
+    number = free_port()
+    await nginx.start(REAL_IP + snippet("auth-server", **{"9108": number}))
+    with following(nginx.log, *QUICK, port=number):
+        await scrape_until(nginx, 403)
+    assert (browse(nginx, "/"), nginx.get("/", SCRAPER).status) == ({200}, 200)
+
+
+async def test_a_strangers_text_stays_text_and_an_actor_shares_one_limit(nginx, tmp_path):
+    printable = hostile.TEXT.replace("\x1b", "").replace("\r\n", "")
+    crawlers = [line(1200, "/", f"192.0.2.{n}", f"GPTBot/1.{n}") for n in range(2)]
+    state = state_of(
+        tmp_path, [*hostile.traffic(), *crawlers, *hostile.swarm(f"{BROWSER} {printable}", 1300)]
+    )
+    policy = (
+        '--set=export.kinds={ai_crawler="limit", other="block"}',
+        '--set=lists.allow.agents=["Pal$"]',
+    )
+    text = footfall("export", "nginx", *state, *policy).stdout
+    assert text.isascii()
+    assert "EvilBot" in text
+    await nginx.start(
+        REAL_IP + SHOW + snippet("robots-server", **ACTING), text + snippet("robots-http")
+    )
+    subprocess.run(
+        [NGINX, "-t", "-q", "-p", nginx.folder, "-c", "conf", "-e", "stderr"], check=True
+    )
+
+    swarming = nginx.get("/", SCRAPER, f"{BROWSER} {printable}")
+    assert (swarming.status, swarming.headers["X-Found"][:9]) == (429, "campaign-")
+    for client, agent in (
+        (SCRAPER, BROWSER),
+        ("10.0.0.1", "GPTBot/1.0"),
+        (SCRAPER, "GPTBot/1.0 pal$"),
+    ):
+        assert not nginx.get("/", client, agent).headers["X-Found"].strip()
+    answers = [nginx.get("/", f"203.0.113.{n}", f"GPTBot/1.{n % 2}") for n in range(14)]
+    assert {answer.headers["X-Found"] for answer in answers} == {"GPTBot limit"}
+    assert (answers[0].status, answers[-1].status) == (200, 429)
+    assert (
+        "User-agent: GPTBot\nCrawl-delay"
+        in footfall("export", "robots-txt", *state, *policy).stdout
+    )
+
+
+async def test_as_shipped_the_lines_turn_nobody_away(nginx, tmp_path):
+    probes = [line(0, path, SCRAPER, status=404) for path in ("/.env", "/.git/config", "/.aws/x")]
+    text = footfall("export", "nginx", *state_of(tmp_path, probes)).stdout
+    await nginx.start(REAL_IP + SHOW + snippet("robots-server"), text + snippet("robots-http"))
+    answers = [nginx.get("/", SCRAPER) for _ in range(20)]
+    assert {(each.status, each.headers["X-Found"][:7]) for each in answers} == {(200, "scanner")}
+
+
+def lessons():
+    start = int(time.time()) - MIDNIGHT - 40_000
+    for n in range(8):
+        yield from hostile.reader(start + 3600 * n, f"198.51.{n}.1", "/", PAGES[2])
+    yield from (line(start + 39_000 + n, "/x.txt") for n in range(4))
+
+
+async def follow_the_prefetch(nginx, browser):
+    await browser.goto(nginx.url)
+    await until(lambda: 'sec_purpose="prefetch"' in nginx.log.read_text(), "the prefetch")
+    await browser.click(f"a[href='{PAGES[2]}']")
+    await browser.wait_for_url(nginx.url + PAGES[2])
+    own = [text for text in nginx.log.read_text().splitlines() if text.startswith("127.")]
+    [fetch] = [text for text in own if f"GET {PAGES[2]}" in text]
+    assert fetch.endswith('"prefetch"')
+
+
+async def test_chromium_prefetches_by_the_static_rules(nginx, browser, tmp_path):
+    folder, state = tmp_path / "rules", state_of(tmp_path, lessons())
+    result = footfall("export", "speculation-rules", *state, "--output", folder)
+    assert "no $http_sec_purpose" in result.stderr
+    assert json.loads(footfall("export", "speculation-rules", *state).stdout)["/"]["prefetch"]
+    http = f"include {folder}/footfall-prefetch.conf;\n" + snippet("prefetch-http")
+    await nginx.start(
+        snippet("prefetch-static", **{"/var/lib/footfall-rules": folder}), http, "footfall"
+    )
+    await follow_the_prefetch(nginx, browser)
+
+
+async def test_chromium_prefetches_by_the_endpoint_and_the_hit_is_counted(nginx, browser):
+    number = free_port()
+    write_log(nginx.log, lessons())
+    await nginx.start(
+        snippet("prefetch-live", **{"9108": number}), snippet("prefetch-http"), "footfall"
+    )
+    with following(nginx.log, *QUICK, "sessions.timeout=30", port=number) as port:
+        await until(
+            lambda: (port.json("/v1/speculation-rules", page="/") or {}).get("prefetch"), "rules"
+        )
+        await follow_the_prefetch(nginx, browser)
+        with nginx.log.open("a") as log:
+            log.writelines(
+                line(int(time.time()) - MIDNIGHT + 100 + n, "/x.txt") + "\n" for n in range(4)
+            )
+        await until(lambda: port.json("/v1/report")["prefetches"]["hits"] == 1, "the hit")
+
+
+def test_a_dry_run_counts_what_is_stopped_and_who_with_it(tmp_path):
+    agent = BROWSER.replace("140", "41")
+    first = [*hostile.reader(0, PERSON, "/", "/a"), *hostile.swarm(agent, 100)]
+    later = [
+        *hostile.swarm(agent, 9000, 50),
+        *hostile.reader(9100, "192.0.2.8", "/", "/a", agent=agent),
+    ]
+    later += hostile.reader(9200, PERSON, "/", "/a")
+    against = write_log(tmp_path / "later", later), *state_of(tmp_path, first)
+    forward = write_log(
+        tmp_path / "both", [*first, *(line(4000 + n, "/x.txt") for n in range(4)), *later]
+    )
+    for arguments, people in (against, 2), ([forward], 3):
+        tables = json.loads(footfall("export", "dry-run", *arguments, "--json").stdout)
+        assert tables["actions"][0]["requests"] == 50 + 18
+        assert [tables["bystanders"][0][key] for key in ("sessions", "hit")] == [people, 1]
+
+
+@pytest.mark.parametrize(
+    "arguments", [[], ["--state=a", "--url=http://127.0.0.1:1"], ["--url=file:///x"]]
+)
+def test_wrong_calls(arguments):
+    assert "--url" in footfall("export", "nginx", *arguments, status=2).stderr
