@@ -45,10 +45,10 @@ def report(view: View, warnings: Sequence[str] = ()) -> Data:
 
     def actor(key: str, each: Robots) -> Data:
         kind, _, name = key.partition(" ")
-        signature = name and each.opinion.signature
+        signature, crowd = name and each.opinion.signature, each.addresses
         return _robots(name, each) | {
             "kind": kind,
-            "addresses": each.addresses and each.addresses.size,
+            "addresses": crowd and min(crowd.size, max(each.sessions, len(crowd.seen))),
             "shares": [signature[0], _text(signature[1])] if signature else None,
             "action": actions.get(name),
         }
