@@ -165,11 +165,10 @@ class Session(Struct, array_like=True, gc=False):
         elif request.referer:
             self.referer = request.referer
 
-    def notice(self, time: int, *, final: bool) -> Notice:
-        """Its bill goes with it, unless that must wait for a verdict."""
-        b, bill = self.behaviour, Bill()
-        if final or self.verdict != "undecided":
-            bill, self.bill = self.bill, bill
+    def notice(self, time: int, *, final: bool, billed: bool) -> Notice:
+        b, bill = self.behaviour, None
+        if billed:
+            bill, self.bill = self.bill, Bill()
         who = time, self.client, self.user_agent, self.opinion or Opinion()
         conduct = b.pages, b.distinct_pages, b.rendered, b.browsed
         return Notice(*who, bill, final, *conduct, self.listed)

@@ -66,12 +66,13 @@ def _rows(text: str) -> Iterator[_Link]:
 
 def _site(file: _File) -> Site:
     given: dict[str, dict[str, float | None]] = {}
-    for entry in file.links:
-        link = entry if isinstance(entry, _Link) else _Link(*entry)
+    listed = [entry if isinstance(entry, _Link) else _Link(*entry) for entry in file.links]
+    own_hosts = {"", *(_host(link.source) for link in listed)}
+    for link in listed:
         source, to = _page(link.source), _page(link.to)
         exits = given.setdefault(source, {})
-        given.setdefault(to, {})
-        if to != source:
+        if to != source and _host(link.to) in own_hosts:
+            given.setdefault(to, {})
             exits[to] = link.share
     links = {
         page: {to: 1 / len(exits) if share is None else share for to, share in exits.items()}
@@ -86,6 +87,10 @@ def _site(file: _File) -> Site:
     )
     site.check(site.home, *details)
     return site
+
+
+def _host(name: str) -> str:
+    return urlsplit(name).netloc if name.startswith(("http://", "https://")) else ""
 
 
 def _page(name: str) -> str:

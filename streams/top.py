@@ -1,7 +1,6 @@
 """The heaviest of endless names, in a table of fixed size."""
 
 from collections.abc import Callable, Iterator
-from heapq import nlargest
 from operator import attrgetter
 from typing import Any, Generic, Protocol, TypeVar
 from zlib import crc32
@@ -46,5 +45,5 @@ class Top(Generic[V]):
 
 
 def _largest(shard: dict[str, V], measure: str, count: int) -> dict[str, V]:
-    weight = attrgetter(f"cost.{measure}")
-    return dict(nlargest(count, shard.items(), lambda entry: weight(entry[1])))
+    weights = zip(map(attrgetter(f"cost.{measure}"), shard.values()), shard, strict=True)
+    return {name: shard[name] for _, name in sorted(weights)[-count:]}

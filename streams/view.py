@@ -17,6 +17,7 @@ from footfall.streams.directory import read_state
 from footfall.streams.settings import Settings
 from footfall.streams.stages.census import Census
 from footfall.streams.stages.roster import Roster
+from footfall.streams.stages.site import policy_in
 from footfall.streams.stages.sitemap import SiteMap, usages_in
 from footfall.streams.stages.traffic import Traffic
 from footfall.streams.store import Saved, Store
@@ -35,7 +36,7 @@ class View(NamedTuple):
     def of_directory(cls, directory: Path, settings: Settings) -> Self:
         """A run's, or any worker's."""
         site, traffic, book = (read_state(directory, n) for n in ("site", "traffic", "rulebook"))
-        return cls(site, traffic, book, settings)
+        return cls(site, traffic, book, policy_in(Store(site)).under(settings))
 
     def census(self) -> Census:
         return Census(Store(self.site))

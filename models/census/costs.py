@@ -1,7 +1,6 @@
 """What requests cost the server."""
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from footfall.models.requests import Request
 from footfall.models.traffic.signs import folder_of
@@ -18,6 +17,14 @@ class Cost(Struct, array_like=True, gc=False):
     size: int = 0
     errors: int = 0  # 5xx
     upstream_seconds: float = 0
+
+    def count(self, request: Request) -> None:
+        self.requests += 1
+        self.size += request.size
+        if request.status >= 500:
+            self.errors += 1
+        if request.upstream_seconds:
+            self.upstream_seconds += request.upstream_seconds
 
     def add(self, other: "Cost") -> None:
         self.requests += other.requests
@@ -46,22 +53,18 @@ class Bill(Struct, array_like=True, gc=False):
     paths: dict[str, Cost] = {}  # none once it is a person's
 
     def add(self, request: Request, *, by_path: bool) -> None:
-        cost = Cost(1, request.size, int(request.status >= 500), request.upstream_seconds or 0)
-        if known := self.slots.get(slot := request.time // SLOT):
-            known.add(cost)
-        else:
-            self.slots[slot] = replace(cost)
+        slot = request.time // SLOT
+        (self.slots.get(slot) or self.slots.setdefault(slot, Cost())).count(request)
         if by_path:
             paths, path = self.paths, request.path[:LONGEST_PATH]
             if len(paths) >= MOST_PATHS and path not in paths:
                 path = f"{folder_of(path) if len(paths) < 2 * MOST_PATHS else ''}*"
-            if known := paths.get(path):
-                known.add(cost)
-            else:
-                paths[path] = cost
+            (paths.get(path) or paths.setdefault(path, Cost())).count(request)
 
     @property
     def total(self) -> Cost:
+        if len(self.slots) == 1:
+            return next(iter(self.slots.values()))
         total = Cost()
         for cost in self.slots.values():
             total.add(cost)

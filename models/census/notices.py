@@ -63,7 +63,7 @@ class Notice(Struct, array_like=True, gc=False, tag=3):
     client: str
     user_agent: str | None
     opinion: Opinion
-    bill: Bill
+    bill: Bill | None
     final: bool
     pages: int
     distinct_pages: int

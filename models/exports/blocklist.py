@@ -74,13 +74,11 @@ class Blocklist:
 
 
 def _listed(entry: Entry, settings: ExportSettings) -> Listed:
-    action = settings.action(entry.kind, entry.actor)
-    if entry.scope == "address":
-        # Whatever name it claims, an address must not use up the limit of the name's owner.
-        is_named = entry.kind == "disguised" and action == "allow"
-        action = action if is_named else settings.action(entry.kind, "")
-        actor = f"{entry.kind}:{entry.value}"
+    # Whatever name a scanner or an impostor claims, it gets neither that policy nor that limit.
+    if entry.scope == "address" and not (entry.kind == "disguised" and entry.actor):
+        action, actor = settings.action(entry.kind, ""), f"{entry.kind}:{entry.value}"
     else:
+        action = settings.action(entry.kind, entry.actor)
         actor = _UNSAFE.sub("-", entry.actor).strip("-") or "unnamed"
     return Listed(entry.scope, entry.value, action, actor, entry.kind, entry.until)
 

@@ -28,7 +28,7 @@ AGENT_ADDRESSES = 200
 # Some robots of a campaign load a page's assets. Where more do, the agent has people.
 SHOWN_SHARE = 0.005
 # An nginx directive has to fit in 4 kB, escapes included.
-LONGEST_AGENT = 500
+LONGEST_AGENT = 500  # bytes
 
 Scope = Literal["address", "network", "agent"]
 
@@ -57,7 +57,8 @@ class Standing(Struct, array_like=True, gc=False):
             self.opinion, self.user_agent = opinion, notice.user_agent
         if is_innocent(notice):
             self.spared_until = self.time + MEMORY_SECONDS
-        kind = offence_of(notice)
+        if (kind := offence_of(notice)) == "denied":
+            self.spared_until = 0
         if kind is None or not opinion.is_sure or self.spared_until > self.time:
             return None
         self.strikes += notice.final
@@ -106,7 +107,7 @@ class Repute(Struct, array_like=True, gc=False):
 def declared_entry(notice: Notice) -> Entry | None:
     """For the user's policy to decide on."""
     opinion, agent = notice.opinion, notice.user_agent or ""
-    if opinion.verdict == "robot" and opinion.is_declared and len(agent) <= LONGEST_AGENT:
+    if opinion.verdict == "robot" and opinion.is_declared and len(agent.encode()) <= LONGEST_AGENT:
         until = notice.time + DECLARED_SECONDS
         return Entry("agent", agent, opinion.kind or "other", opinion.actor or "", until)
     return None
@@ -116,7 +117,7 @@ def is_innocent(notice: Notice) -> bool:
     """A browser that shows its few pages gets the benefit of the doubt, whatever its verdict."""
     opinion = notice.opinion
     is_doubtful = offence_of(notice) == "disguised" and notice.distinct_pages < FRAMED_PAGES
-    return (
+    return notice.listed != "deny" and (
         opinion.verdict == "human"
         or (notice.rendered and (opinion.verdict != "robot" or is_doubtful))
         or opinion.kind in ("mail_proxy", "sync_client")

@@ -63,8 +63,11 @@ class Pipeline:
         self._learn(self.visitors.settle(now - self._lateness), now - self._lateness)
         self._refresh(now)
 
-    def flush(self) -> None:
-        self._learn(self.visitors.settle(END_OF_TIME), END_OF_TIME)
+    def flush(self, pause: Callable[[], None] = lambda: None) -> None:
+        """A checkpoint may be made at each `pause`."""
+        for settled in self.visitors.flush():
+            self._learn(settled, END_OF_TIME)
+            pause()
 
     def close(self) -> None:
         self._retraining.close()

@@ -74,13 +74,12 @@ class Runner:
             self.pipeline.tick(int(time.monotonic() - self._heard))
         self.outputs.flush()
         self._update_status()
-        if time.monotonic() - self._checkpointed >= CHECKPOINT_SECONDS:
-            self._checkpoint()
+        self._checkpoint_if_due()
 
     def finish(self, *, flush: bool) -> None:
         self._intake.advise()
         if flush:
-            self.pipeline.flush()
+            self.pipeline.flush(self._checkpoint_if_due)
         if not self.summary.rejects:
             self.outputs.replace_old()
         self._checkpoint(final=True)
@@ -98,6 +97,10 @@ class Runner:
                 for alert in cast(Sequence[Alert], records):
                     self.summary.alert(alert)
                     self._notify(alert)
+
+    def _checkpoint_if_due(self) -> None:
+        if time.monotonic() - self._checkpointed >= CHECKPOINT_SECONDS:
+            self._checkpoint()
 
     def _checkpoint(self, *, final: bool = False) -> None:
         """Why a crash at any moment loses nothing and repeats nothing:

@@ -5,7 +5,7 @@ from zlib import crc32
 from msgspec import Struct, field
 
 from footfall.models.addresses import network_of
-from footfall.models.census.costs import SLOT, Cost, Prefetches
+from footfall.models.census.costs import SLOT, Bill, Cost, Prefetches
 from footfall.models.census.notices import Flow, Notice, Opinion, Party, Rejected
 from footfall.models.sessions import Clicks, ClosedSession
 from footfall.models.traffic.crowds import Crowd
@@ -73,18 +73,18 @@ class Census:
         self.totals.clicks.add(session.clicks)
         self.totals.prefetches.add(session.prefetches)
 
-    def charge(self, notice: Notice) -> None:
+    def charge(self, notice: Notice, bill: Bill) -> None:
         opinion, party = notice.opinion, notice.opinion.party
         self.totals.sessions[party] += notice.final
-        self._count(party, notice.bill.slots)
+        self._count(party, bill.slots)
         if opinion.verdict != "robot":
             return
         cost, kind = (
-            notice.bill.total,
+            bill.total,
             "impostor" if opinion.identity == "impostor" else opinion.kind,
         )
         self.totals.kinds.setdefault(kind or "other", Cost()).add(cost)
-        for path, each in notice.bill.paths.items():
+        for path, each in bill.paths.items():
             self.paths.use(path).cost.add(each)
         # Scanners borrow many names, and none is theirs.
         actor = self.actors.use(f"{kind} {(kind != 'scanner' and opinion.actor) or ''}")

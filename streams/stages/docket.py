@@ -89,7 +89,9 @@ class Docket:
             self._witnesses.note(session, judged)
             session.opinion = _told(hearing, judged, sure_score)
             settled.verdicts.append(_record(session, judged))
-            settled.notices.append(session.notice(hearing.time, final=judged.final))
+            settled.notices.append(
+                session.notice(hearing.time, final=judged.final, billed=judged.final)
+            )
             if session.held_clicks:
                 settled.clicks.extend(session.release_clicks(closing=judged.final))
             if hearing.examples is not None:

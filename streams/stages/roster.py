@@ -53,7 +53,7 @@ class Roster:
         elif not offence_of(notice):
             return
         self._weigh(("network", network_of(client)), "network", notice)
-        if agent and len(agent) <= LONGEST_AGENT and notice.opinion.identity is None:
+        if agent and len(agent.encode()) <= LONGEST_AGENT and notice.opinion.identity is None:
             self._weigh(("agent", agent), "agent", notice)
 
     def expire(self, now: int) -> None:

@@ -1,11 +1,12 @@
 """The visitors stage: requests in; predictions, verdicts and closed sessions out."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from msgspec import Struct
 
 from footfall.models.census.costs import SLOT
+from footfall.models.clock import END_OF_TIME
 from footfall.models.errors import FootfallError
 from footfall.models.records import Prediction, utc
 from footfall.models.requests import Request
@@ -110,8 +111,22 @@ class Visitors:
         return settled
 
     def settle(self, until: int) -> Settled:
-        """Settle and close all that is due. For a quiet source or a flush: no line turns late."""
+        """Settle and close all that is due. For a quiet source: no line turns late."""
         until -= until % self._step
+        settled = self._settle(until)
+        self._close_until(until)
+        self._docket.decide(self.model, settled)
+        return settled
+
+    def flush(self) -> Iterator[Settled]:
+        """Settle and close everything, in parts: a million sessions need not fit at once."""
+        yield self._settle(END_OF_TIME)
+        while (deadline := self._deadlines.first()) is not None:
+            self._close_until(deadline)
+            self._docket.decide(self.model, settled := Settled())
+            yield settled
+
+    def _settle(self, until: int) -> Settled:
         settled = Settled()
         while (end := self._pending.first()) is not None and end <= until:
             settled.minutes.extend(self._minutes.close(end - self._step))
@@ -122,8 +137,6 @@ class Visitors:
             settled.statuses.extend(self._gone.news(requests))
             self._minutes.add(requests)
         settled.minutes.extend(self._minutes.close(until))
-        self._close_until(until)
-        self._docket.decide(self.model, settled)
         return settled
 
     def _close_until(self, until: int) -> None:
@@ -176,7 +189,7 @@ class Visitors:
             if request.page and self._fragments:
                 self._fragments.sift(request, session)
             if session.verdict != "undecided" and time // SLOT != session.end // SLOT:
-                settled.notices.append(session.notice(session.end, final=False))
+                settled.notices.append(session.notice(session.end, final=False, billed=True))
             session.add(request)
             if request.context:
                 clicked.append(session)

@@ -12,6 +12,7 @@ import click
 from footfall.models.errors import FootfallError
 from footfall.tools.benchmarks.alerts import AlertTest
 from footfall.tools.benchmarks.clicks import ClickTest
+from footfall.tools.benchmarks.growth import growth_of
 from footfall.tools.benchmarks.kafka import KafkaTest
 from footfall.tools.benchmarks.logs import MODERN, NASA
 from footfall.tools.benchmarks.speed import SpeedTest
@@ -115,9 +116,7 @@ def speed(
 @shared_options(MODERN[0])
 @click.option("--broker", metavar="HOST:PORT", required=True, help="A broker without TLS or SASL.")
 @click.option("--lines", type=click.IntRange(1), help="Cut the backlog to this many lines.")
-@click.option(
-    "--plain-lines", type=click.IntRange(2), default=40_000, help="Lines for the plain agent."
-)
+@click.option("--plain-lines", type=click.IntRange(2), default=40_000, help="Lines for the peers.")
 @click.option("--rate", type=click.IntRange(1), default=5000, help="Lines a second, for latency.")
 @click.option("--seconds", type=click.IntRange(1), default=20, help="How long to feed that rate.")
 def kafka(
@@ -131,7 +130,7 @@ def kafka(
     rate: int,
     seconds: int,
 ) -> None:
-    """One worker's lines a second beside a plain Faust agent, and its latency."""
+    """One worker's lines a second beside two peers, its recovery and its latency."""
 
     def measure(name: str, scratch: Path) -> list[Row]:
         test = KafkaTest(folder, name, scratch, broker, settings)
@@ -139,6 +138,20 @@ def kafka(
         return [*rows, asyncio.run(test.latency(rate, seconds))]
 
     report(measure, names, as_json)
+
+
+@main.command()
+@click.option("--lines", type=click.IntRange(1), multiple=True, default=[100_000, 1_000_000])
+@click.option("--rate", type=click.IntRange(1), default=10, help="Lines a second of log time.")
+@click.option("--set", "settings", metavar="KEY=VALUE", multiple=True, help="Passed to footfall.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables.")
+def growth(lines: Sequence[int], rate: int, settings: Sequence[str], as_json: bool) -> None:
+    """Time, memory and state for synthetic logs in which everything is new."""
+
+    def measure(count: str, scratch: Path) -> list[Row]:
+        return [growth_of(int(count), int(count) / rate, scratch, settings)]
+
+    report(measure, list(map(str, lines)), as_json)
 
 
 def report(measure: Callable[[str, Path], list[Row]], names: Sequence[str], as_json: bool) -> None:

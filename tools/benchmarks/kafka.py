@@ -1,4 +1,4 @@
-"""One `footfall worker` beside a plain Faust agent, on the same broker in the same run."""
+"""One `footfall worker` beside two peers, on the same broker in the same run."""
 
 import asyncio
 from collections.abc import Sequence
@@ -26,17 +26,20 @@ class KafkaTest:
 
     async def throughput(self, most: int | None, most_plain: int) -> list[Row]:
         lines, few = self._lines(most), self._lines(most_plain)
-        async with rigged(self._broker, self._scratch) as rig:
-            await rig.send_singly(few)
-            plain = await rig.run_plain_agent(len(few))
-        runs = [("plain Faust agent", "one", len(few), plain)]
+        runs = []
+        for name, module in ("plain Faust agent", "plain_agent"), ("Quix Streams", "quix_app"):
+            async with rigged(self._broker, self._scratch) as rig:
+                await rig.send_singly(few)
+                runs.append((name, "one", len(few), await rig.run_peer(module, len(few))))
+        plain, recovery = runs[0][-1], 0.0
         for packing, send in ("one", Rig.send_singly), ("many", Rig.send_packed):
             async with rigged(self._broker, self._scratch) as rig:
                 await send(rig, lines)
                 await rig.flush()
                 rig.start_worker(self._settings)
                 runs.append(("footfall", packing, len(lines), await rig.catch_up(len(lines))))
-        return [
+                recovery = await rig.recover(self._settings) if packing == "many" else 0
+        rows: list[Row] = [
             {
                 "log": self._name,
                 "program": program,
@@ -48,6 +51,7 @@ class KafkaTest:
             }
             for program, packing, count, seconds in runs
         ]
+        return [*rows, {"lines_in_the_state": len(lines), "seconds_to_recover": round(recovery, 1)}]
 
     async def latency(self, rate: int, seconds: int) -> Row:
         """The worker first learns its rules from as many lines as it is then fed."""

@@ -22,9 +22,11 @@ class Cost(NamedTuple):
     memory: int  # bytes resident at the peak of its largest process
 
 
-def run_footfall(logs: Sequence[Path], out: Path, settings: Sequence[str]) -> Cost:
+def run_footfall(
+    logs: Sequence[Path], out: Path, settings: Sequence[str], *more: str | Path
+) -> Cost:
     options = [word for setting in settings for word in ("--set", setting)]
-    return execute("footfall", "run", *logs, "--out", out, *options)
+    return execute("footfall", "run", *logs, "--out", out, *options, *more)
 
 
 def execute(program: str, *arguments: str | Path) -> Cost:

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import secrets
+import shutil
 import socket
 import subprocess
 import sys
@@ -92,10 +93,20 @@ class Rig:
     async def reading(self) -> Reading:
         return await asyncio.to_thread(self._scrape)
 
-    async def run_plain_agent(self, lines: int) -> float:
+    async def recover(self, settings: Sequence[str]) -> float:
+        """Stop the worker, lose its state, and give the seconds until another is ready."""
+        self._child.terminate()
+        await asyncio.to_thread(self._child.wait)
+        shutil.rmtree(self._state)
+        started = time.perf_counter()
+        self.start_worker(settings)
+        await self.wait_until_ready()
+        return time.perf_counter() - started
+
+    async def run_peer(self, module: str, lines: int) -> float:
         """Gives the seconds from its first line to its last."""
         arguments = self._broker, self.kafka.prefix, self.kafka.partitions, self._state, lines
-        self._start("footfall.tools.benchmarks.plain_agent", *arguments)
+        self._start(f"footfall.tools.benchmarks.{module}", *arguments)
         result, started = self._state / "seconds", time.perf_counter()
         while not (result.exists() and (seconds := result.read_text())):
             await self._pause(started)
@@ -135,5 +146,5 @@ async def rigged(broker: str, scratch: Path) -> AsyncIterator[Rig]:
         admin = AIOKafkaAdminClient(**rig.options)
         await admin.start()
         names = await admin.list_topics()
-        await admin.delete_topics([name for name in names if name.startswith(rig.kafka.prefix)])
+        await admin.delete_topics([name for name in names if rig.kafka.prefix in name])
         await admin.close()

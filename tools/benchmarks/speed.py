@@ -1,11 +1,17 @@
 """What `footfall run` costs beside GoAccess, on the same unzipped log in the same run."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
+from footfall.models.formats.combined import read_combined
+from footfall.models.records import utc
 from footfall.tools.benchmarks.logs import files_of, lines_of, write_lines
 from footfall.tools.benchmarks.programs import Cost, execute, run_footfall
 from footfall.tools.evaluation.tables import Row
+
+SHORT_LOG_LINES = 6
 
 
 class SpeedTest:
@@ -13,23 +19,35 @@ class SpeedTest:
         self._name = name
         self._scratch = scratch
         self._repeats = repeats
-        self._log = scratch / "access.log"
+        self._log, self._json, self._short = (scratch / n for n in ("log", "json", "short"))
         write_lines(self._log, lines_of(files_of(folder, name)))
+        write_lines(self._json, _as_json(self._log))
+        write_lines(self._short, islice(lines_of([self._log]), SHORT_LOG_LINES))
         self._lines = sum(1 for _ in lines_of([self._log]))
 
     def rows(self, settings: Sequence[str]) -> list[Row]:
-        # They take turns, so that a busy spell on the machine slows both, and the quickest run
+        def turn() -> tuple[Cost, ...]:
+            report, out = self._scratch / "report.html", self._scratch / "out"
+            return (
+                execute("goaccess", self._log, "--log-format=COMBINED", "-o", report),
+                *(
+                    run_footfall([log], out, settings)
+                    for log in (self._log, self._json, self._short)
+                ),
+                execute("footfall", "--help"),
+            )
+
+        # They take turns, so that a busy spell on the machine slows all, and the quickest run
         # stands for each, since noise only ever adds time.
-        turns = [(self._goaccess(), self._footfall(n, settings)) for n in range(self._repeats)]
-        theirs, ours = map(min, zip(*turns, strict=True))
-        return [self._row("GoAccess", theirs, theirs), self._row("footfall", ours, theirs)]
-
-    def _goaccess(self) -> Cost:
-        report = self._scratch / "report.html"
-        return execute("goaccess", self._log, "--log-format=COMBINED", "-o", report)
-
-    def _footfall(self, turn: int, settings: Sequence[str]) -> Cost:
-        return run_footfall([self._log], self._scratch / f"out-{turn}", settings)
+        turns = [turn() for _ in range(self._repeats)]
+        theirs, ours, on_json, short, helping = map(min, zip(*turns, strict=True))
+        return [
+            self._row("GoAccess", theirs, theirs),
+            self._row("footfall", ours, theirs),
+            self._row("footfall, on the log as JSON", on_json, theirs),
+            {"start": f"a log of {SHORT_LOG_LINES} lines", "wall_seconds": round(short.wall, 2)},
+            {"start": "--help", "wall_seconds": round(helping.wall, 2)},
+        ]
 
     def _row(self, program: str, cost: Cost, peer: Cost) -> Row:
         return {
@@ -41,3 +59,18 @@ class SpeedTest:
             "lines_a_second": round(self._lines / cost.wall),
             "relative_speed": round(peer.wall / cost.wall, 2),
         }
+
+
+def _as_json(log: Path) -> Iterator[str]:
+    for entry in filter(None, map(read_combined, lines_of([log]))):
+        fields = {
+            "time_iso8601": utc(entry.time).isoformat(),
+            "remote_addr": entry.client,
+            "remote_user": entry.user,
+            "request": entry.request,
+            "status": str(entry.status),
+            "body_bytes_sent": str(entry.size),
+            "http_referer": entry.referer,
+            "http_user_agent": entry.user_agent,
+        }
+        yield json.dumps(fields, separators=(",", ":"))

@@ -4,10 +4,12 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from footfall.models.errors import FootfallError
+
 
 def replace_file(path: Path, text: str) -> None:
     """Atomically, and only if it differs, so that whatever watches it reloads for a reason."""
-    data = text.encode()
+    data, path = text.encode(), path.resolve()
     with suppress(FileNotFoundError):
         if path.read_bytes() == data:
             return
@@ -18,5 +20,7 @@ def replace_file(path: Path, text: str) -> None:
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    except OSError as error:
+        with suppress(OSError):
+            draft.unlink()
+        raise FootfallError(f"cannot write {path}: {error.strerror}") from None

@@ -100,4 +100,4 @@ def _group(entry: Entry, settings: ExportSettings) -> Iterator[str]:
 
 
 def _actor_pattern(listed: Listed) -> str:
-    return f'"~^{listed.kind}:"' if listed.scope == "address" else f'"~^{literal(listed.actor)}$"'
+    return f'"~^{listed.kind}:"' if ":" in listed.actor else f'"~^{literal(listed.actor)}$"'

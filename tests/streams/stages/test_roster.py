@@ -53,6 +53,16 @@ def test_what_is_never_listed(lines):
     assert entries(*lines) == []
 
 
+def test_the_deny_list_outweighs_a_claim():
+    deny = f'lists.deny.networks=["{ROBOT}"]'
+    assert entries(line(100, "/", ROBOT, GOOGLE), settings=[deny]) == [(ROBOT, "denied", "block")]
+
+
+def test_an_agent_too_long_for_nginx_is_left_out():
+    lines = (line(100, "/", ROBOT, f"GPTBot/1.2 {end}") for end in ("", "\N{SPIDER}" * 300))
+    assert len(entries(*lines, settings=["export.kinds.ai_crawler=limit"])) == 1
+
+
 def test_an_impostor_is_blocked_and_the_real_crawler_is_not(tmp_path):
     (tmp_path / "ranges").write_text("192.0.2.0/24\n")
     ranges = f'crawlers.ranges={{Googlebot = "{tmp_path / "ranges"}"}}'

@@ -64,6 +64,7 @@ async def test_a_scraper_gets_429_beside_a_browser_that_gets_200(nginx, tmp_path
         in footfall("export", "nginx", "--url", port.url, "--output", include, status=1).stderr
     )
     assert (browse(nginx, "/"), nginx.get("/", SCRAPER).status) == ({200}, 429)
+    assert nginx.get("/robots.txt", SCRAPER).status == 200
 
 
 async def test_auth_request_refuses_a_scraper_and_lets_all_through_without_footfall(nginx):
@@ -117,6 +118,21 @@ async def test_as_shipped_the_lines_turn_nobody_away(nginx, tmp_path):
     await nginx.start(REAL_IP + SHOW + snippet("robots-server"), text + snippet("robots-http"))
     answers = [nginx.get("/", SCRAPER) for _ in range(20)]
     assert {(each.status, each.headers["X-Found"][:7]) for each in answers} == {(200, "scanner")}
+
+
+def test_a_state_keeps_its_runs_policy_and_a_link_is_written_through(tmp_path):
+    paths = "/.env", "/.git/config", "/.aws/x"
+    log = write_log(
+        tmp_path / "log", [line(0, p, c, status=404) for c in (SCRAPER, PERSON) for p in paths]
+    )
+    state = "--state", tmp_path / "state"
+    footfall("run", log, *state, "--flush", f'--set=proxies.trusted=["{PERSON}"]')
+    (tmp_path / "link").symlink_to(tmp_path / "list")
+    footfall("export", "addresses", *state, "--output", tmp_path / "link")
+    assert (tmp_path / "list").read_text() == f"{SCRAPER}\n"
+    assert not footfall("export", "addresses", *state, "--set=export.kinds.scanner=allow").stdout
+    refusal = footfall("export", "nginx", *state, "--output", tmp_path / "no" / "x", status=1)
+    assert "no/x: No such file" in refusal.stderr
 
 
 def lessons():
