@@ -60,7 +60,7 @@ def test_the_deny_list_outweighs_a_claim():
 
 def test_an_agent_too_long_for_nginx_is_left_out():
     lines = (line(100, "/", ROBOT, f"GPTBot/1.2 {end}") for end in ("", "\N{SPIDER}" * 300))
-    assert len(entries(*lines, settings=["export.kinds.ai_crawler=limit"])) == 1
+    assert len(entries(*lines, settings=['export.kinds={ai_crawler="limit"}'])) == 1
 
 
 def test_an_impostor_is_blocked_and_the_real_crawler_is_not(tmp_path):

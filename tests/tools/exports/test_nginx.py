@@ -130,7 +130,9 @@ def test_a_state_keeps_its_runs_policy_and_a_link_is_written_through(tmp_path):
     (tmp_path / "link").symlink_to(tmp_path / "list")
     footfall("export", "addresses", *state, "--output", tmp_path / "link")
     assert (tmp_path / "list").read_text() == f"{SCRAPER}\n"
-    assert not footfall("export", "addresses", *state, "--set=export.kinds.scanner=allow").stdout
+    assert not footfall(
+        "export", "addresses", *state, '--set=export.kinds={scanner="allow"}'
+    ).stdout
     refusal = footfall("export", "nginx", *state, "--output", tmp_path / "no" / "x", status=1)
     assert "no/x: No such file" in refusal.stderr
 
