@@ -3,7 +3,7 @@
 import csv
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 from urllib.parse import urlsplit
 
 import msgspec
@@ -14,6 +14,14 @@ from footfall.models.site.graph import Site, Times
 
 MOST_BYTES = 64 << 20
 
+_COLUMNS = {
+    "from": "from",
+    "source": "from",
+    "to": "to",
+    "destination": "to",
+    "target": "to",
+    "share": "share",
+}
 _Page = Annotated[str, Meta(min_length=1)]
 _Amount = Annotated[float, Meta(ge=0, le=1e9)]
 
@@ -50,18 +58,24 @@ def load_site(path: Path) -> Site:
 
 
 def _rows(text: str) -> Iterator[_Link]:
-    reader = csv.reader(text.splitlines(), skipinitialspace=True, strict=True)
+    """A header may name the columns in any order, among others."""
+    lines = text.splitlines()
+    first = next(filter(str.strip, lines), "")
+    delimiter = max(",;\t", key=first.count)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    columns: list[str | None] = ["from", "to", "share"]
     for row in reader:
-        cells: list[Any] = [cell.strip() for cell in row]
-        if not any(cells) or cells[0].lower() in ("from", "source"):
-            continue
-        try:
-            if len(cells) not in (2, 3):
-                raise ValueError("it needs from,to or from,to,share")
-            given = zip(("from", "to", "share"), cells, strict=False)
-            yield msgspec.convert({k: cell for k, cell in given if cell}, _Link, strict=False)
-        except (ValueError, msgspec.ValidationError) as error:
-            raise ValueError(f"line {reader.line_num}: {error}") from None
+        cells = [cell.strip() for cell in row]
+        if {"from", "to"} <= set(names := [_COLUMNS.get(cell.lower()) for cell in cells]):
+            columns = names
+        elif any(cells):
+            link = {name: cell for name, cell in zip(columns, cells, strict=False) if name and cell}
+            try:
+                if any(cells[len(columns) :]) or not {"from", "to"} <= link.keys():
+                    raise ValueError("it needs from,to or from,to,share")
+                yield msgspec.convert(link, _Link, strict=False)
+            except (ValueError, msgspec.ValidationError) as error:
+                raise ValueError(f"line {reader.line_num}: {error}") from None
 
 
 def _site(file: _File) -> Site:

@@ -32,6 +32,7 @@ def test_before_and_after(site):
     ("name", "text"),
     [
         ("a.csv", "\ufeffSource,Destination\r\nhttps://example.org, /a\r\n\r\n/a,/goal\r\n"),
+        ("a.csv", "Type;To;From;\nlink;/a;/;\nlink;/goal;/a;\n"),
         ("b.txt", "/,/a,0.5\n/a,/goal,\n/,https://other.example/goal\n"),
         ("c.json", '{"home": "x", "links": [["x", "/a"], {"from": "/a", "to": "/goal"}]}'),
     ],
