@@ -58,6 +58,8 @@ class SessionSettings(Section, frozen=True):
         return self.anchor(start) + self.timeout
 
     def admits(self, start: int, end: int, time: int) -> bool:
+        if self.mode == "idle" and time >= start:  # nearly every request, so spelt out
+            return time < end + self.timeout and time < start + LONGEST_SECONDS
         if time >= start:
             return time < self.deadline(start, end)
         return start < self.deadline(time, time)

@@ -28,6 +28,8 @@ class Memory(Generic[V]):
     def use(self, key: str, time: int) -> V:
         """The entry, or a new one, to be changed in place."""
         value = self.table[key]
+        if value is not None and time + self._days * DAY < value.until:
+            return value
         if value is None or value.until <= time:
             value = self.table[key] = self._new()
         if (until := (time // DAY + 1 + self._days) * DAY) > value.until:

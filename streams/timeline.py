@@ -29,6 +29,11 @@ class Timeline(Generic[T]):
 
     def add(self, slot: int, items: list[T]) -> None:
         size = self._sizes[slot] or 0
+        chunk, used = divmod(size, CHUNK_ITEMS)
+        if used and used + len(items) <= CHUNK_ITEMS and (last := self._chunks[slot, chunk]):
+            last += items
+            self._sizes[slot] = size + len(items)
+            return
         if not size:
             heappush(self._slots, slot)
         while items:

@@ -29,15 +29,13 @@ class Top(Generic[V]):
 
     def use(self, name: str) -> V:
         number = crc32(name.encode(errors="replace")) % SHARDS
-        shard: dict[str, V] = self._shards[number] or {}
-        if name not in shard:
-            if len(shard) >= SHARD_NAMES:
-                shard = _largest(shard, "requests", 3 * SHARD_NAMES // 8) | _largest(
-                    shard, "size", SHARD_NAMES // 8
-                )
-            shard[name] = self._new()
-            self._shards[number] = shard
-        return shard[name]
+        shard: dict[str, V] = self._shards[number] or self._shards.ensure(number, dict)
+        if known := shard.get(name):
+            return known
+        if len(shard) >= SHARD_NAMES:
+            busiest = _largest(shard, "requests", 3 * SHARD_NAMES // 8)
+            shard = self._shards[number] = busiest | _largest(shard, "size", SHARD_NAMES // 8)
+        return shard.setdefault(name, self._new())
 
     def scan(self) -> Iterator[tuple[str, V]]:
         for _, shard in self._shards.scan():

@@ -79,7 +79,7 @@ class RobotModel(Struct, frozen=True, kw_only=True, dict=True):
         return assemble(centres, widths, np.column_stack([slopes, intercepts]))
 
     @cached_property
-    def _sugeno(self) -> Sugeno:
+    def sugeno(self) -> Sugeno:
         return Sugeno(self.system)
 
     def threshold(self, budget: float) -> float:
@@ -91,5 +91,5 @@ class RobotModel(Struct, frozen=True, kw_only=True, dict=True):
 
         Rounded, because the last bits of a matrix product depend on how many rows it has.
         """
-        outputs = self._sugeno.outputs(terms_of(scale(snapshots))).tolist()
+        outputs = self.sugeno.outputs(terms_of(scale(snapshots))).tolist()
         return [1.0 if score > 1 else 0.0 if score < 0 else round(score, 3) for score in outputs]

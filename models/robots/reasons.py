@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from footfall.models.robots.features import FEATURES, scale, unpack
-from footfall.models.robots.fuzzy import Array, Sugeno, parts, terms_of
+from footfall.models.robots.fuzzy import Array, parts, terms_of
 from footfall.models.robots.model import RobotModel
 from footfall.models.robots.wordings import OF_PEOPLE, OF_ROBOTS, Wording, in_general
 
@@ -44,7 +44,7 @@ def reasons_for(
 def _pushes(model: RobotModel, rows: Array) -> Array:
     """One row a session, one column a feature: what it adds to the score."""
     centres, _, proposals = parts(model.system)
-    firings = Sugeno(model.system).firings(terms_of(rows))
+    firings = model.sugeno.firings(terms_of(rows))
     firings /= firings.sum(axis=0)
     pushes: Array = (firings.T @ proposals[:, :-1]) * (rows - centres.mean(axis=0))
     return pushes.round(DECIMALS)

@@ -21,6 +21,8 @@ from footfall.streams.view import View
 
 # The most work that a crash repeats, and about how long changed state waits in memory.
 CHECKPOINT_SECONDS = 2.0
+# Nobody waits for the answers of a log that has an end, and what stays in memory is not read back.
+BATCH_FACTOR = 4
 
 
 class Runner:
@@ -44,6 +46,7 @@ class Runner:
         self._notify = notify
         self._intake = Intake(settings, warn)
         self._heard = time.monotonic()
+        self._interval = CHECKPOINT_SECONDS
         self.pipeline = Pipeline(self._store, settings, self._emit)
         self.pipeline.watchers.append(self.summary.close)
         self.outputs = Outputs(out, self._store, append=append)
@@ -53,7 +56,9 @@ class Runner:
     def open(self, inputs: Inputs, growth: Growth = Growth.FINISHED) -> Feed:
         """A feed whose positions are committed with the state. Give `take` each of its batches."""
         size = self._settings.input.batch_bytes
-        return Feed(inputs, self._store, self._intake, size, self._warn, growth)
+        feed = Feed(inputs, self._store, self._intake, size, self._warn, growth)
+        self._interval = CHECKPOINT_SECONDS * (1 if feed.is_live else BATCH_FACTOR)
+        return feed
 
     def take(self, batch: list[Lines]) -> None:
         """An empty batch is a quiet moment."""
@@ -99,7 +104,7 @@ class Runner:
                     self._notify(alert)
 
     def _checkpoint_if_due(self) -> None:
-        if time.monotonic() - self._checkpointed >= CHECKPOINT_SECONDS:
+        if time.monotonic() - self._checkpointed >= self._interval:
             self._checkpoint()
 
     def _checkpoint(self, *, final: bool = False) -> None:

@@ -89,7 +89,8 @@ class Census:
         # Scanners borrow many names, and none is theirs.
         actor = self.actors.use(f"{kind} {(kind != 'scanner' and opinion.actor) or ''}")
         actor.addresses = actor.addresses or Crowd()
-        actor.addresses.add(crc32(notice.client.encode()), 0)
+        if actor.client != notice.client:
+            actor.addresses.add(crc32(notice.client.encode()), 0)
         client, agent = notice.client, (notice.user_agent or "")[:LONGEST_NAME]
         for robots in actor, self.networks.use(network_of(client)), self.clients.use(client):
             robots.cost.add(cost)

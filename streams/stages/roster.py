@@ -41,6 +41,8 @@ class Roster:
         return sum(each.census.evicted for each in (self.clients, self._reputes, self.entries))
 
     def add(self, notice: Notice) -> None:
+        if notice.final and notice.opinion.identity == "unverified" and notice.opinion.is_declared:
+            return  # most sessions; its first request said all this
         client, agent, innocent = notice.client, notice.user_agent, is_innocent(notice)
         standing = self.clients.table[client] or Standing()
         is_new = not standing.time
