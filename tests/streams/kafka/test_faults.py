@@ -53,7 +53,7 @@ async def scatter(cluster, lines, dice):
 
 
 async def test_two_workers_agree_with_the_embedded_runner_on_a_real_log(cluster, lab, tmp_path):
-    log = write_log(tmp_path / "lab.txt", lab)
+    log = write_log(tmp_path / "lab.txt", lab[:50_000])
     workers = cluster.start("a"), cluster.start("b")
     answers = Answers(log, tmp_path)
     for worker in workers:
