@@ -4,7 +4,15 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from rocksdict import AccessType, BlockBasedOptions, Options, Rdict, WriteBatch, WriteOptions
+from rocksdict import (
+    AccessType,
+    BlockBasedOptions,
+    Checkpoint,
+    Options,
+    Rdict,
+    WriteBatch,
+    WriteOptions,
+)
 
 from footfall.models.errors import FootfallError
 from footfall.streams.store import Changes
@@ -16,7 +24,7 @@ BLOOM_BITS = 10  # most look-ups are for visitors never seen before
 class Database:
     def __init__(self, path: Path, *, durable: bool = False, read_only: bool = False) -> None:
         """A `durable` commit is on the disk when it returns; others outlive only the process."""
-        self._path = path
+        self.path = path
         self._access = AccessType.read_only(False) if read_only else AccessType.read_write()
         self._write_options = WriteOptions()
         self._write_options.sync = durable
@@ -43,12 +51,16 @@ class Database:
                 batch.put(key, value)
         self._db.write(batch, self._write_options)
 
+    def copy_to(self, path: Path) -> None:
+        """Quick, since the copy shares this one's files."""
+        Checkpoint(self._db).create_checkpoint(str(path))
+
     def clear(self) -> None:
         self._db.close()
         # Renamed first, so that a crash cannot leave half a database under the old name.
-        discarded = self._path.with_suffix(".discarded")
+        discarded = self.path.with_suffix(".discarded")
         shutil.rmtree(discarded, ignore_errors=True)
-        shutil.rmtree(self._path.rename(discarded))
+        shutil.rmtree(self.path.rename(discarded))
         self._db = self._open()
 
     def close(self) -> None:
@@ -62,6 +74,6 @@ class Database:
         tables.set_bloom_filter(BLOOM_BITS, False)
         options.set_block_based_table_factory(tables)
         try:
-            return Rdict(str(self._path), options, access_type=self._access)
+            return Rdict(str(self.path), options, access_type=self._access)
         except Exception as error:  # rocksdict raises nothing narrower
-            raise FootfallError(f"cannot open the state in {self._path}: {error}") from None
+            raise FootfallError(f"cannot open the state in {self.path}: {error}") from None

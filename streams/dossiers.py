@@ -8,16 +8,17 @@ from pathlib import Path
 from msgspec import Struct
 
 from footfall.models.errors import FootfallError
-from footfall.models.records import Record, Verdict, utc
+from footfall.models.records import Verdict, utc
 from footfall.models.robots.features import unpack
 from footfall.models.robots.neighbours import Address, Judged
-from footfall.models.sessions import ClosedSession, Session
+from footfall.models.sessions import Session
 from footfall.models.visitors import Visitor
 from footfall.streams.database import Database
 from footfall.streams.directory import open_state, read_states
 from footfall.streams.embedded.runner import Runner
 from footfall.streams.settings import Settings
 from footfall.streams.sources.feed import Inputs
+from footfall.streams.stages.settled import Settled
 from footfall.streams.stages.visitors import Progress
 from footfall.streams.store import Store
 
@@ -81,13 +82,12 @@ class _Inquiry(Runner):
         super().__init__(database, settings)
         self.pipeline.watchers.append(self._watch)
 
-    def _emit(self, records: Sequence[Record]) -> None:
-        for record in records:
-            if isinstance(record, Verdict) and record.final and record.client == self._client:
-                self.verdicts.append(record)
-
-    def _watch(self, closed: list[ClosedSession]) -> None:
-        self.snapshots |= {each.id: each.features for each in closed if each.client == self._client}
+    def _watch(self, settled: Settled) -> None:
+        client = self._client
+        self.verdicts += [each for each in settled.verdicts if each.final and each.client == client]
+        self.snapshots |= {
+            each.id: each.features for each in settled.closed if each.client == client
+        }
 
 
 def _remembered(client: str, store: Store) -> Iterator[Account]:

@@ -62,6 +62,8 @@ class Table(dict[K, V | None], Generic[K, V]):
         if key in self:
             return self[key]
         if key not in self._cache:
+            if len(self._cache) >= CACHED_ENTRIES:
+                self._cache.clear()
             self._cache[key] = self._load(key)
         return self._cache[key]
 
@@ -114,6 +116,11 @@ class Store:
         value = value_type() if data is None else msgspec.msgpack.decode(data, type=value_type)
         self._cells[key] = value
         return value
+
+    @property
+    def unsaved(self) -> int:
+        """The entries that wait in memory for the next commit."""
+        return sum(map(len, self._tables.values()))
 
     def changes(self) -> Changes:
         """What changed since the last call. Commit it before the store is used again."""

@@ -101,6 +101,14 @@ async def browser():
         await launched.close()
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One process runs all that needs Kafka, and a file's other tests share their fixtures."""
+    for item in items:
+        needs_kafka = "java" in getattr(item, "fixturenames", ())
+        item.add_marker(pytest.mark.xdist_group("kafka" if needs_kafka else item.path.stem))
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     """In CI every program is installed, so only the real logs or IPv6 may be missing."""

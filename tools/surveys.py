@@ -11,13 +11,13 @@ from msgspec.structs import replace
 from footfall.models.errors import FootfallError
 from footfall.models.records import Estimate
 from footfall.models.site.advice import Survey
+from footfall.streams.collector import spare_the_collector
 from footfall.streams.directory import read_state
 from footfall.streams.embedded.replay import state_after
 from footfall.streams.settings import Settings
 from footfall.streams.sources.feed import Inputs
 from footfall.streams.stages.sitemap import SiteMap
 from footfall.streams.store import Store
-from footfall.tools.memory import spare_the_collector
 from footfall.tools.options import DIRECTORY, FILE, optional_logs_argument, with_log_settings
 from footfall.tools.terminal import warn
 

@@ -72,6 +72,10 @@ class Notice(Struct, array_like=True, gc=False, tag=3):
     listed: str | None
 
 
+class Tick(Struct, array_like=True, gc=False, tag=5):
+    now: int  # the log's time
+
+
 class Rejected(Struct, array_like=True, gc=False):
     count: int
     source: str  # of an example

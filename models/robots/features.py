@@ -363,10 +363,13 @@ def snapshot(b: Behaviour, history: History, address: Address, network: Network)
     )
 
 
+def values_in(features: bytes) -> tuple[float, ...]:
+    return _LAYOUT.unpack_from(features.ljust(_LAYOUT.size, b"\0"))
+
+
 def unpack(features: bytes) -> dict[str, float]:
     """A snapshot's features, by name."""
-    values = _LAYOUT.unpack(features.ljust(_LAYOUT.size, b"\0")[: _LAYOUT.size])
-    return dict(zip(FEATURES, values, strict=True))
+    return dict(zip(FEATURES, values_in(features), strict=True))
 
 
 def scale(snapshots: Sequence[bytes]) -> NDArray[np.float64]:

@@ -62,7 +62,9 @@ class Sugeno:
         return np.exp(logs, out=logs)
 
     def outputs(self, terms: Array) -> Array:
-        firings = self.firings(terms)
+        return self.weighed(terms, self.firings(terms))
+
+    def weighed(self, terms: Array, firings: Array) -> Array:
         proposals = (self._proposals @ terms[len(terms) // 2 :]).reshape(self._shape)
         proposals *= firings
         outputs: Array = proposals.sum(axis=0) / firings.sum(axis=0)

@@ -9,8 +9,7 @@ the opening of a session, as it stood before its first click.
 from msgspec import Struct
 
 from footfall.models.robots.agents import Claim
-from footfall.models.robots.features import Behaviour, History, snapshot
-from footfall.models.robots.neighbours import Address, Network
+from footfall.models.robots.features import Behaviour, History
 from footfall.models.robots.rulings import Facts
 
 # Most visitors never prove anything, and each of them carries this many snapshots.
@@ -27,24 +26,22 @@ class Example(Struct, array_like=True, frozen=True, gc=False):
     features: bytes  # a snapshot
 
 
-def conclude(
-    session_id: str, client: str, facts: Facts, address: Address, network: Network
-) -> list[Example]:
+def conclude(session_id: str, client: str, facts: Facts, features: bytes) -> list[Example]:
     """Add a closed session to its visitor's history, and return the examples that it yields."""
     behaviour, history, examples = facts.behaviour, facts.history, []
     if facts.claim is not None and behaviour.pages and facts.shows_assets:
         robot = _label(facts)
         if robot is not None:
-            snapshots = [snapshot(behaviour, history, address, network), *history.unlabelled]
+            snapshots = [features, *history.unlabelled]
             if behaviour.opening:
-                snapshots.append(snapshot(behaviour.opening, history, address, network))
+                snapshots.append(facts.snapshot(behaviour.opening))
             history.unlabelled = ()
             examples = [
-                Example(f"{session_id}.{number}", client, behaviour.end, robot, features)
-                for number, features in enumerate(snapshots)
+                Example(f"{session_id}.{number}", client, behaviour.end, robot, snapshot)
+                for number, snapshot in enumerate(snapshots)
             ]
         elif facts.claim is Claim.BROWSER and len(history.unlabelled) < MAX_UNLABELLED:
-            history.unlabelled += (snapshot(behaviour, history, address, network),)
+            history.unlabelled += (features,)
     _remember(behaviour, history)
     return examples
 

@@ -82,14 +82,25 @@ class RobotModel(Struct, frozen=True, kw_only=True, dict=True):
     def sugeno(self) -> Sugeno:
         return Sugeno(self.system)
 
+    @cached_property
+    def middle(self) -> Array:
+        """Of the rules' centres."""
+        middle: Array = parts(self.system)[0].mean(axis=0)
+        return middle
+
+    @cached_property
+    def slopes(self) -> Array:
+        return parts(self.system)[2][:, :-1].copy()
+
     def threshold(self, budget: float) -> float:
         """The least score of a robot, at which about `budget` of people are taken for one."""
         return _least_score(self.false_rates, budget)
 
     def scores(self, snapshots: Sequence[bytes]) -> list[float]:
-        """From 0, a person, to 1, a robot.
+        """From 0, a person, to 1, a robot."""
+        return as_scores(self.sugeno.outputs(terms_of(scale(snapshots))))
 
-        Rounded, because the last bits of a matrix product depend on how many rows it has.
-        """
-        outputs = self.sugeno.outputs(terms_of(scale(snapshots))).tolist()
-        return [1.0 if score > 1 else 0.0 if score < 0 else round(score, 3) for score in outputs]
+
+def as_scores(outputs: Array) -> list[float]:
+    """Rounded, because the last bits of a matrix product depend on how many rows it has."""
+    return [1.0 if each > 1 else 0.0 if each < 0 else round(each, 3) for each in outputs.tolist()]

@@ -7,11 +7,9 @@ The features that push hardest towards the session's side are put into words.
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from footfall.models.robots.features import FEATURES, scale, unpack
-from footfall.models.robots.fuzzy import Array, parts, terms_of
-from footfall.models.robots.model import RobotModel
+from footfall.models.robots.fuzzy import terms_of
+from footfall.models.robots.model import RobotModel, as_scores
 from footfall.models.robots.wordings import OF_PEOPLE, OF_ROBOTS, Wording, in_general
 
 MOST_REASONS = 3
@@ -23,31 +21,28 @@ DECIMALS = 6
 _WORDINGS = [[side.get(name) for name in FEATURES] for side in (OF_PEOPLE, OF_ROBOTS)]
 
 
-def reasons_for(
-    model: RobotModel, snapshots: Sequence[bytes], as_robots: Sequence[bool]
-) -> list[tuple[str, ...]]:
-    """The strongest first, each on another topic."""
-    if not snapshots:
-        return []
-    pushes = _pushes(model, scale(snapshots))
-    pushes[np.logical_not(as_robots)] *= -1
-    orders = np.argsort(-pushes, kind="stable").tolist()
-    counts = (pushes >= LEAST_PUSH).sum(axis=1).tolist()
-    return [
-        _worded(unpack(features), [_WORDINGS[as_robot][column] for column in order[:count]])
-        for features, as_robot, order, count in zip(
-            snapshots, as_robots, orders, counts, strict=True
+class Appraisal:
+    """A model's scores for some snapshots, and on demand the reasons for one of them."""
+
+    def __init__(self, model: RobotModel, snapshots: Sequence[bytes]) -> None:
+        self._model, self._snapshots = model, snapshots
+        self._rows = scale(snapshots)
+        terms = terms_of(self._rows)
+        self._firings = model.sugeno.firings(terms)
+        self.scores = as_scores(model.sugeno.weighed(terms, self._firings))
+
+    def reasons(self, row: int, *, as_robot: bool) -> tuple[str, ...]:
+        """The strongest first, each on another topic."""
+        firings = self._firings[:, row]
+        pushes = (firings @ self._model.slopes) * (self._rows[row] - self._model.middle)
+        pushes *= (1 if as_robot else -1) / sum(firings.tolist())
+        ranked = sorted(
+            (-round(push, DECIMALS), column)
+            for column, push in enumerate(pushes.tolist())
+            if push >= LEAST_PUSH
         )
-    ]
-
-
-def _pushes(model: RobotModel, rows: Array) -> Array:
-    """One row a session, one column a feature: what it adds to the score."""
-    centres, _, proposals = parts(model.system)
-    firings = model.sugeno.firings(terms_of(rows))
-    firings /= firings.sum(axis=0)
-    pushes: Array = (firings.T @ proposals[:, :-1]) * (rows - centres.mean(axis=0))
-    return pushes.round(DECIMALS)
+        wordings = [_WORDINGS[as_robot][column] for _, column in ranked]
+        return _worded(unpack(self._snapshots[row]), wordings)
 
 
 def _worded(values: dict[str, float], wordings: list[Wording | None]) -> tuple[str, ...]:

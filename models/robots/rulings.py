@@ -6,10 +6,11 @@ from msgspec import Struct
 
 from footfall.models.resources import Resource
 from footfall.models.robots.agents import Claim, Crawler
-from footfall.models.robots.features import Behaviour, History
+from footfall.models.robots.features import Behaviour, History, snapshot
 from footfall.models.robots.lists import Listing
+from footfall.models.robots.neighbours import Address, Network
 from footfall.models.robots.probes import HOSTILE, MANY_MISSING
-from footfall.models.traffic.signs import Sign
+from footfall.models.traffic.signs import Sign, Signature, campaign_name
 
 Verdict = Literal["robot", "human", "undecided"]
 Identity = Literal["verified", "unverified", "impostor"]
@@ -42,10 +43,22 @@ class Facts(Struct, gc=False):
     probes: int  # the weight of its address's
     shows_assets: bool  # whether its site's assets reach the log
     people_at_entry: float  # their share of the sessions that began on its first page
-    bare_nearby: float  # its network's sessions that viewed a page and showed none
     is_mail_proxy: bool  # whether its user agent is that of one, as far as the traffic tells
     campaign: Sign | None  # of its user agent or its network
+    signature: Signature | None  # of that campaign, or of one in its folder
+    address: Address
+    network: Network
     final: bool
+
+    @property
+    def actor(self) -> str | None:
+        """Its name, if it is a robot."""
+        if self.crawler:
+            return self.crawler.name
+        return self.signature and campaign_name(self.signature)
+
+    def snapshot(self, behaviour: Behaviour) -> bytes:
+        return snapshot(behaviour, self.history, self.address, self.network)
 
     @property
     def has_rendered(self) -> bool:
@@ -75,7 +88,7 @@ def excuse(facts: Facts) -> str | None:
     if not b.resources[Resource.PAGE] and (b.writes or facts.claim is not Claim.BROWSER):
         return "it only calls an API, as an app does" if b.pages else None
     is_lone = b.distinct_pages == 1 and b.hits <= 2 and facts.history.bare < 2
-    is_unsuspected = facts.bare_nearby < 2 and not facts.campaign
+    is_unsuspected = facts.network.bare < 2 * (1 + facts.network.rendered) and not facts.campaign
     if is_lone and is_unsuspected and facts.people_at_entry >= BUSY_ENTRY:
         return "one page where people often arrive; its assets may have been cached"
     is_tab = facts.has_rendered or b.referred > b.self_referred_pages + b.heads

@@ -9,9 +9,10 @@ rebuilt from its slots carries on exactly as the original would.
 from collections.abc import Iterable
 from hashlib import blake2b
 from math import ceil, inf, log
+from operator import itemgetter
 
 from footfall.models.addresses import network_of
-from footfall.models.robots.features import unpack
+from footfall.models.robots.features import FEATURES, values_in
 from footfall.models.robots.labels import Example
 
 # Enough for the different moods of a regular visitor, and under 2 % of a class.
@@ -28,6 +29,8 @@ TRAITS = ("pages", "referred_assets", "clicks", "entered_by_link")
 # An example this much older is e times less likely to be kept, so the sample follows the site.
 DECAY_SECONDS = 60 * 86_400
 
+_traits = itemgetter(*map(list(FEATURES).index, TRAITS))
+
 
 class Sample:
     """The examples of one class."""
@@ -35,7 +38,8 @@ class Sample:
     def __init__(self, capacity: int, examples: Iterable[Example] = ()) -> None:
         self.examples = list(examples)
         self._capacity = capacity
-        self._ranks = [_rank(_network_seat(example), example.time) for example in self.examples]
+        self._behaviour_seats = ceil(BEHAVIOUR_SHARE * capacity)
+        self._ranks = [_rank(self._seats(example)[0], example.time) for example in self.examples]
         self._slots = {
             seat: slot for slot, kept in enumerate(self.examples) for seat in self._seats(kept)
         }
@@ -43,10 +47,10 @@ class Sample:
 
     def offer(self, example: Example) -> tuple[int, bool] | None:
         """The slot that the example took and whether its seats were free, or None if not kept."""
-        rank = _rank(_network_seat(example), example.time)
+        seats = self._seats(example)
+        rank = _rank(seats[0], example.time)
         if rank < self._bar:
             return None
-        seats = self._seats(example)
         rivals = {self._slots[seat] for seat in seats if seat in self._slots}
         if len(rivals) > 1:
             return None  # one example never unseats two
@@ -69,20 +73,16 @@ class Sample:
         return self._ranks.index(self._bar)
 
     def _seats(self, example: Example) -> tuple[str, str]:
-        ticket = f"{example.time // 3600} {_hash(example.id) % SEATS_PER_HOUR}"
-        seats = ceil(BEHAVIOUR_SHARE * self._capacity)
-        return _network_seat(example), f"{behaviour_of(example)} {_hash(ticket) % seats}"
+        """One of its network's, and one of its behaviour's."""
+        lot = _hash(example.id)
+        by_client = _hash(f"{example.client} {lot % SEATS_PER_CLIENT}") % SEATS_PER_NETWORK
+        by_hour = _hash(f"{example.time // 3600} {lot % SEATS_PER_HOUR}") % self._behaviour_seats
+        return f"{network_of(example.client)} {by_client}", f"{behaviour_of(example)} {by_hour}"
 
 
 def behaviour_of(example: Example) -> tuple[int, ...]:
     """The same for sessions that behave alike."""
-    features = unpack(example.features)
-    return tuple(int(features[trait]).bit_length() for trait in TRAITS)
-
-
-def _network_seat(example: Example) -> str:
-    ticket = f"{example.client} {_hash(example.id) % SEATS_PER_CLIENT}"
-    return f"{network_of(example.client)} {_hash(ticket) % SEATS_PER_NETWORK}"
+    return tuple([int(value).bit_length() for value in _traits(values_in(example.features))])
 
 
 def _rank(seat: str, time: int) -> float:

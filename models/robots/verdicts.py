@@ -4,9 +4,7 @@ from msgspec import Struct
 
 from footfall.models.resources import Resource
 from footfall.models.robots.agents import Claim
-from footfall.models.robots.model import RobotModel
 from footfall.models.robots.probes import HOSTILE
-from footfall.models.robots.reasons import reasons_for
 from footfall.models.robots.rulings import EARLY_PAGES, Facts, Ruling, Verdict, excuse, rule
 
 # Blocking a person costs more than missing a robot, so doubt counts for the person.
@@ -22,6 +20,7 @@ class Opinion(Struct, frozen=True, gc=False):
     score: float  # from 0, a person, to 1, a robot
     kind: str | None
     reasons: tuple[str, ...]
+    is_modelled: bool
 
 
 class Case(Struct, frozen=True, gc=False):
@@ -48,29 +47,20 @@ def examine(facts: Facts) -> Case:
     return Case(ruling, _kind(facts), _remarks(facts), facts.final, enough, is_certain, pardon)
 
 
-def decide(
-    model: RobotModel, threshold: float, cases: list[Case], snapshots: list[bytes]
-) -> list[Opinion]:
-    """One opinion for each case. There is a snapshot for each that has no ruling."""
-    scores = model.scores(snapshots) if snapshots else []
-    reasons = reasons_for(model, snapshots, [score > HUMAN_SCORE for score in scores])
-    weighed = zip(scores, reasons, strict=True)
-    opinions = []
-    for case in cases:
-        why: tuple[str, ...]
-        if ruling := case.ruling:
-            verdict, score, why = ruling.verdict, _SCORES[ruling.verdict], (ruling.reason,)
-        else:
-            score, why = next(weighed)
-            verdict = _weigh(case, score, threshold)
-        kind = ruling.kind if ruling else None
-        if verdict != "robot":
-            opinions.append(Opinion(verdict, score, kind, why))
-        elif case.excuse:
-            opinions.append(Opinion("undecided", HUMAN_SCORE, None, (case.excuse,)))
-        else:
-            opinions.append(Opinion(verdict, score, kind or case.kind, why + case.remarks))
-    return opinions
+def decide(case: Case, score: float, threshold: float) -> Opinion:
+    """The score counts where there is no ruling, and the model's reasons are then still to add."""
+    why: tuple[str, ...] = ()
+    kind = None
+    if ruling := case.ruling:
+        verdict, score, kind = ruling.verdict, _SCORES[ruling.verdict], ruling.kind
+        why = (ruling.reason,)
+    else:
+        verdict = _weigh(case, score, threshold)
+    if verdict != "robot":
+        return Opinion(verdict, score, kind, why, not ruling)
+    if case.excuse:
+        return Opinion("undecided", HUMAN_SCORE, None, (case.excuse,), False)
+    return Opinion(verdict, score, kind or case.kind, why + case.remarks, not ruling)
 
 
 def stands(earlier: str, opinion: Opinion) -> bool:
@@ -94,9 +84,10 @@ def _kind(facts: Facts) -> str:
     b, named = facts.behaviour, facts.crawler.kind if facts.crawler else "other"
     if _is_beside_scanner(facts):
         return "scanner"
-    images = b.resources[Resource.IMAGE]
-    if named in ("other", "http_library") and images > 4 * (b.hits - images) and not b.pages:
-        return "image_harvester"
+    if not b.pages and named in ("other", "http_library"):
+        images = b.resources[Resource.IMAGE]
+        if images > 4 * (b.hits - images):
+            return "image_harvester"
     return "disguised" if facts.claim is Claim.BROWSER else named
 
 

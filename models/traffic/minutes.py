@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from enum import IntEnum
-from heapq import nsmallest
 from typing import NamedTuple
 
 from msgspec import Struct, field
@@ -78,9 +77,8 @@ def count(table: dict[str, Load], name: str, requests: int, size: int) -> None:
 
 
 def largest(table: dict[str, Load], number: int, by_size: bool) -> list[str]:
-    if by_size:
-        return nsmallest(number, table, lambda name: (-table[name].size, name))
-    return nsmallest(number, table, lambda name: (-table[name].requests, name))
+    loads = [(-load.size if by_size else -load.requests, name) for name, load in table.items()]
+    return [name for _, name in sorted(loads)[:number]]
 
 
 def _halves() -> tuple[Load, Load]:

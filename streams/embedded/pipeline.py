@@ -8,18 +8,19 @@ the size of a batch.
 import time
 from collections.abc import Callable, Sequence
 
+from footfall.models.census.notices import Tick
 from footfall.models.clock import END_OF_TIME, Clock
-from footfall.models.records import Record
+from footfall.models.records import Prediction, Record, Verdict
 from footfall.models.requests import Request
-from footfall.models.rules.context import Click
 from footfall.models.sessions import ClosedSession
 from footfall.models.traffic.signs import Sign, Signature
 from footfall.streams.book import StoredBook
+from footfall.streams.embedded.aide import Aide
 from footfall.streams.retraining import Retraining
 from footfall.streams.settings import Settings
 from footfall.streams.stages.rules import Rules
 from footfall.streams.stages.settled import Settled
-from footfall.streams.stages.site import Site
+from footfall.streams.stages.site import News, Site
 from footfall.streams.stages.traffic import Traffic
 from footfall.streams.stages.training import Training
 from footfall.streams.stages.visitors import Visitors
@@ -33,8 +34,7 @@ class Pipeline:
         settings: Settings,
         emit: Callable[[Sequence[Record]], None],
     ) -> None:
-        self.watchers: list[Callable[[list[ClosedSession]], None]] = []
-        self.click_watchers: list[Callable[[list[Click]], None]] = []
+        self.watchers: list[Callable[[Settled], None]] = []
         self._emit = emit
         self._lateness, self._step = settings.sessions.lateness, settings.sessions.step
         self.clock = store.cell("clock", Clock)
@@ -44,50 +44,55 @@ class Pipeline:
         self._retraining = Retraining(store, self._training, settings.robots)
         self.rules = Rules(store, settings.rules)
         self.rules.apply_thresholds()
-        self.site = Site(store, settings)
+        self.site: Site | Aide = Site(store, settings)
         self.traffic = Traffic(store, settings.alerts)
         self.visitors = Visitors(
             store, settings, self.book.reader, self._signs, self._retraining.model
         )
+        self._verdicts: list[Verdict] = []
+        self._closed: list[ClosedSession] = []
+        self._news: list[News] = []
 
     def feed(self, requests: list[Request]) -> None:
+        predictions: list[Prediction] = []
         for run, now in self.clock.cut(requests, self._step, time.time()):
-            self._emit(self.visitors.arrive(run))
+            predictions += self.visitors.arrive(run)
             if now is not None:
                 self._learn(self.visitors.advance(now - self._lateness), now - self._lateness)
                 self._refresh(now)
+        self._emit(predictions)
+        self._publish()
 
     def tick(self, quiet: int) -> None:
         """A live source has said nothing for `quiet` seconds."""
         now = self.clock.latest + quiet
         self._learn(self.visitors.settle(now - self._lateness), now - self._lateness)
         self._refresh(now)
+        self._publish()
 
     def flush(self, pause: Callable[[], None] = lambda: None) -> None:
         """A checkpoint may be made at each `pause`."""
         for settled in self.visitors.flush():
             self._learn(settled, END_OF_TIME)
+            self._publish()
             pause()
 
     def close(self) -> None:
         self._retraining.close()
 
     def _learn(self, settled: Settled, until: int) -> None:
-        self._emit(settled.verdicts)
         alerts, signs = self.traffic.take(settled.minutes, until)
         self._emit(alerts)
         self._signs.update(signs)
-        self.rules.learn([*settled.clicks, *settled.statuses])
-        for click_watcher in self.click_watchers:
-            click_watcher(settled.clicks)
+        instructive = settled.instructive
+        self.rules.learn([*settled.clicks, *settled.statuses, *instructive])
+        self._training.add(settled.examples)
+        for watcher in self.watchers:
+            watcher(settled)
         now = self.clock.now if until == END_OF_TIME else until
-        self.site.take([*settled.notices, *settled.closed], now)
-        if closed := settled.closed:
-            self._emit([session.record() for session in closed])
-            for watcher in self.watchers:
-                watcher(closed)
-            self.rules.learn(closed)
-            self._training.add([example for session in closed for example in session.examples])
+        self._news += [*settled.notices, *instructive, Tick(now)]
+        self._verdicts += settled.verdicts
+        self._closed += settled.closed
 
     def _refresh(self, now: int) -> None:
         self.rules.expire(now)
@@ -95,3 +100,10 @@ class Pipeline:
             self.book.update(self.rules.rethreshold(now))
         self._retraining.step(now, reproducible=True)
         self.visitors.model = self._retraining.model
+
+    def _publish(self) -> None:
+        """What no later line depends on waits for the end of the batch, where it costs less."""
+        self._emit(self._verdicts)
+        self._emit([session.record() for session in self._closed])
+        self.site.take(self._news)
+        self._verdicts, self._closed, self._news = [], [], []

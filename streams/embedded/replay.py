@@ -55,7 +55,7 @@ class Replay:
 def closed_sessions(paths: Sequence[Path], settings: Settings) -> Iterator[ClosedSession]:
     closed: list[ClosedSession] = []
     with open_state(None) as database, closing(Runner(database, settings)) as runner:
-        runner.pipeline.watchers.append(closed.extend)
+        runner.pipeline.watchers.append(lambda settled: closed.extend(settled.closed))
         for _ in _read(runner, paths):
             yield from closed
             closed.clear()

@@ -5,16 +5,15 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import cast
 
-from footfall.models.census.notices import Flow
-from footfall.models.records import Alert, Prediction, Record, Reject
-from footfall.models.requests import Request
+from footfall.models.records import Alert, Prediction, Record
 from footfall.streams.database import Database
+from footfall.streams.embedded.aide import Aide
 from footfall.streams.embedded.outputs import Outputs
 from footfall.streams.embedded.pipeline import Pipeline
 from footfall.streams.settings import Settings
 from footfall.streams.sources.feed import Feed, Inputs
 from footfall.streams.sources.files import Growth
-from footfall.streams.stages.intake import Intake, Lines
+from footfall.streams.stages.intake import Intake, Lines, Taken
 from footfall.streams.store import Store
 from footfall.streams.summary import Status, Summary
 from footfall.streams.view import View
@@ -22,7 +21,11 @@ from footfall.streams.view import View
 # The most work that a crash repeats, and about how long changed state waits in memory.
 CHECKPOINT_SECONDS = 2.0
 # Nobody waits for the answers of a log that has an end, and what stays in memory is not read back.
-BATCH_FACTOR = 4
+BATCH_FACTOR = 15
+# However quickly they came, this many changed entries go to the disk: about 150 MB.
+MOST_UNSAVED = 150_000
+# A log that has an end and goes on for this long is worth starting a second process for.
+AIDE_REQUESTS = 20_000
 
 
 class Runner:
@@ -46,9 +49,10 @@ class Runner:
         self._notify = notify
         self._intake = Intake(settings, warn)
         self._heard = time.monotonic()
-        self._interval = CHECKPOINT_SECONDS
+        self._is_finite = False
+        self._aide: Aide | None = None
         self.pipeline = Pipeline(self._store, settings, self._emit)
-        self.pipeline.watchers.append(self.summary.close)
+        self.pipeline.watchers.append(lambda settled: self.summary.close(settled.closed))
         self.outputs = Outputs(out, self._store, append=append)
         self._late_before = self.pipeline.visitors.progress.late
         self._checkpoint()
@@ -57,31 +61,24 @@ class Runner:
         """A feed whose positions are committed with the state. Give `take` each of its batches."""
         size = self._settings.input.batch_bytes
         feed = Feed(inputs, self._store, self._intake, size, self._warn, growth)
-        self._interval = CHECKPOINT_SECONDS * (1 if feed.is_live else BATCH_FACTOR)
+        self._is_finite = not feed.is_live
         return feed
 
     def take(self, batch: list[Lines]) -> None:
         """An empty batch is a quiet moment."""
-        requests: list[Request] = []
-        rejected: list[Reject] = []
-        for run in batch:
-            found, rejects = self._intake.read(run)
-            self.summary.read(len(found), rejects)
-            self._emit(rejects)
-            requests += found
-            rejected += rejects
-        self.pipeline.site.census.read(Flow.of(requests, rejected))
-        if requests:
-            self.outputs.replace_old()
-            self.pipeline.feed(requests)
-            self._heard = time.monotonic()
-        elif not batch:
+        if not batch:
             self.pipeline.tick(int(time.monotonic() - self._heard))
+        elif taken := self._aide.swap(batch) if self._aide else self._intake.take(batch):
+            self._feed(taken)
         self.outputs.flush()
         self._update_status()
         self._checkpoint_if_due()
+        if self._is_finite and not self._aide and self.summary.requests >= AIDE_REQUESTS:
+            self._checkpoint()
+            self._aide = self.pipeline.site = Aide(self._database, self._settings)
 
     def finish(self, *, flush: bool) -> None:
+        self._catch_up()
         self._intake.advise()
         if flush:
             self.pipeline.flush(self._checkpoint_if_due)
@@ -90,8 +87,24 @@ class Runner:
         self._checkpoint(final=True)
 
     def close(self) -> None:
+        if self._aide:
+            self._aide.close()
         self.pipeline.close()
         self.outputs.close()
+
+    def _feed(self, taken: Taken) -> None:
+        self.summary.read(len(taken.requests), taken.rejects)
+        self._emit(taken.rejects)
+        self.pipeline.site.take([taken.flow])
+        if taken.requests:
+            self.outputs.replace_old()
+            self.pipeline.feed(taken.requests)
+            self._heard = time.monotonic()
+
+    def _catch_up(self) -> None:
+        """The positions in the store are already past the batch that the aide has."""
+        if self._aide and (taken := self._aide.swap([])):
+            self._feed(taken)
 
     def _emit(self, records: Sequence[Record]) -> None:
         if records:
@@ -104,7 +117,8 @@ class Runner:
                     self._notify(alert)
 
     def _checkpoint_if_due(self) -> None:
-        if time.monotonic() - self._checkpointed >= self._interval:
+        interval = CHECKPOINT_SECONDS * (BATCH_FACTOR if self._is_finite else 1)
+        if time.monotonic() - self._checkpointed >= interval or self._store.unsaved >= MOST_UNSAVED:
             self._checkpoint()
 
     def _checkpoint(self, *, final: bool = False) -> None:
@@ -116,8 +130,9 @@ class Runner:
         Step 2 is the commit. A restart cuts the files back to the committed lengths and reads on
         from the committed positions. The stages are deterministic, so it writes the same bytes.
         """
+        self._catch_up()
         self.outputs.mark(final=final)
-        self._database.commit(self._store.changes())
+        self._database.commit(self._store.changes() | (self._aide.changes() if self._aide else {}))
         self._checkpointed = time.monotonic()
         self.status.checkpointed = time.time()
         self._update_status()

@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec import Struct, msgpack
 
+from footfall.models.census.notices import Tick
 from footfall.models.errors import FootfallError
 from footfall.models.records import Suggestion
 from footfall.models.site.advice import suggestions
@@ -19,6 +20,8 @@ from footfall.streams.store import Store
 QUIET_SECONDS = 60
 
 log = logging.getLogger(__name__)
+
+_decode_news = msgpack.Decoder(list[News]).decode
 
 
 class _Progress(Struct):
@@ -41,7 +44,7 @@ class SiteTask(Task):
     async def handle(self, messages: Sequence[Any]) -> None:
         for pack in filter(None, map(self.unpack, messages)):
             now = pack.progress.now if pack.progress else 0
-            self.site.take(msgpack.decode(pack.items, type=list[News]), now)
+            self.site.take([*_decode_news(pack.items), Tick(now)])
             self._heard = time.monotonic(), self.site.census.totals.now
             self._progress.packs += 1
 
@@ -49,7 +52,7 @@ class SiteTask(Task):
         """Simulating takes seconds, so a thread does it, on what was last committed."""
         settings = self.context.settings
         if (quiet := int(time.monotonic() - self._heard[0])) >= QUIET_SECONDS:
-            self.site.take([], self._heard[1] + quiet - quiet % QUIET_SECONDS)
+            self.site.take([Tick(self._heard[1] + quiet - quiet % QUIET_SECONDS)])
         if self._job and self._job.done():
             self._publish(self._job)
             self._job, self._progress.published = None, self._taken

@@ -120,9 +120,9 @@ class VisitorsTask(Task):
         self.emit([session.record() for session in closed])
         self.context.summary.close(closed)
         progress = Progress(now=self.horizon.certain())
-        if examples := [example for session in closed for example in session.examples]:
+        if examples := settled.examples:
             self.forward(self.context.partition("examples"), examples, progress)
-        instructive = [session for session in closed if session.teaches_rules]
+        instructive = settled.instructive
         if news := [*settled.notices, *instructive]:
             self.forward(self.context.partition("news"), news, progress)
         if lessons := [*settled.clicks, *settled.statuses, *instructive]:

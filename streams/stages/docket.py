@@ -10,13 +10,14 @@ from footfall.models.robots.labels import Example, conclude
 from footfall.models.robots.lists import Lists
 from footfall.models.robots.model import RobotModel
 from footfall.models.robots.neighbours import Judged
-from footfall.models.robots.rulings import FRAMED_PAGES
-from footfall.models.robots.verdicts import Case, Opinion, decide, examine, stands
+from footfall.models.robots.reasons import Appraisal
+from footfall.models.robots.rulings import FRAMED_PAGES, Facts
+from footfall.models.robots.verdicts import HUMAN_SCORE, Case, Opinion, decide, examine, stands
 from footfall.models.sessions import Session
 from footfall.models.visitors import Visitor
 from footfall.streams.settings import Settings
 from footfall.streams.stages.settled import Settled
-from footfall.streams.stages.witnesses import Testimony, Witnesses
+from footfall.streams.stages.witnesses import Witnesses
 
 # An open session is judged at these numbers of requests and then at each doubling, so cost grows
 # as the log of its length.
@@ -30,7 +31,7 @@ class _Hearing(Struct, gc=False):
     session: Session
     time: int
     requests: int
-    testimony: Testimony
+    facts: Facts
     case: Case
     features: bytes
     examples: list[Example] | None  # None while the session is open
@@ -70,22 +71,27 @@ class Docket:
     def decide(self, model: RobotModel, settled: Settled) -> None:
         if not self._hearings:
             return
-        sure_score = model.threshold(self._strict_budget)
+        threshold, sure_score = model.threshold(self._budget), model.threshold(self._strict_budget)
         hearings, self._hearings = self._hearings, []
-        cases = [hearing.case for hearing in hearings]
         snapshots = [hearing.features for hearing in hearings if hearing.case.ruling is None]
-        opinions = decide(model, model.threshold(self._budget), cases, snapshots)
-        for hearing, opinion in zip(hearings, opinions, strict=True):
-            session = hearing.session
-            if hearing.examples is None and not self._is_news(hearing, opinion):
+        appraisal, row = Appraisal(model, snapshots) if snapshots else None, -1
+        for hearing in hearings:
+            session, case = hearing.session, hearing.case
+            row += case.ruling is None
+            score = appraisal.scores[row] if appraisal else 0
+            opinion = decide(case, score, threshold)
+            if not (case.final or self._is_news(hearing, opinion)):
                 continue
+            reasons = opinion.reasons
+            if appraisal and opinion.is_modelled:
+                reasons = appraisal.reasons(row, as_robot=score > HUMAN_SCORE) + reasons
             if not stands(session.verdict, opinion):
                 session.verdict, session.kind = opinion.verdict, opinion.kind
             elif opinion.verdict == session.verdict:
                 session.kind = opinion.kind
             if (trail := hearing.visitor.trail) and trail.session == session.id:
                 trail.robot = session.verdict == "robot"
-            judged = _judged(hearing, opinion, model)
+            judged = _judged(hearing, opinion.score, reasons, model)
             self._witnesses.note(session, judged)
             session.opinion = _told(hearing, judged, sure_score)
             settled.verdicts.append(_record(session, judged))
@@ -98,14 +104,14 @@ class Docket:
                 settled.closed.append(session.closed(judged, hearing.examples))
 
     def _hear(self, visitor: Visitor, session: Session, *, final: bool) -> None:
-        testimony = self._witnesses.on(session, visitor.history, final=final)
-        case = examine(testimony.facts)
+        facts = self._witnesses.on(session, visitor.history, final=final)
+        case = examine(facts)
         is_telling = case.ruling is None or (final and session.behaviour.pages)
-        features = testimony.features() if is_telling else b""
-        examples = conclude(session.id, session.client, *testimony[:3]) if final else None
+        features = facts.snapshot(session.behaviour) if is_telling else b""
+        examples = conclude(session.id, session.client, facts, features) if final else None
         self._hearings.append(
             _Hearing(
-                visitor, session, session.end, session.requests, testimony, case, features, examples
+                visitor, session, session.end, session.requests, facts, case, features, examples
             )
         )
 
@@ -122,13 +128,13 @@ class Docket:
         b = session.behaviour
         if session.end % self._step == self._step - 1 and b.start >= session.end - 1:
             return b.pages >= FRAMED_PAGES and not b.calls
-        now = examine(self._witnesses.on(session, hearing.visitor.history, final=False).facts)
+        now = examine(self._witnesses.on(session, hearing.visitor.history, final=False))
         is_borne_out = now.ruling.verdict == "robot" if now.ruling else not b.rendered
         return is_borne_out and not now.excuse
 
 
-def _judged(hearing: _Hearing, opinion: Opinion, model: RobotModel) -> Judged:
-    session, testimony = hearing.session, hearing.testimony
+def _judged(hearing: _Hearing, score: float, reasons: tuple[str, ...], model: RobotModel) -> Judged:
+    session, facts = hearing.session, hearing.facts
     return Judged(
         session.id,
         session.host,
@@ -139,11 +145,11 @@ def _judged(hearing: _Hearing, opinion: Opinion, model: RobotModel) -> Judged:
         session.behaviour.pages,
         hearing.examples is not None,
         session.verdict,
-        opinion.score,
+        score,
         session.kind,
-        testimony.actor if session.verdict == "robot" else None,
-        testimony.facts.identity,
-        opinion.reasons,
+        facts.actor if session.verdict == "robot" else None,
+        facts.identity,
+        reasons,
         model.version,
         hearing.features,
     )
@@ -155,7 +161,7 @@ def _told(hearing: _Hearing, judged: Judged, sure_score: float) -> notices.Opini
         judged.score,
         judged.kind,
         judged.actor,
-        hearing.testimony.signature,
+        hearing.facts.signature,
         judged.identity,
         judged.reasons,
         judged.score >= sure_score,

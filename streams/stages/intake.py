@@ -6,6 +6,9 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
+from msgspec import Struct
+
+from footfall.models.census.notices import Flow
 from footfall.models.formats.entries import Entry, UnusableLineError
 from footfall.models.formats.recognition import recognise
 from footfall.models.formats.templates import Template
@@ -39,6 +42,12 @@ class Lines(NamedTuple):
     lines: list[str]
 
 
+class Taken(Struct):
+    requests: list[Request]
+    rejects: list[Reject]
+    flow: Flow
+
+
 class Intake:
     def __init__(self, settings: Settings, warn: Callable[[str], None] = lambda _: None) -> None:
         privacy, clusters = settings.privacy, Clusters(settings.rules.clusters)
@@ -59,6 +68,14 @@ class Intake:
                 "the format has no $http_referer: robots that pose as browsers are not told from "
                 "people, and predictions are weaker"
             )
+
+    def take(self, batch: list[Lines]) -> Taken:
+        requests, rejects = [], []
+        for run in batch:
+            found, refused = self.read(run)
+            requests += found
+            rejects += refused
+        return Taken(requests, rejects, Flow.of(requests, rejects))
 
     def read(self, batch: Lines) -> tuple[list[Request], list[Reject]]:
         """Every line that is not empty becomes one or the other."""

@@ -87,7 +87,7 @@ class Rules:
                     self.clicks.learn(lesson)
                 case PageStatus():
                     self.clicks.mark(lesson)
-                case ClosedSession(teaches_rules=True):
+                case ClosedSession():
                     self._learn_session(lesson)
 
     def expire(self, now: int) -> None:

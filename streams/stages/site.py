@@ -1,11 +1,9 @@
 """The site stage: all that is known of the site as a whole, for people and servers to read."""
 
-from collections.abc import Iterable
-
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from footfall.models.census.notices import Flow, Notice
+from footfall.models.census.notices import Flow, Notice, Tick
 from footfall.models.exports.settings import ExportSettings
 from footfall.models.robots.lists import Entries
 from footfall.models.sessions import ClosedSession
@@ -15,7 +13,7 @@ from footfall.streams.stages.roster import Roster
 from footfall.streams.stages.sitemap import SiteMap
 from footfall.streams.store import Store
 
-News = ClosedSession | Notice | Flow
+News = ClosedSession | Notice | Flow | Tick
 
 
 class Policy(Struct):
@@ -57,18 +55,18 @@ class Site:
     def evicted(self) -> int:
         return self.map.evicted + self.roster.evicted
 
-    def take(self, news: Iterable[News], now: int) -> None:
-        """`now` is the log's time."""
+    def take(self, news: list[News]) -> None:
+        totals = self.census.totals
         for each in news:
             if isinstance(each, Notice):
                 if each.bill:
                     self.census.charge(each, each.bill)
                 self.roster.add(each)
+            elif isinstance(each, Tick):
+                totals.now = max(totals.now, each.now)
+                self.roster.expire(totals.now)
             elif isinstance(each, Flow):
                 self.census.read(each)
-            elif each.teaches_rules:
+            else:
                 self.census.close(each)
                 self.map.learn(each)
-        totals = self.census.totals
-        totals.now = max(totals.now, now)
-        self.roster.expire(totals.now)

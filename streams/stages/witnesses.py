@@ -1,6 +1,5 @@
 """What is known beyond a session: of its address, its network, its site and its signatures."""
 
-from typing import NamedTuple
 from zlib import crc32
 
 from msgspec import Struct
@@ -8,12 +7,12 @@ from msgspec import Struct
 from footfall.models.addresses import network_of
 from footfall.models.requests import Request
 from footfall.models.robots.agents import Claim, claim_of, crawler_of
-from footfall.models.robots.features import History, snapshot
+from footfall.models.robots.features import History
 from footfall.models.robots.neighbours import Address, Entrance, Judged, Network, Site
 from footfall.models.robots.probes import weight_of
 from footfall.models.robots.rulings import Facts
 from footfall.models.sessions import Session
-from footfall.models.traffic.signs import Sign, Signature, campaign_name
+from footfall.models.traffic.signs import Sign, Signature
 from footfall.streams.identities import Identities
 from footfall.streams.memory import Memory
 from footfall.streams.store import Store, Table
@@ -27,17 +26,6 @@ ENTRANCES = 1 << 16
 
 class _Log(Struct):
     has_agents: bool = False  # until then, a blank user agent says nothing about a visitor
-
-
-class Testimony(NamedTuple):
-    facts: Facts
-    address: Address
-    network: Network
-    actor: str | None  # its name, if it is a robot
-    signature: Signature | None  # of its campaign
-
-    def features(self) -> bytes:
-        return snapshot(self.facts.behaviour, self.facts.history, self.address, self.network)
 
 
 class Witnesses:
@@ -68,16 +56,15 @@ class Witnesses:
         site.has_rendered |= session.behaviour.rendered
         return site.shows_assets
 
-    def on(self, session: Session, history: History, *, final: bool) -> Testimony:
+    def on(self, session: Session, history: History, *, final: bool) -> Facts:
         client, agent, time = session.client, session.user_agent or "", session.end
         address = self.addresses.use(client, time)
-        network = self._networks.use(network_of(client), time)
         crawler = crawler_of(agent)
         own = None if crawler else self._signs.peek(("agent", agent))
         is_mail_proxy = own is not None and own.meaning == "mail_proxy"
         signature, campaign = (None, None) if crawler else self._campaign(session)
         entrance = None if crawler else self._entrances.peek(_entrance(session))
-        facts = Facts(
+        return Facts(
             session.behaviour,
             history,
             claim_of(agent) if self._log.has_agents and session.user_agent is not None else None,
@@ -87,13 +74,13 @@ class Witnesses:
             address.probes_at(time),
             self.shows_assets(session),
             entrance.share if entrance else 0,
-            network.bare / (1 + network.rendered),
             is_mail_proxy,
             campaign if signature and signature[0] != "folder" else None,
+            signature,
+            address,
+            self._networks.use(network_of(client), time),
             final,
         )
-        actor = crawler.name if crawler else signature and campaign_name(signature)
-        return Testimony(facts, address, network, actor, signature)
 
     def remember(self, session: Session, history: History) -> None:
         """A session closes."""

@@ -56,7 +56,7 @@ def scrape(summary=None, status=None):
 @pytest.fixture(scope="module")
 def closed(traffic):
     bench, sessions = Bench(), []
-    bench.pipeline.watchers.append(sessions.extend)
+    bench.pipeline.watchers.append(lambda settled: sessions.extend(settled.closed))
     bench.feed(*traffic).flush()
     return sessions
 

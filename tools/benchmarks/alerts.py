@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 from footfall.models.records import Alert, Record, utc
 from footfall.models.requests import Request
-from footfall.models.sessions import ClosedSession
 from footfall.models.traffic.evidence import DAY
 from footfall.models.traffic.levels import HOUR
 from footfall.models.traffic.signs import Sign, Signature
 from footfall.streams.embedded.replay import Replay
 from footfall.streams.settings import load_settings
 from footfall.streams.stages.intake import Intake, Lines
+from footfall.streams.stages.settled import Settled
 from footfall.tools.benchmarks.logs import files_of, lines_of
 from footfall.tools.evaluation.tables import Row
 from footfall.tools.terminal import printable
@@ -95,8 +95,8 @@ class AlertTest:
         def emit(records: Sequence[Record]) -> None:
             replay.alerts.extend(r for r in records if isinstance(r, Alert) and r.state == "firing")
 
-        def count(closed: list[ClosedSession]) -> None:
-            for session in closed:
+        def count(settled: Settled) -> None:
+            for session in settled.closed:
                 if session.verdict == "robot":
                     hours = range(session.start // HOUR, session.end // HOUR + 1)
                     replay.robots.update(dict.fromkeys(hours, session.requests // len(hours)))

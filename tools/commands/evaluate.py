@@ -11,13 +11,13 @@ from msgspec.structs import replace
 from footfall.models.requests import Request
 from footfall.models.robots.training import MIN_CLIENTS
 from footfall.models.rules.settings import PAPER
+from footfall.streams.collector import spare_the_collector
 from footfall.streams.settings import Settings
 from footfall.streams.sources.feed import STANDARD_INPUT, Inputs
 from footfall.tools.commands.train import DEFAULT_SAMPLE
 from footfall.tools.evaluation.predictions import PredictionEvaluation
 from footfall.tools.evaluation.reading import parse
 from footfall.tools.evaluation.tables import Row, markdown
-from footfall.tools.memory import spare_the_collector
 from footfall.tools.options import (
     json_option,
     logs_argument,

@@ -9,6 +9,7 @@ import click
 
 from footfall.models.errors import FootfallError
 from footfall.models.exports.prefetch import NO_PURPOSE, speculation_rules
+from footfall.streams.collector import spare_the_collector
 from footfall.streams.settings import Settings
 from footfall.streams.sources.feed import Inputs
 from footfall.streams.view import View
@@ -17,7 +18,6 @@ from footfall.tools.evaluation.tables import markdown
 from footfall.tools.exports import speculation
 from footfall.tools.exports.files import replace_file
 from footfall.tools.exports.nginx import FORMS
-from footfall.tools.memory import spare_the_collector
 from footfall.tools.options import (
     DIRECTORY,
     FILE,

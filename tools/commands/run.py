@@ -9,6 +9,7 @@ import click
 from tqdm import tqdm
 
 from footfall.models.errors import FootfallError
+from footfall.streams.collector import spare_the_collector
 from footfall.streams.directory import open_state
 from footfall.streams.embedded.runner import Runner
 from footfall.streams.http import serve
@@ -20,7 +21,6 @@ from footfall.tools import summary
 from footfall.tools.api.routes import api
 from footfall.tools.exports.files import replace_file
 from footfall.tools.interrupts import stop_requests
-from footfall.tools.memory import spare_the_collector
 from footfall.tools.options import (
     DIRECTORY,
     json_option,

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import click
 
+from footfall.streams.collector import spare_the_collector
 from footfall.streams.directory import claim
 from footfall.streams.settings import Settings
 from footfall.streams.summary import Status, Summary
 from footfall.tools.api.routes import api
-from footfall.tools.memory import spare_the_collector
 from footfall.tools.options import DIRECTORY, broker_option, port_option, with_log_settings
 
 

@@ -2,16 +2,17 @@
 
 from bisect import bisect_right, insort
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from operator import attrgetter
 from typing import NamedTuple
 
-from footfall.models.records import Record, Verdict
+from footfall.models.records import Verdict
 from footfall.models.requests import Request
 from footfall.models.robots.verdicts import HUMAN_SCORE
 from footfall.models.sessions import ClosedSession
 from footfall.streams.embedded.replay import Replay
 from footfall.streams.settings import Settings
+from footfall.streams.stages.settled import Settled
 from footfall.tools.evaluation.terms import Visitor
 
 _start = attrgetter("start")
@@ -42,9 +43,9 @@ class Outcomes:
         self._closed: dict[Visitor, list[Outcome]] = defaultdict(list)
         self._firsts: dict[str, FirstVerdict] = {}
         self._changed: set[str] = set()
-        with Replay(settings, self._hear) as replay:
+        with Replay(settings) as replay:
             self._pipeline = replay.pipeline
-            self._pipeline.watchers.append(self._close)
+            self._pipeline.watchers.append(self._hear)
             replay.feed(requests)
             replay.finish()
 
@@ -54,15 +55,15 @@ class Outcomes:
         begun = reversed(range(bisect_right(outcomes, time, key=_start)))
         return next((outcomes[n] for n in begun if time <= outcomes[n].end), MISSING)
 
-    def _hear(self, records: Sequence[Record]) -> None:
-        for record in records:
-            if not isinstance(record, Verdict):
-                continue
+    def _hear(self, settled: Settled) -> None:
+        for record in settled.verdicts:
             if first := self._firsts.get(record.session):
                 if record.verdict != first.verdict:
                     self._changed.add(record.session)
             elif record.verdict != "undecided":
                 self._firsts[record.session] = self._first(record)
+        if settled.closed:
+            self._close(settled.closed)
 
     def _first(self, record: Verdict) -> FirstVerdict:
         """A final verdict bears the time of the last request, but waits for the session to end."""

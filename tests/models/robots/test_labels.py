@@ -13,8 +13,10 @@ ROBOTS_TXT = [request(0, "/robots.txt")]
 
 def examples(requests, agent, history):
     known = behaviour_of(requests), history, agent and claim_of(agent)
-    facts = Facts(*known, None, None, None, 0, True, 0, 0, False, None, final=True)
-    return conclude("s", "192.0.2.1", facts, Address(), Network())
+    facts = Facts(
+        *known, None, None, None, 0, True, 0, False, None, None, Address(), Network(), True
+    )
+    return conclude("s", "192.0.2.1", facts, facts.snapshot(facts.behaviour))
 
 
 def labels(requests, agent, history=None):

@@ -3,7 +3,7 @@ import pytest
 from footfall.models.robots.features import FEATURES, Behaviour, History, snapshot, unpack
 from footfall.models.robots.model import FuzzyRule, RobotModel
 from footfall.models.robots.neighbours import Address, Network
-from footfall.models.robots.reasons import reasons_for
+from footfall.models.robots.reasons import Appraisal
 from footfall.models.robots.wordings import OF_PEOPLE, OF_ROBOTS
 from footfall.streams.model_files import load_model
 from tests.models.robots.cases import behaviour_of, browsing, crawling, examples, request
@@ -11,6 +11,12 @@ from tests.models.robots.cases import behaviour_of, browsing, crawling, examples
 
 def features_of(requests):
     return snapshot(behaviour_of(requests), History(), Address(), Network())
+
+
+def reasons_for(model, snapshots, as_robots):
+    appraisal = Appraisal(model, snapshots)
+    assert appraisal.scores == model.scores(snapshots)
+    return [appraisal.reasons(row, as_robot=as_robot) for row, as_robot in enumerate(as_robots)]
 
 
 def linear(**slopes):
@@ -80,7 +86,6 @@ def test_a_batch_changes_nothing():
     together = reasons_for(model, [e.features for e in sample], [e.robot for e in sample])
     assert together == [reasons_for(model, [e.features], [e.robot])[0] for e in sample]
     assert all(together)
-    assert reasons_for(model, [], []) == []
 
 
 def test_wordings_are_of_features_and_claim_nothing_for_an_empty_session():

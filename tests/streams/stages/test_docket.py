@@ -152,7 +152,7 @@ def test_a_lone_page_is_no_robot_where_people_arrive():
 def test_lists_overrule_behaviour_and_label_examples(entry):
     def judged(lines, *lists):
         bench, closed = Bench(*(f"lists.{each}.{entry}" for each in lists)), []
-        bench.pipeline.watchers.append(closed.extend)
+        bench.pipeline.watchers.append(lambda settled: closed.extend(settled.closed))
         bench.feed(*A_PERSON_BEFORE, *lines).flush()
         last = bench.out["verdicts"][-1]
         return last["verdict"], last["listed"], {example.robot for example in closed[-1].examples}
