@@ -11,9 +11,12 @@ from msgspec import Struct
 
 from footfall.models.requests import Request
 
+HOUR = 3600
+DAY = 24 * HOUR
+
 # A line this far ahead may be a wrong date, and believing it would close every session. The clock
 # follows only when this many lines in a row agree. A new clock has less to lose.
-LEAP_SECONDS = 24 * 3600
+LEAP_SECONDS = DAY
 LEAP_WITNESSES = 3
 FIRST_WITNESSES = 2
 

@@ -12,7 +12,7 @@ from footfall.models.pages import Pages, PageSettings
 from footfall.models.proxies import ProxySettings, address_in, client_behind
 from footfall.models.requests import Request
 from footfall.models.resources import Resource
-from footfall.models.sessions import SessionSettings
+from footfall.models.sessions.settings import SessionSettings
 
 # Lines repeat their clients, agents and targets, so each is worked out once and remembered.
 CACHE_SIZE = 1 << 15

@@ -41,3 +41,26 @@ class Request(Struct, array_like=True, gc=False):
     rank: int | None = None  # a click's place in the prediction before it, from 1; 0 is a miss
     context: Context | None = None  # of a click: where the visitor stood
     is_implied: bool = False  # no line of the log, but the view of a page that was prefetched
+
+
+def in_time_order(request: Request) -> tuple[object, ...]:
+    """A sort key. Logs count whole seconds, and ties must not be left to the order of arrival."""
+    return (
+        request.time,
+        request.visitor,
+        request.resource,
+        len(request.path),
+        request.path,
+        request.status,
+        request.referer or "",
+        request.method,
+        request.query,
+    )
+
+
+def path_of(url: str) -> str:
+    """
+    >>> path_of("https://example.org/docs/?page=2"), path_of("https://example.org")
+    ('/docs/', '/')
+    """
+    return "/" + url.partition("?")[0].partition("//")[2].partition("/")[2]

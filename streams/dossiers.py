@@ -11,8 +11,8 @@ from footfall.models.errors import FootfallError
 from footfall.models.records import Verdict, utc
 from footfall.models.robots.features import unpack
 from footfall.models.robots.neighbours import Address, Judged
-from footfall.models.sessions import Session
-from footfall.models.visitors import Visitor
+from footfall.models.sessions.open import Session
+from footfall.models.sessions.visitors import Visitor
 from footfall.streams.database import Database
 from footfall.streams.directory import open_state, read_states
 from footfall.streams.embedded.runner import Runner

@@ -1,25 +1,25 @@
-"""A table whose entries expire, and that holds no more than so many."""
+"""Tables whose entries expire, and that hold no more than so many."""
 
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
-from msgspec import Struct
-
+from footfall.models.clock import DAY
 from footfall.streams.store import Store, Table
-from footfall.streams.timeline import Timeline
+from footfall.streams.timeline import CHUNK_ITEMS, Timeline
 
 # Entries are looked at again in slots of this many seconds.
 SLOT = 3600
-# A full table frees this part of itself, so that making room is rare.
-SPARE_PART = 10
+# When a whole day's entries fall due, the rest wait for the next call, which bounds memory.
+MOST_DUE_CHUNKS = 10
+
+
+class Perishable(Protocol):
+    until: int
+
 
 K = TypeVar("K")
 V = TypeVar("V")
-
-
-class Census(Struct):
-    size: int = 0
-    evicted: int = 0  # before their time, to make room
+P = TypeVar("P", bound=Perishable)
 
 
 class Fading(Generic[K, V]):
@@ -34,33 +34,59 @@ class Fading(Generic[K, V]):
         expiry: Callable[[K, V], int],
     ) -> None:
         self.table: Table[K, V] = store.table(name, key_type, value_type)
-        self.census = store.cell(f"{name}.census", Census)
+        self.occupancy = store.occupancy(name)
         self._expiry = expiry
         self._due: Timeline[K] = Timeline(store, f"{name}.due", list[key_type])
 
     def add(self, key: K, value: V) -> None:
         """For a key that is not in the table. Only `expire` may take it out."""
         self.table[key] = value
-        self.census.size += 1
+        self.occupancy.size += 1
         self._due.add(self._slot(key, value), [key])
 
     def expire(self, now: int, most: int) -> list[tuple[K, V]]:
-        """Remove what is due, and give it."""
-        removed = []
-        if self.census.size > most:
-            most -= most // SPARE_PART
-        while (slot := self._due.first()) is not None and (slot <= now or self.census.size > most):
-            entries = [(key, value) for key in self._due.pop() if (value := self.table.peek(key))]
+        """Remove what is due or has no room, and give it."""
+        removed: list[tuple[K, V]] = []
+        occupancy, chunks = self.occupancy, 0
+        if occupancy.size > most:
+            most -= min(most // 10, CHUNK_ITEMS)  # so that the next entry finds room
+        while (slot := self._due.first()) is not None and (
+            occupancy.size > most or (slot <= now and chunks < MOST_DUE_CHUNKS)
+        ):
+            chunks += 1
+            found = ((key, self.table.peek(key)) for key in self._due.pop_chunk())
+            entries = [(key, value) for key, value in found if value]
             for key, value in sorted(entries, key=lambda entry: self._expiry(*entry)):
                 later = self._slot(key, value)
-                if later > slot or (slot > now and self.census.size <= most):
+                if later > slot or (slot > now and occupancy.size <= most):
                     self._due.add(later, [key])
                     continue
                 self.table[key] = None
-                self.census.size -= 1
-                self.census.evicted += slot > now
+                occupancy.size -= 1
+                occupancy.evicted += slot > now
                 removed.append((key, value))
         return removed
 
     def _slot(self, key: K, value: V) -> int:
         return -(-self._expiry(key, value) // SLOT) * SLOT
+
+
+class Memory(Fading[str, P]):
+    """Entries last for some days after their last use. One past its time is never seen."""
+
+    def __init__(self, store: Store, name: str, value_type: type[P], days: int) -> None:
+        super().__init__(store, name, str, value_type, lambda _, value: value.until)
+        self._new: Callable[[], P] = value_type
+        self._days = days
+
+    def use(self, key: str, time: int) -> P:
+        """The entry, or a new one, to be changed in place."""
+        value = known = self.table[key]
+        if value is not None and time + self._days * DAY < value.until:
+            return value
+        if value is None or value.until <= time:
+            value = self.table[key] = self._new()
+        value.until = (time // DAY + 1 + self._days) * DAY
+        if known is None:
+            self.add(key, value)
+        return value

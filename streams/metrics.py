@@ -65,29 +65,17 @@ def _gauges(summary: Summary, status: Status) -> Iterator[Metric]:
     yield _gauge("open_sessions", "Sessions not closed yet.", status.open_sessions)
     yield _gauge("rules", "Rules in the rule book.", status.rule_count)
     yield _gauge(
-        "evicted_counters", "Counters, pages and clients dropped for room.", status.evicted_counters
-    )
-    yield _gauge(
         "event_time_lag_seconds", "The wall clock less the log's clock.", _age(status.log_time)
     )
     yield _gauge(
         "checkpoint_age_seconds", "Time since the last checkpoint.", _age(status.checkpointed)
     )
-    family = GaugeMetricFamily(
-        "footfall_consumer_lag_messages", "Messages waiting for a stage.", labels=["stage"]
-    )
-    for stage, lag in dict(status.consumer_lag).items():
-        family.add_metric([stage], lag)
-    yield family
-    family = GaugeMetricFamily("footfall_alert_firing", "1 while an alert fires.", labels=["kind"])
-    if (firing := status.firing) is not None:
-        family.add_metric([KIND], len(firing))
-    yield family
-    model = status.model
-    family = GaugeMetricFamily("footfall_model_info", "The robot model.", labels=["version"])
-    if model:
-        family.add_metric([model.version], 1)
-    yield family
+    yield _gauges_by("table", "evicted_entries", "Dropped so far, for room.", status.evicted)
+    yield _gauges_by("stage", "consumer_lag_messages", "Messages waiting.", status.consumer_lag)
+    firing = {} if status.firing is None else {KIND: len(status.firing)}
+    yield _gauges_by("kind", "alert_firing", "1 while an alert fires.", firing)
+    versions = {model.version: 1} if (model := status.model) else {}
+    yield _gauges_by("version", "model_info", "The robot model.", versions)
     yield _gauge(
         "model_error",
         "The robot model's root mean square error on recent held-out examples.",
@@ -107,6 +95,13 @@ def _age(moment: float | None) -> float | None:
 
 def _counter(name: str, meaning: str, value: int) -> Metric:
     return CounterMetricFamily(f"footfall_{name}", meaning, value)
+
+
+def _gauges_by(label: str, name: str, about: str, values: dict[str, int]) -> Metric:
+    family = GaugeMetricFamily(f"footfall_{name}", about, labels=[label])
+    for key, value in dict(values).items():  # a runner may be changing it
+        family.add_metric([key], value)
+    return family
 
 
 def _gauge(name: str, meaning: str, value: float | None) -> Metric:

@@ -10,6 +10,7 @@ from dns.exception import DNSException
 from dns.name import Name, from_text
 from dns.resolver import NXDOMAIN, NoAnswer, Resolver
 
+from footfall.models.clock import DAY
 from footfall.models.errors import FootfallError
 from footfall.models.robots.rulings import Identity
 
@@ -24,7 +25,7 @@ MOST_NAMES = 4
 # The resolver library's own default.
 PATIENCE_SECONDS = 5.0
 # Crawlers keep their addresses for years, and an outage is usually over in minutes.
-ANSWER_SECONDS = 24 * 3600
+ANSWER_SECONDS = DAY
 FAILURE_SECONDS = 5 * 60
 
 _Question = tuple[str, tuple[str, ...]]  # an address, and the domains that it should be in

@@ -20,7 +20,7 @@ from footfall.models.robots.lists import ListSettings
 from footfall.models.robots.settings import RobotSettings
 from footfall.models.rules.settings import PAPER, RuleSettings
 from footfall.models.sections import Positive, Section
-from footfall.models.sessions import SessionSettings
+from footfall.models.sessions.settings import SessionSettings
 from footfall.models.site.settings import AntSettings, LinkSettings
 from footfall.models.traffic.settings import AlertSettings
 from footfall.streams.identities import CrawlerSettings

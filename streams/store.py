@@ -98,12 +98,20 @@ class Table(dict[K, V | None], Generic[K, V]):
         return None if data is None else self._decode_value(data)
 
 
+class Occupancy(msgspec.Struct):
+    """Of a table that holds no more than so many entries."""
+
+    size: int = 0
+    evicted: int = 0  # to make room
+
+
 class Store:
     def __init__(self, saved: Saved) -> None:
         self._saved = saved
         self._tables: dict[str, Table[Any, Any]] = {}
         self._cells: dict[bytes, object] = {}
         self._cells_as_saved: dict[bytes, bytes | None] = {}
+        self._occupancies: dict[str, Occupancy] = {}
 
     def table(self, name: str, key_type: object, value_type: type[V]) -> Table[Any, V]:
         """`key_type` is any type that has a JSON form."""
@@ -116,6 +124,14 @@ class Store:
         value = value_type() if data is None else msgspec.msgpack.decode(data, type=value_type)
         self._cells[key] = value
         return value
+
+    def occupancy(self, name: str) -> Occupancy:
+        return self._occupancies.setdefault(name, self.cell(f"{name}.occupancy", Occupancy))
+
+    @property
+    def evicted(self) -> dict[str, int]:
+        """By table."""
+        return {name: occupancy.evicted for name, occupancy in self._occupancies.items()}
 
     @property
     def unsaved(self) -> int:

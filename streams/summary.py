@@ -7,7 +7,7 @@ from footfall.models.records import Alert, Reject
 from footfall.models.robots.labels import Example
 from footfall.models.robots.model import RobotModel
 from footfall.models.robots.training import is_held_out
-from footfall.models.sessions import Clicks, ClosedSession
+from footfall.models.sessions.closed import Clicks, ClosedSession
 from footfall.streams.view import View
 
 # Robots are told apart by user agent, of which there is no end. Past this many, the smaller half
@@ -26,7 +26,7 @@ class Status:
     log_time: int | None = None  # the log's clock
     checkpointed: float | None = None  # by the wall clock
     rule_count: int | None = None  # in the rule book
-    evicted_counters: int | None = None  # for want of room
+    evicted: dict[str, int] = field(default_factory=dict)  # for want of room, by table
     model: RobotModel | None = None
     firing: list[Alert] | None = None
     consumer_lag: dict[str, int] = field(default_factory=dict)  # messages, by stage

@@ -17,22 +17,23 @@ class Timeline(Generic[T]):
 
     def __init__(self, store: Store, name: str, chunk_type: type[list[T]]) -> None:
         self._chunks = store.table(name, tuple[int, int], chunk_type)
-        self._sizes = store.table(f"{name}.sizes", int, int)
+        # The places of each slot's first item, and after its last.
+        self._spans = store.table(f"{name}.spans", int, tuple[int, int])
 
     @cached_property
     def _slots(self) -> list[int]:
         """A heap. It is read on first use, which one who only looks at the state never makes."""
-        return sorted(slot for slot, _ in self._sizes.scan())
+        return sorted(slot for slot, _ in self._spans.scan())
 
     def first(self) -> int | None:
         return self._slots[0] if self._slots else None
 
     def add(self, slot: int, items: list[T]) -> None:
-        size = self._sizes[slot] or 0
+        start, size = self._spans[slot] or (0, 0)
         chunk, used = divmod(size, CHUNK_ITEMS)
         if used and used + len(items) <= CHUNK_ITEMS and (last := self._chunks[slot, chunk]):
             last += items
-            self._sizes[slot] = size + len(items)
+            self._spans[slot] = start, size + len(items)
             return
         if not size:
             heappush(self._slots, slot)
@@ -44,14 +45,23 @@ class Timeline(Generic[T]):
             else:
                 self._chunks[slot, chunk] = fitting
             size += len(fitting)
-        self._sizes[slot] = size
+        self._spans[slot] = start, size
 
     def pop(self) -> list[T]:
         """Remove the first slot, and give its items in the order they were added."""
-        slot = heappop(self._slots)
-        items: list[T] = []
-        for chunk in range(-(-(self._sizes[slot] or 0) // CHUNK_ITEMS)):
-            items += self._chunks[slot, chunk] or ()
-            self._chunks[slot, chunk] = None
-        self._sizes[slot] = None
+        slot, items = self._slots[0], self.pop_chunk()
+        while self._slots and self._slots[0] == slot:
+            items += self.pop_chunk()
+        return items
+
+    def pop_chunk(self) -> list[T]:
+        """Likewise, but only the slot's oldest few hundred items."""
+        slot = self._slots[0]
+        start, end = self._spans[slot] or (0, 0)
+        key = slot, start // CHUNK_ITEMS
+        items, self._chunks[key] = self._chunks[key] or [], None
+        if (start := start + CHUNK_ITEMS) < end:
+            self._spans[slot] = start, end
+        else:
+            self._spans[heappop(self._slots)] = None
         return items

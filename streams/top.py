@@ -25,6 +25,7 @@ class Top(Generic[V]):
 
     def __init__(self, store: Store, name: str, value_type: Any) -> None:
         self._shards = store.table(name, int, dict[str, value_type])
+        self._occupancy = store.occupancy(name)
         self._new: Callable[[], V] = value_type
 
     def use(self, name: str) -> V:
@@ -35,6 +36,7 @@ class Top(Generic[V]):
         if len(shard) >= SHARD_NAMES:
             busiest = _largest(shard, "requests", 3 * SHARD_NAMES // 8)
             shard = self._shards[number] = busiest | _largest(shard, "size", SHARD_NAMES // 8)
+            self._occupancy.evicted += SHARD_NAMES - len(shard)
         return shard.setdefault(name, self._new())
 
     def scan(self) -> Iterator[tuple[str, V]]:

@@ -79,6 +79,7 @@ class Bench:
         self.settings = load_settings(None, {}, ["robots.retrain=false", *assignments])
         self.saved = Memory()
         self.out = defaultdict(list)
+        self.pause = lambda: None
         self._start()
 
     def feed(self, *lines):
@@ -105,7 +106,7 @@ class Bench:
 
     def _start(self):
         self.store = Store(self.saved)
-        self.pipeline = Pipeline(self.store, self.settings, self._emit)
+        self.pipeline = Pipeline(self.store, self.settings, self._emit, self.pause)
 
     def _emit(self, emitted):
         for record in emitted:

@@ -9,10 +9,10 @@ from typing import Literal
 from msgspec import Struct, field
 
 from footfall.models.census.notices import Notice, Opinion
+from footfall.models.clock import DAY
 from footfall.models.robots.rulings import FRAMED_PAGES
 from footfall.models.traffic.crowds import Crowd
 from footfall.models.traffic.signs import Signature, campaign_name
-from footfall.models.visitors import DAY
 
 # What is known of an address lasts this long, and of a network or an agent twice as long.
 MEMORY_SECONDS = 7 * DAY

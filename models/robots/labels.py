@@ -9,7 +9,7 @@ the opening of a session, as it stood before its first click.
 from msgspec import Struct
 
 from footfall.models.robots.agents import Claim
-from footfall.models.robots.features import Behaviour, History
+from footfall.models.robots.behaviour import Behaviour, History
 from footfall.models.robots.rulings import Facts
 
 # Most visitors never prove anything, and each of them carries this many snapshots.

@@ -2,10 +2,12 @@
 
 from msgspec import Struct
 
+from footfall.models.clock import DAY
+
 # A network's counts halve in this time, so that it can change hands.
-HALF_LIFE_SECONDS = 14 * 86_400
+HALF_LIFE_SECONDS = 14 * DAY
 # An address may pass to someone else, so its probes count against it only this long.
-GRUDGE_SECONDS = 86_400
+GRUDGE_SECONDS = DAY
 MOST_AGENTS = 8
 # Enough to see why an address has its verdict, and few enough to keep for every address.
 RECENT_SESSIONS = 3

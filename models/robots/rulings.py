@@ -6,7 +6,8 @@ from msgspec import Struct
 
 from footfall.models.resources import Resource
 from footfall.models.robots.agents import Claim, Crawler
-from footfall.models.robots.features import Behaviour, History, snapshot
+from footfall.models.robots.behaviour import Behaviour, History
+from footfall.models.robots.features import snapshot
 from footfall.models.robots.lists import Listing
 from footfall.models.robots.neighbours import Address, Network
 from footfall.models.robots.probes import HOSTILE, MANY_MISSING

@@ -12,6 +12,7 @@ from math import ceil, inf, log
 from operator import itemgetter
 
 from footfall.models.addresses import network_of
+from footfall.models.clock import DAY
 from footfall.models.robots.features import FEATURES, values_in
 from footfall.models.robots.labels import Example
 
@@ -27,7 +28,7 @@ SEATS_PER_HOUR = 8
 # left out, since they vary within one flood.
 TRAITS = ("pages", "referred_assets", "clicks", "entered_by_link")
 # An example this much older is e times less likely to be kept, so the sample follows the site.
-DECAY_SECONDS = 60 * 86_400
+DECAY_SECONDS = 60 * DAY
 
 _traits = itemgetter(*map(list(FEATURES).index, TRAITS))
 

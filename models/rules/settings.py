@@ -4,12 +4,10 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from footfall.models.clock import END_OF_TIME
+from footfall.models.clock import DAY, END_OF_TIME
 from footfall.models.rules.patterns import LONGEST_RUN
 from footfall.models.rules.profiles import ClusterSettings, Profile
 from footfall.models.sections import Natural, Positive, Section, Share
-
-DAY = 24 * 3600
 
 Policy = Literal["confidence", "support", "all"]
 _Gap = Annotated[int, Meta(ge=0, le=100)]

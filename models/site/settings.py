@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from footfall.models.clock import DAY
 from footfall.models.sections import Natural, Positive, Section, Share
 
 Strategy = Literal["first", "benefit", "time"]
@@ -40,7 +41,7 @@ class AntSettings(Section, frozen=True):
     launch_seconds: Positive = 5
     hop_seconds: Positive = 5
     iteration_seconds: Positive = 60
-    seconds: Annotated[int, Meta(ge=1, le=24 * 3600)] = 2460
+    seconds: Annotated[int, Meta(ge=1, le=DAY)] = 2460
     runs: Positive = 20
     seed: Natural = 0
 

@@ -5,12 +5,11 @@ from zlib import crc32
 
 from msgspec import Struct, field
 
+from footfall.models.clock import DAY, HOUR
 from footfall.models.traffic.crowds import Crowd
-from footfall.models.traffic.levels import HOUR
 from footfall.models.traffic.minutes import Look, Sighting
 from footfall.models.traffic.signs import Facet, Sign
 
-DAY = 24 * HOUR
 # Counts fade by the hour, and an address is forgotten after a day.
 HALF_LIFE_SECONDS = 12 * HOUR
 

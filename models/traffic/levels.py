@@ -4,9 +4,9 @@ from statistics import median_low
 
 from msgspec import Struct
 
+from footfall.models.clock import HOUR
 from footfall.models.traffic.minutes import HALF
 
-HOUR = 3600
 # The recent level is a moving average over an hour, and says little before one has been seen.
 RECENT_HALVES = HOUR // HALF
 # An hour of the day is remembered for a week. Its level is the lower median of those days, so a

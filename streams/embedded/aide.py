@@ -39,7 +39,7 @@ class _Errand(Struct):
 class _Answer(Struct):
     taken: Taken
     changes: Changes
-    evicted: int
+    evicted: dict[str, int]
 
 
 _decode_errand = msgpack.Decoder(_Errand).decode
@@ -63,7 +63,7 @@ class Aide:
                 env=os.environ | ONE_THREAD,
                 process_group=0,  # Ctrl-C is for the parent, which has a last checkpoint to make
             )
-        self.evicted = 0
+        self.evicted: dict[str, int] = {}
         self._news: list[News] = []
         self._is_reading = False
         self._send(settings)
@@ -125,7 +125,7 @@ def _work(connection: "Connection[bytes, bytes]", database: Database) -> None:
         site.take(errand.news)
         taken = intake.take(errand.batch)
         changes = store.changes() if errand.commit else {}
-        connection.send_bytes(msgpack.encode(_Answer(taken, changes, site.evicted)))
+        connection.send_bytes(msgpack.encode(_Answer(taken, changes, store.evicted)))
         if changes:
             database.commit(changes)
 

@@ -6,13 +6,15 @@ the size of a batch.
 """
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+
+from msgspec import Struct
 
 from footfall.models.census.notices import Tick
 from footfall.models.clock import END_OF_TIME, Clock
 from footfall.models.records import Prediction, Record, Verdict
 from footfall.models.requests import Request
-from footfall.models.sessions import ClosedSession
+from footfall.models.sessions.closed import ClosedSession
 from footfall.models.traffic.signs import Sign, Signature
 from footfall.streams.book import StoredBook
 from footfall.streams.embedded.aide import Aide
@@ -27,17 +29,26 @@ from footfall.streams.stages.visitors import Visitors
 from footfall.streams.store import Store
 
 
+class _Queue(Struct):
+    """Requests that the position in the input has passed, and the steps of the clock after them."""
+
+    runs: list[tuple[list[Request], int | None]] = []
+
+
 class Pipeline:
     def __init__(
         self,
         store: Store,
         settings: Settings,
         emit: Callable[[Sequence[Record]], None],
+        pause: Callable[[], None] = lambda: None,
     ) -> None:
+        """A checkpoint may be made between calls, and within one at each `pause`."""
         self.watchers: list[Callable[[Settled], None]] = []
-        self._emit = emit
+        self._emit, self._pause = emit, pause
         self._lateness, self._step = settings.sessions.lateness, settings.sessions.step
         self.clock = store.cell("clock", Clock)
+        self._runs = store.cell("queue", _Queue).runs
         self.book = StoredBook(store.table)
         self._signs = store.table("signs", Signature, Sign)
         self._training = Training(store, settings.robots)
@@ -49,36 +60,52 @@ class Pipeline:
         self.visitors = Visitors(
             store, settings, self.book.reader, self._signs, self._retraining.model
         )
+        self._predictions: list[Prediction] = []
         self._verdicts: list[Verdict] = []
         self._closed: list[ClosedSession] = []
         self._news: list[News] = []
 
     def feed(self, requests: list[Request]) -> None:
-        predictions: list[Prediction] = []
-        for run, now in self.clock.cut(requests, self._step, time.time()):
-            predictions += self.visitors.arrive(run)
+        self.queue(requests)
+        self.work()
+
+    def queue(self, requests: list[Request]) -> None:
+        self._runs += self.clock.cut(requests, self._step, time.time())
+
+    def work(self) -> None:
+        """Through all that is queued."""
+        while self._runs:
+            run, now = self._runs[0]
+            self._predictions += self.visitors.arrive(run)
+            run.clear()
             if now is not None:
-                self._learn(self.visitors.advance(now - self._lateness), now - self._lateness)
+                self._move(self.visitors.advance(now - self._lateness), now - self._lateness)
                 self._refresh(now)
-        self._emit(predictions)
+            del self._runs[0]
         self._publish()
 
     def tick(self, quiet: int) -> None:
         """A live source has said nothing for `quiet` seconds."""
+        self.work()
         now = self.clock.latest + quiet
-        self._learn(self.visitors.settle(now - self._lateness), now - self._lateness)
+        self._move(self.visitors.settle(now - self._lateness), now - self._lateness)
         self._refresh(now)
         self._publish()
 
-    def flush(self, pause: Callable[[], None] = lambda: None) -> None:
-        """A checkpoint may be made at each `pause`."""
-        for settled in self.visitors.flush():
-            self._learn(settled, END_OF_TIME)
-            self._publish()
-            pause()
+    def flush(self) -> None:
+        self.work()
+        self._move(self.visitors.settle(END_OF_TIME), END_OF_TIME)
+        self._publish()
 
     def close(self) -> None:
         self._retraining.close()
+
+    def _move(self, parts: Iterator[Settled], until: int) -> None:
+        for settled in parts:
+            self._learn(settled, until if settled.is_last else 0)
+            if not settled.is_last:
+                self._publish()
+                self._pause()
 
     def _learn(self, settled: Settled, until: int) -> None:
         alerts, signs = self.traffic.take(settled.minutes, until)
@@ -103,7 +130,8 @@ class Pipeline:
 
     def _publish(self) -> None:
         """What no later line depends on waits for the end of the batch, where it costs less."""
+        self._emit(self._predictions)
         self._emit(self._verdicts)
         self._emit([session.record() for session in self._closed])
         self.site.take(self._news)
-        self._verdicts, self._closed, self._news = [], [], []
+        self._predictions, self._verdicts, self._closed, self._news = [], [], [], []

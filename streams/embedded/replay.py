@@ -9,7 +9,7 @@ from typing import Self
 from footfall.models.errors import FootfallError
 from footfall.models.records import Record
 from footfall.models.requests import Request
-from footfall.models.sessions import ClosedSession
+from footfall.models.sessions.closed import ClosedSession
 from footfall.streams.directory import open_state
 from footfall.streams.embedded.pipeline import Pipeline
 from footfall.streams.embedded.runner import Runner

@@ -51,7 +51,7 @@ class Runner:
         self._heard = time.monotonic()
         self._is_finite = False
         self._aide: Aide | None = None
-        self.pipeline = Pipeline(self._store, settings, self._emit)
+        self.pipeline = Pipeline(self._store, settings, self._emit, self._checkpoint_if_due)
         self.pipeline.watchers.append(lambda settled: self.summary.close(settled.closed))
         self.outputs = Outputs(out, self._store, append=append)
         self._late_before = self.pipeline.visitors.progress.late
@@ -69,7 +69,8 @@ class Runner:
         if not batch:
             self.pipeline.tick(int(time.monotonic() - self._heard))
         elif taken := self._aide.swap(batch) if self._aide else self._intake.take(batch):
-            self._feed(taken)
+            self._queue(taken)
+            self.pipeline.work()
         self.outputs.flush()
         self._update_status()
         self._checkpoint_if_due()
@@ -79,9 +80,10 @@ class Runner:
 
     def finish(self, *, flush: bool) -> None:
         self._catch_up()
+        self.pipeline.work()
         self._intake.advise()
         if flush:
-            self.pipeline.flush(self._checkpoint_if_due)
+            self.pipeline.flush()
         if not self.summary.rejects:
             self.outputs.replace_old()
         self._checkpoint(final=True)
@@ -92,19 +94,19 @@ class Runner:
         self.pipeline.close()
         self.outputs.close()
 
-    def _feed(self, taken: Taken) -> None:
+    def _queue(self, taken: Taken) -> None:
         self.summary.read(len(taken.requests), taken.rejects)
         self._emit(taken.rejects)
         self.pipeline.site.take([taken.flow])
         if taken.requests:
             self.outputs.replace_old()
-            self.pipeline.feed(taken.requests)
+            self.pipeline.queue(taken.requests)
             self._heard = time.monotonic()
 
     def _catch_up(self) -> None:
         """The positions in the store are already past the batch that the aide has."""
         if self._aide and (taken := self._aide.swap([])):
-            self._feed(taken)
+            self._queue(taken)
 
     def _emit(self, records: Sequence[Record]) -> None:
         if records:
@@ -145,4 +147,4 @@ class Runner:
         status.firing = pipeline.traffic.firing
         status.log_time = pipeline.clock.latest or None
         status.rule_count, status.model = pipeline.rules.rule_count, pipeline.visitors.model
-        status.evicted_counters = pipeline.rules.evicted + pipeline.site.evicted
+        status.evicted = self._store.evicted | (self._aide.evicted if self._aide else {})

@@ -59,8 +59,6 @@ class IntakeTask(Task):
             found, rejects = self._read(message)
             requests += found
             rejected += rejects
-            self.context.summary.read(len(found), rejects)
-            self.emit(rejects)
             if len(requests) + len(rejected) >= TURN_LINES:
                 self._pass_on(requests, rejected)
                 requests, rejected = [], []
@@ -97,6 +95,8 @@ class IntakeTask(Task):
 
     def _count(self, requests: list[Request], rejects: list[Reject]) -> None:
         if requests or rejects:
+            self.context.summary.read(len(requests), rejects)
+            self.emit(rejects)
             flow = Flow.of(requests, rejects)
             self.forward(self.context.partition("news"), [flow], Progress(), aside=True)
 

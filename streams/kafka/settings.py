@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from footfall.models.clock import DAY
 from footfall.models.sections import Positive, Section
 
 
@@ -32,7 +33,7 @@ class KafkaSettings(Section, frozen=True):
     prefix: Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]{1,200}\Z")] = "footfall"
     partitions: Positive = 4
     replication: Annotated[int, Meta(ge=0)] = 0  # 0 takes three, or every broker if there are fewer
-    retention: Positive = 7 * 24 * 3600
+    retention: Positive = 7 * DAY
     session_timeout: Annotated[int, Meta(ge=3)] = 15
     checkpoint_interval: Annotated[float, Meta(gt=0, le=30)] = 1.0
     tls: TlsSettings = TlsSettings()

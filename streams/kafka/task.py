@@ -77,7 +77,7 @@ class Task(ABC):
             transactional_id=topic(context.settings.kafka, self.name),
             transaction_timeout_ms=CHECKPOINT_TIMEOUT_SECONDS * 1000,
         )
-        self._store = Store(self._replica.saved)
+        self.store = Store(self._replica.saved)
         self._outbox = Outbox()  # for the next transaction
         self._records = Outbox()
         self._delivery: asyncio.Task[None] | None = None
@@ -102,13 +102,13 @@ class Task(ABC):
             first = (await consumer.beginning_offsets([self.input]))[self.input]
         finally:
             await consumer.stop()
-        self.ledger = self._store.cell("task", _Ledger)
+        self.ledger = self.store.cell("task", _Ledger)
         if self.ledger.format > FORMAT_VERSION:
             raise FootfallError(f"{self._replica.partition.topic} is in a newer format; upgrade")
         if 0 < self.ledger.offset < first - 1:  # a transaction's marker takes one offset
             log.warning("%s: messages expired before they were read", self.input.topic)
             self.ledger.received.clear()
-        self.restore(self._store)
+        self.restore(self.store)
 
     async def close(self) -> None:
         await self._producer.stop()
@@ -131,7 +131,7 @@ class Task(ABC):
         self,
         to: TopicPartition,
         items: Sequence[object],
-        progress: Progress,
+        progress: Progress | None,
         *,
         aside: bool = False,
     ) -> None:
@@ -183,7 +183,7 @@ class Task(ABC):
         Before step 3 ends, the next owner starts from the checkpoint before, and may emit some
         records again. After it, the next owner reads what step 4 missed from the changelog.
         """
-        changes = self._store.changes()
+        changes = self.store.changes()
         if changes or self._outbox:
             records = self._replica.records(changes)
             async with asyncio.timeout(CHECKPOINT_TIMEOUT_SECONDS):

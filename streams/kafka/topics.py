@@ -8,6 +8,7 @@ from aiokafka.admin import AIOKafkaAdminClient, NewPartitions, NewTopic
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from aiokafka.errors import KafkaError, TopicAlreadyExistsError, for_code
 
+from footfall.models.clock import DAY
 from footfall.models.errors import FootfallError
 from footfall.models.records import OUTPUTS
 from footfall.streams.kafka.settings import KafkaSettings
@@ -18,7 +19,7 @@ FLUSH_HEADER = "footfall-flush"
 FORMAT_HEADER = "footfall-format"
 
 # How long a compacted topic remembers a deletion.
-TOMBSTONE_SECONDS = 24 * 3600
+TOMBSTONE_SECONDS = DAY
 # Kafka compacts only closed segments, and recovery reads whatever is not yet compacted.
 SEGMENT_BYTES = 64 << 20
 # Kafka's default, near enough. What footfall writes stays well below it.

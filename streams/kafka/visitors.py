@@ -1,7 +1,7 @@
 """The visitors task: requests from every raw partition in, merged by time."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from operator import attrgetter
 from typing import Any
 
@@ -73,9 +73,9 @@ class VisitorsTask(Task):
         flush = horizon.flush_due()
         until = END_OF_TIME if flush else horizon.quiet_until()
         await self._release(max(horizon.likely() + self._lateness, until or 0))
-        self._pass_on(self.visitors.advance(horizon.certain() - self._lateness))
+        await self._follow(self.visitors.advance(horizon.certain() - self._lateness))
         if until:
-            self._pass_on(self.visitors.settle(until - self._lateness))
+            await self._follow(self.visitors.settle(until - self._lateness))
         horizon.flushed = flush or horizon.flushed
         self._report(until - self._lateness if until and not flush else 0)
 
@@ -85,7 +85,7 @@ class VisitorsTask(Task):
             if len(released) >= RELEASE_REQUESTS:
                 self._arrive(released)
                 now = min(slot, self.horizon.certain())
-                self._pass_on(self.visitors.advance(now - self._lateness))
+                await self._follow(self.visitors.advance(now - self._lateness))
                 self._report()
                 await self.checkpoint()
                 released = []
@@ -112,6 +112,14 @@ class VisitorsTask(Task):
         if self._minutes or progress != self._reported:
             self.forward(self.context.partition("minutes"), self._minutes, progress)
             self._minutes, self._reported = [], progress
+
+    async def _follow(self, parts: Iterator[Settled]) -> None:
+        for settled in parts:
+            self._pass_on(settled)
+            if not settled.is_last:
+                self.forward(self.context.partition("minutes"), self._minutes, None)
+                self._minutes = []
+                await self.checkpoint()
 
     def _pass_on(self, settled: Settled) -> None:
         self._minutes += settled.minutes

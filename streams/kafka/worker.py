@@ -7,6 +7,8 @@ all that it holds in memory and starts again from its checkpoints.
 import asyncio
 import logging
 import signal
+import time
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
@@ -36,6 +38,9 @@ from footfall.streams.summary import Status, Summary
 PARTING_SECONDS = 10
 RETRY_SECONDS = 2
 WATCH_SECONDS = 1
+# A worker that uses this share of a core is behind, and catches up sooner with fewer checkpoints.
+BUSY_SHARE = 0.85
+BUSY_INTERVALS = 5
 
 log = logging.getLogger(__name__)
 
@@ -81,14 +86,13 @@ class _Worker:
         group = context.settings.kafka.prefix
         self._visitors = Crew(VisitorsTask, context, group)
         self._rules = Crew(RulesTask, context, group)
-        self._site = Crew(SiteTask, context, group)
         self._traffic = Crew(TrafficTask, context, group)
         self._agents: list[Crew[Any]] = [
             self._visitors,
             self._rules,
             self._traffic,
             Crew(TrainingTask, context, group),
-            self._site,
+            Crew(SiteTask, context, group),
         ]
         self._crews = [self._raw.crew, *self._agents]
         self._app = make_app(context, self._agents, self._guard)
@@ -141,7 +145,11 @@ class _Worker:
 
     async def _tend(self, crew: Crew[Any]) -> None:
         while True:
-            await asyncio.sleep(self._context.settings.kafka.checkpoint_interval)
+            for _ in range(BUSY_INTERVALS):
+                spent, began = time.process_time(), time.monotonic()
+                await asyncio.sleep(self._context.settings.kafka.checkpoint_interval)
+                if time.process_time() - spent < BUSY_SHARE * (time.monotonic() - began):
+                    break
             await crew.tend()
 
     async def _watch(self) -> None:
@@ -155,9 +163,10 @@ class _Worker:
             status.open_sessions = sum(task.visitors.progress.open_sessions for task in visitors)
             status.log_time = min((task.horizon.certain() for task in visitors), default=0) or None
             status.rule_count = rules.rules.rule_count if rules else None
-            site = self._site.tasks.get(0)
-            evicted = (rules.rules.evicted if rules else 0) + (site.site.evicted if site else 0)
-            status.evicted_counters = evicted if rules or site else None
+            evicted: Counter[str] = Counter()
+            for task in (task for crew in self._agents for task in crew.tasks.values()):
+                evicted.update(task.store.evicted)
+            status.evicted = evicted
             traffic = self._traffic.tasks.get(0)
             status.firing = traffic.traffic.firing if traffic else None
             status.model = self._context.broadcasts.model

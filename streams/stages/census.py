@@ -7,10 +7,10 @@ from msgspec import Struct, field
 from footfall.models.addresses import network_of
 from footfall.models.census.costs import SLOT, Bill, Cost, Prefetches
 from footfall.models.census.notices import Flow, Notice, Opinion, Party, Rejected
-from footfall.models.sessions import Clicks, ClosedSession
+from footfall.models.clock import DAY
+from footfall.models.sessions.closed import Clicks, ClosedSession
 from footfall.models.traffic.crowds import Crowd
 from footfall.models.traffic.minutes import LONGEST_NAME
-from footfall.models.visitors import DAY
 from footfall.streams.store import Store
 from footfall.streams.top import Top
 

@@ -13,8 +13,8 @@ from footfall.models.robots.neighbours import Judged
 from footfall.models.robots.reasons import Appraisal
 from footfall.models.robots.rulings import FRAMED_PAGES, Facts
 from footfall.models.robots.verdicts import HUMAN_SCORE, Case, Opinion, decide, examine, stands
-from footfall.models.sessions import Session
-from footfall.models.visitors import Visitor
+from footfall.models.sessions.open import Session
+from footfall.models.sessions.visitors import Visitor
 from footfall.streams.settings import Settings
 from footfall.streams.stages.settled import Settled
 from footfall.streams.stages.witnesses import Witnesses
@@ -45,6 +45,9 @@ class Docket:
         self._budget = settings.robots.false_budget
         self._strict_budget = settings.export.false_budget
         self._hearings: list[_Hearing] = []
+
+    def __len__(self) -> int:
+        return len(self._hearings)
 
     def consider(self, visitor: Visitor, session: Session, request: Request) -> None:
         """Examine an open session, if its newest request makes that worthwhile."""

@@ -4,9 +4,9 @@ from zlib import crc32
 
 from footfall.models.addresses import network_of
 from footfall.models.fragments import LOADING_SECONDS, READING_SECONDS, Suspect
-from footfall.models.requests import Request
+from footfall.models.requests import Request, path_of
 from footfall.models.resources import Resource
-from footfall.models.sessions import Session, path_of
+from footfall.models.sessions.open import Session
 from footfall.streams.store import Store
 
 # Two suspects that want one slot wear each other down, so the frequent one keeps it.

@@ -10,7 +10,8 @@ from footfall.models.addresses import network_of
 from footfall.models.requests import Request
 from footfall.models.resources import ASSETS, Resource
 from footfall.models.robots.agents import crawler_of
-from footfall.models.sessions import Session
+from footfall.models.sessions.open import Session
+from footfall.models.sessions.visitors import Visitor
 from footfall.models.traffic.minutes import (
     HALF,
     LONGEST_NAME,
@@ -21,7 +22,6 @@ from footfall.models.traffic.minutes import (
     Sighting,
     count,
 )
-from footfall.models.visitors import Visitor
 from footfall.streams.store import Store
 
 # `Session.looks` has a bit for each Look, and above them the last minute it was a person in.

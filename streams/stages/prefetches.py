@@ -2,10 +2,9 @@
 
 from msgspec.structs import replace
 
-from footfall.models.requests import Request
+from footfall.models.requests import Request, path_of
 from footfall.models.resources import Resource
-from footfall.models.sessions import path_of
-from footfall.models.visitors import Trail
+from footfall.models.sessions.visitors import Trail
 
 # Browsers keep about as many.
 MOST_WAITING = 10

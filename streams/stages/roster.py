@@ -36,10 +36,6 @@ class Roster:
             store, "roster.entries", EntryKey, Entry, lambda _, entry: entry.until
         )
 
-    @property
-    def evicted(self) -> int:
-        return sum(each.census.evicted for each in (self.clients, self._reputes, self.entries))
-
     def add(self, notice: Notice) -> None:
         if notice.final and notice.opinion.identity == "unverified" and notice.opinion.is_declared:
             return  # most sessions; its first request said all this

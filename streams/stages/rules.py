@@ -19,7 +19,7 @@ from footfall.models.rules.profiles import (
     Profile,
 )
 from footfall.models.rules.settings import RuleSettings
-from footfall.models.sessions import ClosedSession
+from footfall.models.sessions.closed import ClosedSession
 from footfall.streams.fading import Fading
 from footfall.streams.stages.clicks import ClickCounter
 from footfall.streams.store import Store
@@ -69,10 +69,6 @@ class Rules:
     @property
     def rule_count(self) -> int:
         return self._progress.rules
-
-    @property
-    def evicted(self) -> int:
-        return self._fading.census.evicted + self.clicks.counts.census.evicted
 
     def apply_thresholds(self) -> None:
         """At start: if the book was made with other thresholds, all of it is out of date."""

@@ -6,7 +6,7 @@ from footfall.models.census.notices import Notice
 from footfall.models.records import Verdict
 from footfall.models.robots.labels import Example
 from footfall.models.rules.context import Click, PageStatus
-from footfall.models.sessions import ClosedSession
+from footfall.models.sessions.closed import ClosedSession
 from footfall.models.traffic.minutes import Minute
 
 
@@ -17,6 +17,7 @@ class Settled(Struct, gc=False):
     clicks: list[Click] = []
     statuses: list[PageStatus] = []
     notices: list[Notice] = []
+    is_last: bool = False  # of the parts of one move
 
     @property
     def instructive(self) -> list[ClosedSession]:

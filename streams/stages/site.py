@@ -6,7 +6,7 @@ from msgspec.structs import asdict, replace
 from footfall.models.census.notices import Flow, Notice, Tick
 from footfall.models.exports.settings import ExportSettings
 from footfall.models.robots.lists import Entries
-from footfall.models.sessions import ClosedSession
+from footfall.models.sessions.closed import ClosedSession
 from footfall.streams.settings import Settings
 from footfall.streams.stages.census import Census
 from footfall.streams.stages.roster import Roster
@@ -50,10 +50,6 @@ class Site:
         self.map = SiteMap(store, settings.links)
         self.census = Census(store)
         self.roster = Roster(store, settings.export)
-
-    @property
-    def evicted(self) -> int:
-        return self.map.evicted + self.roster.evicted
 
     def take(self, news: list[News]) -> None:
         totals = self.census.totals

@@ -7,13 +7,13 @@ from itertools import groupby, pairwise
 from operator import itemgetter
 from pathlib import Path
 
+from footfall.models.clock import DAY
 from footfall.models.rules.counts import expiry_of
-from footfall.models.sessions import ClosedSession, View
+from footfall.models.sessions.closed import ClosedSession, View
 from footfall.models.site.advice import Survey
 from footfall.models.site.settings import LinkSettings
 from footfall.models.site.usage import Usage
 from footfall.models.site.walks import searches_of, steps_of
-from footfall.models.visitors import DAY
 from footfall.streams.fading import Fading
 from footfall.streams.site_files import load_site
 from footfall.streams.store import Store, Table
@@ -40,10 +40,6 @@ class SiteMap:
         self._pages = Fading[PageKey, Usage](
             store, _TABLE, PageKey, Usage, lambda _, u: expiry_of(u.time, u.views, HALF_LIFE)
         )
-
-    @property
-    def evicted(self) -> int:
-        return self._pages.census.evicted
 
     def surveys(self) -> list[Survey]:
         """As committed, for each site; the busiest first."""

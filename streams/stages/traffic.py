@@ -4,19 +4,20 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from footfall.models.clock import END_OF_TIME
+from footfall.models.clock import END_OF_TIME, HOUR
 from footfall.models.records import Alert
 from footfall.models.traffic.evidence import Evidence
-from footfall.models.traffic.levels import HOUR
 from footfall.models.traffic.minutes import MINUTE, Look, Minute
 from footfall.models.traffic.settings import AlertSettings
 from footfall.models.traffic.signs import Sign, Signature
 from footfall.models.traffic.spikes import Spikes
-from footfall.streams.memory import Memory
+from footfall.streams.fading import Memory
 from footfall.streams.store import Store
 
 # By then a signature's addresses are forgotten, and its counts have all but faded.
 EVIDENCE_DAYS = 2
+# With evidence. Some hours' worth, even if every sighting is new.
+MOST_SIGNATURES = 300_000
 # Every worker holds them all. Real sites have some tens; past this, new ones wait for room.
 MOST_SIGNS = 1000
 # Some weeks' worth.
@@ -70,10 +71,10 @@ class Traffic:
 
     def _weigh(self, minute: Minute, found: Findings) -> None:
         time, signs = minute.start + MINUTE, self.signs
+        self._evidence.expire(time, MOST_SIGNATURES)
         due: dict[Signature, None] = {}
         if time // HOUR != self._known.hour:  # a campaign that has ended is sighted no more
             self._known.hour = time // HOUR
-            self._evidence.forget(time)
             due = dict.fromkeys(signs)
         for sighting in minute.sightings:
             signatures: list[Signature] = [("agent", sighting.agent)]

@@ -4,6 +4,7 @@ from itertools import takewhile
 
 from msgspec import Struct
 
+from footfall.models.clock import DAY
 from footfall.models.robots.labels import Example
 from footfall.models.robots.model import RobotModel
 from footfall.models.robots.sample import Sample
@@ -18,9 +19,9 @@ MIN_EXAMPLES = 100
 # A swarm run is worth its seconds only when this share of the sample is new.
 MIN_NEW_SHARE = 0.25
 # The first sample spans a whole day, night and all. Each later wait is longer, up to a season.
-FIRST_WAIT = 86_400
+FIRST_WAIT = DAY
 BACKOFF = 3
-LONGEST_WAIT = 90 * 86_400
+LONGEST_WAIT = 90 * DAY
 
 
 class Schedule(Struct):

@@ -6,17 +6,17 @@ from collections.abc import Callable, Iterator
 from msgspec import Struct
 
 from footfall.models.census.costs import SLOT
-from footfall.models.clock import END_OF_TIME
 from footfall.models.errors import FootfallError
 from footfall.models.records import Prediction, utc
-from footfall.models.requests import Request
+from footfall.models.requests import Request, in_time_order
 from footfall.models.robots.model import RobotModel
 from footfall.models.rules.book import Book
 from footfall.models.rules.context import Context
 from footfall.models.rules.predictor import Predictor
-from footfall.models.sessions import Session, in_time_order
+from footfall.models.sessions.open import Session
+from footfall.models.sessions.visitors import Trail, Visitor
 from footfall.models.traffic.signs import Sign, Signature
-from footfall.models.visitors import Trail, Visitor
+from footfall.streams.fading import Fading
 from footfall.streams.identities import Identities
 from footfall.streams.settings import Settings
 from footfall.streams.stages.docket import Docket
@@ -31,6 +31,8 @@ from footfall.streams.timeline import Timeline
 
 # Marks a visitor's second record, for lines from before the session that is open now.
 BACKLOG = "~"
+# With their sessions, some tens of megabytes.
+PART_VERDICTS = 5000
 
 
 class Progress(Struct):
@@ -64,14 +66,17 @@ class Visitors:
         self._predictor = Predictor(book, settings.rules)
         self._gone = GonePages(store, book)
         self.onlookers: list[Callable[[Request, Context], None]] = []  # of each prediction
-        self.witnesses = Witnesses(store, signs, Identities(settings.crawlers))
-        self._docket = Docket(self.witnesses, settings)
+        self._witnesses = Witnesses(store, signs, Identities(settings.crawlers))
+        self._docket = Docket(self._witnesses, settings)
         self._fragments = Fragments(store) if settings.pages.fragments else None
-        self._visitors = store.table("visitors", str, Visitor)
-        self._minutes = Minutes(store, self._visitors.peek, self.witnesses.shows_assets)
+        self._fading = Fading[str, Visitor](
+            store, "visitors", str, Visitor, lambda _, visitor: visitor.remembered_until
+        )
+        self._visitors = self._fading.table
+        self._minutes = Minutes(store, self._visitors.peek, self._witnesses.shows_assets)
         self._pending = Timeline(store, "visitors.pending", list[Request])
         self._deadlines = Timeline(store, "visitors.deadlines", list[str])
-        self._expiries = Timeline(store, "visitors.expiries", list[str])
+        self._settled = Settled()
 
     def arrive(self, requests: list[Request]) -> list[Prediction]:
         """Predict at once, and queue the requests until the watermark passes them."""
@@ -97,52 +102,56 @@ class Visitors:
             self._pending.add(end, slot)
         return predictions
 
-    def advance(self, watermark: int) -> Settled:
+    def advance(self, watermark: int) -> Iterator[Settled]:
         """The log has moved on: lines before `watermark` are late from now on."""
         watermark -= watermark % self._step
         self.progress.watermark = max(self.progress.watermark, watermark)
-        settled = self.settle(watermark)
-        self.witnesses.forget(watermark)
-        while (day := self._expiries.first()) is not None and day <= watermark:
-            for key in self._expiries.pop():
-                visitor = self._visitors.peek(key)
-                if visitor and visitor.forget_at == day and not (visitor.trail or visitor.session):
-                    self._visitors[key] = None
-        return settled
+        yield from self.settle(watermark)
+        self._forget(watermark)
 
-    def settle(self, until: int) -> Settled:
-        """Settle and close all that is due. For a quiet source: no line turns late."""
-        until -= until % self._step
-        settled = self._settle(until)
-        self._close_until(until)
-        self._docket.decide(self.model, settled)
-        return settled
+    def settle(self, until: int) -> Iterator[Settled]:
+        """Settle and close all that is due. No line turns late, so it suits a quiet source too.
 
-    def flush(self) -> Iterator[Settled]:
-        """Settle and close everything, in parts: a million sessions need not fit at once."""
-        yield self._settle(END_OF_TIME)
-        while (deadline := self._deadlines.first()) is not None:
-            self._close_until(deadline)
-            self._docket.decide(self.model, settled := Settled())
-            yield settled
+        A million sessions need not fit in memory at once. A checkpoint may follow any part, and
+        after a restart the same call gives the rest.
+        """
+        for _ in self._steps(until - until % self._step):
+            if len(self._docket) + len(self._settled.verdicts) >= PART_VERDICTS:
+                yield self._part(is_last=False)
+        yield self._part(is_last=True)
 
-    def _settle(self, until: int) -> Settled:
-        settled = Settled()
+    def _steps(self, until: int) -> Iterator[None]:
         while (end := self._pending.first()) is not None and end <= until:
-            settled.minutes.extend(self._minutes.close(end - self._step))
-            self._close_until(end - self._step)
+            yield from self._close_until(end - self._step)
+            settled = self._settled
             clicked = self._add(requests := sorted(self._pending.pop(), key=in_time_order), settled)
             self._docket.decide(self.model, settled)
             settled.clicks.extend(click for each in clicked for click in each.release_clicks())
             settled.statuses.extend(self._gone.news(requests))
             self._minutes.add(requests)
-        settled.minutes.extend(self._minutes.close(until))
-        return settled
+            yield
+        yield from self._close_until(until)
 
-    def _close_until(self, until: int) -> None:
+    def _close_until(self, until: int) -> Iterator[None]:
         """In the order of time, since what a session leaves behind bears on its neighbours."""
+        self._settled.minutes += self._minutes.close(until)
         while (deadline := self._deadlines.first()) is not None and deadline <= until:
-            self._close_due(self._deadlines.pop(), deadline)
+            self._close_due(self._deadlines.pop_chunk(), deadline)
+            yield
+
+    def _part(self, *, is_last: bool) -> Settled:
+        part, self._settled = self._settled, Settled()
+        self._docket.decide(self.model, part)
+        part.is_last = is_last
+        return part
+
+    def _forget(self, now: int) -> None:
+        most = self._sessions.most_visitors
+        for memory in self._witnesses.memories:
+            memory.expire(now, most)
+        for key, visitor in self._fading.expire(now, most):
+            if visitor.trail or visitor.session:  # it is back, and joins the line when it leaves
+                visitor.is_fading, self._visitors[key] = False, visitor
 
     def _late(self, request: Request, visitor: Visitor) -> Visitor:
         self.progress.late += 1
@@ -215,7 +224,6 @@ class Visitors:
 
     def _close_due(self, keys: list[str], until: int) -> None:
         extended = []
-        expiries: defaultdict[int, list[str]] = defaultdict(list)
         for key in keys:
             visitor = self._visitors[key]
             assert visitor is not None
@@ -225,12 +233,10 @@ class Visitors:
                 continue
             self._close(visitor, visitor.session)
             visitor.watched = False
-            if (day := visitor.remembered_until) != visitor.forget_at:
-                visitor.forget_at = day
-                expiries[day].append(key)
+            if not visitor.is_fading:
+                visitor.is_fading = True
+                self._fading.add(key, visitor)
         self._watch(extended)
-        for day, expiring in expiries.items():
-            self._expiries.add(day, expiring)
 
     def _close(self, visitor: Visitor, session: Session) -> None:
         self._docket.conclude(visitor, session)

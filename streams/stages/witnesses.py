@@ -1,5 +1,6 @@
 """What is known beyond a session: of its address, its network, its site and its signatures."""
 
+from typing import Any
 from zlib import crc32
 
 from msgspec import Struct
@@ -7,14 +8,14 @@ from msgspec import Struct
 from footfall.models.addresses import network_of
 from footfall.models.requests import Request
 from footfall.models.robots.agents import Claim, claim_of, crawler_of
-from footfall.models.robots.features import History
+from footfall.models.robots.behaviour import History
 from footfall.models.robots.neighbours import Address, Entrance, Judged, Network, Site
 from footfall.models.robots.probes import weight_of
 from footfall.models.robots.rulings import Facts
-from footfall.models.sessions import Session
+from footfall.models.sessions.open import Session
 from footfall.models.traffic.signs import Sign, Signature
+from footfall.streams.fading import Memory
 from footfall.streams.identities import Identities
-from footfall.streams.memory import Memory
 from footfall.streams.store import Store, Table
 
 # Swarms bring new addresses without end, and homes change theirs, so those are kept the shortest.
@@ -33,9 +34,10 @@ class Witnesses:
         self._signs = signs
         self._identities = identities
         self._log = store.cell("log", _Log)
-        self.addresses = Memory(store, "addresses", Address, ADDRESS_DAYS)
+        self._addresses = Memory(store, "addresses", Address, ADDRESS_DAYS)
         self._networks = Memory(store, "networks", Network, NETWORK_DAYS)
         self._sites = Memory(store, "sites", Site, SITE_DAYS)
+        self.memories: list[Memory[Any]] = [self._addresses, self._networks, self._sites]
         self._entrances = store.table("entrances", int, Entrance)
 
     def meet(self, session: Session) -> bool:
@@ -48,7 +50,7 @@ class Witnesses:
     def notice_probe(self, session: Session, request: Request) -> bool:
         if weight := weight_of(request):
             session.behaviour.hostile += 1
-            self.addresses.use(session.client, request.time).probe(request.time, weight)
+            self._addresses.use(session.client, request.time).probe(request.time, weight)
         return weight > 0
 
     def shows_assets(self, session: Session) -> bool:
@@ -58,7 +60,7 @@ class Witnesses:
 
     def on(self, session: Session, history: History, *, final: bool) -> Facts:
         client, agent, time = session.client, session.user_agent or "", session.end
-        address = self.addresses.use(client, time)
+        address = self._addresses.use(client, time)
         crawler = crawler_of(agent)
         own = None if crawler else self._signs.peek(("agent", agent))
         is_mail_proxy = own is not None and own.meaning == "mail_proxy"
@@ -85,7 +87,7 @@ class Witnesses:
     def remember(self, session: Session, history: History) -> None:
         """A session closes."""
         b, time, network = session.behaviour, session.end, network_of(session.client)
-        address = self.addresses.use(session.client, time)
+        address = self._addresses.use(session.client, time)
         address.show(crc32((session.user_agent or "").encode()))
         self._networks.use(network, time).add(
             time, viewed=b.pages > 0, rendered=b.rendered, browsed=b.browsed
@@ -96,14 +98,10 @@ class Witnesses:
             self._sites.use(session.host, time).add_reader(network, b.rendered)
 
     def note(self, session: Session, judged: Judged) -> None:
-        address = self.addresses.use(session.client, judged.time)
+        address = self._addresses.use(session.client, judged.time)
         address.note(judged)
         if judged.verdict == "human":
             address.person_at = max(address.person_at, judged.time)
-
-    def forget(self, now: int) -> None:
-        for memory in self.addresses, self._networks, self._sites:
-            memory.forget(now)
 
     def _campaign(self, session: Session) -> tuple[Signature | None, Sign | None]:
         for signature in session.signatures:

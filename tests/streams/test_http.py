@@ -66,7 +66,9 @@ def busy(closed):
     """A page of metrics in which every one is known."""
     summary, now = Summary(requests=90, rejects=Counter(format=7, time=3), late=2), time.time()
     summary.close(closed)
-    status = Status(True, 5, int(now) - 86_400, now - 3600, 12, 0, load_model(None), [])
+    status = Status(
+        True, 5, int(now) - 86_400, now - 3600, 12, {"visitors": 3}, load_model(None), []
+    )
     status.consumer_lag = {"intake": 40}
     return scrape(summary, status)
 

@@ -3,7 +3,8 @@ import json
 import pytest
 
 from footfall.models.errors import FootfallError
-from footfall.models.robots.features import History, snapshot
+from footfall.models.robots.behaviour import History
+from footfall.models.robots.features import snapshot
 from footfall.models.robots.neighbours import Address, Network
 from footfall.streams.model_files import load_model, save_model
 from tests.models.robots.cases import behaviour_of, crawling

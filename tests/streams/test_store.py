@@ -22,4 +22,6 @@ def test_a_timeline_gives_items_by_slot_and_in_order_across_a_restart():
         timeline.add(slot, items)
     saved.update(store.changes())
     timeline = Timeline(Store(saved), "t", list[int])
-    assert [timeline.pop(), timeline.pop(), timeline.first()] == [[-1], many, None]
+    assert [timeline.pop(), timeline.pop_chunk()] == [[-1], many[:CHUNK_ITEMS]]
+    timeline.add(100, [-2])
+    assert [timeline.pop(), timeline.first()] == [[*many[CHUNK_ITEMS:], -2], None]

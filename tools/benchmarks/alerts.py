@@ -8,10 +8,9 @@ from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
+from footfall.models.clock import DAY, HOUR
 from footfall.models.records import Alert, Record, utc
 from footfall.models.requests import Request
-from footfall.models.traffic.evidence import DAY
-from footfall.models.traffic.levels import HOUR
 from footfall.models.traffic.signs import Sign, Signature
 from footfall.streams.embedded.replay import Replay
 from footfall.streams.settings import load_settings

@@ -88,7 +88,9 @@ def run(
         runner.finish(flush=state is None or (flush and not is_cut_short))
         if runner.summary.late:
             note(_lateness(runner, settings, state if was_used else None))
-        if out and (runner.summary.requests or not (out / REPORT).exists()):
+        if out and (
+            runner.summary.requests or runner.summary.sessions or not (out / REPORT).exists()
+        ):
             data = report(runner.view, [*warnings, *feed.problems])
             replace_file(out / REPORT, report_page(data))
         rules = nlargest(summary.TOP, runner.pipeline.rules.listing("global"), lambda r: r.sessions)

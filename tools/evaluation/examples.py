@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from footfall.models.robots.labels import Example
 from footfall.models.robots.sample import Sample
-from footfall.models.sessions import ClosedSession
+from footfall.models.sessions.closed import ClosedSession
 from footfall.streams.embedded.replay import closed_sessions
 from footfall.streams.settings import Settings
 from footfall.tools.evaluation.labels import is_browser, is_declared

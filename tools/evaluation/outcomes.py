@@ -9,7 +9,7 @@ from typing import NamedTuple
 from footfall.models.records import Verdict
 from footfall.models.requests import Request
 from footfall.models.robots.verdicts import HUMAN_SCORE
-from footfall.models.sessions import ClosedSession
+from footfall.models.sessions.closed import ClosedSession
 from footfall.streams.embedded.replay import Replay
 from footfall.streams.settings import Settings
 from footfall.streams.stages.settled import Settled

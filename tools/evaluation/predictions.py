@@ -15,7 +15,7 @@ from footfall.models.rules.context import Context
 from footfall.models.rules.predictor import Predictor
 from footfall.models.rules.profiles import OCCASIONAL, Profile
 from footfall.models.rules.settings import Policy
-from footfall.models.sessions import ClosedSession
+from footfall.models.sessions.closed import ClosedSession
 from footfall.streams.embedded.replay import Replay
 from footfall.streams.settings import Settings
 from footfall.streams.stages.rules import LENGTH_FILTER_FACTOR

@@ -7,7 +7,7 @@ from typing import Generic, NamedTuple, TypeVar
 from footfall.models.requests import Request
 from footfall.models.rules.context import Context
 from footfall.models.rules.predictor import Predictor
-from footfall.models.sessions import ClosedSession
+from footfall.models.sessions.closed import ClosedSession
 from footfall.tools.evaluation.baselines import MarkovChain
 from footfall.tools.evaluation.scoreboard import Guess, Scoreboard
 

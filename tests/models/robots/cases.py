@@ -3,7 +3,8 @@
 import random
 from functools import cache
 
-from footfall.models.robots.features import Behaviour, History, snapshot
+from footfall.models.robots.behaviour import Behaviour, History
+from footfall.models.robots.features import snapshot
 from footfall.models.robots.labels import Example
 from footfall.models.robots.neighbours import Address, Network
 from footfall.models.robots.settings import RobotSettings

@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec import msgpack
 
-from footfall.models.robots.features import FEATURES, Behaviour, History, scale, snapshot
+from footfall.models.robots.behaviour import Behaviour, History
+from footfall.models.robots.features import FEATURES, scale, snapshot
 from footfall.models.robots.neighbours import Address, Network
 from tests.models.robots.cases import SITE, behaviour_of, browsing, crawling, request, shown
 

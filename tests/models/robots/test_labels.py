@@ -1,7 +1,8 @@
 import pytest
 
 from footfall.models.robots.agents import claim_of
-from footfall.models.robots.features import History, snapshot
+from footfall.models.robots.behaviour import History
+from footfall.models.robots.features import snapshot
 from footfall.models.robots.labels import MAX_UNLABELLED, conclude
 from footfall.models.robots.neighbours import Address, Network
 from footfall.models.robots.rulings import Facts

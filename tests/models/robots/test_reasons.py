@@ -1,6 +1,7 @@
 import pytest
 
-from footfall.models.robots.features import FEATURES, Behaviour, History, snapshot, unpack
+from footfall.models.robots.behaviour import Behaviour, History
+from footfall.models.robots.features import FEATURES, snapshot, unpack
 from footfall.models.robots.model import FuzzyRule, RobotModel
 from footfall.models.robots.neighbours import Address, Network
 from footfall.models.robots.reasons import Appraisal

@@ -142,7 +142,7 @@ def test_a_page_that_fails_for_a_moment_stays():
 def test_making_room_frees_only_a_part():
     site = Site("rules.most_counters=300")
     site.feed(*(line(n, f"/{n}", f"10.{n // 2}.0.1", None) for n in range(400)))
-    assert 270 <= site.teach("x").pipeline.rules.clicks.counts.census.size <= 300
+    assert 270 <= site.teach("x").pipeline.rules.clicks.counts.occupancy.size <= 300
 
 
 def test_clicks_of_a_session_that_turns_out_a_robots_teach_nothing():
@@ -168,7 +168,7 @@ def test_counters_stay_within_their_limit_and_the_common_ones_stay():
     site.restart()
     for table in b"rules.tallies/", b"clicks.counts/", b"book.rules/", b"book.counts/":
         assert 0 < len(list(site.saved.scan(table))) < 200
-    assert site.pipeline.rules.evicted > 1000
+    assert site.store.evicted["clicks.counts"] > 1000
 
 
 def test_idle_counters_are_deleted():

@@ -1,11 +1,12 @@
 import random
+from contextlib import suppress
 from itertools import groupby
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from footfall.models.sessions import MOST_PAGES
+from footfall.models.sessions.open import MOST_PAGES
 from tests.harness import Bench, line, seconds, time_of
 
 HOUR = 3600
@@ -155,3 +156,34 @@ def test_a_prediction_waits_for_nothing_and_robots_get_none():
     assert (prediction["client"], seconds(prediction["time"])) == (OTHER, HOUR)
     assert [entry["pages"] for entry in prediction["next"]] == [["/b"]]
     assert prediction["session"] in {s["id"] for s in bench.flush().sessions}
+
+
+def test_a_cap_forgets_those_who_left_first_and_nobody_who_is_here():
+    clients = [f"10.0.{n}.1" for n in range(60)]
+    bench = Bench("sessions.most_visitors=20").feed(line(0, client="192.0.2.1"))
+    for n, client in enumerate(clients):
+        bench.feed(line(HOUR + n * 600, client=client), line(HOUR + n * 600, client="192.0.2.1"))
+    evicted = bench.restart().store.evicted
+    assert min(evicted[table] for table in ("visitors", "addresses", "networks")) > 30
+    assert len(list(bench.saved.scan(b"visitors/"))) <= 25
+    assert [s["requests"] for s in bench.flush().sessions if s["client"] == "192.0.2.1"] == [1, 60]
+
+
+def test_a_restart_at_any_pause_of_a_long_move_changes_nothing(monkeypatch):
+    monkeypatch.setattr("footfall.streams.stages.visitors.PART_VERDICTS", 7)
+    crowd = [line(n * 9, client=f"10.0.{n}.1") for n in range(100)]
+    lines = [*crowd, *(line(2 * HOUR + n * 50, f"/{n}") for n in range(9))]
+    bench, pauses = Bench(), []
+
+    def crash():
+        pauses.append(len(bench.sessions))
+        raise InterruptedError
+
+    bench.pause = crash
+    with pytest.raises(InterruptedError):
+        bench.restart().feed(*lines)
+    while not bench.sessions[100:]:
+        with suppress(InterruptedError):
+            bench.restart().flush()
+    assert len(pauses) > 5
+    assert bench.out == Bench().feed(*lines).flush().out

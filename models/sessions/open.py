@@ -1,24 +1,18 @@
-"""Sessions: which requests belong together, and what is kept of them."""
+"""An open session: what is kept of its requests."""
 
-from typing import Annotated, Literal
-
-from msgspec import Meta, Struct, field
+from msgspec import Struct, field
 
 from footfall.models.addresses import network_of
 from footfall.models.census.costs import Bill, Prefetches
 from footfall.models.census.notices import Notice, Opinion
-from footfall.models.records import SessionRecord, utc
-from footfall.models.requests import Request
-from footfall.models.robots.features import Behaviour
+from footfall.models.requests import Request, path_of
+from footfall.models.robots.behaviour import Behaviour
 from footfall.models.robots.labels import Example
 from footfall.models.robots.lists import Listing
 from footfall.models.robots.neighbours import Judged
 from footfall.models.rules.context import Click
-from footfall.models.sections import Positive, Section
+from footfall.models.sessions.closed import Clicks, ClosedSession, View
 from footfall.models.traffic.signs import Signature, folder_of
-
-# A monitor never pauses, and its session must still end and be judged.
-LONGEST_SECONDS = 24 * 3600
 
 # No person reads this many pages. The limit in characters keeps a record well under the 1 MB of
 # a Kafka message, even if every one has to be escaped.
@@ -30,76 +24,6 @@ MOST_HELD_CLICKS = 16
 
 # Gives a load time where the log has none: a slow mobile connection.
 BYTES_A_SECOND = 200_000
-
-# The watermark moves in steps of a quarter of the lateness, and no longer than this. Longer steps
-# make larger and cheaper batches, and delay verdicts and closed sessions by as much.
-LONGEST_STEP_SECONDS = 30
-
-
-class SessionSettings(Section, frozen=True):
-    mode: Literal["idle", "tumbling"] = "idle"
-    timeout: Positive = 30 * 60
-    lateness: Annotated[int, Meta(ge=0, le=LONGEST_SECONDS)] = 2 * 60
-    by_user: bool = False
-    by_cookie: str = ""
-
-    @property
-    def step(self) -> int:
-        return max(1, min(self.lateness // 4, LONGEST_STEP_SECONDS))
-
-    def anchor(self, time: int) -> int:
-        """The time that names a session which a request opens at `time`."""
-        return time if self.mode == "idle" else time - time % self.timeout
-
-    def deadline(self, start: int, end: int) -> int:
-        """The first time that no longer belongs to a session from `start` to `end`."""
-        if self.mode == "idle":
-            return min(end + self.timeout, start + LONGEST_SECONDS)
-        return self.anchor(start) + self.timeout
-
-    def admits(self, start: int, end: int, time: int) -> bool:
-        if self.mode == "idle" and time >= start:  # nearly every request, so spelt out
-            return time < end + self.timeout and time < start + LONGEST_SECONDS
-        if time >= start:
-            return time < self.deadline(start, end)
-        return start < self.deadline(time, time)
-
-
-def in_time_order(request: Request) -> tuple[object, ...]:
-    """A sort key. Logs count whole seconds, and ties must not be left to the order of arrival."""
-    return (
-        request.time,
-        request.visitor,
-        request.resource,
-        len(request.path),
-        request.path,
-        request.status,
-        request.referer or "",
-        request.method,
-        request.query,
-    )
-
-
-class Clicks(Struct, array_like=True, gc=False):
-    """How the predictions fared."""
-
-    total: int = 0
-    first: int = 0  # the first entry came true
-    listed: int = 0  # some entry did
-
-    def add(self, other: "Clicks") -> None:
-        self.total += other.total
-        self.first += other.first
-        self.listed += other.listed
-
-
-class View(Struct, array_like=True, gc=False):
-    """Goes with an entry of a session's pages."""
-
-    time: int
-    load: float  # seconds
-    source: int | None  # the place among those pages of the one that its referer names
-    is_public: bool  # the page's very address answered 200, with no login
 
 
 class Session(Struct, array_like=True, gc=False):
@@ -185,7 +109,7 @@ class Session(Struct, array_like=True, gc=False):
         self.held_clicks = []
         return [] if self.verdict == "robot" else held
 
-    def closed(self, judged: Judged, examples: list[Example]) -> "ClosedSession":
+    def closed(self, judged: Judged, examples: list[Example]) -> ClosedSession:
         return ClosedSession(
             self.id,
             self.visitor,
@@ -249,56 +173,3 @@ class Session(Struct, array_like=True, gc=False):
         if page == "/" and context and f"//{context.origin}/" in f"{request.referer}/":
             return None
         return self.pages.index(page) if page in self.pages else None
-
-
-def path_of(url: str) -> str:
-    """
-    >>> path_of("https://example.org/docs/?page=2"), path_of("https://example.org")
-    ('/docs/', '/')
-    """
-    return "/" + url.partition("?")[0].partition("//")[2].partition("/")[2]
-
-
-class ClosedSession(Struct, array_like=True, gc=False, tag=0):
-    """What the stages after `visitors` learn from."""
-
-    id: str
-    visitor: str
-    host: str
-    client: str
-    user_agent: str | None
-    start: int
-    end: int
-    requests: int
-    size: int
-    pages: list[str]
-    pages_cut: bool
-    clicks: Clicks
-    verdict: str
-    kind: str | None
-    actor: str | None
-    examples: list[Example]
-    features: bytes  # a snapshot, if it viewed a page
-    robots_txt: bool
-    views: list[View]  # none for a robot
-    has_referers: bool
-    prefetches: Prefetches
-
-    @property
-    def teaches_rules(self) -> bool:
-        return self.verdict != "robot" and bool(self.pages)
-
-    def record(self) -> SessionRecord:
-        return SessionRecord(
-            self.id,
-            self.client,
-            self.user_agent or None,
-            utc(self.start),
-            utc(self.end),
-            self.requests,
-            self.size,
-            self.pages,
-            self.pages_cut,
-            self.verdict,
-            self.host or None,
-        )

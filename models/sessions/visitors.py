@@ -8,15 +8,15 @@ is a guess that is right unless a late line proves otherwise, and is then correc
 
 from msgspec import Struct, field
 
+from footfall.models.clock import DAY
 from footfall.models.records import Next
 from footfall.models.requests import Request
 from footfall.models.robots.agents import is_declared
-from footfall.models.robots.features import History
+from footfall.models.robots.behaviour import History
 from footfall.models.rules.context import Context
 from footfall.models.rules.patterns import Pages
-from footfall.models.sessions import Session, SessionSettings
-
-DAY = 24 * 3600
+from footfall.models.sessions.open import Session
+from footfall.models.sessions.settings import SessionSettings
 
 # How long a visitor is remembered after its last session. Browsers change their user agent, and so
 # become new visitors, about as often.
@@ -61,7 +61,7 @@ class Visitor(Struct, array_like=True, gc=False):
     last_id: str = ""  # of the last closed session
     last_end: int = 0
     watched: bool = False  # whether a deadline is set to look at its session
-    forget_at: int = 0
+    is_fading: bool = False  # whether it is in line to be forgotten
 
     @property
     def remembered_until(self) -> int:

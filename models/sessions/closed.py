@@ -1,0 +1,74 @@
+"""What is left of a session when it has closed."""
+
+from msgspec import Struct
+
+from footfall.models.census.costs import Prefetches
+from footfall.models.records import SessionRecord, utc
+from footfall.models.robots.labels import Example
+
+
+class Clicks(Struct, array_like=True, gc=False):
+    """How the predictions fared."""
+
+    total: int = 0
+    first: int = 0  # the first entry came true
+    listed: int = 0  # some entry did
+
+    def add(self, other: "Clicks") -> None:
+        self.total += other.total
+        self.first += other.first
+        self.listed += other.listed
+
+
+class View(Struct, array_like=True, gc=False):
+    """Goes with an entry of a session's pages."""
+
+    time: int
+    load: float  # seconds
+    source: int | None  # the place among those pages of the one that its referer names
+    is_public: bool  # the page's very address answered 200, with no login
+
+
+class ClosedSession(Struct, array_like=True, gc=False, tag=0):
+    """What the stages after `visitors` learn from."""
+
+    id: str
+    visitor: str
+    host: str
+    client: str
+    user_agent: str | None
+    start: int
+    end: int
+    requests: int
+    size: int
+    pages: list[str]
+    pages_cut: bool
+    clicks: Clicks
+    verdict: str
+    kind: str | None
+    actor: str | None
+    examples: list[Example]
+    features: bytes  # a snapshot, if it viewed a page
+    robots_txt: bool
+    views: list[View]  # none for a robot
+    has_referers: bool
+    prefetches: Prefetches
+
+    @property
+    def teaches_rules(self) -> bool:
+        return self.verdict != "robot" and bool(self.pages)
+
+    def record(self) -> SessionRecord:
+        return SessionRecord(
+            self.id,
+            self.client,
+            self.user_agent or None,
+            utc(self.start),
+            utc(self.end),
+            self.requests,
+            self.size,
+            self.pages,
+            self.pages_cut,
+            self.verdict,
+            self.host or None,
+        )
