@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
@@ -14,6 +15,7 @@ from footfall.streams.store import FORMAT_VERSION, Saved
 
 FORMAT_FILE = "FORMAT"
 EMBEDDED = "db"  # a worker has a database for each of its tasks instead, named after it
+SCRATCH = "scratch-"  # starts the name of a folder that only a crash leaves behind
 
 
 @contextmanager
@@ -35,6 +37,8 @@ def claim(directory: Path) -> Iterator[None]:
                 os.fsync(file.fileno())
             draft.replace(directory / FORMAT_FILE)
         _check_format(directory)
+        for abandoned in directory.glob(f"{SCRATCH}*"):
+            shutil.rmtree(abandoned, ignore_errors=True)
         yield
     finally:
         os.close(lock)

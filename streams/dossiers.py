@@ -19,7 +19,7 @@ from footfall.streams.embedded.runner import Runner
 from footfall.streams.settings import Settings
 from footfall.streams.sources.feed import Inputs
 from footfall.streams.stages.settled import Settled
-from footfall.streams.stages.visitors import Progress
+from footfall.streams.stages.visitors import Headway
 from footfall.streams.store import Store
 
 # Features are stored as 32-bit numbers, whose further digits are noise.
@@ -64,7 +64,7 @@ def from_state(client: str, directory: Path, settings: Settings) -> list[Account
     key = settings.privacy.key and settings.privacy.digest("key")
     accounts: list[Account] = []
     for store in map(Store, read_states(directory, "visitors")):
-        if store.cell("visitors", Progress).key not in (None, key):
+        if store.cell("visitors", Headway).key not in (None, key):
             raise FootfallError(
                 f"{directory} was made with another privacy.key, or with none; set the same"
             )

@@ -3,12 +3,10 @@
 from collections.abc import Callable
 from typing import Any, Generic, Protocol, TypeVar
 
-from footfall.models.clock import DAY
+from footfall.models.clock import DAY, HOUR
 from footfall.streams.store import Store, Table
 from footfall.streams.timeline import CHUNK_ITEMS, Timeline
 
-# Entries are looked at again in slots of this many seconds.
-SLOT = 3600
 # When a whole day's entries fall due, the rest wait for the next call, which bounds memory.
 MOST_DUE_CHUNKS = 10
 
@@ -68,7 +66,8 @@ class Fading(Generic[K, V]):
         return removed
 
     def _slot(self, key: K, value: V) -> int:
-        return -(-self._expiry(key, value) // SLOT) * SLOT
+        """When to look at it again."""
+        return -(-self._expiry(key, value) // HOUR) * HOUR
 
 
 class Memory(Fading[str, P]):

@@ -9,6 +9,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from footfall.models.clock import HOUR
 from footfall.models.errors import FootfallError
 from footfall.models.robots.model import RobotModel
 from footfall.models.robots.settings import RobotSettings
@@ -19,7 +20,7 @@ from footfall.streams.store import Saved, Store, Table
 from footfall.streams.trainer import Trainer
 
 # Long enough that a replay at full speed seldom has to wait for the trainer.
-ADOPTION_SECONDS = 12 * 3600
+ADOPTION_SECONDS = 12 * HOUR
 # Years of retraining at its usual pace, in a few hundred kilobytes.
 KEPT_VERSIONS = 20
 

@@ -126,7 +126,8 @@ class Store:
         return value
 
     def occupancy(self, name: str) -> Occupancy:
-        return self._occupancies.setdefault(name, self.cell(f"{name}.occupancy", Occupancy))
+        occupancy = self._occupancies[name] = self.cell(f"{name}.occupancy", Occupancy)
+        return occupancy
 
     @property
     def evicted(self) -> dict[str, int]:

@@ -31,6 +31,7 @@ class Timeline(Generic[T]):
     def add(self, slot: int, items: list[T]) -> None:
         start, size = self._spans[slot] or (0, 0)
         chunk, used = divmod(size, CHUNK_ITEMS)
+        # Most calls add one item to a chunk that has room.
         if used and used + len(items) <= CHUNK_ITEMS and (last := self._chunks[slot, chunk]):
             last += items
             self._spans[slot] = start, size + len(items)

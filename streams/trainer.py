@@ -6,7 +6,6 @@ is gone, however it went, and the child ends too.
 """
 
 import os
-import subprocess
 import sys
 from tempfile import TemporaryFile
 from threading import Thread
@@ -16,11 +15,7 @@ from msgspec import msgpack
 from footfall.models.errors import FootfallError
 from footfall.models.robots.model import RobotModel
 from footfall.models.robots.training import Job, retrain
-
-# More threads would compete with the stream, and their number could change a sum's last bits.
-ONE_THREAD = dict.fromkeys(
-    ["OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
-)
+from footfall.streams.children import start_child
 
 
 class Trainer:
@@ -32,15 +27,7 @@ class Trainer:
         with TemporaryFile() as question:
             question.write(msgpack.encode(job))
             question.seek(0)
-            self._child = subprocess.Popen(
-                # -P: the working directory may hold anything, and must not be imported from.
-                [sys.executable, "-P", "-m", __name__, str(question.fileno())],
-                stdin=subprocess.PIPE,
-                stdout=self._answer,
-                pass_fds=[question.fileno()],
-                env=os.environ | ONE_THREAD,
-                process_group=0,  # Ctrl-C is for the parent, which may yet want the result
-            )
+            self._child = start_child(__name__, question.fileno(), stdout=self._answer)
 
     def done(self) -> bool:
         return self._child.poll() is not None

@@ -1,33 +1,38 @@
 """Answers from what was last committed. Any thread may ask, and no stage is disturbed."""
 
+from collections.abc import Iterator, Sequence
+from operator import add, attrgetter
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from msgspec.structs import replace
 
+from footfall.models.census.totals import Totals
 from footfall.models.exports.blocklist import Blocklist
-from footfall.models.exports.conduct import Entry, Standing
+from footfall.models.exports.conduct import BlockEntry, Standing
 from footfall.models.exports.prefetch import may_prefetch
 from footfall.models.records import Alert, Next
 from footfall.models.rules.context import Context
 from footfall.models.rules.predictor import Predictor
 from footfall.models.site.advice import Survey
 from footfall.streams.book import StoredBook
-from footfall.streams.directory import read_state
+from footfall.streams.directory import read_state, read_states
+from footfall.streams.policy import policy_in
 from footfall.streams.settings import Settings
 from footfall.streams.stages.census import Census
 from footfall.streams.stages.roster import Roster
-from footfall.streams.stages.site import policy_in
 from footfall.streams.stages.sitemap import SiteMap, usages_in
 from footfall.streams.stages.traffic import Traffic
 from footfall.streams.store import Saved, Store
 
 # Enough next pages that some are left when the unsafe ones are taken out.
 CANDIDATES = 20
+# With a number, names a worker's copy of a partition of the site stage.
+SITE_COPY = "site-copy"
 
 
 class View(NamedTuple):
-    site: Saved
+    sites: Sequence[Saved]  # one for each partition of that stage
     traffic: Saved
     book: Saved
     settings: Settings
@@ -35,41 +40,58 @@ class View(NamedTuple):
     @classmethod
     def of_directory(cls, directory: Path, settings: Settings) -> Self:
         """A run's, or any worker's."""
-        site, traffic, book = (read_state(directory, n) for n in ("site", "traffic", "rulebook"))
-        return cls(site, traffic, book, policy_in(Store(site)).under(settings))
+        sites = read_states(directory, SITE_COPY)
+        traffic, book = (read_state(directory, name) for name in ("traffic", "rulebook"))
+        return cls(sites, traffic, book, policy_in(Store(sites[0])).under(settings))
 
-    def census(self) -> Census:
-        return Census(Store(self.site))
+    def censuses(self) -> list[Census]:
+        return [Census(Store(site)) for site in self.sites]
+
+    def totals(self) -> Totals:
+        totals = Totals()
+        for census in self.censuses():
+            totals.add(census.totals)
+        return totals
+
+    def slots(self) -> dict[int, list[int]]:
+        """In each slot of time, each party's requests and bytes."""
+        slots: dict[int, list[int]] = {}
+        for _, day in (entry for census in self.censuses() for entry in census.days.scan()):
+            for slot, counts in day.slots.items():
+                slots[slot] = list(map(add, slots[slot], counts)) if slot in slots else counts
+        return slots
 
     def alerts(self) -> list[Alert]:
         """The last ones, oldest first."""
         return Traffic(Store(self.traffic), self.settings.alerts).alerts
 
     def surveys(self) -> list[Survey]:
-        return SiteMap(Store(self.site), self.settings.links).surveys()
+        return SiteMap(Store(self.sites[0]), self.settings.links).surveys()
 
     def standing(self, client: str) -> Standing | None:
-        return Roster(Store(self.site), self.settings.export).clients.table.peek(client)
+        found = (roster.clients.table.peek(client) for roster in self._rosters())
+        return next(filter(None, found), None)
 
     def knows(self, host: str) -> bool:
-        return any(usages_in(Store(self.site)).scan(host))
+        return any(usages_in(Store(self.sites[0])).scan(host))
 
     def mail_proxies(self) -> set[str]:
         """Their user agents."""
         signs = Traffic(Store(self.traffic), self.settings.alerts).signs
         return {agent for (_, agent), sign in signs.items() if sign.meaning == "mail_proxy"}
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[BlockEntry]:
         """All that could be listed, before the policy is applied."""
-        return [
-            each for _, each in Roster(Store(self.site), self.settings.export).entries.table.scan()
-        ]
+        found = [entry for roster in self._rosters() for _, entry in roster.entries.table.scan()]
+        # A crawler's user agent is in every partition that has one of its networks.
+        found.sort(key=attrgetter("until"))
+        return list({(entry.scope, entry.value): entry for entry in found}.values())
 
     def blocklist(self) -> Blocklist:
         settings = self.settings
         return Blocklist(
             self.entries(),
-            self.census().totals.now,
+            self.totals().now,
             settings.export,
             settings.lists.allow,
             settings.proxies.trusted,
@@ -79,11 +101,11 @@ class View(NamedTuple):
         """As for the first page of a session. Without a client, from everybody's clicks alone."""
         predictor = Predictor(StoredBook(Store(self.book).table).reader, self.settings.rules)
         context = Context(host, visitor, client, "", (page,), (page,), "entry")
-        return predictor.predict(context, self.census().totals.now)
+        return predictor.predict(context, self.totals().now)
 
     def prefetches(self, host: str, page: str) -> list[str]:
         """The same for every visitor."""
-        prefetch, usages = self.settings.prefetch, usages_in(Store(self.site))
+        prefetch, usages = self.settings.prefetch, usages_in(Store(self.sites[0]))
         rules = replace(
             self.settings.rules,
             profile="blended",
@@ -95,3 +117,6 @@ class View(NamedTuple):
         pages = (entry.pages[0] for entry in predicted if entry.is_next_page)
         safe = [each for each in pages if may_prefetch(each, usages.peek((host, each)), prefetch)]
         return safe[: prefetch.top]
+
+    def _rosters(self) -> Iterator[Roster]:
+        return (Roster(Store(site), self.settings.export) for site in self.sites)

@@ -9,8 +9,9 @@ from msgspec.structs import asdict
 
 from footfall.models.census.costs import SLOT, Cost
 from footfall.models.census.notices import Party
+from footfall.models.census.totals import Robots
 from footfall.models.site.advice import Survey
-from footfall.streams.stages.census import Robots
+from footfall.streams.heaviest import Costly, Heaviest, joined
 from footfall.streams.view import View
 from footfall.tools.html.page import page
 from footfall.tools.terminal import printable
@@ -24,7 +25,7 @@ MOST_POINTS = 200
 # The spans that a reader can choose among, in hours, besides the whole.
 SPANS = 6, 24, 7 * 24, 30 * 24
 
-T = TypeVar("T")
+T = TypeVar("T", bound=Costly)
 Data = dict[str, object]
 
 
@@ -34,9 +35,8 @@ def report_page(data: Data | None) -> str:
 
 
 def report(view: View, warnings: Sequence[str] = ()) -> Data:
-    census, surveys, blocklist = view.census(), view.surveys(), view.blocklist()
-    totals, clients = census.totals, dict(census.clients.scan())
-    slots = {slot: counts for _, day in census.days.scan() for slot, counts in day.slots.items()}
+    censuses, totals, slots = view.censuses(), view.totals(), view.slots()
+    surveys, blocklist = view.surveys(), view.blocklist()
     actions = {each.actor: each.action for each in blocklist.entries if each.scope != "address"}
 
     def robots(name: str, each: Robots) -> Data:
@@ -64,14 +64,13 @@ def report(view: View, warnings: Sequence[str] = ()) -> Data:
             | {"top": {k: _text(v[0].name) for k, v in asdict(alert.top).items() if v}}
             for alert in view.alerts()[-ALERTS:]
         ],
-        "actors": _costliest(census.actors.scan(), actor, lambda each: each.cost),
+        "actors": _costliest((each.actors for each in censuses), actor),
         "kinds": [{"name": kind, **asdict(cost)} for kind, cost in totals.kinds.items()],
-        "networks": _costliest(census.networks.scan(), _robots, lambda each: each.cost),
-        "clients": _costliest(clients.items(), robots, lambda each: each.cost),
+        "networks": _costliest((each.networks for each in censuses), _robots),
+        "clients": _costliest((each.clients for each in censuses), robots),
         "paths": _costliest(
-            census.paths.scan(),
+            (each.paths for each in censuses),
             lambda path, each: {"name": _text(path), **asdict(each.cost)},
-            lambda each: each.cost,
         ),
         "clicks": asdict(totals.clicks),
         "prefetches": asdict(totals.prefetches),
@@ -107,16 +106,12 @@ def _robots(name: str, each: Robots) -> Data:
     }
 
 
-def _costliest(
-    entries: Iterable[tuple[str, T]], row: Callable[[str, T], Data], cost: Callable[[T], Cost]
-) -> list[Data]:
+def _costliest(tops: Iterable[Heaviest[T]], row: Callable[[str, T], Data]) -> list[Data]:
     """By requests, and then those that stand out in another way."""
-    found = dict(entries)
+    found = joined(tops)
     chosen: dict[str, None] = {}
     for measure in Cost.__struct_fields__:
-        weights = {
-            name: weight for name in found if (weight := getattr(cost(found[name]), measure))
-        }
+        weights = {name: weight for name in found if (weight := getattr(found[name].cost, measure))}
         chosen |= dict.fromkeys(
             nlargest(ROWS // 5 if chosen else ROWS, weights, weights.__getitem__)
         )

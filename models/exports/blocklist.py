@@ -6,7 +6,7 @@ from ipaddress import ip_network
 from typing import NamedTuple
 
 from footfall.models.addresses import network_of
-from footfall.models.exports.conduct import Entry, Scope
+from footfall.models.exports.conduct import BlockEntry, Scope
 from footfall.models.exports.settings import Action, ExportSettings
 from footfall.models.networks import NAMED, Networks
 from footfall.models.robots.lists import Entries
@@ -29,7 +29,7 @@ class Listed(NamedTuple):
 class Blocklist:
     def __init__(
         self,
-        entries: Iterable[Entry],
+        entries: Iterable[BlockEntry],
         now: int,
         settings: ExportSettings,
         allowed: Entries,
@@ -62,7 +62,7 @@ class Blocklist:
             return None
         return None if any(a.lower() in user_agent.lower() for a in self.spared_agents) else found
 
-    def _can_list(self, entry: Entry) -> bool:
+    def _can_list(self, entry: BlockEntry) -> bool:
         """Host names, hashes and addresses with a zone mean nothing to nginx."""
         if entry.scope == "agent":
             return True
@@ -73,7 +73,7 @@ class Blocklist:
         return "%" not in entry.value and str(network.network_address) not in self._spared
 
 
-def _listed(entry: Entry, settings: ExportSettings) -> Listed:
+def _listed(entry: BlockEntry, settings: ExportSettings) -> Listed:
     # Whatever name a scanner or an impostor claims, it gets neither that policy nor that limit.
     if entry.scope == "address" and not (entry.kind == "disguised" and entry.actor):
         action, actor = settings.action(entry.kind, ""), f"{entry.kind}:{entry.value}"

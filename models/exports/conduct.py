@@ -15,7 +15,7 @@ from footfall.models.traffic.crowds import Crowd
 from footfall.models.traffic.signs import Signature, campaign_name
 
 # What is known of an address lasts this long, and of a network or an agent twice as long.
-MEMORY_SECONDS = 7 * DAY
+STANDING_SECONDS = 7 * DAY
 # A crawler that says what it is needs no fresh evidence, and some come only once a month.
 DECLARED_SECONDS = 35 * DAY
 
@@ -33,7 +33,7 @@ LONGEST_AGENT = 500  # bytes
 Scope = Literal["address", "network", "agent"]
 
 
-class Entry(Struct, array_like=True, frozen=True, gc=False):
+class BlockEntry(Struct, array_like=True, frozen=True, gc=False):
     scope: Scope
     value: str
     kind: str
@@ -50,13 +50,13 @@ class Standing(Struct, array_like=True, gc=False):
     strikes: int = 0
     spared_until: int = 0
 
-    def add(self, notice: Notice, lasts: int) -> Entry | None:
+    def add(self, notice: Notice, lasts: int) -> BlockEntry | None:
         """Gives the entry that this notice earns it."""
         self.time, opinion = max(self.time, notice.time), notice.opinion
         if opinion.verdict != "undecided" or self.opinion.verdict == "undecided":
             self.opinion, self.user_agent = opinion, notice.user_agent
         if is_innocent(notice):
-            self.spared_until = self.time + MEMORY_SECONDS
+            self.spared_until = self.time + STANDING_SECONDS
         if (kind := offence_of(notice)) == "denied":
             self.spared_until = 0
         if kind is None or not opinion.is_sure or self.spared_until > self.time:
@@ -64,7 +64,9 @@ class Standing(Struct, array_like=True, gc=False):
         self.strikes += notice.final
         is_plain = kind in ("scanner", "impostor", "denied", "image_harvester")
         if is_plain or notice.pages >= BARE_PAGES or self.strikes >= STRIKES:
-            return Entry("address", notice.client, kind, opinion.actor or "", self.time + lasts)
+            return BlockEntry(
+                "address", notice.client, kind, opinion.actor or "", self.time + lasts
+            )
         return None
 
 
@@ -72,31 +74,33 @@ class Repute(Struct, array_like=True, gc=False):
     """Of a network, or of a user agent that names no crawler."""
 
     time: int = 0
-    robots: float = 0  # sessions, halved every MEMORY_SECONDS
+    robots: float = 0  # sessions, halved every STANDING_SECONDS
     shown: float = 0
     addresses: Crowd = field(default_factory=Crowd)  # of the robots
     spared_until: int = 0
 
-    def add(self, signature: Signature, notice: Notice, address: int, lasts: int) -> Entry | None:
+    def add(
+        self, signature: Signature, notice: Notice, address: int, lasts: int
+    ) -> BlockEntry | None:
         """`address` is a checksum of the client."""
         (facet, value), time = signature, max(self.time, notice.time)
         if time // DAY != self.time // DAY:
-            left = 0.5 ** ((time // DAY - self.time // DAY) * DAY / MEMORY_SECONDS)
+            left = 0.5 ** ((time // DAY - self.time // DAY) * DAY / STANDING_SECONDS)
             self.robots, self.shown = self.robots * left, self.shown * left
-            self.addresses.forget(time - MEMORY_SECONDS)
+            self.addresses.forget(time - STANDING_SECONDS)
         self.time = time
         if is_innocent(notice):
             # A swarm spreads one page's assets over its addresses, so those alone show no person.
             self.shown += notice.final and notice.pages > 0
             if facet == "network" or notice.browsed or not notice.rendered:
-                self.spared_until = time + 2 * MEMORY_SECONDS
+                self.spared_until = time + 2 * STANDING_SECONDS
         elif offence_of(notice) in ("disguised", "scanner"):
             self.robots += notice.final
             self.addresses.add(address, time)
             least = NETWORK_ADDRESSES if facet == "network" else AGENT_ADDRESSES
             if self.addresses.size >= least and not self.is_shared:
                 scope: Scope = "network" if facet == "network" else "agent"
-                return Entry(scope, value, "disguised", campaign_name(signature), time + lasts)
+                return BlockEntry(scope, value, "disguised", campaign_name(signature), time + lasts)
         return None
 
     @property
@@ -104,13 +108,21 @@ class Repute(Struct, array_like=True, gc=False):
         return self.spared_until > self.time or self.shown > SHOWN_SHARE * self.robots
 
 
-def declared_entry(notice: Notice) -> Entry | None:
+def declared_entry(notice: Notice) -> BlockEntry | None:
     """For the user's policy to decide on."""
     opinion, agent = notice.opinion, notice.user_agent or ""
     if opinion.verdict == "robot" and opinion.is_declared and len(agent.encode()) <= LONGEST_AGENT:
         until = notice.time + DECLARED_SECONDS
-        return Entry("agent", agent, opinion.kind or "other", opinion.actor or "", until)
+        return BlockEntry("agent", agent, opinion.kind or "other", opinion.actor or "", until)
     return None
+
+
+def agent_at_stake(notice: Notice) -> str | None:
+    """Its user agent, if that names no crawler and the notice speaks for it or against it."""
+    agent = notice.user_agent
+    if not agent or notice.opinion.identity or len(agent.encode()) > LONGEST_AGENT:
+        return None
+    return agent if offence_of(notice) or is_innocent(notice) else None
 
 
 def is_innocent(notice: Notice) -> bool:

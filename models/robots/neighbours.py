@@ -91,7 +91,7 @@ class Entrance(Struct, array_like=True, gc=False):
         self.people = 0.99 * self.people + rendered
 
 
-class Site(Struct, array_like=True, gc=False):
+class Host(Struct, array_like=True, gc=False):
     """Whether a site's assets reach this log. If not, their absence says nothing of a visitor."""
 
     until: int = 0  # when it is forgotten

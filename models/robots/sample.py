@@ -12,7 +12,7 @@ from math import ceil, inf, log
 from operator import itemgetter
 
 from footfall.models.addresses import network_of
-from footfall.models.clock import DAY
+from footfall.models.clock import DAY, HOUR
 from footfall.models.robots.features import FEATURES, values_in
 from footfall.models.robots.labels import Example
 
@@ -77,7 +77,7 @@ class Sample:
         """One of its network's, and one of its behaviour's."""
         lot = _hash(example.id)
         by_client = _hash(f"{example.client} {lot % SEATS_PER_CLIENT}") % SEATS_PER_NETWORK
-        by_hour = _hash(f"{example.time // 3600} {lot % SEATS_PER_HOUR}") % self._behaviour_seats
+        by_hour = _hash(f"{example.time // HOUR} {lot % SEATS_PER_HOUR}") % self._behaviour_seats
         return f"{network_of(example.client)} {by_client}", f"{behaviour_of(example)} {by_hour}"
 
 

@@ -15,7 +15,7 @@ EARLY_MARGIN = 0.1
 _SCORES = {"robot": 1.0, "undecided": 0.5, "human": 0.0}
 
 
-class Opinion(Struct, frozen=True, gc=False):
+class Decision(Struct, frozen=True, gc=False):
     verdict: Verdict
     score: float  # from 0, a person, to 1, a robot
     kind: str | None
@@ -47,7 +47,7 @@ def examine(facts: Facts) -> Case:
     return Case(ruling, _kind(facts), _remarks(facts), facts.final, enough, is_certain, pardon)
 
 
-def decide(case: Case, score: float, threshold: float) -> Opinion:
+def decide(case: Case, score: float, threshold: float) -> Decision:
     """The score counts where there is no ruling, and the model's reasons are then still to add."""
     why: tuple[str, ...] = ()
     kind = None
@@ -57,16 +57,16 @@ def decide(case: Case, score: float, threshold: float) -> Opinion:
     else:
         verdict = _weigh(case, score, threshold)
     if verdict != "robot":
-        return Opinion(verdict, score, kind, why, not ruling)
+        return Decision(verdict, score, kind, why, not ruling)
     if case.excuse:
-        return Opinion("undecided", HUMAN_SCORE, None, (case.excuse,), False)
-    return Opinion(verdict, score, kind or case.kind, why + case.remarks, not ruling)
+        return Decision("undecided", HUMAN_SCORE, None, (case.excuse,), False)
+    return Decision(verdict, score, kind or case.kind, why + case.remarks, not ruling)
 
 
-def stands(earlier: str, opinion: Opinion) -> bool:
-    """Whether an earlier verdict outlasts this opinion. Doubt alone never moves one."""
-    return earlier == opinion.verdict or (
-        opinion.verdict == "undecided" and opinion.score > HUMAN_SCORE
+def stands(earlier: str, decision: Decision) -> bool:
+    """Whether an earlier verdict outlasts this decision. Doubt alone never moves one."""
+    return earlier == decision.verdict or (
+        decision.verdict == "undecided" and decision.score > HUMAN_SCORE
     )
 
 

@@ -20,7 +20,7 @@ from footfall.models.rules.sources import asked, in_session, traits
 MOST_POWER = 4.0
 
 
-class Evidence(NamedTuple):
+class Vote(NamedTuple):
     source: str
     after: Pages
     followers: dict[str, float]
@@ -41,13 +41,13 @@ class Blend:
     ) -> None:
         self._weights = weights
         self._page, self._traits = context.page, traits(context)
-        self._evidence = list(self._gather(context, cluster, time, book))
+        self._votes = list(self._gather(context, cluster, time, book))
         self._sums: defaultdict[str, float] = defaultdict(float)
         self.other = weights["other"]
-        for evidence in self._evidence:
-            self.other += evidence.worth * evidence.unnamed
-            for page, count in evidence.followers.items():
-                self._sums[page] += evidence.worth * count
+        for vote in self._votes:
+            self.other += vote.worth * vote.unnamed
+            for page, count in vote.followers.items():
+                self._sums[page] += vote.worth * count
         self._sums.pop(self._page, None)
         self._power = min(MOST_POWER, weights["power"])
         self.scores = {page: total**self._power for page, total in self._sums.items()}
@@ -55,9 +55,9 @@ class Blend:
             for trait in self._traits[page]:
                 self.scores[page] *= weights[trait]
 
-    def behind(self, page: str) -> Evidence:
+    def behind(self, page: str) -> Vote:
         """The source that did most for the page."""
-        return max(self._evidence, key=lambda each: each.worth * each.followers.get(page, 0))
+        return max(self._votes, key=lambda each: each.worth * each.followers.get(page, 0))
 
     def slopes(self, opened: str) -> tuple[dict[str, float], dict[str, float]]:
         """Of the log of the chance for `opened`: by the weights that vary by mood, and the rest."""
@@ -69,7 +69,7 @@ class Blend:
         by_mood: defaultdict[str, float] = defaultdict(float)
         by_mood["other"] = other_pull * self._weights["other"]
         plain = {"power": self._power * sum(e * log(self._sums[p]) for p, e in errors.items())}
-        for source, _, followers, worth, _, unnamed, doubt in self._evidence:
+        for source, _, followers, worth, _, unnamed, doubt in self._votes:
             pull = sum(count * pulls.get(page, 0) for page, count in followers.items())
             by_mood[source] = worth * (pull + unnamed * other_pull)
             plain[f"{source} doubt"] = -doubt * by_mood[source]
@@ -80,7 +80,7 @@ class Blend:
 
     def _gather(
         self, context: Context, cluster: str, time: int, book: Callable[[CountKey], Counts | None]
-    ) -> Iterator[Evidence]:
+    ) -> Iterator[Vote]:
         for source, key in asked(context, cluster):
             if counts := book(key):
                 left = counts.left_at(time)
@@ -91,9 +91,9 @@ class Blend:
 
     def _weigh(
         self, source: str, after: Pages, followers: dict[str, float], total: float, left: float
-    ) -> Evidence:
+    ) -> Vote:
         k = self._weights[f"{source} doubt"]
         n = left * max(0, total - followers.get(self._page, 0))
         worth = self._weights[source] * left / (n + k)
         unnamed = max(0, total - sum(followers.values()))
-        return Evidence(source, after, followers, worth, total, unnamed, k / (n + k))
+        return Vote(source, after, followers, worth, total, unnamed, k / (n + k))

@@ -20,7 +20,7 @@ class Clicks(Struct, array_like=True, gc=False):
         self.listed += other.listed
 
 
-class View(Struct, array_like=True, gc=False):
+class PageView(Struct, array_like=True, gc=False):
     """Goes with an entry of a session's pages."""
 
     time: int
@@ -50,7 +50,7 @@ class ClosedSession(Struct, array_like=True, gc=False, tag=0):
     examples: list[Example]
     features: bytes  # a snapshot, if it viewed a page
     robots_txt: bool
-    views: list[View]  # none for a robot
+    views: list[PageView]  # none for a robot
     has_referers: bool
     prefetches: Prefetches
 

@@ -11,7 +11,7 @@ from footfall.models.robots.labels import Example
 from footfall.models.robots.lists import Listing
 from footfall.models.robots.neighbours import Judged
 from footfall.models.rules.context import Click
-from footfall.models.sessions.closed import Clicks, ClosedSession, View
+from footfall.models.sessions.closed import Clicks, ClosedSession, PageView
 from footfall.models.traffic.signs import Signature, folder_of
 
 # No person reads this many pages. The limit in characters keeps a record well under the 1 MB of
@@ -40,7 +40,7 @@ class Session(Struct, array_like=True, gc=False):
     requests: int = 0
     size: int = 0
     pages: list[str] = []
-    views: list[View] = []
+    views: list[PageView] = []
     page_characters: int = 0
     pages_cut: bool = False
     last_view: int = 0  # the time of the last page, and the path that its referer names
@@ -155,7 +155,7 @@ class Session(Struct, array_like=True, gc=False):
         load = request.size / BYTES_A_SECOND if request.seconds is None else request.seconds
         target = f"{request.path}?{request.query}" if request.query else request.path
         is_public = request.status == 200 and request.page == target and not request.signed_in
-        view = View(request.time, load, self._place_of_referer(request), is_public)
+        view = PageView(request.time, load, self._place_of_referer(request), is_public)
         # Within one second, only the referer tells which page led to which.
         if request.time == self.last_view and self.last_referer == request.path:
             self.pages.insert(-1, request.page)

@@ -29,6 +29,11 @@ class Crowd(Struct, array_like=True, gc=False):
                 self.stride *= 2
                 self.seen = {c: t for c, t in self.seen.items() if c % self.stride == 0}
 
+    def join(self, other: "Crowd") -> None:
+        seen, self.seen, self.stride = self.seen | other.seen, {}, max(self.stride, other.stride)
+        for checksum, time in seen.items():
+            self.add(checksum, time)
+
     def forget(self, before: int) -> None:
         self.seen = {checksum: time for checksum, time in self.seen.items() if time >= before}
         if len(self.seen) < MOST_KEPT // 8:

@@ -6,9 +6,7 @@ state and hands its changes back at each checkpoint, so the parent's commit stay
 counts. It ends when its connection closes, however the parent went.
 """
 
-import os
 import shutil
-import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -19,15 +17,14 @@ from tempfile import mkdtemp
 from msgspec import Struct, msgpack
 
 from footfall.models.errors import FootfallError
+from footfall.streams.children import start_child
 from footfall.streams.collector import spare_the_collector
 from footfall.streams.database import Database
+from footfall.streams.directory import SCRATCH
 from footfall.streams.settings import Settings
 from footfall.streams.stages.intake import Intake, Lines, Taken
 from footfall.streams.stages.site import News, Site
 from footfall.streams.store import Changes, Store
-from footfall.streams.trainer import ONE_THREAD
-
-SCRATCH = "aide-"  # starts the name of the folder for its copy, beside the database
 
 
 class _Errand(Struct):
@@ -50,19 +47,11 @@ class Aide:
     """Stands in for the site stage from the database's last commit on."""
 
     def __init__(self, database: Database, settings: Settings) -> None:
-        for abandoned in database.path.parent.glob(f"{SCRATCH}*"):
-            shutil.rmtree(abandoned, ignore_errors=True)
         self._folder = Path(mkdtemp(prefix=SCRATCH, dir=database.path.parent))
         database.copy_to(copy := self._folder / "db")
         self._connection, theirs = Pipe()
         with theirs:
-            self._child = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, str(theirs.fileno()), copy],
-                stdin=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
-                env=os.environ | ONE_THREAD,
-                process_group=0,  # Ctrl-C is for the parent, which has a last checkpoint to make
-            )
+            self._child = start_child(__name__, theirs.fileno(), str(copy))
         self.evicted: dict[str, int] = {}
         self._news: list[News] = []
         self._is_reading = False
@@ -86,7 +75,7 @@ class Aide:
 
     def close(self) -> None:
         self._child.kill()
-        self._child.wait()
+        self._child.communicate()
         self._connection.close()
         shutil.rmtree(self._folder, ignore_errors=True)
 
@@ -132,5 +121,5 @@ def _work(connection: "Connection[bytes, bytes]", database: Database) -> None:
 
 if __name__ == "__main__":
     spare_the_collector()
-    with closing(Database(Path(sys.argv[2]))) as copy, suppress(EOFError, ConnectionError):
+    with closing(Database(Path(sys.argv[2]))) as copy, suppress(EOFError, OSError):
         _work(Connection(int(sys.argv[1])), copy)

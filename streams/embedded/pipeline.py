@@ -41,7 +41,7 @@ class Pipeline:
         store: Store,
         settings: Settings,
         emit: Callable[[Sequence[Record]], None],
-        pause: Callable[[], None] = lambda: None,
+        pause: Callable[[], None],
     ) -> None:
         """A checkpoint may be made between calls, and within one at each `pause`."""
         self.watchers: list[Callable[[Settled], None]] = []
@@ -111,13 +111,12 @@ class Pipeline:
         alerts, signs = self.traffic.take(settled.minutes, until)
         self._emit(alerts)
         self._signs.update(signs)
-        instructive = settled.instructive
-        self.rules.learn([*settled.clicks, *settled.statuses, *instructive])
+        self.rules.learn(settled.lessons)
         self._training.add(settled.examples)
         for watcher in self.watchers:
             watcher(settled)
         now = self.clock.now if until == END_OF_TIME else until
-        self._news += [*settled.notices, *instructive, Tick(now)]
+        self._news += [*settled.news, Tick(now)]
         self._verdicts += settled.verdicts
         self._closed += settled.closed
 

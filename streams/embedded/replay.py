@@ -29,8 +29,9 @@ class Replay:
         with ExitStack() as stack:
             self._database = stack.enter_context(open_state(None))
             self._store = Store(self._database)
-            self.pipeline = stack.enter_context(closing(Pipeline(self._store, settings, emit)))
-            self.view = View(self._database, self._database, self._database, settings)
+            self.pipeline = Pipeline(self._store, settings, emit, self._commit)
+            stack.enter_context(closing(self.pipeline))
+            self.view = View([self._database], self._database, self._database, settings)
             self._stack = stack.pop_all()
 
     def __enter__(self) -> Self:
@@ -43,12 +44,15 @@ class Replay:
         remaining = iter(requests)
         while batch := list(islice(remaining, BATCH)):
             self.pipeline.feed(batch)
-            self._database.commit(self._store.changes())
+            self._commit()
 
     def finish(self) -> None:
         """Close every session, and bring the book and the tables' scans up to date."""
         self.pipeline.flush()
         self.pipeline.book.update(self.pipeline.rules.rethreshold(self.pipeline.clock.now))
+        self._commit()
+
+    def _commit(self) -> None:
         self._database.commit(self._store.changes())
 
 

@@ -21,7 +21,7 @@ from footfall.streams.view import View
 # The most work that a crash repeats, and about how long changed state waits in memory.
 CHECKPOINT_SECONDS = 2.0
 # Nobody waits for the answers of a log that has an end, and what stays in memory is not read back.
-BATCH_FACTOR = 15
+FINITE_CHECKPOINT_SECONDS = 30.0
 # However quickly they came, this many changed entries go to the disk: about 150 MB.
 MOST_UNSAVED = 150_000
 # A log that has an end and goes on for this long is worth starting a second process for.
@@ -40,7 +40,7 @@ class Runner:
         notify: Callable[[Alert], None] = lambda _: None,
     ) -> None:
         self.summary = Summary()
-        self.view = View(database, database, database, settings)
+        self.view = View([database], database, database, settings)
         self.status = Status(ready=True, view=self.view)
         self._database = database
         self._settings = settings
@@ -119,7 +119,7 @@ class Runner:
                     self._notify(alert)
 
     def _checkpoint_if_due(self) -> None:
-        interval = CHECKPOINT_SECONDS * (BATCH_FACTOR if self._is_finite else 1)
+        interval = FINITE_CHECKPOINT_SECONDS if self._is_finite else CHECKPOINT_SECONDS
         if time.monotonic() - self._checkpointed >= interval or self._store.unsaved >= MOST_UNSAVED:
             self._checkpoint()
 

@@ -13,7 +13,7 @@ from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, StreamT
 
 from footfall.streams.kafka.crew import Crew
-from footfall.streams.kafka.task import CHECKPOINT_TIMEOUT_SECONDS, Context
+from footfall.streams.kafka.task import CHECKPOINT_TIMEOUT_SECONDS, WorkerContext
 
 # Each is up to half a megabyte.
 BUFFERED_PACKS = 32
@@ -52,7 +52,7 @@ def _credentials(options: dict[str, Any]) -> faust.auth.Credentials | None:
 
 
 def make_app(
-    context: Context,
+    context: WorkerContext,
     crews: Sequence[Crew[Any]],
     guard: Callable[[Awaitable[None]], Awaitable[None]],
 ) -> faust.App:

@@ -19,28 +19,28 @@ from footfall.streams.kafka.topics import topic
 from footfall.streams.model_files import load_model
 from footfall.streams.settings import Settings
 from footfall.streams.store import Changes, Table
-from footfall.streams.view import View
+from footfall.streams.view import SITE_COPY, View
 
 
 class Broadcasts:
-    def __init__(self, directory: Path, settings: Settings) -> None:
+    def __init__(self, directory: Path, settings: Settings, site_partitions: int) -> None:
+        def replica(folder: str, name: str, number: int = 0) -> Replica:
+            return Replica(directory / folder, TopicPartition(topic(settings.kafka, name), number))
+
+        book, model, signs = (replica(name, name) for name in ("rulebook", "model", "signs"))
+        traffic = replica("traffic", "traffic-changelog")
+        sites = [replica(f"{SITE_COPY}-{n}", "site-changelog", n) for n in range(site_partitions)]
         self._given = load_model(Path(settings.robots.model) if settings.robots.model else None)
-        self._replicas = [
-            Replica(directory / name, TopicPartition(topic(settings.kafka, name), 0))
-            for name in ("rulebook", "model", "signs")
-        ] + [
-            Replica(directory / name, TopicPartition(topic(settings.kafka, f"{name}-changelog"), 0))
-            for name in ("site", "traffic")
-        ]
-        book, _, _, site, traffic = (replica.saved for replica in self._replicas)
-        self.view = View(site, traffic, book, settings)
-        self.book = StoredBook(partial(Table, self._replicas[0].saved))
-        self._models: Table[str, RobotModel] = Table(
-            self._replicas[1].saved, "model", str, RobotModel
-        )
-        self.signs: Table[Signature, Sign] = Table(
-            self._replicas[2].saved, "signs", Signature, Sign
-        )
+        self.view = View([site.saved for site in sites], traffic.saved, book.saved, settings)
+        self.book = StoredBook(partial(Table, book.saved))
+        self._models: Table[str, RobotModel] = Table(model.saved, "model", str, RobotModel)
+        self.signs: Table[Signature, Sign] = Table(signs.saved, "signs", Signature, Sign)
+        self._cached: dict[Replica, Sequence[Table[Any, Any]]] = {
+            book: self.book.tables,
+            model: [self._models],
+            signs: [self.signs],
+            **dict.fromkeys([traffic, *sites], ()),
+        }
 
     @property
     def model(self) -> RobotModel:
@@ -51,16 +51,9 @@ class Broadcasts:
 
     async def open(self, options: dict[str, Any]) -> list[Coroutine[Any, Any, None]]:
         """Catch up. Gives the coroutines that keep up."""
-        tables: list[Sequence[Table[Any, Any]]] = [
-            self.book.tables,
-            [self._models],
-            [self.signs],
-            [],
-            [],
-        ]
         return [
-            _follow(replica, await replica.open(options), its_tables)
-            for replica, its_tables in zip(self._replicas, tables, strict=True)
+            _follow(replica, await replica.open(options), tables)
+            for replica, tables in self._cached.items()
         ]
 
 

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from functools import partial
 from typing import Generic, TypeVar
 
-from footfall.streams.kafka.task import Context, Task
+from footfall.streams.kafka.task import Task, WorkerContext
 
 T = TypeVar("T", bound=Task)
 
@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 
 class Crew(Generic[T]):
-    def __init__(self, kind: type[T], context: Context, group: str) -> None:
+    def __init__(self, kind: type[T], context: WorkerContext, group: str) -> None:
         self.topic = context.partition(kind.source).topic
         self.stage = kind.stage
         self.tasks: dict[int, T] = {}

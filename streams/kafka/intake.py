@@ -98,7 +98,8 @@ class IntakeTask(Task):
             self.context.summary.read(len(requests), rejects)
             self.emit(rejects)
             flow = Flow.of(requests, rejects)
-            self.forward(self.context.partition("news"), [flow], Progress(), aside=True)
+            to = self.context.partition("news", self.number % self.context.partitions["news"])
+            self.forward(to, [flow], Progress(), aside=True)
 
     def _pass_on(self, requests: list[Request], rejects: list[Reject]) -> None:
         self._count(requests, rejects)

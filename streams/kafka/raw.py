@@ -11,7 +11,7 @@ from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
 
 from footfall.streams.kafka.crew import Crew
 from footfall.streams.kafka.intake import IntakeTask
-from footfall.streams.kafka.task import Context
+from footfall.streams.kafka.task import WorkerContext
 
 # Logs compress some fifteen times, so this is a few tenths of a second of work.
 FETCH_BYTES = 256 * 1024
@@ -24,7 +24,7 @@ ROUND_SECONDS = 0.1
 
 class RawReader(ConsumerRebalanceListener):  # type: ignore[misc]
     def __init__(
-        self, context: Context, guard: Callable[[Awaitable[None]], Awaitable[None]]
+        self, context: WorkerContext, guard: Callable[[Awaitable[None]], Awaitable[None]]
     ) -> None:
         kafka = context.settings.kafka
         group = f"{kafka.prefix}-intake"

@@ -32,6 +32,7 @@ class SaslSettings(Section, frozen=True):
 class KafkaSettings(Section, frozen=True):
     prefix: Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]{1,200}\Z")] = "footfall"
     partitions: Positive = 4
+    site_partitions: Positive = 1
     replication: Annotated[int, Meta(ge=0)] = 0  # 0 takes three, or every broker if there are fewer
     retention: Positive = 7 * DAY
     session_timeout: Annotated[int, Meta(ge=3)] = 15

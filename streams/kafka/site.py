@@ -34,7 +34,7 @@ class SiteTask(Task):
     source = "news"
 
     def restore(self, store: Store) -> None:
-        self.site = Site(store, self.context.settings)
+        self.site = Site(store, self.context.settings, self.number, self.context.partitions["news"])
         self._progress = store.cell("site", _Progress)
         self._committed = self._taken = self._progress.packs
         self._began = time.monotonic()
@@ -56,7 +56,7 @@ class SiteTask(Task):
         if self._job and self._job.done():
             self._publish(self._job)
             self._job, self._progress.published = None, self._taken
-        is_due = time.monotonic() - self._began >= settings.links.interval
+        is_due = not self.number and time.monotonic() - self._began >= settings.links.interval
         if is_due and not self._job and self._committed > self._progress.published:
             self._began, self._taken = time.monotonic(), self._committed
             arguments = self.site.map.surveys(), settings.ants, settings.links.top

@@ -35,7 +35,7 @@ class OutOfStepError(Exception):
 
 
 @dataclass(frozen=True)
-class Context:
+class WorkerContext:
     """What the tasks of one worker share."""
 
     settings: Settings
@@ -63,7 +63,7 @@ class Task(ABC):
     stage: ClassVar[str]
     source: ClassVar[str]  # the topic it reads
 
-    def __init__(self, context: Context, number: int, group: str) -> None:
+    def __init__(self, context: WorkerContext, number: int, group: str) -> None:
         self.context = context
         self.number = number
         self.name = f"{self.stage}-{number}"

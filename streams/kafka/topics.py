@@ -35,15 +35,14 @@ class _Layout(NamedTuple):
 
 
 _LAYOUTS = {
-    **dict.fromkeys(["raw", "requests", *OUTPUTS, "links"], _Layout()),
-    **dict.fromkeys(["lessons", "news", "examples", "minutes"], _Layout(single=True)),
+    **dict.fromkeys(["raw", "requests", "news", *OUTPUTS, "links"], _Layout()),
+    **dict.fromkeys(["lessons", "examples", "minutes"], _Layout(single=True)),
     **dict.fromkeys(
         [
             "rulebook",
             "model",
             "signs",
             "rules-changelog",
-            "site-changelog",
             "training-changelog",
             "traffic-changelog",
         ],
@@ -51,6 +50,7 @@ _LAYOUTS = {
     ),
     "intake-changelog": _Layout(compacted=True, follows="raw"),
     "visitors-changelog": _Layout(compacted=True, follows="requests"),
+    "site-changelog": _Layout(compacted=True, follows="news"),
 }
 
 
@@ -123,7 +123,9 @@ class _Topics:
                     "segment.bytes": str(SEGMENT_BYTES),
                 }
             config["min.insync.replicas"] = str(replicas // 2 + 1)
-            partitions = 1 if single else counts.get(follows or name, kafka.partitions)
+            leader = follows or name
+            wanted = kafka.site_partitions if leader == "news" else kafka.partitions
+            partitions = 1 if single else counts.get(leader, wanted)
             topics.append(NewTopic(topic(kafka, name), partitions, replicas, topic_configs=config))
         for name, code, message in (await self._admin.create_topics(topics)).topic_errors:
             if code not in (0, TopicAlreadyExistsError.errno):
@@ -153,8 +155,8 @@ def _faults(name: str, config: dict[str, str], counts: dict[str, int]) -> Iterat
         yield f"takes only small messages; it needs max.message.bytes={MESSAGE_BYTES}"
     if layout.single and counts[name] != 1:
         yield f"has {counts[name]} partitions, and needs exactly 1"
-    if name == "visitors-changelog" and counts[name] != counts["requests"]:
+    if (leader := layout.follows) and leader != "raw" and counts[name] != counts[leader]:
         yield (
-            f"has {counts[name]} partitions and the requests topic {counts['requests']}, "
+            f"has {counts[name]} partitions and the {leader} topic {counts[leader]}, "
             "which would part visitors from their state"
         )

@@ -14,6 +14,7 @@ from footfall.streams.kafka.horizon import Horizon
 from footfall.streams.kafka.messages import Progress
 from footfall.streams.kafka.task import Task
 from footfall.streams.stages.settled import Settled
+from footfall.streams.stages.site import shared_out
 from footfall.streams.stages.visitors import Visitors
 from footfall.streams.store import Store
 from footfall.streams.timeline import Timeline
@@ -130,8 +131,9 @@ class VisitorsTask(Task):
         progress = Progress(now=self.horizon.certain())
         if examples := settled.examples:
             self.forward(self.context.partition("examples"), examples, progress)
-        instructive = settled.instructive
-        if news := [*settled.notices, *instructive]:
-            self.forward(self.context.partition("news"), news, progress)
-        if lessons := [*settled.clicks, *settled.statuses, *instructive]:
+        shares = shared_out(settled.news, self.context.partitions["news"])
+        for number, news in enumerate(shares):
+            if news:
+                self.forward(self.context.partition("news", number), news, progress)
+        if lessons := settled.lessons:
             self.forward(self.context.partition("lessons"), lessons, progress)

@@ -27,7 +27,7 @@ from footfall.streams.kafka.crew import Crew
 from footfall.streams.kafka.learners import RulesTask, TrainingTask
 from footfall.streams.kafka.raw import RawReader
 from footfall.streams.kafka.site import SiteTask
-from footfall.streams.kafka.task import Context, OutOfStepError
+from footfall.streams.kafka.task import OutOfStepError, WorkerContext
 from footfall.streams.kafka.topics import ensure_topics
 from footfall.streams.kafka.traffic import TrafficTask
 from footfall.streams.kafka.visitors import VisitorsTask
@@ -60,8 +60,8 @@ async def work(
     options = client_options(broker, settings.kafka)
     partitions = await ensure_topics(options, settings.kafka)
     outputs = AIOKafkaProducer(**options, **PRODUCER, enable_idempotence=True)
-    broadcasts = Broadcasts(directory, settings)
-    context = Context(
+    broadcasts = Broadcasts(directory, settings, partitions["news"])
+    context = WorkerContext(
         settings, options, partitions, directory, outputs, broadcasts, summary, status, notify
     )
     try:
@@ -79,7 +79,7 @@ async def work(
 
 
 class _Worker:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: WorkerContext) -> None:
         self._context = context
         self._ended: asyncio.Future[BaseException | None] = asyncio.Future()
         self._raw = RawReader(context, self._guard)

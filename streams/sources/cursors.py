@@ -1,5 +1,6 @@
 """Handing out one log's lines, with the stored position always just after the last one."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -29,7 +30,7 @@ class Cursor:
     """`lines[at:]` are read ahead. `take` passes some, and `save` puts that in the store."""
 
     def __init__(self, name: str, position: Position, reading: Reading) -> None:
-        self.name = name
+        self.name = os.fsencode(name).decode(errors="replace")
         self.position = position
         self.lines: list[str] = []
         self.at = 0

@@ -2,72 +2,37 @@
 
 from zlib import crc32
 
-from msgspec import Struct, field
-
 from footfall.models.addresses import network_of
-from footfall.models.census.costs import SLOT, Bill, Cost, Prefetches
-from footfall.models.census.notices import Flow, Notice, Opinion, Party, Rejected
+from footfall.models.census.costs import SLOT, Bill, Cost
+from footfall.models.census.notices import Flow, Notice, Party
+from footfall.models.census.totals import Day, Path, Robots, Totals
 from footfall.models.clock import DAY
-from footfall.models.sessions.closed import Clicks, ClosedSession
+from footfall.models.sessions.closed import ClosedSession
 from footfall.models.traffic.crowds import Crowd
 from footfall.models.traffic.minutes import LONGEST_NAME
+from footfall.streams.heaviest import Heaviest
 from footfall.streams.store import Store
-from footfall.streams.top import Top
 
 SLOTS_A_DAY = DAY // SLOT
 # Days share this many rows, so the oldest are overwritten.
 KEPT_DAYS = 1024
 
 
-class Day(Struct, array_like=True, gc=False):
-    number: int
-    slots: dict[int, list[int]] = {}  # for each party, its requests and its bytes
-
-
-class Totals(Struct):
-    now: int = 0  # the log's time
-    costs: list[Cost] = field(default_factory=lambda: [Cost() for _ in Party])
-    sessions: list[int] = field(default_factory=lambda: [0 for _ in Party])
-    kinds: dict[str, Cost] = {}  # of robots
-    clicks: Clicks = field(default_factory=Clicks)
-    prefetches: Prefetches = field(default_factory=Prefetches)
-    rejected: dict[str, Rejected] = {}
-    lacks: tuple[str, ...] = ()
-
-
-class Robots(Struct, array_like=True, gc=False):
-    """The robots of one actor, network or address, and the verdict on the last of them."""
-
-    cost: Cost = field(default_factory=Cost)
-    sessions: int = 0
-    time: int = 0
-    client: str = ""
-    user_agent: str = ""
-    opinion: Opinion = field(default_factory=Opinion)
-    addresses: Crowd | None = None  # of an actor
-
-
-class Path(Struct, array_like=True, gc=False):
-    cost: Cost = field(default_factory=Cost)
-
-
 class Census:
     def __init__(self, store: Store) -> None:
         self.totals = store.cell("census", Totals)
         self.days = store.table("census.days", int, Day)
-        self.actors = Top[Robots](store, "census.actors", Robots)
-        self.networks = Top[Robots](store, "census.networks", Robots)
-        self.clients = Top[Robots](store, "census.clients", Robots)
-        self.paths = Top[Path](store, "census.paths", Path)
+        self.actors = Heaviest[Robots](store, "census.actors", Robots)
+        self.networks = Heaviest[Robots](store, "census.networks", Robots)
+        self.clients = Heaviest[Robots](store, "census.clients", Robots)
+        self.paths = Heaviest[Path](store, "census.paths", Path)
 
     def read(self, flow: Flow) -> None:
         totals = self.totals
         self._count(Party.ALL, flow.slots)
         self._count(Party.UNATTRIBUTABLE, flow.anonymous)
         totals.lacks = totals.lacks if flow.lacks is None else flow.lacks
-        for reason, rejected in flow.rejected.items():
-            if (known := totals.rejected.setdefault(reason, rejected)) is not rejected:
-                known.count += rejected.count
+        totals.reject(flow.rejected)
 
     def close(self, session: ClosedSession) -> None:
         self.totals.clicks.add(session.clicks)
@@ -79,10 +44,7 @@ class Census:
         self._count(party, bill.slots)
         if opinion.verdict != "robot":
             return
-        cost, kind = (
-            bill.total,
-            "impostor" if opinion.identity == "impostor" else opinion.kind,
-        )
+        cost, kind = bill.total, "impostor" if opinion.identity == "impostor" else opinion.kind
         self.totals.kinds.setdefault(kind or "other", Cost()).add(cost)
         for path, each in bill.paths.items():
             self.paths.use(path).cost.add(each)

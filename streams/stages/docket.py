@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from footfall.models.census import notices
+from footfall.models.census.notices import Opinion
 from footfall.models.records import Verdict, utc
 from footfall.models.requests import Request
 from footfall.models.resources import Resource
@@ -12,7 +12,7 @@ from footfall.models.robots.model import RobotModel
 from footfall.models.robots.neighbours import Judged
 from footfall.models.robots.reasons import Appraisal
 from footfall.models.robots.rulings import FRAMED_PAGES, Facts
-from footfall.models.robots.verdicts import HUMAN_SCORE, Case, Opinion, decide, examine, stands
+from footfall.models.robots.verdicts import HUMAN_SCORE, Case, Decision, decide, examine, stands
 from footfall.models.sessions.open import Session
 from footfall.models.sessions.visitors import Visitor
 from footfall.streams.settings import Settings
@@ -82,19 +82,19 @@ class Docket:
             session, case = hearing.session, hearing.case
             row += case.ruling is None
             score = appraisal.scores[row] if appraisal else 0
-            opinion = decide(case, score, threshold)
-            if not (case.final or self._is_news(hearing, opinion)):
+            decision = decide(case, score, threshold)
+            if not (case.final or self._is_news(hearing, decision)):
                 continue
-            reasons = opinion.reasons
-            if appraisal and opinion.is_modelled:
+            reasons = decision.reasons
+            if appraisal and decision.is_modelled:
                 reasons = appraisal.reasons(row, as_robot=score > HUMAN_SCORE) + reasons
-            if not stands(session.verdict, opinion):
-                session.verdict, session.kind = opinion.verdict, opinion.kind
-            elif opinion.verdict == session.verdict:
-                session.kind = opinion.kind
+            if not stands(session.verdict, decision):
+                session.verdict, session.kind = decision.verdict, decision.kind
+            elif decision.verdict == session.verdict:
+                session.kind = decision.kind
             if (trail := hearing.visitor.trail) and trail.session == session.id:
                 trail.robot = session.verdict == "robot"
-            judged = _judged(hearing, opinion.score, reasons, model)
+            judged = _judged(hearing, decision.score, reasons, model)
             self._witnesses.note(session, judged)
             session.opinion = _told(hearing, judged, sure_score)
             settled.verdicts.append(_record(session, judged))
@@ -118,13 +118,13 @@ class Docket:
             )
         )
 
-    def _is_news(self, hearing: _Hearing, opinion: Opinion) -> bool:
+    def _is_news(self, hearing: _Hearing, decision: Decision) -> bool:
         session = hearing.session
-        if opinion.verdict in (session.verdict, "undecided"):
+        if decision.verdict in (session.verdict, "undecided"):
             return False
         if session.verdict == "robot":
             return session.listed == "allow"
-        if opinion.verdict == "human" or hearing.case.is_certain:
+        if decision.verdict == "human" or hearing.case.is_certain:
             return True
         # A page's frames and calls are counted before the assets that vouch for it, and those
         # may even fall in the next step of the clock.
@@ -158,8 +158,8 @@ def _judged(hearing: _Hearing, score: float, reasons: tuple[str, ...], model: Ro
     )
 
 
-def _told(hearing: _Hearing, judged: Judged, sure_score: float) -> notices.Opinion:
-    return notices.Opinion(
+def _told(hearing: _Hearing, judged: Judged, sure_score: float) -> Opinion:
+    return Opinion(
         judged.verdict,
         judged.score,
         judged.kind,

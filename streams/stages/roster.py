@@ -6,10 +6,10 @@ from msgspec.structs import replace
 
 from footfall.models.addresses import network_of
 from footfall.models.census.notices import Notice
+from footfall.models.clock import HOUR
 from footfall.models.exports.conduct import (
-    LONGEST_AGENT,
-    MEMORY_SECONDS,
-    Entry,
+    STANDING_SECONDS,
+    BlockEntry,
     Repute,
     Scope,
     Standing,
@@ -27,19 +27,20 @@ EntryKey = tuple[Scope, str]
 
 class Roster:
     def __init__(self, store: Store, settings: ExportSettings) -> None:
-        self._most, self._lasts = settings.most_clients, settings.hours * 3600
+        self._most, self._lasts = settings.most_clients, settings.hours * HOUR
         self.clients = Fading[str, Standing](store, "roster.clients", str, Standing, _client_expiry)
         self._reputes = Fading[Signature, Repute](
             store, "roster.reputes", Signature, Repute, _repute_expiry
         )
-        self.entries = Fading[EntryKey, Entry](
-            store, "roster.entries", EntryKey, Entry, lambda _, entry: entry.until
+        self.entries = Fading[EntryKey, BlockEntry](
+            store, "roster.entries", EntryKey, BlockEntry, lambda _, entry: entry.until
         )
 
     def add(self, notice: Notice) -> None:
+        """For its address and its network."""
         if notice.final and notice.opinion.identity == "unverified" and notice.opinion.is_declared:
             return  # most sessions; its first request said all this
-        client, agent, innocent = notice.client, notice.user_agent, is_innocent(notice)
+        client, innocent = notice.client, is_innocent(notice)
         standing = self.clients.table[client] or Standing()
         is_new = not standing.time
         self._enter(standing.add(notice, self._lasts))
@@ -48,11 +49,11 @@ class Roster:
         self._enter(declared_entry(notice))
         if innocent:
             self._withdraw(("address", client))
-        elif not offence_of(notice):
-            return
-        self._weigh(("network", network_of(client)), "network", notice)
-        if agent and len(agent.encode()) <= LONGEST_AGENT and notice.opinion.identity is None:
-            self._weigh(("agent", agent), "agent", notice)
+        if innocent or offence_of(notice):
+            self._weigh(("network", network_of(client)), "network", notice)
+
+    def add_agent(self, agent: str, notice: Notice) -> None:
+        self._weigh(("agent", agent), "agent", notice)
 
     def expire(self, now: int) -> None:
         for table in self.clients, self._reputes, self.entries:
@@ -67,7 +68,7 @@ class Roster:
         if repute.is_shared:
             self._withdraw((scope, signature[1]))
 
-    def _enter(self, entry: Entry | None) -> None:
+    def _enter(self, entry: BlockEntry | None) -> None:
         if entry is None:
             return
         if self.entries.table.peek(key := (entry.scope, entry.value)):
@@ -81,9 +82,9 @@ class Roster:
 
 
 def _client_expiry(_: str, standing: Standing) -> int:
-    return standing.time + MEMORY_SECONDS
+    return standing.time + STANDING_SECONDS
 
 
 def _repute_expiry(_: Signature, repute: Repute) -> int:
     """What people use is kept the longer, and so is the last to make room."""
-    return max(repute.time + MEMORY_SECONDS, repute.spared_until)
+    return max(repute.time + STANDING_SECONDS, repute.spared_until)

@@ -1,5 +1,7 @@
 """What the visitors stage gives as the log's clock moves on."""
 
+from operator import attrgetter
+
 from msgspec import Struct
 
 from footfall.models.census.notices import Notice
@@ -8,6 +10,10 @@ from footfall.models.robots.labels import Example
 from footfall.models.rules.context import Click, PageStatus
 from footfall.models.sessions.closed import ClosedSession
 from footfall.models.traffic.minutes import Minute
+from footfall.streams.stages.rules import Lesson
+from footfall.streams.stages.site import News
+
+_teaches = attrgetter("teaches_rules")
 
 
 class Settled(Struct, gc=False):
@@ -20,9 +26,12 @@ class Settled(Struct, gc=False):
     is_last: bool = False  # of the parts of one move
 
     @property
-    def instructive(self) -> list[ClosedSession]:
-        """The closed sessions that the rules and the site map learn from."""
-        return [session for session in self.closed if session.teaches_rules]
+    def lessons(self) -> list[Lesson]:
+        return [*self.clicks, *self.statuses, *filter(_teaches, self.closed)]
+
+    @property
+    def news(self) -> list[News]:
+        return [*self.notices, *filter(_teaches, self.closed)]
 
     @property
     def examples(self) -> list[Example]:

@@ -1,12 +1,16 @@
-"""The site stage: all that is known of the site as a whole, for people and servers to read."""
+"""The site stage: all that is known of the site as a whole, for people and servers to read.
 
-from msgspec import Struct
-from msgspec.structs import asdict, replace
+It may be spread over partitions. Each has the clients of some networks and the repute of some user
+agents, and counts its own share of the census. The first also has the site map.
+"""
 
+from zlib import crc32
+
+from footfall.models.addresses import network_of
 from footfall.models.census.notices import Flow, Notice, Tick
-from footfall.models.exports.settings import ExportSettings
-from footfall.models.robots.lists import Entries
+from footfall.models.exports.conduct import agent_at_stake
 from footfall.models.sessions.closed import ClosedSession
+from footfall.streams.policy import policy_in
 from footfall.streams.settings import Settings
 from footfall.streams.stages.census import Census
 from footfall.streams.stages.roster import Roster
@@ -16,34 +20,25 @@ from footfall.streams.store import Store
 News = ClosedSession | Notice | Flow | Tick
 
 
-class Policy(Struct):
-    """The settings that the last run would export under."""
-
-    export: ExportSettings = ExportSettings()
-    allow: Entries = Entries()
-    trusted: tuple[str, ...] = ()
-
-    def under(self, settings: Settings) -> Settings:
-        """What `settings` leave at its default is as it was, and lists are joined."""
-        export, allow = settings.export, settings.lists.allow
-        given = {k: v for k, v in asdict(export).items() if v != getattr(ExportSettings(), k)}
-        given |= {"kinds": self.export.kinds | export.kinds}
-        given |= {"actors": self.export.actors | export.actors}
-        joined = Entries(allow.networks + self.allow.networks, allow.agents + self.allow.agents)
-        return replace(
-            settings,
-            export=replace(self.export, **given),
-            lists=replace(settings.lists, allow=joined),
-            proxies=replace(settings.proxies, trusted=settings.proxies.trusted + self.trusted),
-        )
+def partition_of(name: str, count: int) -> int:
+    """Part of the stored format: another function would send news away from its state."""
+    return crc32(name.encode()) % count
 
 
-def policy_in(store: Store) -> Policy:
-    return store.cell("policy", Policy)
+def shared_out(news: list[News], count: int) -> list[list[News]]:
+    shares: list[list[News]] = [[] for _ in range(count)]
+    for each in news:
+        names: list[str | None] = []
+        if count > 1 and isinstance(each, Notice):
+            names = [network_of(each.client), agent_at_stake(each)]
+        for number in {partition_of(name, count) for name in names if name} or {0}:
+            shares[number].append(each)
+    return shares
 
 
 class Site:
-    def __init__(self, store: Store, settings: Settings) -> None:
+    def __init__(self, store: Store, settings: Settings, number: int = 0, count: int = 1) -> None:
+        self._number, self._count = number, count
         policy = policy_in(store)
         policy.export, policy.allow = settings.export, settings.lists.allow
         policy.trusted = settings.proxies.trusted
@@ -55,9 +50,7 @@ class Site:
         totals = self.census.totals
         for each in news:
             if isinstance(each, Notice):
-                if each.bill:
-                    self.census.charge(each, each.bill)
-                self.roster.add(each)
+                self._note(each)
             elif isinstance(each, Tick):
                 totals.now = max(totals.now, each.now)
                 self.roster.expire(totals.now)
@@ -66,3 +59,14 @@ class Site:
             else:
                 self.census.close(each)
                 self.map.learn(each)
+
+    def _note(self, notice: Notice) -> None:
+        if self._has(network_of(notice.client)):
+            if notice.bill:
+                self.census.charge(notice, notice.bill)
+            self.roster.add(notice)
+        if (agent := agent_at_stake(notice)) and self._has(agent):
+            self.roster.add_agent(agent, notice)
+
+    def _has(self, name: str) -> bool:
+        return self._count == 1 or partition_of(name, self._count) == self._number

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from footfall.models.clock import DAY
 from footfall.models.rules.counts import expiry_of
-from footfall.models.sessions.closed import ClosedSession, View
+from footfall.models.sessions.closed import ClosedSession, PageView
 from footfall.models.site.advice import Survey
 from footfall.models.site.settings import LinkSettings
 from footfall.models.site.usage import Usage
@@ -100,7 +100,7 @@ class SiteMap:
         return stay is None or stay > self._settings.reading_seconds
 
 
-def _source(session: ClosedSession, view: View) -> str | None:
+def _source(session: ClosedSession, view: PageView) -> str | None:
     if not session.has_referers:
         return None
     return "" if view.source is None else session.pages[view.source]

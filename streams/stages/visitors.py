@@ -35,7 +35,7 @@ BACKLOG = "~"
 PART_VERDICTS = 5000
 
 
-class Progress(Struct):
+class Headway(Struct):
     watermark: int = 0
     late: int = 0  # requests that arrived behind it
     open_sessions: int = 0
@@ -52,7 +52,7 @@ class Visitors:
         model: RobotModel,
     ) -> None:
         self.model = model
-        self.progress = store.cell("visitors", Progress)
+        self.progress = store.cell("visitors", Headway)
         key = settings.privacy.key and settings.privacy.digest("key")
         if self.progress.watermark and self.progress.key != key:
             raise FootfallError(

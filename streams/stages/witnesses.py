@@ -9,7 +9,7 @@ from footfall.models.addresses import network_of
 from footfall.models.requests import Request
 from footfall.models.robots.agents import Claim, claim_of, crawler_of
 from footfall.models.robots.behaviour import History
-from footfall.models.robots.neighbours import Address, Entrance, Judged, Network, Site
+from footfall.models.robots.neighbours import Address, Entrance, Host, Judged, Network
 from footfall.models.robots.probes import weight_of
 from footfall.models.robots.rulings import Facts
 from footfall.models.sessions.open import Session
@@ -36,7 +36,7 @@ class Witnesses:
         self._log = store.cell("log", _Log)
         self._addresses = Memory(store, "addresses", Address, ADDRESS_DAYS)
         self._networks = Memory(store, "networks", Network, NETWORK_DAYS)
-        self._sites = Memory(store, "sites", Site, SITE_DAYS)
+        self._sites = Memory(store, "sites", Host, SITE_DAYS)
         self.memories: list[Memory[Any]] = [self._addresses, self._networks, self._sites]
         self._entrances = store.table("entrances", int, Entrance)
 

@@ -142,7 +142,7 @@ class _Answers:
 
     def speculation(self, page: str = "", referer: str = "", host: str = "") -> dict[str, Any]:
         """Speculation rules for `page`, or else for the page that the Referer header names."""
-        if "http_sec_purpose" in self._view.census().totals.lacks:
+        if "http_sec_purpose" in self._view.totals().lacks:
             self._warn_once(NO_PURPOSE)
         asked = self._request(page or referer, "-", host=host or _host_of(referer))
         pages = self._view.prefetches(self._site(asked), asked.page) if asked.page else []

@@ -12,13 +12,17 @@ import click
 from footfall.models.errors import FootfallError
 from footfall.tools.benchmarks.alerts import AlertTest
 from footfall.tools.benchmarks.clicks import ClickTest
-from footfall.tools.benchmarks.growth import growth_of
+from footfall.tools.benchmarks.growth import crowd_of, growth_of
 from footfall.tools.benchmarks.kafka import KafkaTest
 from footfall.tools.benchmarks.logs import MODERN, NASA
 from footfall.tools.benchmarks.speed import SpeedTest
 from footfall.tools.evaluation.tables import Row, markdown
 
 Command = Callable[..., None]
+
+COUNT = click.IntRange(1)
+PARTS = "embedded", "kafka", "growth", "crowd"
+STRANGERS = 1_000_000, 10_000_000
 
 
 def shared_options(*default_logs: str) -> Callable[[Command], Command]:
@@ -69,7 +73,7 @@ def main() -> None:
     "--baselines", is_flag=True, help="Score only the baseline, without running footfall."
 )
 @click.option("--broker", metavar="HOST:PORT", help="Score one worker on this broker too.")
-@click.option("--rate", type=click.IntRange(1), default=1000, help="Lines a second, for Kafka.")
+@click.option("--rate", type=COUNT, default=1000, help="Lines a second, for Kafka.")
 def clicks(
     folder: Path,
     names: Sequence[str],
@@ -100,58 +104,50 @@ def alerts(folder: Path, names: Sequence[str], settings: Sequence[str], as_json:
 
 @main.command()
 @shared_options(MODERN[0])
-@click.option("--repeats", type=click.IntRange(1), default=3, help="Runs of each program.")
+@click.option("--only", type=click.Choice(PARTS), multiple=True, default=PARTS, help="Some parts.")
+@click.option("--repeats", type=COUNT, default=3, help="embedded: runs of each program.")
+@click.option("--broker", metavar="HOST:PORT", help="kafka: a broker without TLS or SASL.")
+@click.option("--lines", type=COUNT, default=300_000, help="kafka: lines in the backlog.")
+@click.option("--plain-lines", type=click.IntRange(2), default=20_000, help="kafka: for the peers.")
+@click.option("--rate", type=COUNT, default=5000, help="kafka: lines a second, for latency.")
+@click.option("--seconds", type=COUNT, default=12, help="kafka: how long to feed that rate.")
+@click.option("--strangers", type=COUNT, multiple=True, default=STRANGERS, help="growth: lines.")
+@click.option("--crowd", type=COUNT, default=1_000_000, help="crowd: sessions open at once.")
 def speed(
-    folder: Path, names: Sequence[str], settings: Sequence[str], as_json: bool, repeats: int
-) -> None:
-    """Wall time, CPU time and peak memory, beside GoAccess."""
-
-    def measure(name: str, scratch: Path) -> list[Row]:
-        return SpeedTest(folder, name, scratch, repeats).rows(settings)
-
-    report(measure, names, as_json)
-
-
-@main.command()
-@shared_options(MODERN[0])
-@click.option("--broker", metavar="HOST:PORT", required=True, help="A broker without TLS or SASL.")
-@click.option("--lines", type=click.IntRange(1), help="Cut the backlog to this many lines.")
-@click.option("--plain-lines", type=click.IntRange(2), default=40_000, help="Lines for the peers.")
-@click.option("--rate", type=click.IntRange(1), default=5000, help="Lines a second, for latency.")
-@click.option("--seconds", type=click.IntRange(1), default=20, help="How long to feed that rate.")
-def kafka(
     folder: Path,
     names: Sequence[str],
     settings: Sequence[str],
     as_json: bool,
-    broker: str,
-    lines: int | None,
+    only: Sequence[str],
+    repeats: int,
+    broker: str | None,
+    lines: int,
     plain_lines: int,
     rate: int,
     seconds: int,
+    strangers: Sequence[int],
+    crowd: int,
 ) -> None:
-    """One worker's lines a second beside two peers, its recovery and its latency."""
+    """Time and memory: embedded beside GoAccess, on Kafka beside two peers, and under floods."""
+    if "kafka" in only and not broker:
+        raise click.UsageError("the kafka part needs --broker; or choose other parts with --only")
 
-    def measure(name: str, scratch: Path) -> list[Row]:
-        test = KafkaTest(folder, name, scratch, broker, settings)
-        rows = asyncio.run(test.throughput(lines, plain_lines))
-        return [*rows, asyncio.run(test.latency(rate, seconds))]
+    def measure(part: str, scratch: Path) -> list[Row]:
+        rows: list[Row] = []
+        if part == "growth":
+            return [growth_of(count, scratch, settings) for count in strangers]
+        if part == "crowd":
+            return [crowd_of(crowd, scratch, settings)]
+        for name in names:
+            if broker and part == "kafka":
+                test = KafkaTest(folder, name, scratch, broker, settings)
+                rows += asyncio.run(test.throughput(lines, plain_lines))
+                rows.append(asyncio.run(test.latency(rate, seconds)))
+            else:
+                rows += SpeedTest(folder, name, scratch, repeats).rows(settings)
+        return rows
 
-    report(measure, names, as_json)
-
-
-@main.command()
-@click.option("--lines", type=click.IntRange(1), multiple=True, default=[100_000, 1_000_000])
-@click.option("--rate", type=click.IntRange(1), default=10, help="Lines a second of log time.")
-@click.option("--set", "settings", metavar="KEY=VALUE", multiple=True, help="Passed to footfall.")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables.")
-def growth(lines: Sequence[int], rate: int, settings: Sequence[str], as_json: bool) -> None:
-    """Time, memory and state for synthetic logs in which everything is new."""
-
-    def measure(count: str, scratch: Path) -> list[Row]:
-        return [growth_of(int(count), int(count) / rate, scratch, settings)]
-
-    report(measure, list(map(str, lines)), as_json)
+    report(measure, only, as_json)
 
 
 def report(measure: Callable[[str, Path], list[Row]], names: Sequence[str], as_json: bool) -> None:

@@ -3,23 +3,26 @@
 import os
 import shutil
 import subprocess
-import sys
 import sysconfig
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import NamedTuple
 
+import psutil
+
 from footfall.models.errors import FootfallError
 
-_MAXRSS_UNIT = 1 if sys.platform == "darwin" else 1024
+SAMPLE_SECONDS = 0.2
 
 
 class Cost(NamedTuple):
     wall: float  # seconds
     cpu: float  # seconds, with those of its children
-    memory: int  # bytes resident at the peak of its largest process
+    memory: int  # bytes resident at the peak, likewise
 
 
 def run_footfall(
@@ -31,10 +34,10 @@ def run_footfall(
 
 def execute(program: str, *arguments: str | Path) -> Cost:
     command = [_locate(program), *map(str, arguments)]
-    with TemporaryFile() as errors:
+    with TemporaryFile() as errors, ThreadPoolExecutor() as threads:
         started = time.perf_counter()
         process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=errors)
-        # Unlike getrusage, wait4 keeps this child's peak apart from those of earlier ones.
+        peak = threads.submit(_peak_memory, psutil.Process(process.pid))
         _, status, usage = os.wait4(process.pid, 0)
         wall = time.perf_counter() - started
         process.returncode = os.waitstatus_to_exitcode(status)
@@ -42,7 +45,17 @@ def execute(program: str, *arguments: str | Path) -> Cost:
             errors.seek(0)
             said = errors.read().decode(errors="replace").strip()
             raise FootfallError(f"{' '.join(command)} exited with {process.returncode}:\n{said}")
-    return Cost(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * _MAXRSS_UNIT)
+    return Cost(wall, usage.ru_utime + usage.ru_stime, peak.result())
+
+
+def _peak_memory(process: psutil.Process) -> int:
+    peak = 0
+    while process.is_running():
+        with suppress(psutil.NoSuchProcess):
+            family = process, *process.children(recursive=True)
+            peak = max(peak, sum(each.memory_info().rss for each in family))
+        time.sleep(SAMPLE_SECONDS)
+    return peak
 
 
 def _locate(program: str) -> str:

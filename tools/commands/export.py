@@ -81,7 +81,7 @@ def speculate(state: Path, output: Path | None, host: str | None, settings: Sett
         raise FootfallError(
             f"{state} knows no page that people viewed" + f" on {host}" * bool(host)
         )
-    if "http_sec_purpose" in view.census().totals.lacks:
+    if "http_sec_purpose" in view.totals().lacks:
         warn(NO_PURPOSE)
     prefetches = speculation.prefetches_by_page(view, survey)
     if output:

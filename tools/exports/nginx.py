@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 
 from footfall.models.exports.blocklist import Blocklist, Listed
-from footfall.models.exports.conduct import Entry
+from footfall.models.exports.conduct import BlockEntry
 from footfall.models.exports.settings import ExportSettings
 from footfall.streams.view import View
 
@@ -73,7 +73,7 @@ def addresses(blocklist: Blocklist) -> str:
     return "".join(f"{value}\n" for value in sorted(each.value for each in blocked))
 
 
-def robots_txt(entries: Iterable[Entry], settings: ExportSettings) -> str:
+def robots_txt(entries: Iterable[BlockEntry], settings: ExportSettings) -> str:
     """For declared crawlers. Where the policy lets one in, the lines are only a comment."""
     groups = {}
     for entry in sorted(entries, key=lambda entry: entry.actor.lower()):
@@ -90,7 +90,7 @@ FORMS: dict[str, Callable[[View], str]] = {
 }
 
 
-def _group(entry: Entry, settings: ExportSettings) -> Iterator[str]:
+def _group(entry: BlockEntry, settings: ExportSettings) -> Iterator[str]:
     action = settings.action(entry.kind, entry.actor)
     if action != "allow":
         yield f"User-agent: {entry.actor}"

@@ -12,12 +12,13 @@ from tests.harness import configured, files, footfall, line, write_log
 
 
 def test_the_second_process_changes_no_output_and_leaves_nothing(traffic, tmp_path, monkeypatch):
-    log = write_log(tmp_path / "access.log", [*traffic[:5000], "junk", *traffic[5000:]])
+    log = write_log(tmp_path / os.fsdecode(b"\xff.log"), [*traffic[:5000], "junk", *traffic[5000:]])
     aides = []
 
     def run(name, requests):
         monkeypatch.setattr(runner, "AIDE_REQUESTS", requests)
         out, state = tmp_path / name / "out", tmp_path / name / "state"
+        (state / "scratch-of-a-crash").mkdir(parents=True)
         footfall("run", log, "--out", out, "--state", state, "--flush")
         assert sorted(path.name for path in state.iterdir()) == ["FORMAT", "db"]
         blocked = footfall("export", "nginx", "--state", state).stdout

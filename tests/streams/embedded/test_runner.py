@@ -20,7 +20,7 @@ from footfall.streams import database
 from footfall.streams.embedded import runner
 from footfall.tools.cli import main
 
-runner.CHECKPOINT_SECONDS = 0
+runner.CHECKPOINT_SECONDS = runner.FINITE_CHECKPOINT_SECONDS = 0
 steps, commit = iter(range(int(sys.argv[1]), -1, -1)), database.Database.commit
 
 def fatal_commit(*arguments):

@@ -65,7 +65,7 @@ async def test_a_run_answers_as_its_description_says(lines, tmp_path):
 
 
 async def test_any_worker_answers_for_the_whole_cluster(cluster, lines):
-    cluster.set("ants.seconds=60")
+    cluster.set("ants.seconds=60", "kafka.site_partitions=3")
     workers = cluster.start("a"), cluster.start("b")
     await asyncio.gather(*(worker.ready() for worker in workers))
     cluster.send(lines=[*lines, "junk"])

@@ -1,8 +1,8 @@
 """The heaviest of endless names, in a table of fixed size."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from operator import attrgetter
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, Self, TypeVar
 from zlib import crc32
 
 from footfall.models.census.costs import Cost
@@ -16,11 +16,13 @@ SHARD_NAMES = 32
 class Costly(Protocol):
     cost: Cost
 
+    def add(self, other: Self) -> None: ...
+
 
 V = TypeVar("V", bound=Costly)
 
 
-class Top(Generic[V]):
+class Heaviest(Generic[V]):
     """A name that was dropped starts again from nothing, so small counts are lower bounds."""
 
     def __init__(self, store: Store, name: str, value_type: Any) -> None:
@@ -42,6 +44,15 @@ class Top(Generic[V]):
     def scan(self) -> Iterator[tuple[str, V]]:
         for _, shard in self._shards.scan():
             yield from shard.items()
+
+
+def joined(tops: Iterable[Heaviest[V]]) -> dict[str, V]:
+    """As committed."""
+    whole: dict[str, V] = {}
+    for name, value in (entry for top in tops for entry in top.scan()):
+        if (known := whole.setdefault(name, value)) is not value:
+            known.add(value)
+    return whole
 
 
 def _largest(shard: dict[str, V], measure: str, count: int) -> dict[str, V]:
