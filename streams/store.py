@@ -14,7 +14,7 @@ import msgspec
 FORMAT_VERSION = 1
 
 # Entries that a table keeps decoded after they were saved. A miss costs a few microseconds.
-CACHED_ENTRIES = 30_000
+CACHED_ENTRIES = 10_000
 
 K = TypeVar("K")
 V = TypeVar("V")

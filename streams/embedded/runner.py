@@ -22,8 +22,8 @@ from footfall.streams.view import View
 CHECKPOINT_SECONDS = 2.0
 # Nobody waits for the answers of a log that has an end, and what stays in memory is not read back.
 FINITE_CHECKPOINT_SECONDS = 30.0
-# However quickly they came, this many changed entries go to the disk: about 150 MB.
-MOST_UNSAVED = 150_000
+# However quickly they came, this many changed entries go to the disk, which bounds memory.
+MOST_UNSAVED = 100_000
 # A log that has an end and goes on for this long is worth starting a second process for.
 AIDE_REQUESTS = 20_000
 
