@@ -104,6 +104,7 @@ class Pipeline:
         for settled in parts:
             self._learn(settled, until if settled.is_last else 0)
             if not settled.is_last:
+                self._refresh_book(min(until, self.clock.now))
                 self._publish()
                 self._pause()
 
@@ -121,11 +122,14 @@ class Pipeline:
         self._closed += settled.closed
 
     def _refresh(self, now: int) -> None:
+        self._refresh_book(now)
+        self._retraining.step(now, reproducible=True)
+        self.visitors.model = self._retraining.model
+
+    def _refresh_book(self, now: int) -> None:
         self.rules.expire(now)
         if self.rules.due(now):
             self.book.update(self.rules.rethreshold(now))
-        self._retraining.step(now, reproducible=True)
-        self.visitors.model = self._retraining.model
 
     def _publish(self) -> None:
         """What no later line depends on waits for the end of the batch, where it costs less."""

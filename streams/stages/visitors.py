@@ -106,8 +106,7 @@ class Visitors:
         """The log has moved on: lines before `watermark` are late from now on."""
         watermark -= watermark % self._step
         self.progress.watermark = max(self.progress.watermark, watermark)
-        yield from self.settle(watermark)
-        self._forget(watermark)
+        return self.settle(watermark)
 
     def settle(self, until: int) -> Iterator[Settled]:
         """Settle and close all that is due. No line turns late, so it suits a quiet source too.
@@ -142,6 +141,7 @@ class Visitors:
     def _part(self, *, is_last: bool) -> Settled:
         part, self._settled = self._settled, Settled()
         self._docket.decide(self.model, part)
+        self._forget(self.progress.watermark if is_last else 0)
         part.is_last = is_last
         return part
 

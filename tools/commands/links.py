@@ -56,4 +56,6 @@ def _paragraph(each: Suggestion) -> str:
         f"   Simulated: throughput {shown(each.gain.throughput, 100, is_change=True)} points, "
         f"clicks saved {shown(each.gain.clicks, is_change=True)}",
     ]
+    if each.gain.throughput.mean < 0:
+        lines.append("   It helps those visitors, but in the simulation it leads others astray")
     return "\n".join(map(printable, lines))

@@ -79,6 +79,9 @@ def run(
         stack.enter_context(closing(runner))
         routes = api(settings, runner.status, note, warnings)
         stack.enter_context(serve(port, settings.http, runner.summary, runner.status, routes))
+        if port:
+            host = f"[{bind}]" if ":" in (bind := settings.http.bind) else bind
+            click.echo(f"The dashboard is at http://{host}:{port}/", err=True)
         if runner.outputs.unexpected:
             warn(f"{out} has records that did not come from {state}; the new ones follow them")
         was_used = bool(runner.pipeline.clock.now)
@@ -101,7 +104,8 @@ def run(
             click.echo(summary.as_text(runner.summary, rules))
     if feed.skipped:
         click.echo(f"Skipped {feed.skipped:,} lines that had been read before", err=True)
-    if problems := feed.problems + ["stopped before the end of the logs"] * is_cut_short:
+    stopped = "stopped before the end of the logs" + "; run it again to carry on" * bool(state)
+    if problems := feed.problems + [stopped] * is_cut_short:
         raise FootfallError("; ".join(problems))
 
 
