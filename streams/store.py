@@ -45,6 +45,7 @@ class Table(dict[K, V | None], Generic[K, V]):
         self._decode_key: Callable[[bytes], K] = msgspec.json.Decoder(key_type).decode
         self._decode_value = msgspec.msgpack.Decoder(value_type).decode
         self._cache: dict[K, V | None] = {}
+        self.most_cached = CACHED_ENTRIES
 
     def __missing__(self, key: K) -> V | None:
         value = self[key] = self._cache.pop(key) if key in self._cache else self._load(key)
@@ -62,7 +63,7 @@ class Table(dict[K, V | None], Generic[K, V]):
         if key in self:
             return self[key]
         if key not in self._cache:
-            if len(self._cache) >= CACHED_ENTRIES:
+            if len(self._cache) >= self.most_cached:
                 self._cache.clear()
             self._cache[key] = self._load(key)
         return self._cache[key]
@@ -82,7 +83,7 @@ class Table(dict[K, V | None], Generic[K, V]):
 
     def changes(self) -> Changes:
         changes = self.encode(self.items())
-        if len(self._cache) + len(self) > CACHED_ENTRIES:
+        if len(self._cache) + len(self) > self.most_cached:
             self._cache.clear()
         else:
             self._cache.update(self)

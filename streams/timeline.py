@@ -8,6 +8,8 @@ from footfall.streams.store import Store
 
 # A commit rewrites only a slot's last chunk, so its cost follows what is new.
 CHUNK_ITEMS = 500
+# A chunk weighs as much as hundreds of a table's usual entries.
+CACHED_CHUNKS = 100
 
 T = TypeVar("T")
 
@@ -17,6 +19,7 @@ class Timeline(Generic[T]):
 
     def __init__(self, store: Store, name: str, chunk_type: type[list[T]]) -> None:
         self._chunks = store.table(name, tuple[int, int], chunk_type)
+        self._chunks.most_cached = CACHED_CHUNKS
         # The places of each slot's first item, and after its last.
         self._spans = store.table(f"{name}.spans", int, tuple[int, int])
 
