@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 import sysconfig
 import time
 from collections.abc import Sequence
@@ -17,6 +18,7 @@ import psutil
 from footfall.models.errors import FootfallError
 
 SAMPLE_SECONDS = 0.2
+_MAXRSS_UNIT = 1 if sys.platform == "darwin" else 1024
 
 
 class Cost(NamedTuple):
@@ -45,7 +47,9 @@ def execute(program: str, *arguments: str | Path) -> Cost:
             errors.seek(0)
             said = errors.read().decode(errors="replace").strip()
             raise FootfallError(f"{' '.join(command)} exited with {process.returncode}:\n{said}")
-    return Cost(wall, usage.ru_utime + usage.ru_stime, peak.result())
+    # Samples may miss a short peak, and the kernel knows only that of the largest process.
+    memory = max(peak.result(), usage.ru_maxrss * _MAXRSS_UNIT)
+    return Cost(wall, usage.ru_utime + usage.ru_stime, memory)
 
 
 def _peak_memory(process: psutil.Process) -> int:
