@@ -40,10 +40,12 @@ class Sample:
         self.examples = list(examples)
         self._capacity = capacity
         self._behaviour_seats = ceil(BEHAVIOUR_SHARE * capacity)
-        self._ranks = [_rank(self._seats(example)[0], example.time) for example in self.examples]
-        self._slots = {
-            seat: slot for slot, kept in enumerate(self.examples) for seat in self._seats(kept)
-        }
+        self._ranks: list[float] = []
+        self._slots: dict[str, int] = {}
+        for slot, example in enumerate(self.examples):
+            seats = self._seats(example)
+            self._ranks.append(_rank(seats[0], example.time))
+            self._slots |= dict.fromkeys(seats, slot)
         self._bar = -inf  # at most the lowest rank: it turns most offers down without a search
 
     def offer(self, example: Example) -> tuple[int, bool] | None:

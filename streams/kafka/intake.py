@@ -6,7 +6,6 @@ import time
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
-from zlib import crc32
 
 from msgspec.structs import replace
 
@@ -18,6 +17,7 @@ from footfall.models.requests import Request
 from footfall.streams.kafka.messages import Progress
 from footfall.streams.kafka.task import Task
 from footfall.streams.kafka.topics import FLUSH_HEADER, FORMAT_HEADER
+from footfall.streams.partitions import partition_of
 from footfall.streams.settings import InputSettings
 from footfall.streams.stages.intake import Intake, Lines
 from footfall.streams.store import Store
@@ -114,7 +114,7 @@ class IntakeTask(Task):
         shares: list[list[Request]] = [[] for _ in range(count)]
         for request in requests:
             if request.visitor:
-                shares[_spread(request.client) % count].append(request)
+                shares[_spread(request.client, count)].append(request)
         progress = self._progress
         progress.now, progress.latest, progress.quiet = self._clock.now, self._clock.latest, quiet
         for number, share in enumerate(shares):
@@ -123,6 +123,5 @@ class IntakeTask(Task):
 
 
 @lru_cache(1 << 15)
-def _spread(client: str) -> int:
-    """Part of the stored format: another function would send visitors away from their state."""
-    return crc32(network_of(client).encode())
+def _spread(client: str, count: int) -> int:
+    return partition_of(network_of(client), count)

@@ -4,12 +4,11 @@ It may be spread over partitions. Each has the clients of some networks and the 
 agents, and counts its own share of the census. The first also has the site map.
 """
 
-from zlib import crc32
-
 from footfall.models.addresses import network_of
 from footfall.models.census.notices import Flow, Notice, Tick
 from footfall.models.exports.conduct import agent_at_stake
 from footfall.models.sessions.closed import ClosedSession
+from footfall.streams.partitions import partition_of
 from footfall.streams.policy import policy_in
 from footfall.streams.settings import Settings
 from footfall.streams.stages.census import Census
@@ -20,17 +19,12 @@ from footfall.streams.store import Store
 News = ClosedSession | Notice | Flow | Tick
 
 
-def partition_of(name: str, count: int) -> int:
-    """Part of the stored format: another function would send news away from its state."""
-    return crc32(name.encode()) % count
-
-
 def shared_out(news: list[News], count: int) -> list[list[News]]:
+    if count == 1:
+        return [news]
     shares: list[list[News]] = [[] for _ in range(count)]
     for each in news:
-        names: list[str | None] = []
-        if count > 1 and isinstance(each, Notice):
-            names = [network_of(each.client), agent_at_stake(each)]
+        names = (network_of(each.client), agent_at_stake(each)) if isinstance(each, Notice) else ()
         for number in {partition_of(name, count) for name in names if name} or {0}:
             shares[number].append(each)
     return shares
