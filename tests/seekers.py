@@ -12,7 +12,7 @@ TARGET, EXPECTED, ACTUAL = "/about/delivery", "/shop/", "/about/"
 
 
 def seekers(count):
-    pages = garden_site().pages
+    pages = garden_site()
     for n in range(count):
         route = [("/", ""), (EXPECTED, "/"), (ACTUAL, "/"), (TARGET, ACTUAL)]
         for step, (path, source) in enumerate(route[: n % 2 + 1] + route[2:]):

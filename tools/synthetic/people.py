@@ -25,7 +25,7 @@ SEARCH_ENGINE = "https://search.example/"
 class Person:
     def __init__(self, dice: Dice, site: Site, time: int) -> None:
         self._dice = dice
-        self._pages = site.pages
+        self._pages = site
         self._time = time
         self._client = home_address(dice, dice.favour(range(HOME_NETWORKS)))
         self._user_agent = dice.favour(BROWSERS)

@@ -24,7 +24,7 @@ def crawler(dice: Dice, site: Site, time: int) -> Iterator[Hit]:
     """Reads robots.txt, then pages from its own list, at a polite pace."""
     user_agent = dice.favour(identities.CRAWLERS)
     who = Actor.CRAWLER, identities.crawler_address(dice, user_agent), user_agent
-    paths = list(site.pages)
+    paths = list(site)
     yield Hit(time, *who, "/robots.txt", size_of("/robots.txt"))
     for _ in range(dice.between(*CRAWLER_PAGES)):
         time += dice.between(*CRAWLER_PAUSE)
@@ -48,7 +48,7 @@ def scraper(dice: Dice, site: Site, time: int) -> Iterator[Hit]:
 def spike_member(dice: Dice, site: Site, time: int, end: int, member: int) -> Iterator[Hit]:
     """One of a pack that shares a network and a user agent, and takes every page over and over."""
     who = Actor.SPIKE, identities.spike_address(member), identities.BROWSERS[0]
-    for path in islice(cycle(site.pages), dice.between(0, len(site.pages)), None):
+    for path in islice(cycle(site), dice.between(0, len(site)), None):
         time += dice.between(*SPIKE_PAUSE)
         if time >= end:
             return
@@ -62,7 +62,7 @@ def _breadth_first(site: Site) -> Iterator[tuple[str, str]]:
     while queue:
         path, referer = queue.popleft()
         yield path, referer
-        for link in site.pages[path].links:
+        for link in site[path].links:
             if link not in seen:
                 seen.add(link)
                 queue.append((link, ORIGIN + path))

@@ -1,8 +1,7 @@
 """The site that synthetic traffic visits: its pages, their links and their assets."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
 from zlib import crc32
 
 ORIGIN = "https://example.org"
@@ -37,24 +36,8 @@ class Page:
     assets: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Site:
-    """Pages by path, the most popular first. It has a page at `HOME`, and no broken link."""
-
-    pages: Mapping[str, Page]
-
-    def with_link(self, source: str, target: str) -> Self:
-        """A copy in which `target` is the most prominent link on `source`."""
-        return self._with_links(source, (target, *self._other_links(source, target)))
-
-    def without_link(self, source: str, target: str) -> Self:
-        return self._with_links(source, self._other_links(source, target))
-
-    def _other_links(self, source: str, target: str) -> tuple[str, ...]:
-        return tuple(link for link in self.pages[source].links if link != target)
-
-    def _with_links(self, path: str, links: tuple[str, ...]) -> Self:
-        return replace(self, pages={**self.pages, path: replace(self.pages[path], links=links)})
+# Pages by path, the most popular first. It has a page at `HOME`, and no broken link.
+Site = Mapping[str, Page]
 
 
 def garden_site() -> Site:
@@ -65,12 +48,10 @@ def garden_site() -> Site:
         articles = [index + name for name in names.split()]
         pages[index] = Page((*articles, HOME), (*_SHARED_ASSETS, f"/images/{section}.jpg"))
         for place, path in enumerate(articles):
-            links = (*articles[place + 1 : place + 2], index, HOME)
+            see_also = [_SEE_ALSO[path]] if path in _SEE_ALSO else []
+            links = (*see_also, *articles[place + 1 : place + 2], index, HOME)
             pages[path] = Page(links, (*_SHARED_ASSETS, f"/images{path}.jpg"))
-    site = Site(pages)
-    for source, target in _SEE_ALSO.items():
-        site = site.with_link(source, target)
-    return site
+    return pages
 
 
 def size_of(path: str) -> int:

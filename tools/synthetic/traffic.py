@@ -5,7 +5,7 @@ arrivals, not the length of the log. A longer log begins with the shorter one of
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from heapq import heappop, heappush
 from itertools import count
@@ -38,32 +38,27 @@ class Mix:
     spike_minutes: int = 10
 
     def scaled(self, factor: float) -> "Mix":
-        return Mix(
-            self.people * factor,
-            self.crawlers * factor,
-            self.scrapers * factor,
-            round(self.spike_robots * factor),
-            self.spike_hour,
-            self.spike_minutes,
+        return replace(
+            self,
+            people=self.people * factor,
+            crawlers=self.crawlers * factor,
+            scrapers=self.scrapers * factor,
+            spike_robots=round(self.spike_robots * factor),
         )
 
 
 DEFAULT_MIX = Mix()
 
 
-def generate(
-    seed: int = 1, hours: float = DEFAULT_HOURS, mix: Mix = DEFAULT_MIX, site: Site | None = None
-) -> Iterator[str]:
+def generate(seed: int = 1, hours: float = DEFAULT_HOURS, mix: Mix = DEFAULT_MIX) -> Iterator[str]:
     """Lines in nginx's combined format, without newlines."""
-    return map(Hit.line, hits(seed, hours, mix, site))
+    return map(Hit.line, hits(seed, hours, mix))
 
 
-def hits(
-    seed: int = 1, hours: float = DEFAULT_HOURS, mix: Mix = DEFAULT_MIX, site: Site | None = None
-) -> Iterator[Hit]:
+def hits(seed: int = 1, hours: float = DEFAULT_HOURS, mix: Mix = DEFAULT_MIX) -> Iterator[Hit]:
     """The requests behind the lines of `generate`, each with the actor that really made it."""
     dice = Dice(seed)
-    site = site or garden_site()
+    site = garden_site()
     end = START + round(hours * 3600)
     waiting: list[tuple[int, int, Hit, Iterator[Hit]]] = []
     tickets = count()

@@ -7,7 +7,7 @@ from footfall.tools.synthetic.traffic import hits
 
 def test_evident_humans_are_people_and_most_of_those_who_click() -> None:
     traffic = list(hits(hours=12))
-    pages = garden_site().pages
+    pages = garden_site()
     clicking = {
         (hit.client, hit.user_agent)
         for hit in traffic
