@@ -18,7 +18,16 @@ from footfall.models.errors import FootfallError
 from footfall.streams.store import Changes
 
 WRITE_BUFFER_BYTES = 32 << 20
-BLOOM_BITS = 10  # most look-ups are for visitors never seen before
+# Most look-ups are for visitors never seen before, so files and buffers both have Bloom filters.
+BLOOM_BITS = 10
+BLOOM_SHARE = 0.02
+
+
+def discard(path: Path) -> None:
+    """It is renamed first, so that a crash cannot leave half a database under the old name."""
+    discarded = path.with_suffix(".discarded")
+    shutil.rmtree(discarded, ignore_errors=True)
+    shutil.rmtree(path.rename(discarded))
 
 
 class Database:
@@ -57,10 +66,7 @@ class Database:
 
     def clear(self) -> None:
         self._db.close()
-        # Renamed first, so that a crash cannot leave half a database under the old name.
-        discarded = self.path.with_suffix(".discarded")
-        shutil.rmtree(discarded, ignore_errors=True)
-        shutil.rmtree(self.path.rename(discarded))
+        discard(self.path)
         self._db = self._open()
 
     def close(self) -> None:
@@ -70,6 +76,8 @@ class Database:
         options = Options(raw_mode=True)  # otherwise rocksdict would pickle
         options.set_keep_log_file_num(2)
         options.set_write_buffer_size(WRITE_BUFFER_BYTES)
+        options.set_memtable_prefix_bloom_ratio(BLOOM_SHARE)
+        options.set_memtable_whole_key_filtering(True)
         tables = BlockBasedOptions()
         tables.set_bloom_filter(BLOOM_BITS, False)
         options.set_block_based_table_factory(tables)

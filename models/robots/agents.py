@@ -14,8 +14,9 @@ CACHE_SIZE = 1 << 14
 
 # The crawler list names these, but they fetch images for people who read their mail.
 MAIL_PROXIES = ("GoogleImageProxy", "YahooMailProxy")
+_is_mail_proxy = re.compile("|".join(MAIL_PROXIES)).search
 
-LONGEST_NAME = 40
+LONGEST_CRAWLER = 40
 
 # The list's tags. Of several, the first here counts.
 _KINDS = {
@@ -32,10 +33,13 @@ _KINDS = {
 _WORD = re.compile(r"[\w.-]++", re.ASCII)
 # Robots that the list lacks mostly say what they are. Cubot makes phones.
 _ROBOT_WORD = re.compile(r"(?<!cu)bot$|crawler|spider|scraper", re.IGNORECASE)
+_ROBOT_TERM = re.compile("bot|crawler|spider|scraper")  # far quicker to rule out
 _CRAWLER_LIST = "crawleruseragents/crawler-user-agents.json"
 _BROWSER = re.compile(r"Mozilla/\d\.\d \(|Opera/")
 _LITERAL = re.compile(r"(?:[^\\\[\](){}|^$*+?.]|\\\W)+")
 _ESCAPE = re.compile(r"\\(.)")
+_VARIABLE = re.compile(r"\\[\Wdsw]|\[[^]\\]+\]|\([^()[\\?]*\)|[.^$]")
+_WITHOUT_CHOICE = re.compile(r"[^]()[|?*+{\\]*")
 _ANYTHING = r"[\s\S]*"
 
 
@@ -74,16 +78,14 @@ def crawler_of(user_agent: str) -> Crawler | None:
         return None
     if known := _crawlers().find(user_agent):
         return known
+    if not _ROBOT_TERM.search(user_agent.lower()):
+        return None
     unlisted = (word for word in _WORD.findall(user_agent) if _ROBOT_WORD.search(word))
-    return next((Crawler(word[:LONGEST_NAME], "other") for word in unlisted), None)
+    return next((Crawler(word[:LONGEST_CRAWLER], "other") for word in unlisted), None)
 
 
 def is_declared(user_agent: str | None) -> bool:
     return user_agent is not None and claim_of(user_agent) is Claim.ROBOT
-
-
-def _is_mail_proxy(user_agent: str) -> bool:
-    return any(name in user_agent for name in MAIL_PROXIES)
 
 
 class _Listed(Struct):
@@ -92,7 +94,7 @@ class _Listed(Struct):
 
     def named(self, text: str) -> Crawler:
         kind = next((kind for tag, kind in _KINDS.items() if tag in self.tags), "other")
-        return Crawler(" ".join(_WORD.findall(text))[:LONGEST_NAME].strip(" .-"), kind)
+        return Crawler(" ".join(_WORD.findall(text))[:LONGEST_CRAWLER].strip(" .-"), kind)
 
 
 class _Patterns:
@@ -109,9 +111,8 @@ class _Patterns:
             MatchKind.LeftmostLongest,
             implementation=Implementation.ContiguousNFA,
         )
-        # Apart, each keeps the shortcut to its first letter, which an alternation loses.
         self._chains = [
-            (each, [re.compile(part) for part in _parts(each.pattern)])
+            (each, _hint(each.pattern), [re.compile(part) for part in _parts(each.pattern)])
             for each in crawlers
             if not _LITERAL.fullmatch(each.pattern)
         ]
@@ -120,7 +121,9 @@ class _Patterns:
         text = text.encode(errors="replace").decode()
         for index, start, end in self._words.find_matches_as_indexes(text):
             return self._literal[index].named(text[start:end])
-        for crawler, chain in self._chains:
+        for crawler, hint, chain in self._chains:
+            if hint not in text:
+                continue
             position = 0
             for part in chain:
                 if (found := part.search(text, position)) is None:
@@ -134,6 +137,16 @@ class _Patterns:
 def _parts(pattern: str) -> list[str]:
     parts = pattern.split(_ANYTHING)
     return parts if all(map(_LITERAL.fullmatch, parts)) else [pattern]
+
+
+def _hint(pattern: str) -> str:
+    r"""Text that every match holds, and that is quicker to look for; "" if none is plain.
+
+    >>> _hint(r"(^| )[sS]entry\/"), _hint("Chirp|gotosocial"), _hint("bots?"), _hint("(?i)bot")
+    ('entry', '', '', '')
+    """
+    pieces: list[str] = _VARIABLE.split(pattern)
+    return max(pieces, key=len) if _WITHOUT_CHOICE.fullmatch("".join(pieces)) else ""
 
 
 @cache

@@ -105,31 +105,32 @@ class Behaviour(Struct, array_like=True, gc=False):
     def add(self, request: Request) -> None:
         """Runs for every line of the log, so it is one flat function of plain counts."""
         resource, status = request.resource, request.status
-        if resource == _ROBOTS_TXT:
+        if resource is _ROBOTS_TXT:
             self.robots_txt += 1
             return
+        is_asset = resource in ASSETS
         if status in REFUSALS:
-            if resource not in ASSETS:
+            if not is_asset:
                 return
             status = 200  # asking for it was a browser's doing all the same
         path, directory, depth, is_icon, is_document = _path_facts(request.path)
         is_new = path not in self.paths
         time, referer = request.time, request.referer
-        if referer and time - self.end <= CALL_SECONDS and not (is_document or resource in ASSETS):
+        if referer and not (is_asset or is_document) and time - self.end <= CALL_SECONDS:
             self.calls += 1
         # A program that follows any link takes an API's answer as it takes a page.
         if request.page or (
-            resource == _API and status == 200 and not referer and request.method == "GET"
+            resource is _API and status == 200 and not referer and request.method == "GET"
         ):
             self._add_page(request, path, is_new)
-        elif resource in ASSETS:
+        elif is_asset:
             if is_icon:
                 self.icon = True
             if not self.pages:
                 self.assets_before_page += 1
             if referer:
                 self.referred_assets += 1
-                if resource == _IMAGE:
+                if resource is _IMAGE:
                     self.referred_images += 1
                 if time - self.page_time <= PROMPT_SECONDS:
                     self.prompt_assets += 1

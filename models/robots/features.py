@@ -68,6 +68,7 @@ FEATURES = {
     "network_browsed": 1,
 }
 _LAYOUT = struct.Struct(f"<{len(FEATURES)}f")
+_ROW = np.dtype(("<f4", len(FEATURES)))
 _SCALES = 1 / np.log1p(np.array(list(FEATURES.values()), dtype=np.float64))
 
 
@@ -153,7 +154,6 @@ def scale(snapshots: Sequence[bytes]) -> NDArray[np.float64]:
     """
     size = _LAYOUT.size
     packed = b"".join([row.ljust(size, b"\0")[:size] for row in snapshots])
-    rows = np.frombuffer(packed, "<f4").reshape(-1, len(FEATURES)).astype(np.float64)
-    np.log1p(rows, out=rows)
+    rows = np.log1p(np.frombuffer(packed, _ROW), dtype=np.float64)
     rows *= _SCALES
     return np.minimum(rows, 1.0, out=rows)

@@ -33,9 +33,9 @@ def parts(system: Array) -> tuple[Array, Array, Array]:
 def terms_of(rows: Array) -> Array:
     """One column of (x², x, 1) for each row of inputs."""
     count, inputs = rows.shape
-    terms = np.ones((2 * inputs + 1, count), rows.dtype)
-    terms[inputs:-1] = rows.T
+    terms = np.empty((2 * inputs + 1, count), rows.dtype)
     np.square(rows.T, out=terms[:inputs])
+    terms[inputs:-1], terms[-1] = rows.T, 1
     return terms
 
 

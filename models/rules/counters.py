@@ -1,6 +1,5 @@
 """The counters behind the rules. They suffice for any thresholds, so the log is never reread."""
 
-from collections import Counter
 from heapq import nlargest, nsmallest
 from operator import itemgetter
 from typing import NamedTuple
@@ -41,7 +40,7 @@ class Tally(Struct, array_like=True, gc=False):
     kept: int = 0  # its rules in the book
     time: int = 0  # of its last session
 
-    def add(self, followers: Counter[Pages], sign: int = 1) -> None:
+    def add(self, followers: dict[Pages, int], sign: int = 1) -> None:
         """Count one session, or take it back with a `sign` of -1."""
         self.sessions = max(0, self.sessions + sign)  # what is taken back may have been pruned
         for consequent, times in followers.items():

@@ -3,7 +3,6 @@
 A rule `A -(gap)-> C` says: after the run of pages A, skip `gap` pages, and the run C follows.
 """
 
-from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
 
@@ -18,16 +17,17 @@ def without_reloads(pages: Sequence[str]) -> Pages:
     return tuple(page for page, _ in groupby(pages))
 
 
-def patterns(pages: Pages, shape: Shape) -> dict[Pages, Counter[Pages]]:
+def patterns(pages: Pages, shape: Shape) -> dict[Pages, dict[Pages, int]]:
     """Each antecedent in `pages`, with how often each consequent follows it.
 
     >>> patterns(("a", "b", "c"), (1, 1, 1))
-    {('a',): Counter({('c',): 1}), ('b',): Counter(), ('c',): Counter()}
+    {('a',): {('c',): 1}, ('b',): {}, ('c',): {}}
     """
     before, gap, after = shape
-    found: dict[Pages, Counter[Pages]] = {}
+    found: dict[Pages, dict[Pages, int]] = {}
     for end in range(before, len(pages) + 1):
-        followers = found.setdefault(pages[end - before : end], Counter())
+        followers = found.setdefault(pages[end - before : end], {})
         if end + gap + after <= len(pages):
-            followers[pages[end + gap : end + gap + after]] += 1
+            consequent = pages[end + gap : end + gap + after]
+            followers[consequent] = followers.get(consequent, 0) + 1
     return found

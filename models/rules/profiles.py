@@ -1,7 +1,7 @@
 """Profiles: whose sessions a visitor's rules come from. Each group of sessions is a *cluster*."""
 
 from functools import lru_cache
-from ipaddress import ip_network
+from ipaddress import IPv4Address, IPv6Address, ip_network
 from typing import Annotated, Literal
 
 from msgspec import Meta, field
@@ -57,5 +57,10 @@ class Clusters:
             )
             rest = address.max_prefixlen - bits
             named = (name for network, name in self._networks if address in network)
-            unnamed = f"{type(address)(int(address) >> rest << rest)}/{bits}"
+            unnamed = _prefix(address.version, int(address) >> rest << rest, bits)
         return "clustered", next(named, unnamed)
+
+
+@lru_cache(1 << 12)
+def _prefix(version: int, start: int, bits: int) -> str:
+    return f"{IPv4Address(start) if version == 4 else IPv6Address(start)}/{bits}"

@@ -1,6 +1,5 @@
 """What the blend knows: the counters that a click adds to, and the sources that are asked."""
 
-from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -61,7 +60,11 @@ def asked(context: Context, cluster: str) -> Iterator[tuple[str, CountKey]]:
 
 def in_session(context: Context) -> dict[str, float]:
     """Where the visitor went from this page before, in the pages that the context holds."""
-    return dict(Counter(b for a, b in pairwise(context.recent) if a == context.page))
+    followers: dict[str, float] = {}
+    for before, after in pairwise(context.recent):
+        if before == context.page:
+            followers[after] = followers.get(after, 0) + 1
+    return followers
 
 
 def traits(context: Context) -> dict[str, list[str]]:

@@ -73,7 +73,7 @@ class Visitor(Struct, array_like=True, gc=False):
         if trail is None or not (
             time == trail.end or settings.admits(trail.start, trail.end, time)
         ):
-            robot = bool(request.user_agent and is_declared(request.user_agent))
+            robot = is_declared(request.user_agent)
             trail = self.trail = Trail(self._new_id(request, settings), time, time, robot)
         elif time > trail.end:
             trail.end = time

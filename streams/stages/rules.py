@@ -1,6 +1,5 @@
 """The rules stage: closed sessions and clicks in, changes to the rule book out."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
@@ -92,7 +91,8 @@ class Rules:
         keys = []
         for key, tally in self._fading.expire(now, self._settings.most_counters):
             _, who, _, shape, after = key
-            keys.append(key)
+            if _is_in_book(key, tally):
+                keys.append(key)
             self._progress.rules -= tally.kept
             if not after and self._first_sessions.peek((who, shape)):
                 self._first_sessions[who, shape] = None
@@ -136,7 +136,7 @@ class Rules:
             self._progress.rules += len(kept.rules) - tally.kept
             tally.kept = len(kept.rules)
             self._tallies[key] = tally
-        return kept if tally.sessions else None
+        return kept if tally.sessions and _is_in_book(key, tally) else None
 
     def _passes_filter(self, host: str, length: int) -> bool:
         sessions, pages = self._lengths[host] or (0, 0)
@@ -175,14 +175,21 @@ class Rules:
         self, clusters: list[Cluster], session: ClosedSession, shape: Shape, pages: Pages, sign: int
     ) -> None:
         found = patterns(pages, shape)
-        found[()] = Counter()
+        found[()] = {}
         keys = []
         for cluster in clusters:
             for antecedent, followers in found.items():
-                keys.append(key := (*cluster, session.host, shape, antecedent))
+                key = *cluster, session.host, shape, antecedent
                 tally = (known := self._tallies[key]) or Tally()
                 tally.add(followers, sign)
                 tally.time = max(tally.time, session.end)
                 if not known:
                     self._fading.add(key, tally)
+                if tally.followers or _is_in_book(key, tally):
+                    keys.append(key)
         self._changed.add(0, keys)
+
+
+def _is_in_book(key: RuleKey, tally: Tally) -> bool:
+    """The book has the antecedents that have rules, and each cluster's number of sessions."""
+    return tally.kept > 0 or not key[-1]

@@ -142,3 +142,11 @@ def test_rethresholding_touches_only_what_changed():
     bench.pipeline.rules.rethreshold(0)
     bench.feed(line(99 * HOUR, "/x", FAR, None)).flush()
     assert {key[-1] for key, _ in bench.pipeline.rules.rethreshold(0).rules} == {(), ("/x",)}
+
+
+def test_the_book_leaves_out_pages_that_nothing_followed():
+    bench = taught([("198.18.0.1", "ab")], "rules.profile=global")
+    assert letters(predicted(bench, "198.18.7.2", "a")) == "b"
+    keys = [key for key, _ in bench.restart().saved.scan(b"book.rules/")]
+    assert any(b'["/a"]' in key for key in keys)
+    assert not any(b'["/b"]' in key for key in keys)
