@@ -1,8 +1,8 @@
 """What a request asks for, and which page that is, as far as the settings and its target tell."""
 
 import re
-from fnmatch import translate
 
+from footfall.models.globs import any_of, check_globs
 from footfall.models.resources import Resource, resource_of
 from footfall.models.sections import Section
 
@@ -23,9 +23,7 @@ class PageSettings(Section, frozen=True):
     fragments: bool = True
 
     def __post_init__(self) -> None:
-        for pattern in *self.include, *self.exclude, *self.templates:
-            if not pattern.startswith(("/", "*")):
-                raise ValueError(f"{pattern!r} can match no path: start it with / or *")
+        check_globs([*self.include, *self.exclude, *self.templates])
         for template in self.templates:
             if any(len(_PLACEHOLDER.findall(part)) > 1 for part in template.split("/")):
                 raise ValueError(f"{template!r} has two placeholders between two slashes")
@@ -33,7 +31,7 @@ class PageSettings(Section, frozen=True):
 
 class Pages:
     def __init__(self, settings: PageSettings) -> None:
-        self._include, self._exclude = _globs(settings.include), _globs(settings.exclude)
+        self._include, self._exclude = any_of(settings.include), any_of(settings.exclude)
         self._kept = settings.keep_query
         self._templates = [(_template(each), each) for each in settings.templates]
 
@@ -58,9 +56,9 @@ class Pages:
 
     def _resource(self, path: str, query: str) -> Resource:
         resource = resource_of(path)
-        if self._exclude and self._exclude.match(path):
+        if self._exclude.match(path):
             return Resource.API if resource is Resource.PAGE else resource
-        if self._include and self._include.match(path) and path.startswith("/"):
+        if self._include.match(path) and path.startswith("/"):
             return Resource.PAGE
         return Resource.FEED if resource is Resource.PAGE and _is_feed(query) else resource
 
@@ -75,10 +73,6 @@ class Pages:
 
 def _is_feed(query: str) -> bool:
     return bool(query and _FEED_QUERY.search(query))
-
-
-def _globs(patterns: tuple[str, ...]) -> re.Pattern[str] | None:
-    return re.compile("|".join(map(translate, patterns))) if patterns else None
 
 
 def _template(template: str) -> re.Pattern[str]:

@@ -1,10 +1,10 @@
 """Which pages a browser may be told to fetch before anybody asks for them."""
 
 import re
-from fnmatch import fnmatchcase
 from urllib.parse import unquote
 
 from footfall.models.exports.settings import PrefetchSettings
+from footfall.models.globs import any_of
 from footfall.models.site.usage import VIEWERS, Usage
 
 NO_PURPOSE = (
@@ -32,7 +32,7 @@ def may_prefetch(page: str, usage: Usage | None, settings: PrefetchSettings) -> 
         and len(usage.viewers) >= VIEWERS
         and _LOCAL.fullmatch(page) is not None
         and not _ACTS.search(unquote(page))
-        and not any(fnmatchcase(page, pattern) for pattern in settings.exclude)
+        and not any_of(settings.exclude).match(page)
     )
 
 

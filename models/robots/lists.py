@@ -1,9 +1,8 @@
 """The user's own word on who is welcome."""
 
-import re
-from fnmatch import translate
 from typing import Literal
 
+from footfall.models.globs import any_of, check_globs
 from footfall.models.networks import Networks
 from footfall.models.sections import Section
 
@@ -19,9 +18,7 @@ class Entries(Section, frozen=True):
         Networks(self.networks)
         if not all(self.agents):
             raise ValueError("an empty text would match every user agent")
-        for pattern in self.paths:
-            if not pattern.startswith(("/", "*")):
-                raise ValueError(f"{pattern!r} can match no path: start it with / or *")
+        check_globs(self.paths)
 
 
 class ListSettings(Section, frozen=True):
@@ -33,7 +30,7 @@ class _List:
     def __init__(self, entries: Entries) -> None:
         self._networks = Networks(entries.networks)
         self._agents = [text.casefold() for text in entries.agents]
-        self.has_path = re.compile("|".join(map(translate, entries.paths)) or "(?!)").match
+        self.has_path = any_of(entries.paths).match
 
     def has_visitor(self, client: str, user_agent: str | None) -> bool:
         if self._agents and any(text in (user_agent or "").casefold() for text in self._agents):
@@ -46,9 +43,12 @@ class Lists:
 
     def __init__(self, settings: ListSettings) -> None:
         self._allow, self._deny = _List(settings.allow), _List(settings.deny)
+        self._is_empty = settings == ListSettings()
         self.has_paths = bool(settings.allow.paths or settings.deny.paths)
 
     def of_visitor(self, client: str, user_agent: str | None) -> Listing | None:
+        if self._is_empty:
+            return None
         if self._allow.has_visitor(client, user_agent):
             return "allow"
         return "deny" if self._deny.has_visitor(client, user_agent) else None

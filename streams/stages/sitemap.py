@@ -1,13 +1,13 @@
 """The site-map stage: people's closed sessions in; pages, links and searches kept."""
 
 from collections import defaultdict
-from fnmatch import fnmatchcase
 from functools import partial
 from itertools import groupby, pairwise
 from operator import itemgetter
 from pathlib import Path
 
 from footfall.models.clock import DAY
+from footfall.models.globs import any_of
 from footfall.models.rules.counts import expiry_of
 from footfall.models.sessions.closed import ClosedSession, PageView
 from footfall.models.site.advice import Survey
@@ -36,6 +36,7 @@ def usages_in(store: Store) -> Table[PageKey, Usage]:
 class SiteMap:
     def __init__(self, store: Store, settings: LinkSettings) -> None:
         self._settings = settings
+        self._content = any_of(settings.content)
         self._known = load_site(Path(settings.site)) if settings.site else None
         self._pages = Fading[PageKey, Usage](
             store, _TABLE, PageKey, Usage, lambda _, u: expiry_of(u.time, u.views, HALF_LIFE)
@@ -95,8 +96,8 @@ class SiteMap:
 
     def _is_target(self, page: str, stay: int | None) -> bool:
         """Nothing tells how long the last page was read, but the visitor looked no further."""
-        if content := self._settings.content:
-            return any(fnmatchcase(page, pattern) for pattern in content)
+        if self._settings.content:
+            return bool(self._content.match(page))
         return stay is None or stay > self._settings.reading_seconds
 
 

@@ -1,0 +1,19 @@
+"""Patterns of paths, as users write them in the settings."""
+
+import re
+from collections.abc import Iterable
+from fnmatch import translate
+
+
+def check_globs(patterns: Iterable[str]) -> None:
+    for pattern in patterns:
+        if not pattern.startswith(("/", "*")):
+            raise ValueError(f"{pattern!r} can match no path: start it with / or *")
+
+
+def any_of(patterns: Iterable[str]) -> re.Pattern[str]:
+    """
+    >>> bool(any_of(["/a/*", "*.pdf"]).match("/b.pdf")), bool(any_of([]).match("/"))
+    (True, False)
+    """
+    return re.compile("|".join(map(translate, patterns)) or "(?!)")
