@@ -64,6 +64,7 @@ def suggestions(surveys: Sequence[Survey], ants: AntSettings, top: int) -> list[
     """Over all sites. Each is simulated with every ant looking for its target."""
     found = [(finding, survey) for survey in surveys for finding in survey.findings]
     by_host = {survey.host: survey for survey in surveys}
+    time = max((usage.time for each in surveys for usage in each.usages.values()), default=0)
 
     @cache
     def before(host: str, target: str) -> Result:
@@ -88,7 +89,6 @@ def suggestions(surveys: Sequence[Survey], ants: AntSettings, top: int) -> list[
             survey.host or None,
         )
 
-    time = max((usage.time for each in surveys for usage in each.usages.values()), default=0)
     best = sorted(found, key=lambda pair: -pair[0].score)[:top]
     return [suggest(rank, *pair) for rank, pair in enumerate(best, 1)]
 

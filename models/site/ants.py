@@ -40,11 +40,9 @@ class Colony:
         self._dice = dice or np.random.default_rng(s.seed).random
         number = {page: n for n, page in enumerate(self.pages)}
         degrees = [len(links) for links in site.links.values()]
-        self.ants, self.steps, self.step = (
-            s.seconds // s.launch_seconds,
-            s.seconds // s.hop_seconds,
-            0,
-        )
+        self.ants = s.seconds // s.launch_seconds  # in each run
+        self.steps = s.seconds // s.hop_seconds
+        self.step = 0
         count, deepest = s.runs * self.ants, min(self.steps, len(number))
         if count * (len(number) + 4 * deepest + 100) + 40 * s.runs * sum(degrees) > MOST_BYTES:
             raise FootfallError(

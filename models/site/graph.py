@@ -38,14 +38,12 @@ class Site:
                 if to in usages and (exit.is_link or to in exits)
             }
         links = {page: _shares(exits) for page, exits in counts.items()}
-        readings = [u.reading_seconds / u.readings for u in usages.values() if u.readings]
-        usual = fmean(readings) if readings else Times().reading
+        readings = {p: mean for p, u in usages.items() if (mean := u.mean_reading) is not None}
+        usual = fmean(readings.values()) if readings else Times().reading
         times = {
-            page: Times(
-                u.load_seconds / u.views, u.reading_seconds / u.readings if u.readings else usual
-            )
-            for page, u in usages.items()
-            if u.views
+            page: Times(usage.load_seconds / usage.views, readings.get(page, usual))
+            for page, usage in usages.items()
+            if usage.views
         }
         busiest = max(usages, key=lambda page: sum(counts[page].values()))
         home = known.home if known else "/" if links.get("/") else busiest

@@ -59,6 +59,10 @@ class Usage(Struct, array_like=True, gc=False):
     entries: int = 0  # sessions that began here
     viewers: list[int] = []  # checksums of the first few clients that it was public to
 
+    @property
+    def mean_reading(self) -> float | None:
+        return self.reading_seconds / self.readings if self.readings else None
+
     def show_to(self, client: str) -> None:
         if len(self.viewers) < VIEWERS and (viewer := crc32(client.encode())) not in self.viewers:
             self.viewers.append(viewer)
