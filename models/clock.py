@@ -11,7 +11,8 @@ from msgspec import Struct
 
 from footfall.models.requests import Request
 
-HOUR = 3600
+MINUTE = 60
+HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 
 # A line this far ahead may be a wrong date, and believing it would close every session. The clock

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 # A page's own requests follow each other within this time. No reader is reliably as quick.
 LOADING_SECONDS = 2
-READING_SECONDS = 5
+PAUSE_SECONDS = 5
 
 # A fragment has this many votes, from changing networks, and this many for each one against.
 LEAST_VOTES = 8

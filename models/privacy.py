@@ -17,6 +17,11 @@ class PrivacySettings(Section, frozen=True):
         if 0 < len(self.key) < SHORTEST_KEY:
             raise ValueError(f"the key needs at least {SHORTEST_KEY} characters")
 
+    @property
+    def fingerprint(self) -> str:
+        """What a state keeps, to know the key again."""
+        return self.key and self.digest("key")
+
     def digest(self, text: str) -> str:
         key = blake2b(self.key.encode(errors="surrogateescape")).digest()
         return blake2b(text.encode(), digest_size=8, key=key).hexdigest()

@@ -15,9 +15,9 @@ def utc(time: int) -> datetime:
 class Record(Struct, gc=False):
     output: ClassVar[str]  # names its file or topic
 
-    def key(self) -> bytes:
+    def key(self) -> str:
         """On Kafka, records with the same key stay in order."""
-        return str(getattr(self, "client", "")).encode()
+        return getattr(self, "client", "")
 
 
 class SessionRecord(Record):

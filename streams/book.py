@@ -7,15 +7,16 @@ from footfall.models.rules.book import Book, BookChanges
 from footfall.models.rules.counters import RuleKey, RuleSet
 from footfall.models.rules.counts import CountKey, Counts
 from footfall.models.rules.weights import Weights
-from footfall.streams.store import Changes, Table
+from footfall.streams.store import Changes, Table, encoded
+
+_RULES, _COUNTS, _WEIGHTS = "book.rules", "book.counts", "book.weights"
 
 
 class StoredBook:
     def __init__(self, table: Callable[[str, Any, Any], Table[Any, Any]]) -> None:
-        self._rules = table("book.rules", RuleKey, RuleSet)
-        self._counts = table("book.counts", CountKey, Counts)
-        self._weights = table("book.weights", str, Weights)
-        self.tables = self._rules, self._counts, self._weights
+        self._rules = table(_RULES, RuleKey, RuleSet)
+        self._counts = table(_COUNTS, CountKey, Counts)
+        self._weights = table(_WEIGHTS, str, Weights)
         self.reader = Book(
             self._rules.peek, self._counts.peek, lambda: self._weights.peek("") or Weights()
         )
@@ -25,6 +26,11 @@ class StoredBook:
         self._counts.update(changes.counts)
         self._weights[""] = changes.weights
 
-    def encode(self, changes: BookChanges) -> Changes:
-        entries = self._rules.encode(changes.rules) | self._counts.encode(changes.counts)
-        return entries | self._weights.encode([("", changes.weights)])
+    def refresh(self) -> None:
+        for table in self._rules, self._counts, self._weights:
+            table.refresh()
+
+
+def book_changes(changes: BookChanges) -> Changes:
+    entries = encoded(_RULES, changes.rules) | encoded(_COUNTS, changes.counts)
+    return entries | encoded(_WEIGHTS, [("", changes.weights)])

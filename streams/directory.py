@@ -16,6 +16,7 @@ from footfall.streams.store import FORMAT_VERSION, Saved
 FORMAT_FILE = "FORMAT"
 EMBEDDED = "db"  # a worker has a database for each of its tasks instead, named after it
 SCRATCH = "scratch-"  # starts the name of a folder that only a crash leaves behind
+_SHELVED = ".shelved"
 
 
 @contextmanager
@@ -53,13 +54,24 @@ def open_state(directory: Path | None) -> Iterator[Database]:
         yield stack.enter_context(closing(Database(path / EMBEDDED, durable=bool(directory))))
 
 
+def shelve(task: Path) -> None:
+    """Another worker has this task. Its folder must answer no more, but may speed a return."""
+    if task.exists():
+        task.rename(task.with_suffix(_SHELVED))
+
+
+def unshelve(task: Path) -> None:
+    if (shelved := task.with_suffix(_SHELVED)).exists():
+        shelved.rename(task)
+
+
 def read_state(directory: Path, task: str) -> Saved:
     """As of the last commit, of a run or else of a worker's `task`. Neither is disturbed."""
     return _read(directory, task, [directory / task])[0]
 
 
 def read_states(directory: Path, stage: str) -> list[Saved]:
-    """Likewise, but one for each partition of the `stage` that the worker has run."""
+    """Likewise, but one for each partition of the `stage` that the worker has."""
     tasks = sorted(directory.glob(f"{stage}-*"))
     return _read(directory, stage, [task for task in tasks if not task.suffix])
 
@@ -72,7 +84,10 @@ def _read(directory: Path, name: str, tasks: list[Path]) -> list[Saved]:
         return [Database(directory / EMBEDDED, read_only=True)]
     if found := [task for task in tasks if task.exists()]:
         return [Parts(Database(task, read_only=True)) for task in found]
-    raise FootfallError(f"the worker of {directory} has never run {name}; try another worker's")
+    raise FootfallError(
+        f"{directory} has no {name}, because another worker has that task or this one runs with "
+        "--no-copies; try another worker's directory"
+    )
 
 
 def _check_format(directory: Path) -> None:

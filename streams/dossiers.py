@@ -1,7 +1,6 @@
 """One client's sessions and their verdicts, from logs or from a state."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 
@@ -13,12 +12,9 @@ from footfall.models.robots.features import unpack
 from footfall.models.robots.neighbours import Address, Judged
 from footfall.models.sessions.open import Session
 from footfall.models.sessions.visitors import Visitor
-from footfall.streams.database import Database
-from footfall.streams.directory import open_state, read_states
-from footfall.streams.embedded.runner import Runner
+from footfall.streams.directory import read_states
+from footfall.streams.embedded.replay import settled_parts
 from footfall.streams.settings import Settings
-from footfall.streams.sources.feed import Inputs
-from footfall.streams.stages.settled import Settled
 from footfall.streams.stages.visitors import Headway
 from footfall.streams.store import Store
 
@@ -48,20 +44,19 @@ class Account(Struct, kw_only=True):
 
 def from_logs(client: str, logs: Sequence[Path], settings: Settings) -> list[Account]:
     """All of its sessions. Every line is read, since its neighbours bear on its verdicts."""
-    with open_state(None) as database, closing(_Inquiry(database, settings, client)) as inquiry:
-        with closing(inquiry.open(Inputs(logs))) as feed:
-            for batch in feed:
-                inquiry.take(batch)
-        if feed.problems:
-            raise FootfallError("; ".join(feed.problems))
-        inquiry.finish(flush=True)
-    accounts = [_account(each, inquiry.snapshots[each.session]) for each in inquiry.verdicts]
+    verdicts: list[Verdict] = []
+    snapshots: dict[str, bytes] = {}
+    for settled in settled_parts(logs, settings):
+        verdicts.extend(each for each in settled.verdicts if each.final and each.client == client)
+        snapshots.update({e.id: e.features for e in settled.closed if e.client == client})
+
+    accounts = [_account(each, snapshots[each.session]) for each in verdicts]
     return sorted(accounts, key=lambda account: account.start)
 
 
 def from_state(client: str, directory: Path, settings: Settings) -> list[Account]:
     """Its last few sessions, and all that are open."""
-    key = settings.privacy.key and settings.privacy.digest("key")
+    key = settings.privacy.fingerprint
     accounts: list[Account] = []
     for store in map(Store, read_states(directory, "visitors")):
         if store.cell("visitors", Headway).key not in (None, key):
@@ -70,24 +65,6 @@ def from_state(client: str, directory: Path, settings: Settings) -> list[Account
             )
         accounts += _remembered(client, store)
     return sorted(accounts, key=lambda account: account.start)
-
-
-class _Inquiry(Runner):
-    """A run that writes nothing, and keeps what concerns one client."""
-
-    def __init__(self, database: Database, settings: Settings, client: str) -> None:
-        self.verdicts: list[Verdict] = []
-        self.snapshots: dict[str, bytes] = {}
-        self._client = client
-        super().__init__(database, settings)
-        self.pipeline.watchers.append(self._watch)
-
-    def _watch(self, settled: Settled) -> None:
-        client = self._client
-        self.verdicts += [each for each in settled.verdicts if each.final and each.client == client]
-        self.snapshots |= {
-            each.id: each.features for each in settled.closed if each.client == client
-        }
 
 
 def _remembered(client: str, store: Store) -> Iterator[Account]:

@@ -15,9 +15,9 @@ class _Header(Struct):
     format: int
 
 
-def load_model(path: Path | None) -> RobotModel:
-    """The model in a file, or the shipped one for None."""
-    source = path or files("footfall.models.robots") / "default.json"
+def load_model(path: Path | str = "") -> RobotModel:
+    """The model in a file, or else the shipped one."""
+    source = Path(path) if path else files("footfall.models.robots") / "default.json"
     try:
         content = source.read_bytes()
         if (found := json.decode(content, type=_Header).format) > FORMAT:

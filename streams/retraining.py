@@ -4,7 +4,6 @@ A job is fixed by the log time at which it starts. Until its result is adopted t
 the state, so a restart simply runs it again.
 """
 
-from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
@@ -67,7 +66,7 @@ def current_model(saved: Saved) -> RobotModel:
     versions = Versions(store)
     if versions.adoptions:
         return versions.find(versions.adoptions[-1].version)[0]
-    return _own_models(store).peek("current") or load_model(None)
+    return _own_models(store).peek("current") or load_model()
 
 
 def _own_models(store: Store) -> Table[str, RobotModel]:
@@ -89,7 +88,7 @@ class Retraining:
         self._models = _own_models(store)
         self._versions = Versions(store)
         self._trainer: Trainer | None = None
-        given = load_model(Path(settings.model) if settings.model else None)
+        given = load_model(settings.model)
         if settings.model and given.version != self._schedule.origin:
             self._schedule.origin = given.version
             self._start_from(None)

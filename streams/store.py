@@ -32,6 +32,14 @@ class Saved(Protocol):
     def scan(self, prefix: bytes) -> Iterator[tuple[bytes, bytes]]: ...
 
 
+def encoded(table: str, entries: Iterable[tuple[object, object]]) -> Changes:
+    prefix = f"{table}/".encode()
+    return {
+        prefix + _encode_key(key): None if value is None else _encode_value(value)
+        for key, value in entries
+    }
+
+
 class Table(dict[K, V | None], Generic[K, V]):
     """`table[key]` is the value or None, to be changed in place; `table[key] = None` deletes.
 
@@ -41,7 +49,7 @@ class Table(dict[K, V | None], Generic[K, V]):
 
     def __init__(self, saved: Saved, name: str, key_type: Any, value_type: type[V]) -> None:
         self._saved = saved
-        self._prefix = f"{name}/".encode()
+        self._name, self._prefix = name, f"{name}/".encode()
         self._decode_key: Callable[[bytes], K] = msgspec.json.Decoder(key_type).decode
         self._decode_value = msgspec.msgpack.Decoder(value_type).decode
         self._cache: dict[K, V | None] = {}
@@ -62,11 +70,13 @@ class Table(dict[K, V | None], Generic[K, V]):
         """The value, for reading only."""
         if key in self:
             return self[key]
-        if key not in self._cache:
-            if len(self._cache) >= self.most_cached:
-                self._cache.clear()
-            self._cache[key] = self._load(key)
-        return self._cache[key]
+        cache = self._cache
+        if key in cache:
+            return cache[key]
+        if len(cache) >= self.most_cached:
+            cache.clear()
+        value = cache[key] = self._load(key)
+        return value
 
     def scan(self, *leading: object) -> Iterator[tuple[K, V]]:
         """The committed entries; of a table with tuples for keys, those that start so."""
@@ -74,15 +84,8 @@ class Table(dict[K, V | None], Generic[K, V]):
         for key, value in self._saved.scan(prefix):
             yield self._decode_key(key[len(self._prefix) :]), self._decode_value(value)
 
-    def encode(self, entries: Iterable[tuple[K, V | None]]) -> Changes:
-        prefix = self._prefix
-        return {
-            prefix + _encode_key(key): None if value is None else _encode_value(value)
-            for key, value in entries
-        }
-
     def changes(self) -> Changes:
-        changes = self.encode(self.items())
+        changes = encoded(self._name, self.items())
         if len(self._cache) + len(self) > self.most_cached:
             self._cache.clear()
         else:

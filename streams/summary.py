@@ -30,6 +30,7 @@ class Status:
     model: RobotModel | None = None
     firing: list[Alert] | None = None
     consumer_lag: dict[str, int] = field(default_factory=dict)  # messages, by stage
+    keeps_copies: bool = True  # a worker that does not will never have a view
     view: View | None = None
 
 

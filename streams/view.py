@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 from msgspec.structs import replace
 
 from footfall.models.census.totals import Totals
-from footfall.models.exports.blocklist import Blocklist
+from footfall.models.exports.blocklist import Blocklist, misspellings
 from footfall.models.exports.conduct import BlockEntry, Standing
 from footfall.models.exports.prefetch import may_prefetch
 from footfall.models.records import Alert, Next
@@ -16,10 +16,10 @@ from footfall.models.rules.context import Context
 from footfall.models.rules.predictor import Predictor
 from footfall.models.site.advice import Survey
 from footfall.streams.book import StoredBook
-from footfall.streams.directory import read_state, read_states
+from footfall.streams.directory import EMBEDDED, read_state, read_states
 from footfall.streams.policy import policy_in
 from footfall.streams.settings import Settings
-from footfall.streams.stages.census import Census
+from footfall.streams.stages.census import Census, totals_in
 from footfall.streams.stages.roster import Roster
 from footfall.streams.stages.sitemap import SiteMap, usages_in
 from footfall.streams.stages.traffic import Traffic
@@ -27,8 +27,8 @@ from footfall.streams.store import Saved, Store
 
 # Enough next pages that some are left when the unsafe ones are taken out.
 CANDIDATES = 20
-# With a number, names a worker's copy of a partition of the site stage.
-SITE_COPY = "site-copy"
+# The folders of a worker's copies of two stages. Each of the site's partitions adds its number.
+SITE_COPY, TRAFFIC_COPY = "site-copy", "traffic-copy"
 
 
 class View(NamedTuple):
@@ -38,19 +38,27 @@ class View(NamedTuple):
     settings: Settings
 
     @classmethod
+    def of_run(cls, saved: Saved, settings: Settings) -> Self:
+        """The embedded runner keeps every stage in one database."""
+        return cls([saved], saved, saved, settings)
+
+    @classmethod
     def of_directory(cls, directory: Path, settings: Settings) -> Self:
-        """A run's, or any worker's."""
+        """A run's, or that of any worker that keeps copies."""
         sites = read_states(directory, SITE_COPY)
-        traffic, book = (read_state(directory, name) for name in ("traffic", "rulebook"))
-        return cls(sites, traffic, book, policy_in(Store(sites[0])).under(settings))
+        settings = policy_in(Store(sites[0])).under(settings)
+        if (directory / EMBEDDED).exists():
+            return cls.of_run(sites[0], settings)
+        traffic, book = (read_state(directory, name) for name in (TRAFFIC_COPY, "rulebook"))
+        return cls(sites, traffic, book, settings)
 
     def censuses(self) -> list[Census]:
         return [Census(Store(site)) for site in self.sites]
 
     def totals(self) -> Totals:
         totals = Totals()
-        for census in self.censuses():
-            totals.add(census.totals)
+        for site in self.sites:
+            totals.add(totals_in(Store(site)))
         return totals
 
     def slots(self) -> dict[int, list[int]]:
@@ -63,7 +71,10 @@ class View(NamedTuple):
 
     def alerts(self) -> list[Alert]:
         """The last ones, oldest first."""
-        return Traffic(Store(self.traffic), self.settings.alerts).alerts
+        return self._traffic().alerts
+
+    def firing(self) -> list[Alert]:
+        return self._traffic().firing
 
     def surveys(self) -> list[Survey]:
         return SiteMap(Store(self.sites[0]), self.settings.links).surveys()
@@ -77,7 +88,7 @@ class View(NamedTuple):
 
     def mail_proxies(self) -> set[str]:
         """Their user agents."""
-        signs = Traffic(Store(self.traffic), self.settings.alerts).signs
+        signs = self._traffic().signs
         return {agent for (_, agent), sign in signs.items() if sign.meaning == "mail_proxy"}
 
     def entries(self) -> list[BlockEntry]:
@@ -96,6 +107,10 @@ class View(NamedTuple):
             settings.lists.allow,
             settings.proxies.trusted,
         )
+
+    def policy_warnings(self) -> list[str]:
+        export = self.settings.export
+        return list(misspellings(self.entries(), export)) if export.actors else []
 
     def predict(self, host: str, page: str, client: str = "", visitor: str = "") -> list[Next]:
         """As for the first page of a session. Without a client, from everybody's clicks alone."""
@@ -117,6 +132,9 @@ class View(NamedTuple):
         pages = (entry.pages[0] for entry in predicted if entry.is_next_page)
         safe = [each for each in pages if may_prefetch(each, usages.peek((host, each)), prefetch)]
         return safe[: prefetch.top]
+
+    def _traffic(self) -> Traffic:
+        return Traffic(Store(self.traffic), self.settings.alerts)
 
     def _rosters(self) -> Iterator[Roster]:
         return (Roster(Store(site), self.settings.export) for site in self.sites)

@@ -52,13 +52,16 @@ class Broker:
 
 
 class Worker:
-    def __init__(self, cluster, name, command):
+    def __init__(self, cluster, name, command, flags):
         self.state, self.port = cluster.folder / name, free_port()
         self.log = cluster.folder / f"{name}.log"
         options = ["--broker", cluster.broker, "--state", self.state, "--port", str(self.port)]
         with self.log.open("a") as log:
             self.process = subprocess.Popen(
-                [*command, "worker", *options, *cluster.options], stderr=log, cwd=ROOT
+                [*command, "worker", *options, *flags, *cluster.options],
+                stderr=log,
+                cwd=ROOT,
+                process_group=0,
             )
 
     def get(self, path):
@@ -88,8 +91,8 @@ class Cluster:
     def set(self, *assignments):
         self.options += [f"--set={assignment}" for assignment in assignments]
 
-    def start(self, name="a", command=FOOTFALL):
-        self.workers.append(Worker(self, name, command))
+    def start(self, name="a", command=FOOTFALL, flags=()):
+        self.workers.append(Worker(self, name, command, flags))
         return self.workers[-1]
 
     def send(self, *arguments, lines=()):

@@ -10,6 +10,7 @@ from msgspec.structs import asdict
 from footfall.models.census.costs import SLOT, Cost
 from footfall.models.census.notices import Party
 from footfall.models.census.totals import Robots
+from footfall.models.exports.blocklist import safe_name
 from footfall.models.site.advice import Survey
 from footfall.streams.heaviest import Costly, Heaviest, joined
 from footfall.streams.view import View
@@ -50,7 +51,7 @@ def report(view: View, warnings: Sequence[str] = ()) -> Data:
             "kind": kind,
             "addresses": crowd and min(crowd.size, max(each.sessions, len(crowd.seen))),
             "shares": [signature[0], _text(signature[1])] if signature else None,
-            "action": actions.get(name),
+            "action": actions.get(safe_name(name)) if name else None,
         }
 
     return {
@@ -162,7 +163,7 @@ def _people(surveys: list[Survey]) -> Data:
                 "name": named(survey, name),
                 "views": usage.views,
                 "entries": usage.entries,
-                "reading": usage.reading_seconds / usage.readings if usage.readings else None,
+                "reading": usage.mean_reading,
                 "next": [[_text(to), count / total] for to, count in exits.most_common(3)],
             }
         )

@@ -12,14 +12,16 @@ from footfall.models.errors import FootfallError
 from footfall.models.records import Estimate
 from footfall.models.site.advice import Survey
 from footfall.streams.collector import spare_the_collector
-from footfall.streams.directory import read_states
 from footfall.streams.embedded.replay import state_after
 from footfall.streams.settings import Settings
 from footfall.streams.sources.feed import Inputs
-from footfall.streams.stages.sitemap import SiteMap
-from footfall.streams.store import Store
-from footfall.streams.view import SITE_COPY
-from footfall.tools.options import DIRECTORY, FILE, optional_logs_argument, with_log_settings
+from footfall.streams.view import View
+from footfall.tools.options import (
+    DIRECTORY,
+    FILE,
+    optional_logs_argument,
+    with_log_settings,
+)
 from footfall.tools.terminal import warn
 
 Surveys = Callable[[], list[Survey]]
@@ -69,8 +71,8 @@ def shown(figure: Estimate | None, scale: float = 1, *, is_change: bool = False)
 
 def _mined(logs: tuple[Path, ...], state: Path | None, settings: Settings) -> list[Survey]:
     if state:
-        return SiteMap(Store(read_states(state, SITE_COPY)[0]), settings.links).surveys()
+        return View.of_directory(state, settings).surveys()
     Inputs(logs).check()
     spare_the_collector()
     with state_after(logs, settings, warn) as saved:
-        return SiteMap(Store(saved), settings.links).surveys()
+        return View.of_run(saved, settings).surveys()

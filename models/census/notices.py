@@ -8,9 +8,10 @@ from typing import Self
 
 from msgspec import Struct
 
-from footfall.models.census.costs import SLOT, Bill, Cost
+from footfall.models.census.costs import SLOT, Bill, Cost, Prefetches
 from footfall.models.records import Reject
 from footfall.models.requests import Request
+from footfall.models.sessions.closed import Clicks, ClosedSession
 from footfall.models.traffic.signs import Signature
 
 # Enough of a rejected line to recognise it.
@@ -70,6 +71,21 @@ class Notice(Struct, array_like=True, gc=False, tag=3):
     rendered: bool
     browsed: bool
     listed: str | None
+
+
+class Outcomes(Struct, array_like=True, gc=False, tag=6):
+    """How the predictions and prefetches of some sessions fared."""
+
+    clicks: Clicks
+    prefetches: Prefetches
+
+    @classmethod
+    def of(cls, sessions: list[ClosedSession]) -> Self:
+        outcomes = cls(Clicks(), Prefetches())
+        for session in sessions:
+            outcomes.clicks.add(session.clicks)
+            outcomes.prefetches.add(session.prefetches)
+        return outcomes
 
 
 class Tick(Struct, array_like=True, gc=False, tag=5):

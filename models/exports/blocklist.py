@@ -1,7 +1,8 @@
 """The entries that are in force, under the user's policy."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from difflib import get_close_matches
 from ipaddress import ip_network
 from typing import NamedTuple
 
@@ -13,6 +14,8 @@ from footfall.models.robots.lists import Entries
 
 # nginx tries each of them in turn, for every request.
 MOST_AGENTS = 500
+# By difflib's measure: a slip or two in a name, but not Googlebot-News beside Googlebot.
+ALIKE = 0.8
 
 _UNSAFE = re.compile(r"[^A-Za-z0-9._]+")
 
@@ -35,7 +38,6 @@ class Blocklist:
         allowed: Entries,
         proxies: tuple[str, ...],
     ) -> None:
-        self.now = now
         names = *NAMED, *proxies, *allowed.networks
         networks = (each for name in names for each in NAMED.get(name, name).split())
         self.spared_networks = sorted({str(ip_network(each, strict=False)) for each in networks})
@@ -73,13 +75,27 @@ class Blocklist:
         return "%" not in entry.value and str(network.network_address) not in self._spared
 
 
+def misspellings(entries: Iterable[BlockEntry], settings: ExportSettings) -> Iterator[str]:
+    """Warnings. A name that is like no known actor's gets none: its robot may be yet to come."""
+    known = {entry.actor.lower(): entry.actor for entry in entries}
+    unnamed = known.keys() - {name.lower() for name in settings.actors}
+    for name in settings.actors:
+        if name.lower() not in known:
+            for near in get_close_matches(name.lower(), unnamed, 1, ALIKE):
+                yield f"export.actors: no robot goes by {name}; did you mean {known[near]}?"
+
+
+def safe_name(actor: str) -> str:
+    return _UNSAFE.sub("-", actor).strip("-") or "unnamed"
+
+
 def _listed(entry: BlockEntry, settings: ExportSettings) -> Listed:
     # Whatever name a scanner or an impostor claims, it gets neither that policy nor that limit.
     if entry.scope == "address" and not (entry.kind == "disguised" and entry.actor):
         action, actor = settings.action(entry.kind, ""), f"{entry.kind}:{entry.value}"
     else:
         action = settings.action(entry.kind, entry.actor)
-        actor = _UNSAFE.sub("-", entry.actor).strip("-") or "unnamed"
+        actor = safe_name(entry.actor)
     return Listed(entry.scope, entry.value, action, actor, entry.kind, entry.until)
 
 

@@ -58,7 +58,7 @@ class Address(Struct, array_like=True, gc=False):
     probes: int = 0  # their weight
     probed: int = 0  # the time of the last
     agents: tuple[int, ...] = ()  # checksums of its latest user agents
-    person_at: int = 0  # when it last showed a page as a person's browser does
+    spare: int = 0  # holds its place in the stored array
     recent: list[Judged] = []
 
     def probes_at(self, time: int) -> int:
@@ -72,8 +72,13 @@ class Address(Struct, array_like=True, gc=False):
             self.agents = (*self.agents[1 - MOST_AGENTS :], agent)
 
     def note(self, judged: Judged) -> None:
-        others = [each for each in self.recent if each.session != judged.session]
-        self.recent = [*others[1 - RECENT_SESSIONS :], judged]
+        recent = self.recent
+        for each in recent:
+            if each.session == judged.session:
+                recent.remove(each)
+                break
+        recent.append(judged)
+        del recent[:-RECENT_SESSIONS]
 
 
 class Entrance(Struct, array_like=True, gc=False):
@@ -105,7 +110,7 @@ class Host(Struct, array_like=True, gc=False):
         """Scrapers forge referers too, so a fifth is enough. An editor's own pages are less."""
         if len(self.readers) < 10:
             return self.has_rendered
-        return 5 * sum(self.readers) >= len(self.readers)
+        return 5 * self.readers.count(True) >= len(self.readers)
 
     def add_reader(self, network: str, rendered: bool) -> None:
         if network != self.last_reader:

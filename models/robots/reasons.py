@@ -5,10 +5,13 @@ its firing-weighted slope, times how far the session lies from the middle of the
 The features that push hardest towards the session's side are put into words.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from msgspec import Struct
 
 from footfall.models.robots.features import FEATURES, scale, unpack
-from footfall.models.robots.fuzzy import terms_of
+from footfall.models.robots.fuzzy import Array, terms_of
 from footfall.models.robots.model import RobotModel, as_scores
 from footfall.models.robots.wordings import OF_PEOPLE, OF_ROBOTS, Wording, in_general
 
@@ -16,33 +19,37 @@ MOST_REASONS = 3
 # A smaller part of the score would not be worth an operator's time.
 LEAST_PUSH = 0.005
 # The last bits of a matrix product depend on how many rows it has, and must not settle a tie.
-DECIMALS = 6
+PRECISION = 1e6
 
 _WORDINGS = [[side.get(name) for name in FEATURES] for side in (OF_PEOPLE, OF_ROBOTS)]
 
 
-class Appraisal:
-    """A model's scores for some snapshots, and on demand the reasons for one of them."""
+class Appraisal(Struct, gc=False):
+    """A model's score for a snapshot, and on demand the reasons for it."""
 
-    def __init__(self, model: RobotModel, snapshots: Sequence[bytes]) -> None:
-        self._model, self._snapshots = model, snapshots
-        self._rows = scale(snapshots)
-        terms = terms_of(self._rows)
-        self._firings = model.sugeno.firings(terms)
-        self.scores = as_scores(model.sugeno.weighed(terms, self._firings))
+    model: RobotModel
+    snapshot: bytes
+    score: float
+    scaled: Array
+    firings: Array
 
-    def reasons(self, row: int, *, as_robot: bool) -> tuple[str, ...]:
+    def reasons(self, *, as_robot: bool) -> tuple[str, ...]:
         """The strongest first, each on another topic."""
-        firings = self._firings[:, row]
-        pushes = (firings @ self._model.slopes) * (self._rows[row] - self._model.middle)
-        pushes *= (1 if as_robot else -1) / sum(firings.tolist())
-        ranked = sorted(
-            (-round(push, DECIMALS), column)
-            for column, push in enumerate(pushes.tolist())
-            if push >= LEAST_PUSH
-        )
-        wordings = [_WORDINGS[as_robot][column] for _, column in ranked]
-        return _worded(unpack(self._snapshots[row]), wordings)
+        pushes = (self.firings @ self.model.slopes) * (self.scaled - self.model.middle)
+        pushes *= (1 if as_robot else -1) / sum(self.firings.tolist())
+        ranked = np.rint(pushes * -PRECISION).argsort(kind="stable").tolist()
+        strengths, wordings = pushes.tolist(), _WORDINGS[as_robot]
+        strong = [wordings[column] for column in ranked if strengths[column] >= LEAST_PUSH]
+        return _worded(unpack(self.snapshot), strong)
+
+
+def appraise(model: RobotModel, snapshots: Sequence[bytes]) -> Iterator[Appraisal]:
+    """All in one pass through the model, when the first is asked for."""
+    rows = scale(snapshots)
+    terms = terms_of(rows)
+    firings = model.sugeno.firings(terms)
+    for row, score in enumerate(as_scores(model.sugeno.weighed(terms, firings))):
+        yield Appraisal(model, snapshots[row], score, rows[row], firings[:, row])
 
 
 def _worded(values: dict[str, float], wordings: list[Wording | None]) -> tuple[str, ...]:

@@ -2,10 +2,12 @@
 
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Meta
+
+from footfall.models.sections import Section
 
 
-class RobotSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class RobotSettings(Section, frozen=True):
     model: str = ""  # a file to start from; blank for the shipped model
     pin: str = ""  # the version of a model in the state, to use in place of any newer
     retrain: bool = True

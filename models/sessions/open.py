@@ -27,7 +27,7 @@ BYTES_A_SECOND = 200_000
 
 
 class Session(Struct, array_like=True, gc=False):
-    """An open session. Its size is bounded, however many requests it has."""
+    """Its size is bounded, however many requests it has. Add new fields at the end."""
 
     id: str
     visitor: str
@@ -53,10 +53,11 @@ class Session(Struct, array_like=True, gc=False):
     bill: Bill = field(default_factory=Bill)
     prefetches: Prefetches | None = None
     listed: Listing | None = None
-    looks: int = 0  # how it has been counted in the minutes so far
+    looks: int = 0  # a bit for each Look that the minutes have counted
     held_until: int = 0  # a session fed by late lines waits for more of them
     referer: str = ""  # of its last request that had one, or the path of its last page
     held_clicks: list[Click] = []  # that wait for its verdict
+    person_in: int = 0  # the start of the last minute that counted it among the people
 
     @classmethod
     def opened_by(cls, request: Request, id: str) -> "Session":

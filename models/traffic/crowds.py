@@ -35,6 +35,7 @@ class Crowd(Struct, array_like=True, gc=False):
             self.add(checksum, time)
 
     def forget(self, before: int) -> None:
-        self.seen = {checksum: time for checksum, time in self.seen.items() if time >= before}
+        if self.seen:
+            self.seen = {checksum: time for checksum, time in self.seen.items() if time >= before}
         if len(self.seen) < MOST_KEPT // 8:
             self.stride = max(1, self.stride // 2) if self.seen else 1

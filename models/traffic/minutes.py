@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from msgspec import Struct, field
 
-MINUTE = 60
+from footfall.models.clock import MINUTE
+
 HALF = MINUTE // 2
 
 # Of agents, networks and paths each, by requests and again by bytes. An alert names five.

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 
 from msgspec import Struct, field
 
-from footfall.models.clock import HOUR
+from footfall.models.clock import HOUR, MINUTE
 from footfall.models.records import Alert, Culprit, Top, utc
 from footfall.models.traffic.levels import Level
-from footfall.models.traffic.minutes import HALF, MINUTE, Load, Minute, Tops, largest
+from footfall.models.traffic.minutes import HALF, Load, Minute, Tops, largest
 from footfall.models.traffic.settings import AlertSettings
 
 KIND = "robot_spike"

@@ -68,10 +68,10 @@ class Aide:
             self._ask(batch, commit=False)
         return self._decoded(answer).taken if answer else None
 
-    def changes(self) -> Changes:
-        """Of the site stage. Swap the last batch for none first."""
+    def changes_with(self, store: Store) -> Changes:
+        """Of the site stage and of the store, gathered at once. Swap the last batch out first."""
         self._ask([], commit=True)
-        return self._decoded(self._receive()).changes
+        return store.changes() | self._decoded(self._receive()).changes
 
     def close(self) -> None:
         self._child.kill()

@@ -15,7 +15,6 @@ from footfall.models.clock import END_OF_TIME, Clock
 from footfall.models.records import Prediction, Record, Verdict
 from footfall.models.requests import Request
 from footfall.models.sessions.closed import ClosedSession
-from footfall.models.traffic.signs import Sign, Signature
 from footfall.streams.book import StoredBook
 from footfall.streams.embedded.aide import Aide
 from footfall.streams.retraining import Retraining
@@ -50,7 +49,6 @@ class Pipeline:
         self.clock = store.cell("clock", Clock)
         self._runs = store.cell("queue", _Queue).runs
         self.book = StoredBook(store.table)
-        self._signs = store.table("signs", Signature, Sign)
         self._training = Training(store, settings.robots)
         self._retraining = Retraining(store, self._training, settings.robots)
         self.rules = Rules(store, settings.rules)
@@ -58,7 +56,7 @@ class Pipeline:
         self.site: Site | Aide = Site(store, settings)
         self.traffic = Traffic(store, settings.alerts)
         self.visitors = Visitors(
-            store, settings, self.book.reader, self._signs, self._retraining.model
+            store, settings, self.book.reader, self.traffic.signs, self._retraining.model
         )
         self._predictions: list[Prediction] = []
         self._verdicts: list[Verdict] = []
@@ -109,9 +107,7 @@ class Pipeline:
                 self._pause()
 
     def _learn(self, settled: Settled, until: int) -> None:
-        alerts, signs = self.traffic.take(settled.minutes, until)
-        self._emit(alerts)
-        self._signs.update(signs)
+        self._emit(self.traffic.take(settled.minutes, until).alerts)
         self.rules.learn(settled.lessons)
         self._training.add(settled.examples)
         for watcher in self.watchers:

@@ -6,7 +6,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Self
 
-from footfall.models.errors import FootfallError
+from msgspec.structs import replace
+
 from footfall.models.records import Record
 from footfall.models.requests import Request
 from footfall.models.sessions.closed import ClosedSession
@@ -15,6 +16,7 @@ from footfall.streams.embedded.pipeline import Pipeline
 from footfall.streams.embedded.runner import Runner
 from footfall.streams.settings import Settings
 from footfall.streams.sources.feed import Inputs
+from footfall.streams.stages.settled import Settled
 from footfall.streams.store import Saved, Store
 from footfall.streams.view import View
 
@@ -29,9 +31,9 @@ class Replay:
         with ExitStack() as stack:
             self._database = stack.enter_context(open_state(None))
             self._store = Store(self._database)
-            self.pipeline = Pipeline(self._store, settings, emit, self._commit)
+            self.pipeline = Pipeline(self._store, _unpinned(settings), emit, self._commit)
             stack.enter_context(closing(self.pipeline))
-            self.view = View([self._database], self._database, self._database, settings)
+            self.view = View.of_run(self._database, settings)
             self._stack = stack.pop_all()
 
     def __enter__(self) -> Self:
@@ -56,13 +58,18 @@ class Replay:
         self._database.commit(self._store.changes())
 
 
-def closed_sessions(paths: Sequence[Path], settings: Settings) -> Iterator[ClosedSession]:
-    closed: list[ClosedSession] = []
-    with open_state(None) as database, closing(Runner(database, settings)) as runner:
-        runner.pipeline.watchers.append(lambda settled: closed.extend(settled.closed))
+def settled_parts(paths: Sequence[Path], settings: Settings) -> Iterator[Settled]:
+    """All that the visitors stage makes of some logs."""
+    parts: list[Settled] = []
+    with open_state(None) as database, closing(Runner(database, _unpinned(settings))) as runner:
+        runner.pipeline.watchers.append(parts.append)
         for _ in _read(runner, paths):
-            yield from closed
-            closed.clear()
+            yield from parts
+            parts.clear()
+
+
+def closed_sessions(paths: Sequence[Path], settings: Settings) -> Iterator[ClosedSession]:
+    return (session for part in settled_parts(paths, settings) for session in part.closed)
 
 
 @contextmanager
@@ -71,10 +78,15 @@ def state_after(
 ) -> Iterator[Saved]:
     """What `footfall run --flush` would have stored."""
     with open_state(None) as database:
-        with closing(Runner(database, settings, warn=warn)) as runner:
+        with closing(Runner(database, _unpinned(settings), warn=warn)) as runner:
             for _ in _read(runner, paths):
                 pass
         yield database
+
+
+def _unpinned(settings: Settings) -> Settings:
+    """A pin names a model in a lasting state."""
+    return replace(settings, robots=replace(settings.robots, pin=""))
 
 
 def _read(runner: Runner, paths: Sequence[Path]) -> Iterator[None]:
@@ -83,7 +95,6 @@ def _read(runner: Runner, paths: Sequence[Path]) -> Iterator[None]:
         for batch in feed:
             runner.take(batch)
             yield
-    if feed.problems:
-        raise FootfallError("; ".join(feed.problems))
+    feed.raise_problems()
     runner.finish(flush=True)
     yield

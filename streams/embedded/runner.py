@@ -40,7 +40,7 @@ class Runner:
         notify: Callable[[Alert], None] = lambda _: None,
     ) -> None:
         self.summary = Summary()
-        self.view = View([database], database, database, settings)
+        self.view = View.of_run(database, settings)
         self.status = Status(ready=True, view=self.view)
         self._database = database
         self._settings = settings
@@ -134,7 +134,8 @@ class Runner:
         """
         self._catch_up()
         self.outputs.mark(final=final)
-        self._database.commit(self._store.changes() | (self._aide.changes() if self._aide else {}))
+        aide, store = self._aide, self._store
+        self._database.commit(aide.changes_with(store) if aide else store.changes())
         self._checkpointed = time.monotonic()
         self.status.checkpointed = time.time()
         self._update_status()

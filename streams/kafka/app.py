@@ -1,19 +1,20 @@
-"""The Faust app: an agent for each stage after intake.
+"""The Faust app: an agent for each of a process's stages, intake aside.
 
 Faust shares out the partitions and delivers their messages. It acknowledges nothing and keeps no
 tables, because it would commit offsets and state apart from each other; a task commits both in
 one transaction.
 """
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any
 
 import faust
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, StreamT
 
+from footfall.streams.kafka.context import WorkerContext
 from footfall.streams.kafka.crew import Crew
-from footfall.streams.kafka.task import CHECKPOINT_TIMEOUT_SECONDS, WorkerContext
+from footfall.streams.kafka.task import CHECKPOINT_TIMEOUT_SECONDS
 
 # Each is up to half a megabyte.
 BUFFERED_PACKS = 32
@@ -26,6 +27,23 @@ class _Thread(driver.AIOKafkaConsumerThread):
         consumer._isolation_level = "read_committed"
         return consumer
 
+    async def seek_to_committed(self) -> Mapping[TP, int]:
+        """Faust drops a fetch that a rebalance overtakes, and relies on this to get it again.
+
+        But aiokafka leaves a partition where it is, if its group has committed nothing of it yet.
+        """
+        consumer = self._ensure_consumer()
+
+        async def rewind() -> Mapping[TP, int]:
+            offsets: Mapping[TP, int] = await consumer.seek_to_committed()
+            for partition in consumer.assignment():
+                if not offsets.get(partition):
+                    consumer.seek(partition, 0)
+            return offsets
+
+        offsets: Mapping[TP, int] = await self.call_thread(rewind)
+        return offsets
+
     def verify_event_path(self, now: float, tp: TP) -> None:
         """Faust would take its own lack of commits for a stall."""
 
@@ -33,6 +51,9 @@ class _Thread(driver.AIOKafkaConsumerThread):
 class _Consumer(driver.Consumer):
     def _new_consumer_thread(self) -> _Thread:
         return _Thread(self, loop=self.loop, beacon=self.beacon)
+
+    def on_buffer_full(self, tp: TP) -> None:
+        """A full buffer holds the fetching up by itself. Faust would pause for a whole second."""
 
 
 class _Transport(driver.Transport):
@@ -53,13 +74,14 @@ def _credentials(options: dict[str, Any]) -> faust.auth.Credentials | None:
 
 def make_app(
     context: WorkerContext,
+    group: str,
     crews: Sequence[Crew[Any]],
     guard: Callable[[Awaitable[None]], Awaitable[None]],
 ) -> faust.App:
     """`guard` takes the exceptions that Faust would log and pass over, losing the message."""
     kafka = context.settings.kafka
     app = faust.App(
-        kafka.prefix,
+        group,
         broker=[f"kafka://{address}" for address in context.options["bootstrap_servers"]],
         broker_credentials=_credentials(context.options),
         broker_session_timeout=kafka.session_timeout,

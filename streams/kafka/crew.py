@@ -1,13 +1,17 @@
-"""The tasks of one stage that this worker owns."""
+"""The tasks of one stage that a worker owns."""
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import asynccontextmanager, suppress
 from functools import partial
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
-from footfall.streams.kafka.task import Task, WorkerContext
+from aiokafka.errors import KafkaError
+
+from footfall.streams.directory import shelve
+from footfall.streams.kafka.context import WorkerContext
+from footfall.streams.kafka.task import Task
 
 T = TypeVar("T", bound=Task)
 
@@ -15,12 +19,17 @@ log = logging.getLogger(__name__)
 
 
 class Crew(Generic[T]):
-    def __init__(self, kind: type[T], context: WorkerContext, group: str) -> None:
+    def __init__(self, kind: type[T], context: WorkerContext, group: str, **more: Any) -> None:
+        """`more` are further arguments that this kind of task takes."""
         self.topic = context.partition(kind.source).topic
         self.stage = kind.stage
         self.tasks: dict[int, T] = {}
         self._owned: set[int] = set()
-        self._new = partial(kind, context, group=group)
+        self._folders = [
+            context.directory / kind.name_of(number)
+            for number in range(context.partitions[kind.source])
+        ]
+        self._new: Callable[[int], T] = partial(kind, context, group=group, **more)
         self._turn = asyncio.Lock()
         self._broken = False
 
@@ -28,12 +37,22 @@ class Crew(Generic[T]):
     def ready(self) -> bool:
         return self._owned <= self.tasks.keys()
 
-    @property
-    def busy(self) -> bool:
-        return self._turn.locked()
+    async def lag(self, consumer: Any) -> int:
+        """The messages that wait, as far as the consumer of its topic knows."""
+        lag = 0
+        for task in list(self.tasks.values()):
+            with suppress(KafkaError, AssertionError):  # the partition is being handed over
+                # Transactions leave markers, which take offsets and never reach the task.
+                is_busy = self._turn.locked()
+                done = task.ledger.offset if is_busy else await consumer.position(task.input)
+                lag += max(0, (consumer.highwater(task.input) or 0) - (done or 0))
+        return lag
 
     def assign(self, partitions: Iterable[tuple[str, int]]) -> None:
         self._owned = {number for topic, number in partitions if topic == self.topic}
+        for number, folder in enumerate(self._folders):
+            if number not in self._owned and number not in self.tasks:
+                shelve(folder)
 
     @asynccontextmanager
     async def working(self) -> AsyncIterator[dict[int, T]]:

@@ -25,6 +25,9 @@ from footfall.streams.store import Store
 # A raw partition is idle after this long without a request, and says so this often.
 IDLE_SECONDS = 1.0
 
+# Committing the group's offset doubles the requests of a transaction, and intake makes many.
+OFFSET_SECONDS = 0.5
+
 # Lines read before other work gets a turn: some tens of milliseconds.
 TURN_LINES = 5000
 
@@ -41,7 +44,7 @@ class IntakeTask(Task):
         self._clock = store.cell("clock", Clock)
         self._progress = store.cell("progress", Progress)
         self._progress.peers = self.context.partitions["raw"]
-        self._heard = self._reported = time.monotonic()
+        self._heard = self._reported = self._told = time.monotonic()
         self._intake = lru_cache(MOST_FORMATS)(self._new_intake)
 
     async def handle(self, messages: Sequence[Any]) -> None:
@@ -74,6 +77,11 @@ class IntakeTask(Task):
     def report_idle(self) -> None:
         """Call this only after seeing that no message waits."""
         self._send([], quiet=int(time.monotonic() - self._heard))
+
+    async def _tell_group(self) -> None:
+        if time.monotonic() - self._told >= OFFSET_SECONDS:
+            self._told = time.monotonic()
+            await super()._tell_group()
 
     def _read(self, message: Any) -> tuple[list[Request], list[Reject]]:
         place = f"{message.topic}/{message.partition}@{message.offset}"

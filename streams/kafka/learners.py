@@ -7,6 +7,8 @@ from typing import Any
 from msgspec import Struct, msgpack
 
 from footfall.models.robots.labels import Example
+from footfall.streams.book import book_changes
+from footfall.streams.kafka.broadcasts import model_changes
 from footfall.streams.kafka.task import Task
 from footfall.streams.retraining import Retraining
 from footfall.streams.stages.rules import Lesson, Rules
@@ -39,7 +41,7 @@ class RulesTask(Task):
         now = self._seen.now + int(time.monotonic() - self._heard)
         self.rules.expire(now)
         if self.rules.due(now):
-            changes = self.context.broadcasts.book.encode(self.rules.rethreshold(now))
+            changes = book_changes(self.rules.rethreshold(now))
             self.broadcast(self.context.partition("rulebook"), changes)
 
 
@@ -61,8 +63,7 @@ class TrainingTask(Task):
         self._retraining.step(self._seen.now, reproducible=False)
         if (model := self._retraining.model).version != self._seen.published:
             self._seen.published = model.version
-            changes = self.context.broadcasts.model_changes(model)
-            self.broadcast(self.context.partition("model"), changes)
+            self.broadcast(self.context.partition("model"), model_changes(model))
 
     async def close(self) -> None:
         self._retraining.close()

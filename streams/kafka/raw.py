@@ -9,17 +9,17 @@ from collections.abc import Awaitable, Callable
 
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
 
+from footfall.streams.kafka.context import WorkerContext
 from footfall.streams.kafka.crew import Crew
 from footfall.streams.kafka.intake import IntakeTask
-from footfall.streams.kafka.task import WorkerContext
 
 # Logs compress some fifteen times, so this is a few tenths of a second of work.
 FETCH_BYTES = 256 * 1024
 POLL_MILLISECONDS = 200
 
 # A round costs a transaction for each partition, however few its lines. Quicker rounds would only
-# take the processor from the next stage.
-ROUND_SECONDS = 0.1
+# take the processor from the next stage. The broker keeps the pace, by holding back a small fetch.
+ROUND_MILLISECONDS = 100
 
 
 class RawReader(ConsumerRebalanceListener):  # type: ignore[misc]
@@ -39,6 +39,8 @@ class RawReader(ConsumerRebalanceListener):  # type: ignore[misc]
             auto_offset_reset="earliest",
             isolation_level="read_committed",
             max_partition_fetch_bytes=FETCH_BYTES,
+            fetch_min_bytes=FETCH_BYTES,
+            fetch_max_wait_ms=ROUND_MILLISECONDS,
             session_timeout_ms=kafka.session_timeout * 1000,
             heartbeat_interval_ms=1000,
         )
@@ -57,7 +59,6 @@ class RawReader(ConsumerRebalanceListener):  # type: ignore[misc]
         self.consumer.subscribe([self.crew.topic], listener=self)
         await self.consumer.start()
         while True:
-            pause = asyncio.create_task(asyncio.sleep(ROUND_SECONDS))
             batches = await self.consumer.getmany(timeout_ms=POLL_MILLISECONDS)
             generation = self._generation
             async with self.crew.working() as tasks:
@@ -68,7 +69,6 @@ class RawReader(ConsumerRebalanceListener):  # type: ignore[misc]
                         await task.handle(messages)
                 await self._report_idle([task for task in tasks.values() if task.may_be_idle()])
                 await asyncio.gather(*(task.checkpoint() for task in tasks.values()))
-            await pause
 
     async def _report_idle(self, tasks: list[IntakeTask]) -> None:
         if not tasks:

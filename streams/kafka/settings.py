@@ -33,9 +33,14 @@ class KafkaSettings(Section, frozen=True):
     prefix: Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]{1,200}\Z")] = "footfall"
     partitions: Positive = 4
     site_partitions: Positive = 1
+    teaching_partitions: Annotated[int, Meta(ge=0)] = 0  # 0 takes all
     replication: Annotated[int, Meta(ge=0)] = 0  # 0 takes three, or every broker if there are fewer
     retention: Positive = 7 * DAY
     session_timeout: Annotated[int, Meta(ge=3)] = 15
     checkpoint_interval: Annotated[float, Meta(gt=0, le=30)] = 1.0
     tls: TlsSettings = TlsSettings()
     sasl: SaslSettings = SaslSettings()
+
+    def teaches(self, partition: int) -> bool:
+        """Whether the rules, the training and the site map learn from this one's visitors."""
+        return not self.teaching_partitions or partition < self.teaching_partitions

@@ -4,25 +4,22 @@ import asyncio
 import logging
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any, ClassVar
-from zlib import crc32
 
 import msgspec
 from aiokafka import AIOKafkaProducer, TopicPartition
 
 from footfall.models.errors import FootfallError
-from footfall.models.records import Alert, Record
+from footfall.models.records import Record
+from footfall.streams.directory import unshelve
 from footfall.streams.kafka.batches import PRODUCER, Outbox
-from footfall.streams.kafka.broadcasts import Broadcasts
+from footfall.streams.kafka.context import WorkerContext
 from footfall.streams.kafka.messages import MESSAGE_VERSION, Pack, Progress, bundles
 from footfall.streams.kafka.replica import Replica
 from footfall.streams.kafka.topics import topic
-from footfall.streams.settings import Settings
+from footfall.streams.partitions import partition_of
 from footfall.streams.store import FORMAT_VERSION, Changes, Store
-from footfall.streams.summary import Status, Summary
 
 # A checkpoint that takes longer has lost the broker. Kafka aborts its transaction by then too.
 CHECKPOINT_TIMEOUT_SECONDS = 60
@@ -32,24 +29,6 @@ log = logging.getLogger(__name__)
 
 class OutOfStepError(Exception):
     """A task's input skipped something. Starting again from the last checkpoint mends that."""
-
-
-@dataclass(frozen=True)
-class WorkerContext:
-    """What the tasks of one worker share."""
-
-    settings: Settings
-    options: dict[str, Any]  # for any Kafka client
-    partitions: dict[str, int]  # of each topic
-    directory: Path
-    outputs: AIOKafkaProducer
-    broadcasts: Broadcasts
-    summary: Summary
-    status: Status
-    notify: Callable[[Alert], None]
-
-    def partition(self, name: str, number: int = 0) -> TopicPartition:
-        return TopicPartition(topic(self.settings.kafka, name), number)
 
 
 class _Ledger(msgspec.Struct):
@@ -66,11 +45,12 @@ class Task(ABC):
     def __init__(self, context: WorkerContext, number: int, group: str) -> None:
         self.context = context
         self.number = number
-        self.name = f"{self.stage}-{number}"
+        self.name = self.name_of(number)
         self.input = context.partition(self.source, number)
         self._group = group
         changelog = context.partition(f"{self.stage}-changelog", number)
-        self._replica = Replica(context.directory / self.name, changelog)
+        unshelve(folder := context.directory / self.name)
+        self._replica = Replica(folder, changelog)
         self._producer = AIOKafkaProducer(
             **context.options,
             **PRODUCER,
@@ -81,6 +61,11 @@ class Task(ABC):
         self._outbox = Outbox()  # for the next transaction
         self._records = Outbox()
         self._delivery: asyncio.Task[None] | None = None
+
+    @classmethod
+    def name_of(cls, number: int) -> str:
+        """Of the task for that partition, and of its folder."""
+        return f"{cls.stage}-{number}"
 
     @abstractmethod
     def restore(self, store: Store) -> None:
@@ -108,6 +93,7 @@ class Task(ABC):
         if 0 < self.ledger.offset < first - 1:  # a transaction's marker takes one offset
             log.warning("%s: messages expired before they were read", self.input.topic)
             self.ledger.received.clear()
+        self._has_every_pack = first == 0  # otherwise a sender's first may have expired
         self.restore(self.store)
 
     async def close(self) -> None:
@@ -121,7 +107,8 @@ class Task(ABC):
         pack = msgspec.msgpack.decode(message.value, type=Pack)
         if pack.version > MESSAGE_VERSION:
             raise FootfallError(f"{self.input.topic} has messages in a newer format; upgrade")
-        if self.ledger.received.get(pack.sender, pack.sequence) != pack.sequence:
+        first = 0 if self._has_every_pack else pack.sequence
+        if self.ledger.received.get(pack.sender, first) != pack.sequence:
             raise OutOfStepError(f"{self.name} missed a message before offset {message.offset}")
         self.ledger.received[pack.sender] = pack.sequence + 1
         self.ledger.offset = message.offset + 1
@@ -160,8 +147,8 @@ class Task(ABC):
         count = self.context.partitions[name]
         partitions = [self.context.partition(name, number) for number in range(count)]
         for record in records:
-            key = record.key()
-            self._records[partitions[crc32(key) % count]].append((key, msgspec.json.encode(record)))
+            to = partitions[partition_of(key := record.key(), count)]
+            self._records[to].append((key.encode(), msgspec.json.encode(record)))
         if self._delivery is None:
             self._delivery = asyncio.create_task(self._deliver())
 
@@ -191,7 +178,7 @@ class Task(ABC):
                 offset = await self._write_transaction(records)
                 await self._commit_transaction()
             await self._apply_locally(records, offset)
-        self.context.status.checkpointed = time.time()
+        self.context.checkpointed = time.time()
 
     async def _deliver_outputs(self) -> None:
         if self._delivery:
@@ -202,11 +189,13 @@ class Task(ABC):
         producer, changelog = self._producer, self._replica.partition
         self._outbox[changelog] += records.items()
         await producer.begin_transaction()
-        ends, _ = await asyncio.gather(
-            self._outbox.send(producer),
-            producer.send_offsets_to_transaction({self.input: self.ledger.offset}, self._group),
-        )
+        ends, _ = await asyncio.gather(self._outbox.send(producer), self._tell_group())
         return int(ends[changelog])
+
+    async def _tell_group(self) -> None:
+        """Where the next owner starts to read. It skips what the ledger has, so this may lag."""
+        offsets = {self.input: self.ledger.offset}
+        await self._producer.send_offsets_to_transaction(offsets, self._group)
 
     async def _commit_transaction(self) -> None:
         await self._producer.commit_transaction()

@@ -1,12 +1,15 @@
 """The traffic task: each visitors partition's share of a minute in, merged once all have come."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from msgspec import Struct, msgpack
 
-from footfall.models.clock import END_OF_TIME
-from footfall.models.traffic.minutes import MINUTE, Minute, merged
+from footfall.models.clock import END_OF_TIME, MINUTE
+from footfall.models.records import Alert
+from footfall.models.traffic.minutes import Minute, merged
+from footfall.streams.kafka.broadcasts import sign_changes
+from footfall.streams.kafka.context import WorkerContext
 from footfall.streams.kafka.messages import Progress
 from footfall.streams.kafka.task import Task
 from footfall.streams.stages.traffic import Traffic
@@ -40,6 +43,12 @@ class TrafficTask(Task):
     stage = "traffic"
     source = "minutes"
 
+    def __init__(
+        self, context: WorkerContext, number: int, group: str, notify: Callable[[Alert], None]
+    ) -> None:
+        super().__init__(context, number, group)
+        self._notify = notify
+
     def restore(self, store: Store) -> None:
         self.traffic = Traffic(store, self.context.settings.alerts)
         self._reports = store.cell("reports", Reports)
@@ -61,7 +70,6 @@ class TrafficTask(Task):
         self.emit(alerts)
         for alert in alerts:
             context.summary.alert(alert)
-            context.notify(alert)
+            self._notify(alert)
         if signs:
-            changes = context.broadcasts.signs.encode(signs.items())
-            self.broadcast(context.partition("signs"), changes)
+            self.broadcast(context.partition("signs"), sign_changes(signs))

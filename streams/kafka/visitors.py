@@ -7,9 +7,11 @@ from typing import Any
 
 from msgspec import msgpack
 
-from footfall.models.clock import END_OF_TIME
+from footfall.models.clock import END_OF_TIME, MINUTE
 from footfall.models.requests import Request
-from footfall.models.traffic.minutes import MINUTE, Minute
+from footfall.models.traffic.minutes import Minute
+from footfall.streams.kafka.broadcasts import Broadcasts
+from footfall.streams.kafka.context import WorkerContext
 from footfall.streams.kafka.horizon import Horizon
 from footfall.streams.kafka.messages import Progress
 from footfall.streams.kafka.task import Task
@@ -29,8 +31,14 @@ class VisitorsTask(Task):
     stage = "visitors"
     source = "requests"
 
+    def __init__(
+        self, context: WorkerContext, number: int, group: str, broadcasts: Broadcasts
+    ) -> None:
+        super().__init__(context, number, group)
+        self._broadcasts = broadcasts
+
     def restore(self, store: Store) -> None:
-        settings, broadcasts = self.context.settings, self.context.broadcasts
+        settings, broadcasts = self.context.settings, self._broadcasts
         self._lateness, self._step = settings.sessions.lateness, settings.sessions.step
         self.visitors = Visitors(
             store, settings, broadcasts.book.reader, broadcasts.signs, broadcasts.model
@@ -42,7 +50,7 @@ class VisitorsTask(Task):
         self._reported: Progress | None = None
 
     async def handle(self, messages: Sequence[Any]) -> None:
-        self.visitors.model = self.context.broadcasts.model
+        self.visitors.model = self._broadcasts.model
         if not self._resumed:  # the last checkpoint may have come in the middle of a release
             self._resumed = True
             await self._move_on()
@@ -128,12 +136,15 @@ class VisitorsTask(Task):
         closed = settled.closed
         self.emit([session.record() for session in closed])
         self.context.summary.close(closed)
-        progress = Progress(now=self.horizon.certain())
-        if examples := settled.examples:
-            self.forward(self.context.partition("examples"), examples, progress)
-        shares = shared_out(settled.news, self.context.partitions["news"])
-        for number, news in enumerate(shares):
-            if news:
-                self.forward(self.context.partition("news", number), news, progress)
-        if lessons := settled.lessons:
-            self.forward(self.context.partition("lessons"), lessons, progress)
+        teaches = self.context.settings.kafka.teaches(self.number)
+        news = settled.news if teaches else settled.counts
+        for number, share in enumerate(shared_out(news, self.context.partitions["news"])):
+            self._tell("news", share, number)
+        if teaches:
+            self._tell("examples", settled.examples)
+            self._tell("lessons", settled.lessons)
+
+    def _tell(self, name: str, items: Sequence[object], number: int = 0) -> None:
+        if items:
+            progress = Progress(now=self.horizon.certain())
+            self.forward(self.context.partition(name, number), items, progress)

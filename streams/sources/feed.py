@@ -86,6 +86,10 @@ class Feed:
         """Lines that had been read before."""
         return sum(self._reading.skipped.values())
 
+    def raise_problems(self) -> None:
+        if problems := self.problems:
+            raise FootfallError("; ".join(problems))
+
     def size(self) -> int:
         return sum(file.status().st_size for file in self._files)
 

@@ -10,6 +10,7 @@ import os
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from footfall.models.errors import FootfallError
@@ -50,8 +51,8 @@ class Follower:
         self._unwanted: set[int] = set()
         for path in paths:
             if not path.is_dir():
-                key = str(path.absolute())
-                self._unwanted.update(earlier.ensure(key, lambda: self._first_lines(path)))  # noqa: B023
+                look = partial(self._first_lines, path)
+                self._unwanted.update(earlier.ensure(str(path.absolute()), look))
 
     def changed(self) -> list[LogFile]:
         """The files to read now, glanced at."""

@@ -4,10 +4,9 @@ from zlib import crc32
 
 from footfall.models.addresses import network_of
 from footfall.models.census.costs import SLOT, Bill, Cost
-from footfall.models.census.notices import Flow, Notice, Party
+from footfall.models.census.notices import Flow, Notice, Outcomes, Party
 from footfall.models.census.totals import Day, Path, Robots, Totals
 from footfall.models.clock import DAY
-from footfall.models.sessions.closed import ClosedSession
 from footfall.models.traffic.crowds import Crowd
 from footfall.models.traffic.minutes import LONGEST_NAME
 from footfall.streams.heaviest import Heaviest
@@ -18,9 +17,13 @@ SLOTS_A_DAY = DAY // SLOT
 KEPT_DAYS = 1024
 
 
+def totals_in(store: Store) -> Totals:
+    return store.cell("census", Totals)
+
+
 class Census:
     def __init__(self, store: Store) -> None:
-        self.totals = store.cell("census", Totals)
+        self.totals = totals_in(store)
         self.days = store.table("census.days", int, Day)
         self.actors = Heaviest[Robots](store, "census.actors", Robots)
         self.networks = Heaviest[Robots](store, "census.networks", Robots)
@@ -34,9 +37,9 @@ class Census:
         totals.lacks = totals.lacks if flow.lacks is None else flow.lacks
         totals.reject(flow.rejected)
 
-    def close(self, session: ClosedSession) -> None:
-        self.totals.clicks.add(session.clicks)
-        self.totals.prefetches.add(session.prefetches)
+    def score(self, outcomes: Outcomes) -> None:
+        self.totals.clicks.add(outcomes.clicks)
+        self.totals.prefetches.add(outcomes.prefetches)
 
     def charge(self, notice: Notice, bill: Bill) -> None:
         opinion, party = notice.opinion, notice.opinion.party

@@ -10,7 +10,7 @@ from footfall.models.robots.labels import Example, conclude
 from footfall.models.robots.lists import Lists
 from footfall.models.robots.model import RobotModel
 from footfall.models.robots.neighbours import Judged
-from footfall.models.robots.reasons import Appraisal
+from footfall.models.robots.reasons import appraise
 from footfall.models.robots.rulings import FRAMED_PAGES, Facts
 from footfall.models.robots.verdicts import HUMAN_SCORE, Case, Decision, decide, examine, stands
 from footfall.models.sessions.open import Session
@@ -59,35 +59,32 @@ class Docket:
             listed = self._lists.with_path(session.listed, request.path)
             if listed != session.listed:
                 session.listed = listed
-                return self._hear(visitor, session, final=False)
+                self._hear(visitor, session, final=False)
+                return
         if request.status >= 300 or request.resource is _OTHER:
             due |= self._witnesses.notice_probe(session, request)
         if due and session.verdict != "robot":
             self._hear(visitor, session, final=False)
-        return None
 
     def conclude(self, visitor: Visitor, session: Session) -> None:
         """Examine a session that closes."""
-        self._hear(visitor, session, final=True)
-        self._witnesses.remember(session, visitor.history)
+        self._witnesses.remember(session, self._hear(visitor, session, final=True))
 
     def decide(self, model: RobotModel, settled: Settled) -> None:
         if not self._hearings:
             return
         threshold, sure_score = model.threshold(self._budget), model.threshold(self._strict_budget)
         hearings, self._hearings = self._hearings, []
-        snapshots = [hearing.features for hearing in hearings if hearing.case.ruling is None]
-        appraisal, row = Appraisal(model, snapshots) if snapshots else None, -1
+        appraisals = appraise(model, [each.features for each in hearings if not each.case.ruling])
         for hearing in hearings:
             session, case = hearing.session, hearing.case
-            row += case.ruling is None
-            score = appraisal.scores[row] if appraisal else 0
-            decision = decide(case, score, threshold)
+            appraisal = None if case.ruling else next(appraisals)
+            decision = decide(case, appraisal.score if appraisal else 0, threshold)
             if not (case.final or self._is_news(hearing, decision)):
                 continue
             reasons = decision.reasons
             if appraisal and decision.is_modelled:
-                reasons = appraisal.reasons(row, as_robot=score > HUMAN_SCORE) + reasons
+                reasons = appraisal.reasons(as_robot=decision.score > HUMAN_SCORE) + reasons
             if not stands(session.verdict, decision):
                 session.verdict, session.kind = decision.verdict, decision.kind
             elif decision.verdict == session.verdict:
@@ -95,7 +92,7 @@ class Docket:
             if (trail := hearing.visitor.trail) and trail.session == session.id:
                 trail.robot = session.verdict == "robot"
             judged = _judged(hearing, decision.score, reasons, model)
-            self._witnesses.note(session, judged)
+            hearing.facts.address.note(judged)
             session.opinion = _told(hearing, judged, sure_score)
             settled.verdicts.append(_record(session, judged))
             settled.notices.append(
@@ -106,7 +103,7 @@ class Docket:
             if hearing.examples is not None:
                 settled.closed.append(session.closed(judged, hearing.examples))
 
-    def _hear(self, visitor: Visitor, session: Session, *, final: bool) -> None:
+    def _hear(self, visitor: Visitor, session: Session, *, final: bool) -> Facts:
         facts = self._witnesses.on(session, visitor.history, final=final)
         case = examine(facts)
         is_telling = case.ruling is None or (final and session.behaviour.pages)
@@ -117,6 +114,7 @@ class Docket:
                 visitor, session, session.end, session.requests, facts, case, features, examples
             )
         )
+        return facts
 
     def _is_news(self, hearing: _Hearing, decision: Decision) -> bool:
         session = hearing.session

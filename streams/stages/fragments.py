@@ -3,7 +3,7 @@
 from zlib import crc32
 
 from footfall.models.addresses import network_of
-from footfall.models.fragments import LOADING_SECONDS, READING_SECONDS, Suspect
+from footfall.models.fragments import LOADING_SECONDS, PAUSE_SECONDS, Suspect
 from footfall.models.requests import Request, path_of
 from footfall.models.resources import Resource
 from footfall.models.sessions.open import Session
@@ -33,7 +33,7 @@ class Fragments:
                 pause = request.time - session.end
                 if pause <= LOADING_SECONDS:
                     self._vote(request)
-                elif pause > READING_SECONDS:
+                elif pause > PAUSE_SECONDS:
                     self._object(request.host, request.path)
         if self.knows(request):
             request.page, request.resource = "", Resource.API

@@ -7,25 +7,14 @@ from zlib import crc32
 from msgspec import Struct
 
 from footfall.models.addresses import network_of
+from footfall.models.clock import MINUTE
 from footfall.models.requests import Request
 from footfall.models.resources import ASSETS, Resource
 from footfall.models.robots.agents import crawler_of
 from footfall.models.sessions.open import Session
 from footfall.models.sessions.visitors import Visitor
-from footfall.models.traffic.minutes import (
-    HALF,
-    LONGEST_NAME,
-    MINUTE,
-    Load,
-    Look,
-    Minute,
-    Sighting,
-    count,
-)
+from footfall.models.traffic.minutes import HALF, LONGEST_NAME, Load, Look, Minute, Sighting, count
 from footfall.streams.store import Store
-
-# `Session.looks` has a bit for each Look, and above them the last minute it was a person in.
-_LOOK_BITS = 8
 
 _PAGE, _IMAGE = Resource.PAGE, Resource.IMAGE
 
@@ -75,10 +64,8 @@ class Minutes:
         if session.verdict == "robot":
             _charge(minute, minute.robots[half], session, share)
         elif has_rendered or session.verdict == "human":
-            number = minute.start // MINUTE
-            if session.looks >> _LOOK_BITS != number:
-                session.looks = number << _LOOK_BITS | session.looks % (1 << _LOOK_BITS)
-                minute.people += 1
+            minute.people += session.person_in != minute.start
+            session.person_in = minute.start
         elif is_unshown and not is_exempt and session.kind != "mail_proxy":
             _charge(minute, minute.suspects[half], session, share)
 

@@ -5,7 +5,7 @@ agents, and counts its own share of the census. The first also has the site map.
 """
 
 from footfall.models.addresses import network_of
-from footfall.models.census.notices import Flow, Notice, Tick
+from footfall.models.census.notices import Flow, Notice, Outcomes, Tick
 from footfall.models.exports.conduct import agent_at_stake
 from footfall.models.sessions.closed import ClosedSession
 from footfall.streams.partitions import partition_of
@@ -16,7 +16,7 @@ from footfall.streams.stages.roster import Roster
 from footfall.streams.stages.sitemap import SiteMap
 from footfall.streams.store import Store
 
-News = ClosedSession | Notice | Flow | Tick
+News = ClosedSession | Notice | Outcomes | Flow | Tick
 
 
 def shared_out(news: list[News], count: int) -> list[list[News]]:
@@ -50,8 +50,9 @@ class Site:
                 self.roster.expire(totals.now)
             elif isinstance(each, Flow):
                 self.census.read(each)
+            elif isinstance(each, Outcomes):
+                self.census.score(each)
             else:
-                self.census.close(each)
                 self.map.learn(each)
 
     def _note(self, notice: Notice) -> None:

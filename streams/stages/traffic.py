@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from footfall.models.clock import END_OF_TIME, HOUR
+from footfall.models.clock import END_OF_TIME, HOUR, MINUTE
 from footfall.models.records import Alert
 from footfall.models.traffic.evidence import Evidence
-from footfall.models.traffic.minutes import MINUTE, Look, Minute
+from footfall.models.traffic.minutes import Look, Minute
 from footfall.models.traffic.settings import AlertSettings
 from footfall.models.traffic.signs import Sign, Signature
 from footfall.models.traffic.spikes import Spikes

@@ -12,8 +12,6 @@ from footfall.models.robots.settings import RobotSettings
 from footfall.models.robots.training import Job
 from footfall.streams.store import Store
 
-__all__ = ["Job", "Training"]
-
 # Fewer examples of either class cannot improve on a model made from several whole sites.
 MIN_EXAMPLES = 100
 # A swarm run is worth its seconds only when this share of the sample is new.

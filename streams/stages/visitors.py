@@ -1,7 +1,7 @@
 """The visitors stage: requests in; predictions, verdicts and closed sessions out."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 from msgspec import Struct
 
@@ -26,7 +26,7 @@ from footfall.streams.stages.minutes import Minutes
 from footfall.streams.stages.prefetches import implied_view
 from footfall.streams.stages.settled import Settled
 from footfall.streams.stages.witnesses import Witnesses
-from footfall.streams.store import Store, Table
+from footfall.streams.store import Store
 from footfall.streams.timeline import Timeline
 
 # Marks a visitor's second record, for lines from before the session that is open now.
@@ -39,7 +39,7 @@ class Headway(Struct):
     watermark: int = 0
     late: int = 0  # requests that arrived behind it
     open_sessions: int = 0
-    key: str | None = None  # a digest of the privacy key that its clients were hashed with
+    key: str | None = None  # the privacy key's fingerprint, once there are clients to hash
 
 
 class Visitors:
@@ -48,18 +48,17 @@ class Visitors:
         store: Store,
         settings: Settings,
         book: Book,
-        signs: Table[Signature, Sign],
+        signs: Mapping[Signature, Sign],
         model: RobotModel,
     ) -> None:
         self.model = model
         self.progress = store.cell("visitors", Headway)
-        key = settings.privacy.key and settings.privacy.digest("key")
-        if self.progress.watermark and self.progress.key != key:
+        self._key = settings.privacy.fingerprint
+        if self.progress.key not in (None, self._key):
             raise FootfallError(
                 "this state was made with another privacy.key, or with none, and its clients "
                 "cannot be converted; set the same key, or start a new state"
             )
-        self.progress.key = key
         self._sessions = settings.sessions
         self._step = settings.sessions.step
         self._keep_reloads = settings.rules.keep_reloads
@@ -80,6 +79,8 @@ class Visitors:
 
     def arrive(self, requests: list[Request]) -> list[Prediction]:
         """Predict at once, and queue the requests until the watermark passes them."""
+        if requests:
+            self.progress.key = self._key
         predictions: list[Prediction] = []
         slots: defaultdict[int, list[Request]] = defaultdict(list)
         visitors, settings, step = self._visitors, self._sessions, self._step

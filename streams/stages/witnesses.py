@@ -1,5 +1,6 @@
 """What is known beyond a session: of its address, its network, its site and its signatures."""
 
+from collections.abc import Mapping
 from typing import Any
 from zlib import crc32
 
@@ -9,14 +10,14 @@ from footfall.models.addresses import network_of
 from footfall.models.requests import Request
 from footfall.models.robots.agents import Claim, claim_of, crawler_of
 from footfall.models.robots.behaviour import History
-from footfall.models.robots.neighbours import Address, Entrance, Host, Judged, Network
+from footfall.models.robots.neighbours import Address, Entrance, Host, Network
 from footfall.models.robots.probes import weight_of
 from footfall.models.robots.rulings import Facts
 from footfall.models.sessions.open import Session
 from footfall.models.traffic.signs import Sign, Signature
 from footfall.streams.fading import Memory
 from footfall.streams.identities import Identities
-from footfall.streams.store import Store, Table
+from footfall.streams.store import Store
 
 # Swarms bring new addresses without end, and homes change theirs, so those are kept the shortest.
 ADDRESS_DAYS = 7
@@ -30,7 +31,9 @@ class _Log(Struct):
 
 
 class Witnesses:
-    def __init__(self, store: Store, signs: Table[Signature, Sign], identities: Identities) -> None:
+    def __init__(
+        self, store: Store, signs: Mapping[Signature, Sign], identities: Identities
+    ) -> None:
         self._signs = signs
         self._identities = identities
         self._log = store.cell("log", _Log)
@@ -55,28 +58,30 @@ class Witnesses:
 
     def shows_assets(self, session: Session) -> bool:
         site = self._sites.use(session.host, session.end)
-        site.has_rendered |= session.behaviour.rendered
+        site.has_rendered = site.has_rendered or session.behaviour.rendered
         return site.shows_assets
 
     def on(self, session: Session, history: History, *, final: bool) -> Facts:
         client, agent, time = session.client, session.user_agent or "", session.end
         address = self._addresses.use(client, time)
-        crawler = crawler_of(agent)
-        own = None if crawler else self._signs.peek(("agent", agent))
-        is_mail_proxy = own is not None and own.meaning == "mail_proxy"
-        signature, campaign = (None, None) if crawler else self._campaign(session)
-        entrance = None if crawler else self._entrances.peek(_entrance(session))
+        identity = own = signature = campaign = entrance = None
+        if crawler := crawler_of(agent):
+            identity = self._identities.of(client, crawler)
+        else:
+            own = self._signs.get(("agent", agent))
+            signature, campaign = self._campaign(session)
+            entrance = self._entrances.peek(_entrance(session))
         return Facts(
             session.behaviour,
             history,
             claim_of(agent) if self._log.has_agents and session.user_agent is not None else None,
             crawler,
-            crawler and self._identities.of(client, crawler),
+            identity,
             session.listed,
             address.probes_at(time),
             self.shows_assets(session),
             entrance.share if entrance else 0,
-            is_mail_proxy,
+            own is not None and own.meaning == "mail_proxy",
             campaign if signature and signature[0] != "folder" else None,
             signature,
             address,
@@ -84,28 +89,19 @@ class Witnesses:
             final,
         )
 
-    def remember(self, session: Session, history: History) -> None:
+    def remember(self, session: Session, facts: Facts) -> None:
         """A session closes."""
-        b, time, network = session.behaviour, session.end, network_of(session.client)
-        address = self._addresses.use(session.client, time)
-        address.show(crc32((session.user_agent or "").encode()))
-        self._networks.use(network, time).add(
-            time, viewed=b.pages > 0, rendered=b.rendered, browsed=b.browsed
-        )
+        b, time = session.behaviour, session.end
+        facts.address.show(crc32((session.user_agent or "").encode()))
+        facts.network.add(time, viewed=b.pages > 0, rendered=b.rendered, browsed=b.browsed)
         if b.pages:
-            self._entrances.ensure(_entrance(session), Entrance).add(history.rendered > 0)
-        if b.clicks and claim_of(session.user_agent or "") is Claim.BROWSER:
-            self._sites.use(session.host, time).add_reader(network, b.rendered)
-
-    def note(self, session: Session, judged: Judged) -> None:
-        address = self._addresses.use(session.client, judged.time)
-        address.note(judged)
-        if judged.verdict == "human":
-            address.person_at = max(address.person_at, judged.time)
+            self._entrances.ensure(_entrance(session), Entrance).add(facts.history.rendered > 0)
+        if b.clicks and facts.claim is Claim.BROWSER:
+            self._sites.use(session.host, time).add_reader(network_of(session.client), b.rendered)
 
     def _campaign(self, session: Session) -> tuple[Signature | None, Sign | None]:
         for signature in session.signatures:
-            if (sign := self._signs.peek(signature)) and sign.meaning == "campaign":
+            if (sign := self._signs.get(signature)) and sign.meaning == "campaign":
                 return signature, sign
         return None, None
 

@@ -66,9 +66,7 @@ def busy(closed):
     """A page of metrics in which every one is known."""
     summary, now = Summary(requests=90, rejects=Counter(format=7, time=3), late=2), time.time()
     summary.close(closed)
-    status = Status(
-        True, 5, int(now) - 86_400, now - 3600, 12, {"visitors": 3}, load_model(None), []
-    )
+    status = Status(True, 5, int(now) - 86_400, now - 3600, 12, {"visitors": 3}, load_model(), [])
     status.consumer_lag = {"intake": 40}
     return scrape(summary, status)
 
@@ -121,7 +119,7 @@ def test_metrics_give_the_summary_and_the_status(busy):
         ("open_sessions",): 5,
         ("rules",): 12,
         ("consumer_lag_messages", "intake"): 40,
-        ("model_info", load_model(None).version): 1,
+        ("model_info", load_model().version): 1,
     }
     assert {key: found[key] for key in expected} == expected
     assert found["event_time_lag_seconds",] // 3600 == 24
@@ -150,7 +148,7 @@ def test_the_models_error_gives_each_class_of_held_out_examples_equal_weight(bus
     examples = [each for s in closed for each in s.examples if is_held_out(each.client)]
     means = []
     for robot in False, True:
-        scores = load_model(None).scores([e.features for e in examples if e.robot is robot])
+        scores = load_model().scores([e.features for e in examples if e.robot is robot])
         means.append(sum((score - robot) ** 2 for score in scores) / len(scores))
     assert samples(busy)["model_error",] == pytest.approx((sum(means) / 2) ** 0.5, abs=1e-3)
 

@@ -14,8 +14,8 @@ SMALL = {"format": 1, "version": "v", "features": ["blank_referer_share"], "rule
 
 
 def test_a_saved_model_is_read_back(tmp_path):
-    save_model(load_model(None), tmp_path / "model.json")
-    assert load_model(tmp_path / "model.json") == load_model(None)
+    save_model(load_model(), tmp_path / "model.json")
+    assert load_model(tmp_path / "model.json") == load_model()
 
 
 def test_a_model_uses_the_features_that_it_names(tmp_path):

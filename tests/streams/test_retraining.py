@@ -86,4 +86,4 @@ def test_only_the_latest_versions_are_kept(saved):
 
 
 def test_a_state_with_no_versions_has_the_shipped_model(saved):
-    assert current_model(saved) == load_model(None)
+    assert current_model(saved) == load_model()

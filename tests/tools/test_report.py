@@ -120,3 +120,10 @@ async def test_the_dashboard_follows_the_log_and_keeps_the_readers_place(tmp_pat
         await expect(browser.locator("#robots tbody tr")).to_have_count(1)
         await expect(browser.get_by_label("Filter robots")).to_be_focused()
     await expect(browser.get_by_role("status")).to_contain_text("No answer", timeout=PATIENCE)
+
+
+def test_an_actor_whose_name_has_spaces_shows_its_action(tmp_path):
+    log = write_log(tmp_path / "log", [line(0, agent="Screaming Frog SEO Spider/20.0")])
+    footfall("run", log, "--out", tmp_path, '--set=export.kinds={seo_tool="block"}')
+    [actor] = data_of(tmp_path)["actors"]
+    assert (actor["name"], actor["action"]) == ("Screaming Frog SEO Spider", "block")

@@ -111,10 +111,8 @@ class _Answers:
         client = self._request("/", client).client
         if (standing := self._view.standing(client)) is None:
             return ClientVerdict(client=client)
-        opinion, listed = (
-            standing.opinion,
-            self._blocklist().find(client, standing.user_agent or ""),
-        )
+        opinion = standing.opinion
+        listed = self._blocklist().find(client, standing.user_agent or "")
         return ClientVerdict(
             client=client,
             verdict=opinion.verdict,
@@ -131,7 +129,7 @@ class _Answers:
 
     def alerts(self) -> list[Alert]:
         """The alerts that are firing."""
-        return [alert for alert in self._view.alerts()[-1:] if alert.state == "firing"]
+        return self._view.firing()
 
     def links(self) -> list[Suggestion]:
         """The links to add, best first."""
@@ -163,6 +161,8 @@ class _Answers:
     def export(self, form: str) -> Callable[[], Response]:
         def answer() -> Response:
             """What the `footfall export` of this name prints."""
+            for warning in self._view.policy_warnings():
+                self._warn_once(warning)
             headers = (("X-Footfall-Export", form),)
             return Response(FORMS[form](self._view).encode(), TEXT, headers=headers)
 
@@ -170,6 +170,9 @@ class _Answers:
 
     @property
     def _view(self) -> View:
+        if not self._status.keeps_copies:
+            reason = "this worker runs with --no-copies; ask one that does not"
+            raise RefusalError(HTTPStatus.SERVICE_UNAVAILABLE, reason)
         if self._status.view is None:
             raise RefusalError(HTTPStatus.SERVICE_UNAVAILABLE, "the worker is still starting")
         return self._status.view

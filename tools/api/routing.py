@@ -82,9 +82,12 @@ class Router:
             if name in wanted and key in request:
                 given.setdefault(name, request[key].encode("latin-1").decode(errors="replace"))
         needed = {name for name, each in wanted.items() if each.default is Parameter.empty}
-        if wrong := (needed - given.keys()) or (given.keys() - wanted.keys()):
-            problem = "is missing" if wrong <= needed else "is not known here"
-            raise RefusalError(HTTPStatus.BAD_REQUEST, f"the parameter {min(wrong)} {problem}")
+        if missing := needed - given.keys():
+            raise RefusalError(HTTPStatus.BAD_REQUEST, f"the parameter {min(missing)} is missing")
+        if odd := given.keys() - wanted.keys():
+            raise RefusalError(
+                HTTPStatus.BAD_REQUEST, f"the parameter {min(odd)} is not known here"
+            )
         answer = route.answer(**given)
         if isinstance(answer, Response):
             return answer
@@ -108,6 +111,6 @@ class Router:
                 "200": {"description": "The answer.", "content": {media: {"schema": schema}}},
                 "400": {"description": "A parameter is missing or wrong; `error` says which."},
                 "401": {"description": "The token is missing or wrong."},
-                "503": {"description": "The worker is still starting."},
+                "503": {"description": "The worker is still starting, or keeps no copies."},
             },
         }

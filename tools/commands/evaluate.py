@@ -16,8 +16,8 @@ from footfall.streams.settings import Settings
 from footfall.streams.sources.feed import STANDARD_INPUT, Inputs
 from footfall.tools.commands.train import DEFAULT_SAMPLE
 from footfall.tools.evaluation.predictions import PredictionEvaluation
-from footfall.tools.evaluation.reading import parse
-from footfall.tools.evaluation.tables import Row, markdown
+from footfall.tools.evaluation.reading import requests_in
+from footfall.tools.evaluation.tables import Tables, titled
 from footfall.tools.options import (
     json_option,
     logs_argument,
@@ -101,7 +101,7 @@ def robots(
     """
     # Only now, since the scorer loads its own list of crawlers.
     from footfall.tools.evaluation.comparison import has_lightgbm
-    from footfall.tools.evaluation.robots import RobotEvaluation, Tables
+    from footfall.tools.evaluation.robots import RobotEvaluation
 
     _check(logs, mask)
     spare_the_collector()
@@ -160,28 +160,23 @@ def predictions(
     before, after = (
         _split(logs, split, settings)
         if logs
-        else (_requests(train, settings), _requests(test, settings))
+        else (requests_in(train, settings), requests_in(test, settings))
     )
     tables = PredictionEvaluation(settings, paper=paper, sweep=sweep).run(before, after)
     _print(tables, [_FROZEN if paper else _LIVE], as_json)
 
 
 def _split(logs: tuple[Path, ...], share: float, settings: Settings) -> tuple[Requests, Requests]:
-    count = sum(1 for _ in _requests(logs, settings))
-    requests = _requests(logs, settings)
+    count = sum(1 for _ in requests_in(logs, settings))
+    requests = requests_in(logs, settings)
     return islice(requests, int(count * share)), requests
 
 
-def _requests(logs: tuple[Path, ...], settings: Settings) -> Requests:
-    return (request for _, request in parse(logs, settings))
-
-
-def _print(tables: dict[str, list[Row]], notes: list[str], as_json: bool) -> None:
+def _print(tables: Tables, notes: list[str], as_json: bool) -> None:
     if as_json:
         echo_json({**tables, "notes": notes})
     else:
-        sections = [f"{_HEADINGS[name]}\n\n{markdown(rows)}" for name, rows in tables.items()]
-        click.echo("\n\n".join(sections + notes))
+        click.echo("\n\n".join([titled(tables, _HEADINGS), *notes]))
 
 
 def _check(logs: tuple[Path, ...], mask: tuple[Path, ...] = ()) -> None:

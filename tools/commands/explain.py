@@ -5,7 +5,6 @@ from itertools import zip_longest
 from pathlib import Path
 
 import click
-from msgspec.structs import replace
 
 from footfall.models.addresses import HASHED, canonical_client
 from footfall.models.errors import FootfallError
@@ -21,7 +20,12 @@ from footfall.streams.retraining import current_model
 from footfall.streams.settings import Settings
 from footfall.streams.sources.feed import Inputs
 from footfall.streams.stages.witnesses import ADDRESS_DAYS
-from footfall.tools.options import DIRECTORY, json_option, with_log_settings
+from footfall.tools.options import (
+    DIRECTORY,
+    json_option,
+    optional_logs_argument,
+    with_log_settings,
+)
 from footfall.tools.terminal import echo_json, printable, table
 
 # Of features, to a line of 100 characters.
@@ -30,12 +34,7 @@ COLUMNS = 3
 
 @click.command()
 @click.argument("client", required=False)
-@click.argument(
-    "logs",
-    metavar="[LOG]...",
-    nargs=-1,
-    type=click.Path(allow_dash=True, readable=False, path_type=Path),
-)
+@optional_logs_argument
 @click.option("--state", type=DIRECTORY, help="The state directory of a run or a worker.")
 @click.option("--model", "of_model", is_flag=True, help="Print the fuzzy rules instead.")
 @json_option
@@ -78,9 +77,7 @@ def _explain_client(
         )
     else:
         Inputs(logs).check()
-        accounts = from_logs(
-            client, logs, replace(settings, robots=replace(settings.robots, pin=""))
-        )
+        accounts = from_logs(client, logs, settings)
         missing = f"no usable line is from {given}; `footfall parse` shows how clients are read"
     if not accounts:
         raise FootfallError(missing)
@@ -131,7 +128,7 @@ def _explain_model(state: Path | None, settings: Settings, as_json: bool) -> Non
     if state:
         model = current_model(read_state(state, "training-0"))
     else:
-        model = load_model(Path(settings.robots.model) if settings.robots.model else None)
+        model = load_model(settings.robots.model)
     outlines = outlines_of(model)
     if as_json:
         echo_json({"version": model.version, "rules": outlines})

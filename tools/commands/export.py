@@ -13,8 +13,8 @@ from footfall.streams.collector import spare_the_collector
 from footfall.streams.settings import Settings
 from footfall.streams.sources.feed import Inputs
 from footfall.streams.view import View
-from footfall.tools.evaluation.reading import parse
-from footfall.tools.evaluation.tables import markdown
+from footfall.tools.evaluation.reading import requests_in
+from footfall.tools.evaluation.tables import titled
 from footfall.tools.exports import speculation
 from footfall.tools.exports.files import replace_file
 from footfall.tools.exports.nginx import FORMS
@@ -52,7 +52,7 @@ def _add_form(name: str, summary: str) -> None:
         state: Path | None, url: str | None, output: Path | None, settings: Settings
     ) -> None:
         if state and not url:
-            text = FORMS[name](View.of_directory(state, settings))
+            text = FORMS[name](_checked_view(state, settings))
         elif url and not state:
             text = _fetch(url, name, settings.http.token)
         else:
@@ -111,17 +111,23 @@ def dry_run(
 
     Inputs(logs).check()
     spare_the_collector()
-    trial, requests = DryRun(), (request for _, request in parse(logs, settings))
+    trial, requests = DryRun(), requests_in(logs, settings)
     if state:
-        trial.against(View.of_directory(state, settings), requests)
+        trial.against(_checked_view(state, settings), requests)
     else:
         trial.forward(requests, settings, refresh)
     tables = trial.tables()
     if as_json:
         echo_json(tables)
     else:
-        shown = (f"{_HEADINGS[name]}\n\n{markdown(rows)}" for name, rows in tables.items() if rows)
-        click.echo("\n\n".join(shown))
+        click.echo(titled(tables, _HEADINGS))
+
+
+def _checked_view(state: Path, settings: Settings) -> View:
+    view = View.of_directory(state, settings)
+    for warning in view.policy_warnings():
+        warn(warning)
+    return view
 
 
 def _fetch(url: str, form: str, token: str) -> str:

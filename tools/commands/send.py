@@ -44,8 +44,7 @@ def send(inputs: Inputs, broker: str, state: Path | None, flush: bool, settings:
         intake.advise()
     if feed.skipped:
         click.echo(f"Skipped {feed.skipped:,} lines that had been sent before", err=True)
-    if feed.problems:
-        raise FootfallError("; ".join(feed.problems))
+    feed.raise_problems()
 
 
 def _until(stop: Event, feed: Feed, intake: Intake) -> Iterator[list[Lines]]:

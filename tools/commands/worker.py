@@ -4,24 +4,35 @@ import asyncio
 import logging
 import os
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import click
 
 from footfall.streams.collector import spare_the_collector
 from footfall.streams.directory import claim
+from footfall.streams.http import serve
+from footfall.streams.kafka.logs import start_logging
 from footfall.streams.settings import Settings
 from footfall.streams.summary import Status, Summary
 from footfall.tools.api.routes import api
 from footfall.tools.options import DIRECTORY, broker_option, port_option, with_log_settings
 
+# Faust fetches in a thread, which waits this long for a busy stage at each of a fetch's many steps.
+SWITCH_SECONDS = 0.0005
+
 
 @click.command()
 @broker_option
 @click.option("--state", type=DIRECTORY, required=True, help="This worker's own directory.")
+@click.option(
+    "--no-copies",
+    is_flag=True,
+    help="Do not follow the whole cluster's counts. Leaves the API and the exports to others.",
+)
 @port_option
 @with_log_settings
-def worker(broker: str, state: Path, port: int | None, settings: Settings) -> None:
+def worker(broker: str, state: Path, no_copies: bool, port: int | None, settings: Settings) -> None:
     """Run the pipeline on Kafka. Start more workers to scale.
 
     It reads log lines from the topic footfall.raw, and writes to footfall.sessions, .predictions,
@@ -29,24 +40,25 @@ def worker(broker: str, state: Path, port: int | None, settings: Settings) -> No
     exits.
     """
     # Faust takes most of a second to import, which no other command should pay.
-    from footfall.streams.http import serve
+    from footfall.streams.kafka.aide import Aide
     from footfall.streams.kafka.worker import work
-    from footfall.streams.webhook import webhook
 
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-    logging.getLogger("footfall.streams.kafka.crew").setLevel(logging.INFO)
-    # It warns of each retry. What retries do not mend is raised, and reported then.
-    logging.getLogger("aiokafka.producer.sender").setLevel(logging.ERROR)
+    start_logging()
     spare_the_collector()
-    summary, status, warn = Summary(), Status(), logging.getLogger("footfall").warning
-    # Not asyncio.run: on its way out it waits for clients that may be waiting for a lost broker.
-    asyncio.set_event_loop(loop := asyncio.new_event_loop())
+    sys.setswitchinterval(SWITCH_SECONDS)
+    summary, status = Summary(), Status(keeps_copies=not no_copies)
+    warn, warnings = logging.getLogger("footfall").warning, []
+    if count := settings.kafka.teaching_partitions:
+        warnings.append(f"pages, links and rules come from a sample: teaching_partitions = {count}")
+        warn(warnings[0])
     with (
         claim(state),
-        serve(port, settings.http, summary, status, api(settings, status, warn)),
-        webhook(settings.alerts.webhook, warn) as notify,
+        closing(Aide(broker, state, settings)) as aide,
+        serve(port, settings.http, summary, status, api(settings, status, warn, warnings)),
     ):
-        again = loop.run_until_complete(work(broker, state, settings, summary, status, notify))
+        # Not asyncio.run: at its end it waits for clients that may be waiting for a lost broker.
+        asyncio.set_event_loop(loop := asyncio.new_event_loop())
+        again = loop.run_until_complete(work(broker, state, settings, summary, status, aide))
     if again:
         os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
     os._exit(0)

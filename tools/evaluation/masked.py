@@ -14,7 +14,7 @@ from footfall.streams.stages.intake import Intake
 from footfall.tools.evaluation.disguises import HALVES, disguise, masks_for
 from footfall.tools.evaluation.labels import evident_humans, is_browser, is_declared, shows_a_page
 from footfall.tools.evaluation.outcomes import MISSING, Outcome, Outcomes
-from footfall.tools.evaluation.reading import parse
+from footfall.tools.evaluation.reading import parse, requests_in
 from footfall.tools.evaluation.simple_rules import memory_rule, no_asset_rule
 from footfall.tools.evaluation.tables import Row, percent, percentile
 from footfall.tools.evaluation.terms import Session, entries_from, sessions_of
@@ -34,8 +34,7 @@ class MaskedTest:
     def __init__(self, log: Path, settings: Settings) -> None:
         self._log = log
         self._settings = settings
-        parsed = parse([log], replace(settings, pages=PageSettings()))
-        entries = list(entries_from(request for _, request in parsed))
+        entries = list(entries_from(requests_in([log], replace(settings, pages=PageSettings()))))
         self._declared = set(filter(is_declared, {entry.visitor.user_agent for entry in entries}))
         # Sessions as they are once masked: losing a robots.txt request can split one in two.
         self._sessions = sessions_of(

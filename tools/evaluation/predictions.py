@@ -22,7 +22,7 @@ from footfall.streams.stages.rules import LENGTH_FILTER_FACTOR
 from footfall.streams.stages.settled import Settled
 from footfall.tools.evaluation.baselines import MarkovChain, MostPopular
 from footfall.tools.evaluation.scoreboard import TOPS
-from footfall.tools.evaluation.tables import Row
+from footfall.tools.evaluation.tables import Row, Tables
 from footfall.tools.evaluation.trials import (
     NEXT_PAGE,
     Guesses,
@@ -59,7 +59,7 @@ class PredictionEvaluation:
         self._baselines = {"most popular": MostPopular(), "Markov chain": MarkovChain()}
         self._sessions = self._pages = 0  # learned from, under the paper's protocol
 
-    def run(self, train: Iterable[Request], test: Iterable[Request]) -> dict[str, list[Row]]:
+    def run(self, train: Iterable[Request], test: Iterable[Request]) -> Tables:
         with Replay(self._settings) as learner:
             pipeline = learner.pipeline
             pipeline.watchers.append(self._learn_sessions if self._paper else self._learn_clicks)
@@ -100,8 +100,14 @@ class PredictionEvaluation:
     def _method(self, entrant: Entrant, book: Book) -> Method:
         if entrant.profile is None:
             return of_baseline(self._baselines[entrant.name])
-        changes = {name: getattr(entrant, name) for name in Entrant._fields[2:]}
-        predictor = Predictor(book, replace(self._rules, **changes), fallback=not self._paper)
+        rules = replace(
+            self._rules,
+            profile=entrant.profile,
+            policy=entrant.policy,
+            min_support=entrant.min_support,
+            min_confidence=entrant.min_confidence,
+        )
+        predictor = Predictor(book, rules, fallback=not self._paper)
         ask = of_predictor(predictor)
 
         def if_frequent(context: Context, time: int) -> Guesses | None:
@@ -130,7 +136,7 @@ class PredictionEvaluation:
         for session in sessions:
             trials.close(session, counts=self._counts(session))
 
-    def _tables(self, trials: Trials[Entrant], learner: Replay) -> dict[str, list[Row]]:
+    def _tables(self, trials: Trials[Entrant], learner: Replay) -> Tables:
         if not any(boards[NEXT_PAGE].clicks for boards in trials.boards.values()):
             raise FootfallError(
                 "nobody but robots went from one page to another in the part that is tested; "
@@ -147,10 +153,10 @@ class PredictionEvaluation:
                 return self._baselines[entrant.name].size
             if entrant.profile == "blended":
                 return stage.clicks.size
-            *_, support, confidence = entrant
+            support, confidence = entrant.min_support, entrant.min_confidence
             return sum(s > support and c > confidence for s, c in shares(entrant.profile))
 
-        tables: dict[str, list[Row]] = {"methods": [], "distances": [], "sweep": []}
+        tables: Tables = {"methods": [], "distances": [], "sweep": []}
         for entrant, boards in trials.boards.items():
             table, name, profile, policy, support, confidence = entrant
             head: Row = {"method": name, "policy": profile and policy}

@@ -6,7 +6,6 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from footfall.models.errors import FootfallError
 from footfall.models.formats.entries import Entry, UnusableLineError
 from footfall.models.requests import Request
 from footfall.streams.directory import open_state
@@ -34,5 +33,8 @@ def parse(logs: Sequence[Path], settings: Settings) -> Iterator[Parsed]:
                 yield Parsed(fields, intake.reader.request(fields, next(numbers)))
             except UnusableLineError:
                 continue
-    if feed.problems:
-        raise FootfallError("; ".join(feed.problems))
+    feed.raise_problems()
+
+
+def requests_in(logs: Sequence[Path], settings: Settings) -> Iterator[Request]:
+    return (request for _, request in parse(logs, settings))

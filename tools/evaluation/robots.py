@@ -7,8 +7,6 @@ from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from msgspec.structs import replace
-
 from footfall.models.errors import FootfallError
 from footfall.models.robots.training import MIN_CLIENTS, has_both_classes, train
 from footfall.streams.model_files import load_model, save_model
@@ -17,9 +15,7 @@ from footfall.tools.evaluation.comparison import compare
 from footfall.tools.evaluation.examples import Examples, examples_of
 from footfall.tools.evaluation.masked import MaskedTest
 from footfall.tools.evaluation.protocols import OURS, PAPER
-from footfall.tools.evaluation.tables import Row
-
-Tables = dict[str, list[Row]]
+from footfall.tools.evaluation.tables import Tables
 
 
 class RobotEvaluation:
@@ -29,8 +25,7 @@ class RobotEvaluation:
         self, logs: Sequence[Path], settings: Settings, sample: int, say: Callable[[str], None]
     ) -> None:
         self._logs = logs
-        # A pin names a model in a state, and every run here starts without one.
-        self._settings = replace(settings, robots=replace(settings.robots, pin=""))
+        self._settings = settings
         self._sample = sample
         self._say = say
 
@@ -50,7 +45,7 @@ class RobotEvaluation:
             self._say(f"Masking {log}")
             test = MaskedTest(log, self._settings)
             with self._starting_model(log) as (file, origin):
-                version = load_model(Path(file) if file else None).version
+                version = load_model(file).version
                 results = test.run(file)
             tables["starts"].append({"log": str(log), "model": version, "origin": origin})
             tables["masked"] += test.scores(results)

@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Self
 
@@ -32,6 +32,7 @@ class Spread(Struct, frozen=True):
 
 Cell = str | int | float | Spread | None
 Row = dict[str, Cell]
+Tables = dict[str, list[Row]]
 
 
 def percentile(values: Sequence[float], percent: int) -> float:
@@ -48,6 +49,11 @@ def markdown(rows: Sequence[Row]) -> str:
     shapes = list(dict.fromkeys(map(tuple, rows)))
     ordered = sorted(rows, key=lambda row: shapes.index(tuple(row)))
     return "\n\n".join(_table(columns, list(group)) for columns, group in groupby(ordered, tuple))
+
+
+def titled(tables: Tables, headings: Mapping[str, str]) -> str:
+    """Each table that has rows, under its heading."""
+    return "\n\n".join(f"{headings[k]}\n\n{markdown(rows)}" for k, rows in tables.items() if rows)
 
 
 def _table(columns: Sequence[str], rows: Sequence[Row]) -> str:

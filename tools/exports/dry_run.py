@@ -14,7 +14,7 @@ from footfall.streams.embedded.replay import Replay
 from footfall.streams.settings import Settings
 from footfall.streams.view import View
 from footfall.tools.evaluation.labels import evident_humans, is_browser, shows_a_page
-from footfall.tools.evaluation.tables import Row, percent
+from footfall.tools.evaluation.tables import Row, Tables, percent
 from footfall.tools.evaluation.terms import Entry, Session, entries_from, sessions_of
 
 TOP = 20
@@ -52,7 +52,7 @@ class DryRun:
                 replay.feed(self._served(replay.view.blocklist(), batch))
                 self._mail_proxies |= replay.view.mail_proxies()
 
-    def tables(self) -> dict[str, list[Row]]:
+    def tables(self) -> Tables:
         return {
             "actions": [self._action(action) for action in ("block", "limit")],
             "bystanders": list(self._bystanders()),

@@ -165,9 +165,11 @@ function show() {
 
 async function refresh(last) {
   let text = last;
+  let trouble = "No answer; trying again";
   try {
     // A page opened with a password in its address may not fetch relative to that address.
     const response = await fetch(new URL("v1/report", location.origin + location.pathname));
+    if (response.status === 503) trouble = (await response.json()).error ?? trouble;
     if (!response.ok) throw new Error(response.statusText);
     text = await response.text();
     if (text !== last) {
@@ -178,7 +180,7 @@ async function refresh(last) {
     $("live").textContent = "● Live";
   } catch {
     $("live").className = "lost";
-    $("live").textContent = "● No answer; trying again";
+    $("live").textContent = `● ${trouble}`;
   }
   setTimeout(refresh, REFRESH_MILLISECONDS, text);
 }

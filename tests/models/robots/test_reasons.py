@@ -4,7 +4,7 @@ from footfall.models.robots.behaviour import Behaviour, History
 from footfall.models.robots.features import FEATURES, snapshot, unpack
 from footfall.models.robots.model import FuzzyRule, RobotModel
 from footfall.models.robots.neighbours import Address, Network
-from footfall.models.robots.reasons import Appraisal
+from footfall.models.robots.reasons import appraise
 from footfall.models.robots.wordings import OF_PEOPLE, OF_ROBOTS
 from footfall.streams.model_files import load_model
 from tests.models.robots.cases import behaviour_of, browsing, crawling, examples, request
@@ -15,9 +15,9 @@ def features_of(requests):
 
 
 def reasons_for(model, snapshots, as_robots):
-    appraisal = Appraisal(model, snapshots)
-    assert appraisal.scores == model.scores(snapshots)
-    return [appraisal.reasons(row, as_robot=as_robot) for row, as_robot in enumerate(as_robots)]
+    appraisals = list(appraise(model, snapshots))
+    assert [each.score for each in appraisals] == model.scores(snapshots)
+    return [a.reasons(as_robot=as_robot) for a, as_robot in zip(appraisals, as_robots, strict=True)]
 
 
 def linear(**slopes):
@@ -83,7 +83,7 @@ def test_only_the_rule_that_fires_gives_reasons():
 
 
 def test_a_batch_changes_nothing():
-    model, sample = load_model(None), examples(40)
+    model, sample = load_model(), examples(40)
     together = reasons_for(model, [e.features for e in sample], [e.robot for e in sample])
     assert together == [reasons_for(model, [e.features], [e.robot])[0] for e in sample]
     assert all(together)

@@ -8,6 +8,7 @@ from footfall.models.errors import FootfallError
 from footfall.streams.directory import open_state
 from footfall.streams.embedded import aide, runner
 from footfall.streams.stages.intake import Lines
+from footfall.streams.store import Store
 from tests.harness import configured, files, footfall, line, write_log
 
 
@@ -36,4 +37,4 @@ def test_its_death_is_a_clear_error(tmp_path):
         assert len(helper.swap([]).requests) == 1
         os.kill(helper._child.pid, signal.SIGKILL)
         with pytest.raises(FootfallError, match="ended with status -9"):
-            helper.changes()
+            helper.changes_with(Store(database))

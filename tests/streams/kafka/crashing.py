@@ -18,7 +18,7 @@ if __name__ == "__main__":
     async def fatal(task, *given):
         outcome = await original(task, *given)
         if task.stage == stage and task.has_news:
-            os.kill(os.getpid(), signal.SIGKILL)
+            os.killpg(0, signal.SIGKILL)
         return outcome
 
     Task.checkpoint = noting

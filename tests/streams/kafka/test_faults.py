@@ -68,6 +68,16 @@ async def test_a_backlog_spread_over_partitions_without_keys(cluster, lines, ans
     await answers.check(cluster)
 
 
+@pytest.mark.parametrize("how", ["rebalance", "silently"])
+async def test_a_fetch_that_is_dropped_before_the_first_checkpoint(cluster, lines, answers, how):
+    mark = cluster.folder / "dropped"
+    cluster.send(lines=lines)
+    cluster.start("a", [sys.executable, "-m", "tests.streams.kafka.dropping", how, mark])
+    await answers.check(cluster)
+    assert mark.exists()
+    assert ("missed a message" in cluster.logs()) == (how == "silently")
+
+
 async def test_a_kill_at_each_step_of_a_checkpoint(cluster, lines, answers):
     kills = list(
         product(STAGES, STEPS) if SEEDS else zip([*STAGES, "visitors"], STEPS, strict=True)
@@ -106,14 +116,14 @@ async def test_one_fault_after_another(java, lines, answers, tmp_path, seed):
                 workers[name] = cluster.start(name)
 
             async def pause(name):
-                workers[name].process.send_signal(signal.SIGSTOP)
+                os.killpg(workers[name].process.pid, signal.SIGSTOP)
                 cluster.send(lines=next(parts))
                 other = workers["b" if name == "a" else "a"].log
                 before = other.read_text().count("running visitors-")
                 await until(
                     lambda: other.read_text().count("running visitors-") >= before + 4, "a takeover"
                 )
-                workers[name].process.send_signal(signal.SIGCONT)
+                os.killpg(workers[name].process.pid, signal.SIGCONT)
 
             async def restart_the_broker(_):
                 broker.stop()

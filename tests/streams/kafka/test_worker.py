@@ -4,8 +4,10 @@ from random import Random
 
 import pytest
 
+from footfall.streams.kafka.settings import KafkaSettings
+from footfall.streams.kafka.topics import ensure_topics
 from tests import seekers
-from tests.cluster import until
+from tests.cluster import PATIENCE, until
 from tests.harness import BROWSER, MIDNIGHT, footfall, line
 
 
@@ -101,3 +103,43 @@ async def test_links_to_add_are_published_and_kept(cluster):
 def test_a_broker_needs_its_port(address, tmp_path):
     result = footfall("worker", "--broker", address, "--state", tmp_path, status=2)
     assert "is not HOST:PORT" in result.output
+
+
+async def test_with_a_privacy_key_only_the_raw_topic_holds_addresses(cluster):
+    cluster.set(f"privacy.key={'k' * 16}")
+    worker = cluster.start()
+    views = [line(n, client=f"198.51.100.{n % 3}") for n in range(30)]
+    cluster.send("-", "--flush", lines=[*views, "198.51.100.7 is no request"])
+    await cluster.records("sessions", 3)
+    await cluster.records("rejects", 1)
+    await cluster.messages("site-changelog", lambda found: any(b"roster" in m.key for m in found))
+    assert worker.stop() == 0
+
+    async def holds_addresses(name):
+        return any(b"198.51." in b"%r %r" % (m.key, m.value) for m in await cluster.messages(name))
+
+    names = await ensure_topics(
+        {"bootstrap_servers": [cluster.broker]}, KafkaSettings(prefix=cluster.prefix)
+    )
+    assert [name for name in names if await holds_addresses(name)] == ["raw"]
+
+    cluster.set(f"privacy.key={'j' * 16}")
+    assert cluster.start().process.wait(PATIENCE) == 1
+    assert "another privacy.key" in cluster.logs()
+
+
+async def test_a_task_that_has_moved_answers_only_from_its_new_directory(cluster):
+    workers = [await cluster.start(name).ready() for name in "ab"]
+
+    def has(worker, task):
+        return (worker.state / task).exists()
+
+    tasks = [*(f"visitors-{number}" for number in range(4)), "rules-0", "training-0"]
+    await until(lambda: any(has(workers[1], task) for task in tasks), "a task for the second")
+    await until(lambda: all(sum(has(w, task) for w in workers) == 1 for task in tasks), "handover")
+    other = next(worker for worker in workers if not has(worker, "rules-0"))
+    assert "another worker" in footfall("rules", "--state", other.state, status=1).output
+
+    assert workers[1].stop() == 0
+    await until(lambda: all(has(workers[0], task) for task in tasks), "the tasks' return")
+    assert not list(workers[0].state.glob("visitors-*.shelved"))

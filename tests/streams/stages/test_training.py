@@ -9,7 +9,7 @@ from tests.harness import Memory
 from tests.models.robots.cases import QUICK, examples
 
 DAY = 86_400
-MODEL = load_model(None)
+MODEL = load_model()
 EXAMPLES = examples(1_500, spacing=55)
 
 

@@ -25,6 +25,13 @@ def knows_all(port, lines):
     return report and report["parties"][-1]["requests"] == len(lines) and report["alerts"][2:]
 
 
+def has_heard_of_every_stage(port):
+    """On Kafka each task commits in its own time."""
+    clients = ROBOT, *(f"10.9.{n}.1" for n in range(20))
+    verdicts = (port.json("/v1/verdict", client=client)["time"] for client in clients)
+    return all(verdicts) and port.json("/v1/predictions", page="/shop/basket")["next"]
+
+
 def check_answers(port):
     described = port.json("/openapi.json")
 
@@ -71,9 +78,7 @@ async def test_any_worker_answers_for_the_whole_cluster(cluster, lines):
     cluster.send(lines=[*lines, "junk"])
     for port in (Port(worker.port) for worker in workers):
         await until(lambda port=port: knows_all(port, lines), "the lines")
-        await until(
-            lambda port=port: port.json("/v1/predictions", page="/shop/basket")["next"], "rules"
-        )
+        await until(lambda port=port: has_heard_of_every_stage(port), "the other stages")
         check_answers(port)
         assert [each["count"] for each in port.json("/v1/report")["rejected"]] == [1]
 

@@ -42,7 +42,7 @@ def test_synthetic_crawlers_are_caught_in_disguise(report):
     assert {row["missing_percent"] for row in report["verdicts"] if row["sessions"]} == {0}
     assert all(row["median_requests"] <= row["p90_requests"] for row in report["delays"])
     assert [(r["model"], r["origin"]) for r in report["starts"]] == [
-        (load_model(None).version, "shipped")
+        (load_model().version, "shipped")
     ]
 
 

@@ -103,4 +103,4 @@ def test_the_rules_of_a_model(tmp_path):
 def test_the_model_of_a_state(log, tmp_path):
     footfall("run", log, "--state", tmp_path / "state")
     told = footfall("explain", "--model", "--state", tmp_path / "state", "--json")
-    assert json.loads(told.stdout)["version"] == load_model(None).version
+    assert json.loads(told.stdout)["version"] == load_model().version

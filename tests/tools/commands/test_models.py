@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from footfall.streams.model_files import load_model, save_model
 from tests.harness import footfall, line, records, write_log
 
-SHIPPED = load_model(None)
+SHIPPED = load_model()
 OWN = replace(SHIPPED, version="12345678")
 
 

@@ -137,6 +137,27 @@ def test_a_state_keeps_its_runs_policy_and_a_link_is_written_through(tmp_path):
     assert "no/x: No such file" in refusal.stderr
 
 
+@pytest.mark.parametrize(
+    ("name", "is_misspelt"), [("GTPBot", True), ("gptbot", False), ("Bytespider", False)]
+)
+def test_a_misspelt_actor_is_warned_of(tmp_path, name, is_misspelt):
+    state = state_of(tmp_path, [line(0, agent="GPTBot/1.0")])
+    result = footfall("export", "nginx", *state, f'--set=export.actors={{{name}="block"}}')
+    warning = "Warning: export.actors: no robot goes by GTPBot; did you mean GPTBot?\n"
+    assert result.stderr == (warning if is_misspelt else "")
+
+
+async def test_a_running_footfall_warns_once_of_a_misspelt_actor(tmp_path):
+    log = write_log(tmp_path / "log", [line(100 * n, agent="GPTBot/1.0") for n in range(9)])
+    with following(log, 'export.actors={GTPBot="block"}') as port:
+        await until(lambda: (port.json("/v1/report") or {}).get("actors"), "the crawler")
+        for form in "nginx", "addresses":
+            footfall("export", form, "--url", port.url)
+        await until(lambda: port.json("/v1/report")["warnings"], "the warning")
+        [warning] = port.json("/v1/report")["warnings"]
+    assert "did you mean GPTBot?" in warning
+
+
 def lessons():
     start = int(time.time()) - MIDNIGHT - 40_000
     for n in range(8):
