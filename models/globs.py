@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from fnmatch import translate
+from functools import cache
 
 
 def check_globs(patterns: Iterable[str]) -> None:
@@ -11,9 +12,10 @@ def check_globs(patterns: Iterable[str]) -> None:
             raise ValueError(f"{pattern!r} can match no path: start it with / or *")
 
 
-def any_of(patterns: Iterable[str]) -> re.Pattern[str]:
+@cache
+def any_of(patterns: tuple[str, ...]) -> re.Pattern[str]:
     """
-    >>> bool(any_of(["/a/*", "*.pdf"]).match("/b.pdf")), bool(any_of([]).match("/"))
+    >>> bool(any_of(("/a/*", "*.pdf")).match("/b.pdf")), bool(any_of(()).match("/"))
     (True, False)
     """
     return re.compile("|".join(map(translate, patterns)) or "(?!)")

@@ -32,8 +32,12 @@ class Saved(Protocol):
     def scan(self, prefix: bytes) -> Iterator[tuple[bytes, bytes]]: ...
 
 
+def _prefix_of(table: str) -> bytes:
+    return f"{table}/".encode()
+
+
 def encoded(table: str, entries: Iterable[tuple[object, object]]) -> Changes:
-    prefix = f"{table}/".encode()
+    prefix = _prefix_of(table)
     return {
         prefix + _encode_key(key): None if value is None else _encode_value(value)
         for key, value in entries
@@ -49,7 +53,7 @@ class Table(dict[K, V | None], Generic[K, V]):
 
     def __init__(self, saved: Saved, name: str, key_type: Any, value_type: type[V]) -> None:
         self._saved = saved
-        self._name, self._prefix = name, f"{name}/".encode()
+        self._name, self._prefix = name, _prefix_of(name)
         self._decode_key: Callable[[bytes], K] = msgspec.json.Decoder(key_type).decode
         self._decode_value = msgspec.msgpack.Decoder(value_type).decode
         self._cache: dict[K, V | None] = {}

@@ -16,12 +16,7 @@ from footfall.streams.embedded.replay import state_after
 from footfall.streams.settings import Settings
 from footfall.streams.sources.feed import Inputs
 from footfall.streams.view import View
-from footfall.tools.options import (
-    DIRECTORY,
-    FILE,
-    optional_logs_argument,
-    with_log_settings,
-)
+from footfall.tools.options import DIRECTORY, FILE, optional_logs_argument, with_log_settings
 from footfall.tools.terminal import warn
 
 Surveys = Callable[[], list[Survey]]

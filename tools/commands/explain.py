@@ -20,12 +20,7 @@ from footfall.streams.retraining import current_model
 from footfall.streams.settings import Settings
 from footfall.streams.sources.feed import Inputs
 from footfall.streams.stages.witnesses import ADDRESS_DAYS
-from footfall.tools.options import (
-    DIRECTORY,
-    json_option,
-    optional_logs_argument,
-    with_log_settings,
-)
+from footfall.tools.options import DIRECTORY, json_option, optional_logs_argument, with_log_settings
 from footfall.tools.terminal import echo_json, printable, table
 
 # Of features, to a line of 100 characters.

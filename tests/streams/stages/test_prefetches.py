@@ -30,7 +30,7 @@ def prefetched(target, people=3, settings=()):
     for n in range(6):
         bench.feed(*reader(3600 * n, f"198.51.{n % people}.1", "/", target))
     bench.feed(*(line(99_000 + n, "/x.txt") for n in range(4))).flush().restart()
-    view = View([bench.saved], bench.saved, bench.saved, bench.settings)
+    view = View.of_run(bench.saved, bench.settings)
     assert view.predict("", "/")
     return view.prefetches("", "/")
 

@@ -21,7 +21,7 @@ def probing(time, client=ROBOT, agent=BROWSER):
 
 def listed(*lines, settings=()):
     bench = Bench(*settings).feed(*reader(0, "198.51.100.1", "/", "/a"), *lines).flush().restart()
-    return View([bench.saved], bench.saved, bench.saved, bench.settings).blocklist()
+    return View.of_run(bench.saved, bench.settings).blocklist()
 
 
 def entries(*lines, **options):
