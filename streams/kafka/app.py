@@ -104,7 +104,7 @@ def make_app(
             async for event in stream.events():
                 async with crew.working() as tasks:
                     if task := tasks.get(event.message.partition):
-                        await task.handle([event.message])
+                        await task.receive(event.message)
 
         async def agent(stream: StreamT[bytes]) -> None:
             await guard(work(stream))

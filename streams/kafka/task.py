@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import msgspec
-from aiokafka import AIOKafkaProducer, TopicPartition
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 
 from footfall.models.errors import FootfallError
 from footfall.models.records import Record
@@ -28,7 +28,11 @@ log = logging.getLogger(__name__)
 
 
 class OutOfStepError(Exception):
-    """A task's input skipped something. Starting again from the last checkpoint mends that."""
+    """A task's input skipped a pack, somewhere from the offset `since` on."""
+
+    def __init__(self, message: str, since: int) -> None:
+        super().__init__(message)
+        self.since = since
 
 
 class _Ledger(msgspec.Struct):
@@ -36,6 +40,7 @@ class _Ledger(msgspec.Struct):
     offset: int = 0  # of the next message to handle
     sent: dict[str, int] = {}  # packs, by receiver
     received: dict[int, int] = {}  # packs, by sender
+    last: dict[int, int] = {}  # the offset of each sender's latest
 
 
 class Task(ABC):
@@ -100,18 +105,42 @@ class Task(ABC):
         await self._producer.stop()
         self._replica.close()
 
+    async def receive(self, message: Any) -> None:
+        """Handle the message with a pack, after any packs that were skipped.
+
+        A gap shows only with its sender's next pack. Others may have taken the checkpoint past it
+        by then, so a restart would not mend it.
+        """
+        try:
+            await self.handle([message])
+        except OutOfStepError as gap:
+            log.warning("%s; reading again from %d", gap, gap.since)
+            await self._read_again(gap.since, message.offset)
+
+    async def _read_again(self, first: int, last: int) -> None:
+        async with AIOKafkaConsumer(
+            **self.context.options, isolation_level="read_committed", auto_offset_reset="earliest"
+        ) as consumer:
+            consumer.assign([self.input])
+            consumer.seek(self.input, first)
+            async for message in consumer:
+                await self.handle([message])
+                if message.offset >= last:
+                    return
+
     def unpack(self, message: Any) -> Pack | None:
         """The pack in a message, or None if the state has counted it already."""
-        if message.offset < self.ledger.offset:
-            return None
         pack = msgspec.msgpack.decode(message.value, type=Pack)
         if pack.version > MESSAGE_VERSION:
             raise FootfallError(f"{self.input.topic} has messages in a newer format; upgrade")
-        first = 0 if self._has_every_pack else pack.sequence
-        if self.ledger.received.get(pack.sender, first) != pack.sequence:
-            raise OutOfStepError(f"{self.name} missed a message before offset {message.offset}")
-        self.ledger.received[pack.sender] = pack.sequence + 1
-        self.ledger.offset = message.offset + 1
+        ledger, first = self.ledger, 0 if self._has_every_pack else pack.sequence
+        if ledger.received.get(pack.sender, first) != pack.sequence:
+            if message.offset < ledger.offset:
+                return None
+            problem = f"{self.name} missed a message before offset {message.offset}"
+            raise OutOfStepError(problem, ledger.last.get(pack.sender, 0))
+        ledger.received[pack.sender], ledger.last[pack.sender] = pack.sequence + 1, message.offset
+        ledger.offset = max(ledger.offset, message.offset + 1)
         return pack
 
     def forward(

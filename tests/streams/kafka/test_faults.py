@@ -78,6 +78,15 @@ async def test_a_fetch_that_is_dropped_before_the_first_checkpoint(cluster, line
     assert ("missed a message" in cluster.logs()) == (how == "silently")
 
 
+async def test_packs_that_are_missed_only_after_a_checkpoint(cluster, lines, answers):
+    mark = cluster.folder / "dropped"
+    cluster.send(lines=lines)
+    cluster.start("a", [sys.executable, "-m", "tests.streams.kafka.overlooking", mark])
+    await answers.check(cluster)
+    assert mark.exists()
+    assert "visitors-0 missed a message" in cluster.logs()
+
+
 async def test_a_kill_at_each_step_of_a_checkpoint(cluster, lines, answers):
     kills = list(
         product(STAGES, STEPS) if SEEDS else zip([*STAGES, "visitors"], STEPS, strict=True)
