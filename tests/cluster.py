@@ -38,6 +38,12 @@ class Broker:
         self._command = [ROOT / ".ci" / "kafka", *properties]
         self._environment = os.environ | {"KAFKA_DATA": str(data), "KAFKA_PORT": str(free_port())}
 
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.stop()
+
     def start(self):
         self._process = subprocess.Popen(
             self._command, env=self._environment, stdout=subprocess.PIPE, text=True

@@ -62,9 +62,8 @@ def broker(java, tmp_path_factory):
     if address := os.environ.get("TEST_BROKER"):
         yield address
         return
-    started = Broker(tmp_path_factory.mktemp("kafka")).start()
-    yield started.address
-    started.stop()
+    with Broker(tmp_path_factory.mktemp("kafka")) as started:
+        yield started.address
 
 
 @pytest.fixture

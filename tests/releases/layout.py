@@ -1,0 +1,98 @@
+"""The shape of everything that is stored, as lines of text.
+
+MessagePack readers ignore a field that they do not know and default one that they miss, so a
+renamed or moved field raises nothing. It does change these lines.
+"""
+
+from contextlib import closing
+from unittest.mock import patch
+
+from msgspec import inspect
+from msgspec.inspect import type_info
+
+from footfall.models.robots.features import FEATURES
+from footfall.models.robots.model import FORMAT
+from footfall.streams.directory import open_state
+from footfall.streams.embedded.runner import Runner
+from footfall.streams.kafka import horizon, learners, messages, replica, site, task, traffic
+from footfall.streams.sources.feed import Inputs
+from footfall.streams.stages.rules import Lesson
+from footfall.streams.stages.site import News
+from footfall.streams.store import FORMAT_VERSION, Store
+from tests.harness import configured
+
+# What only workers store or send. The stages' own tables are found by starting a run.
+ON_KAFKA = {
+    "pack": messages.Pack,
+    "news": News,
+    "lesson": Lesson,
+    "ledger": task._Ledger,
+    "mark": replica._Mark,
+    "horizon": horizon.Horizon,
+    "reports": traffic.Reports,
+    "seen": learners._Seen,
+    "site": site._Progress,
+}
+
+
+def describe(_, folder):
+    yield f"version of the state: {FORMAT_VERSION}"
+    yield f"version of messages: {messages.MESSAGE_VERSION}"
+    yield f"version of model files: {FORMAT}"
+    yield from (f"feature {place}: {name}" for place, name in enumerate(FEATURES))
+    stored = {f"kafka {name}": kind for name, kind in ON_KAFKA.items()} | _tables_of_a_run(folder)
+    for name, kind in stored.items():
+        yield from _lines(name, type_info(kind), ())
+
+
+def _tables_of_a_run(folder):
+    with (
+        patch.object(Store, "table", autospec=True, side_effect=Store.table) as tables,
+        patch.object(Store, "cell", autospec=True, side_effect=Store.cell) as cells,
+        open_state(None) as database,
+        closing(Runner(database, configured())) as runner,
+    ):
+        runner.open(Inputs([folder], follow=True)).close()
+    return {f"cell {call.args[1]}": call.args[2] for call in cells.mock_calls} | {
+        f"table {call.args[1]}": tuple[*call.args[2:]] for call in tables.mock_calls
+    }
+
+
+def _lines(name, kind, within):
+    """One line for the type, and one for each record inside it."""
+    inner = []
+    yield f"{name}: {_spelt(kind, inner)}"
+    for record in inner:
+        if record.cls not in within:
+            for place, field in enumerate(record.fields):
+                is_array = getattr(record, "array_like", True)
+                field_name = f"{_title(record)}{f'[{place}]' * is_array}.{field.encode_name}"
+                yield from _lines(field_name, field.type, (*within, record.cls))
+
+
+def _spelt(kind, records):
+    def each(kinds):
+        return [_spelt(inner, records) for inner in kinds]
+
+    match kind:
+        case inspect.StructType() | inspect.NamedTupleType():
+            records.append(kind)
+            return _title(kind)
+        case inspect.UnionType():
+            return " | ".join(sorted(each(kind.types)))
+        case inspect.TupleType():
+            return f"({', '.join(each(kind.item_types))})"
+        case inspect.CollectionType():
+            return f"[{_spelt(kind.item_type, records)}]"
+        case inspect.DictType():
+            return f"{{{': '.join(each([kind.key_type, kind.value_type]))}}}"
+        case inspect.EnumType():
+            return " | ".join(f"{member.name}={member.value}" for member in kind.cls)
+        case inspect.LiteralType():
+            return " | ".join(map(repr, kind.values))
+    return type(kind).__name__.removesuffix("Type").lower()
+
+
+def _title(record):
+    tag = getattr(record, "tag", None)
+    return record.cls.__name__ + ("" if tag is None else f"#{tag}")
