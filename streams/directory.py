@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from footfall.models.errors import FootfallError
-from footfall.streams.database import Database
+from footfall.streams.database import Database, Snapshot
 from footfall.streams.kafka.parts import Parts
 from footfall.streams.store import FORMAT_VERSION, Saved
 
@@ -32,7 +32,7 @@ def claim(directory: Path) -> Iterator[None]:
                 f"{directory} is in use by another footfall process; "
                 "stop it, or give another --state"
             ) from None
-        if not (directory / FORMAT_FILE).exists():
+        if _is_new(directory):
             with (draft := directory / f"{FORMAT_FILE}.new").open("w") as file:
                 print(FORMAT_VERSION, file=file, flush=True)
                 os.fsync(file.fileno())
@@ -77,23 +77,33 @@ def read_states(directory: Path, stage: str) -> list[Saved]:
 
 
 def _read(directory: Path, name: str, tasks: list[Path]) -> list[Saved]:
-    if not (directory / FORMAT_FILE).exists():
+    if _is_new(directory):
         raise FootfallError(f"{directory} holds no state; make it with `footfall run --state`")
     _check_format(directory)
     if (directory / EMBEDDED).exists():
-        return [Database(directory / EMBEDDED, read_only=True)]
+        return [Snapshot(directory / EMBEDDED)]
     if found := [task for task in tasks if task.exists()]:
-        return [Parts(Database(task, read_only=True)) for task in found]
+        return [Parts(Snapshot(task)) for task in found]
     raise FootfallError(
         f"{directory} has no {name}, because another worker has that task or this one runs with "
         "--no-copies; try another worker's directory"
     )
 
 
+def _is_new(directory: Path) -> bool:
+    return not ((directory / FORMAT_FILE).exists() or any(directory.glob("*/MANIFEST-*")))
+
+
 def _check_format(directory: Path) -> None:
-    found = (directory / FORMAT_FILE).read_text(errors="replace").strip()
+    file = directory / FORMAT_FILE
+    found = file.read_text("ascii", "replace").strip()[:20] if file.exists() else ""
+    if not found.isdigit():
+        raise FootfallError(
+            f"the state in {directory} is damaged (its {FORMAT_FILE} file is missing or names no "
+            "version); restore it from a backup, or give another --state"
+        )
     if found != str(FORMAT_VERSION):
         raise FootfallError(
-            f"{directory} has state format {found[:20]!r}, newer than the format "
+            f"{directory} has state format {found!r}, newer than the format "
             f"{FORMAT_VERSION} that this footfall reads; upgrade footfall, or give another --state"
         )

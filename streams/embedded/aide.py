@@ -121,5 +121,8 @@ def _work(connection: "Connection[bytes, bytes]", database: Database) -> None:
 
 if __name__ == "__main__":
     spare_the_collector()
-    with closing(Database(Path(sys.argv[2]))) as copy, suppress(EOFError, OSError):
-        _work(Connection(int(sys.argv[1])), copy)
+    try:
+        with closing(Database(Path(sys.argv[2]))) as copy, suppress(EOFError, OSError):
+            _work(Connection(int(sys.argv[1])), copy)
+    except FootfallError as error:
+        sys.exit(f"Error: {error}")

@@ -10,6 +10,8 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 
 import msgspec
 
+from footfall.streams.database import StateError
+
 JSON = "application/json"
 # Parameters of these names come from the request's header, if the query lacks them.
 HEADERS = {"referer": "HTTP_REFERER", "user_agent": "HTTP_USER_AGENT"}
@@ -88,7 +90,10 @@ class Router:
             raise RefusalError(
                 HTTPStatus.BAD_REQUEST, f"the parameter {min(odd)} is not known here"
             )
-        answer = route.answer(**given)
+        try:
+            answer = route.answer(**given)
+        except StateError as error:
+            raise RefusalError(HTTPStatus.SERVICE_UNAVAILABLE, str(error)) from None
         if isinstance(answer, Response):
             return answer
         return Response(msgspec.json.encode(answer), route.type)
