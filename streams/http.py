@@ -24,6 +24,8 @@ from footfall.streams.summary import Status, Summary
 CLIENT_SECONDS = 10
 # How long an exit may wait for the server to notice.
 POLL_SECONDS = 0.1
+# nginx may pass these routes' answers on to the site's visitors, who must get no login prompt.
+FOR_VISITORS = "/v1/speculation-rules", "/v1/auth"
 
 
 @contextmanager
@@ -65,7 +67,8 @@ def _application(summary: Summary, status: Status, api: WSGIApplication) -> WSGI
 def _guarded(api: WSGIApplication, token: str) -> WSGIApplication:
     def application(request: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
         if token and not compare_digest(_token_in(request), token.encode()):
-            challenge = "WWW-Authenticate", 'Basic realm="footfall: any name, and http.token"'
+            scheme = "Bearer" if request["PATH_INFO"] in FOR_VISITORS else "Basic"
+            challenge = "WWW-Authenticate", f'{scheme} realm="footfall: any name, and http.token"'
             return _plain(start, HTTPStatus.UNAUTHORIZED, challenge)
         # A stranger's page could point its own name at 127.0.0.1, and read through a browser.
         if not token and not _names_loopback(request.get("HTTP_HOST", "localhost")):

@@ -44,9 +44,15 @@ class Opinion(Struct, array_like=True, gc=False):
     is_sure: bool = False  # enough to act on
 
     @property
+    def is_only_tagged(self) -> bool:
+        """Whether only the crawler list calls it a scanner, as it does certificate authorities."""
+        return self.kind == "scanner" and not self.is_sure
+
+    @property
     def is_declared(self) -> bool:
         """Whether it is the crawler that it names, as far as anything tells."""
-        return self.identity in ("verified", "unverified") and self.kind != "scanner"
+        has_probed = self.kind == "scanner" and self.is_sure
+        return self.identity in ("verified", "unverified") and not has_probed
 
     @property
     def party(self) -> Party:

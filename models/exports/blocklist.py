@@ -16,6 +16,9 @@ from footfall.models.robots.lists import Entries
 MOST_AGENTS = 500
 # By difflib's measure: a slip or two in a name, but not Googlebot-News beside Googlebot.
 ALIKE = 0.8
+# Request targets that everybody gets: a crawler must be able to learn that it is unwelcome, and a
+# certificate to renew. The target is as sent, so `..` and escapes could lead elsewhere.
+ALWAYS_SERVED = re.compile(r"^/(robots\.txt(\?|$)|\.well-known/acme-challenge/(?!.*(\.\.|%)))")
 
 _UNSAFE = re.compile(r"[^A-Za-z0-9._]+")
 
@@ -53,7 +56,7 @@ class Blocklist:
         self._by_value = {(each.scope, each.value): each for each in self.entries}
 
     def find(self, client: str, user_agent: str) -> Listed | None:
-        """As the nginx include does."""
+        """As the nginx include does, for any target but those that are ALWAYS_SERVED."""
         get = self._by_value.get
         found = (
             get(("address", client))
@@ -94,7 +97,7 @@ def _listed(entry: BlockEntry, settings: ExportSettings) -> Listed:
     if entry.scope == "address" and not (entry.kind == "disguised" and entry.actor):
         action, actor = settings.action(entry.kind, ""), f"{entry.kind}:{entry.value}"
     else:
-        action = settings.action(entry.kind, entry.actor)
+        action = settings.action(entry.kind, entry.actor, is_declared=entry.is_declared)
         actor = safe_name(entry.actor)
     return Listed(entry.scope, entry.value, action, actor, entry.kind, entry.until)
 

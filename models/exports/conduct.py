@@ -40,6 +40,11 @@ class BlockEntry(Struct, array_like=True, frozen=True, gc=False):
     actor: str
     until: int
 
+    @property
+    def is_declared(self) -> bool:
+        """Whether it is a crawler's own user agent, and not a campaign's."""
+        return self.scope == "agent" and self.kind != "disguised"
+
 
 class Standing(Struct, array_like=True, gc=False):
     """Of one address."""

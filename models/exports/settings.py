@@ -34,10 +34,12 @@ class ExportSettings(Section, frozen=True):
     most_entries: Positive = 10_000
     most_clients: Positive = 200_000
 
-    def action(self, kind: str, actor: str) -> Action:
+    def action(self, kind: str, actor: str, *, is_declared: bool = False) -> Action:
+        """A declared crawler's kind is only a list's tag, which by itself blocks nobody."""
+        usual: Action = "block" if kind in BLOCKED_KINDS and not is_declared else "allow"
         by_actor = (action for name, action in self.actors.items() if name.lower() == actor.lower())
         by_kind = (action for name, action in self.kinds.items() if name == kind)
-        return next(by_actor, None) or next(by_kind, "block" if kind in BLOCKED_KINDS else "allow")
+        return next(by_actor, None) or next(by_kind, usual)
 
 
 class PrefetchSettings(Section, frozen=True):

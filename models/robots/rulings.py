@@ -65,6 +65,20 @@ class Facts(Struct, gc=False):
     def has_rendered(self) -> bool:
         return self.behaviour.rendered or self.history.rendered > 0
 
+    @property
+    def is_beside_scanner(self) -> bool:
+        """Whether its address has asked for secret files or ways in."""
+        return self.probes >= HOSTILE and self.identity != "verified"
+
+    @property
+    def is_guessing_paths(self) -> bool:
+        b = self.behaviour
+        return b.probes >= MANY_MISSING and 2 * b.probes > b.hits and not b.rendered
+
+    @property
+    def has_probed(self) -> bool:
+        return self.is_beside_scanner or (self.is_guessing_paths and self.identity != "verified")
+
 
 class Ruling(Struct, frozen=True, gc=False):
     verdict: Verdict
@@ -104,7 +118,7 @@ def _by_standing(facts: Facts) -> Ruling | None:
         return Ruling("human", "it is on the allow list")
     if facts.listed == "deny":
         return Ruling("robot", "it is on the deny list")
-    if b.hostile and facts.probes >= HOSTILE and not b.rendered and facts.identity != "verified":
+    if b.hostile and facts.is_beside_scanner and not b.rendered:
         return Ruling("robot", "it asked for secret files or ways in that are not there", "scanner")
     if claim is Claim.MAIL_PROXY or (facts.is_mail_proxy and not b.resources[Resource.PAGE]):
         return Ruling("undecided", "a mail proxy fetches images for people", "mail_proxy")
@@ -123,7 +137,7 @@ def _by_conduct(facts: Facts) -> Ruling | None:
     b = facts.behaviour
     if not b.hits:
         return Ruling("undecided", "the server refused its requests, which is no evidence")
-    if b.probes >= MANY_MISSING and 2 * b.probes > b.hits and not b.rendered:
+    if facts.is_guessing_paths:
         return Ruling("robot", "it asked mostly for paths that do not exist", "scanner")
     if not b.pages:
         return _without_pages(facts)

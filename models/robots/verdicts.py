@@ -4,7 +4,6 @@ from msgspec import Struct
 
 from footfall.models.resources import Resource
 from footfall.models.robots.agents import Claim
-from footfall.models.robots.probes import HOSTILE
 from footfall.models.robots.rulings import EARLY_PAGES, Facts, Ruling, Verdict, excuse, rule
 
 # Blocking a person costs more than missing a robot, so doubt counts for the person.
@@ -76,13 +75,9 @@ def _weigh(case: Case, score: float, threshold: float) -> Verdict:
     return "human" if score <= (HUMAN_SCORE if case.final else EARLY_MARGIN) else "undecided"
 
 
-def _is_beside_scanner(facts: Facts) -> bool:
-    return facts.probes >= HOSTILE and facts.identity != "verified"
-
-
 def _kind(facts: Facts) -> str:
     b, named = facts.behaviour, facts.crawler.kind if facts.crawler else "other"
-    if _is_beside_scanner(facts):
+    if facts.is_beside_scanner:
         return "scanner"
     if not b.pages and named in ("other", "http_library"):
         images = b.resources[Resource.IMAGE]
@@ -95,7 +90,7 @@ def _remarks(facts: Facts) -> tuple[str, ...]:
     remarks = []
     if facts.identity == "impostor":
         remarks.append("its address is not that of the crawler it names")
-    if _is_beside_scanner(facts) and not facts.behaviour.hostile:
+    if facts.is_beside_scanner and not facts.behaviour.hostile:
         remarks.append("its address probed for secret files")
     if facts.campaign:
         count = facts.campaign.addresses

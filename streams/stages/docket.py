@@ -63,7 +63,7 @@ class Docket:
                 return
         if request.status >= 300 or request.resource is _OTHER:
             due |= self._witnesses.notice_probe(session, request)
-        if due and session.verdict != "robot":
+        if due and (session.verdict != "robot" or _is_only_tagged(session)):
             self._hear(visitor, session, final=False)
 
     def conclude(self, visitor: Visitor, session: Session) -> None:
@@ -118,6 +118,8 @@ class Docket:
 
     def _is_news(self, hearing: _Hearing, decision: Decision) -> bool:
         session = hearing.session
+        if _is_only_tagged(session) and hearing.facts.has_probed:
+            return True
         if decision.verdict in (session.verdict, "undecided"):
             return False
         if session.verdict == "robot":
@@ -132,6 +134,10 @@ class Docket:
         now = examine(self._witnesses.on(session, hearing.visitor.history, final=False))
         is_borne_out = now.ruling.verdict == "robot" if now.ruling else not b.rendered
         return is_borne_out and not now.excuse
+
+
+def _is_only_tagged(session: Session) -> bool:
+    return session.opinion is not None and session.opinion.is_only_tagged
 
 
 def _judged(hearing: _Hearing, score: float, reasons: tuple[str, ...], model: RobotModel) -> Judged:
@@ -157,15 +163,18 @@ def _judged(hearing: _Hearing, score: float, reasons: tuple[str, ...], model: Ro
 
 
 def _told(hearing: _Hearing, judged: Judged, sure_score: float) -> Opinion:
+    facts = hearing.facts
+    is_accused = facts.has_probed or facts.listed == "deny" or facts.identity == "impostor"
+    is_only_tagged = judged.kind == "scanner" and facts.crawler is not None and not is_accused
     return Opinion(
         judged.verdict,
         judged.score,
         judged.kind,
         judged.actor,
-        hearing.facts.signature,
+        facts.signature,
         judged.identity,
         judged.reasons,
-        judged.score >= sure_score,
+        judged.score >= sure_score and not is_only_tagged,
     )
 
 

@@ -65,8 +65,12 @@ def test_footfall_accepts_the_command_line_and_may_write_where_it_says(unit, tmp
 
 
 @pytest.mark.skipif(not NGINX, reason="needs nginx")
-def test_nginx_is_reloaded_once_for_each_change_that_it_accepts(tmp_path):
-    [[shell, *words]] = values("footfall-export.service", "ExecStartPost", tmp_path)
+def test_nginx_is_reloaded_once_for_each_change_and_one_that_it_refuses_is_rolled_back(tmp_path):
+    [before], [[shell, *words]] = (
+        values("footfall-export.service", key, tmp_path)
+        for key in ("ExecStartPre", "ExecStartPost")
+    )
+    export = tmp_path / "footfall-robots.conf"
     (tmp_path / "conf").write_text("pid nginx.pid; events {} include footfall-robots.conf;")
     for name, script in {
         "nginx": f'exec {NGINX} -p {tmp_path} -c conf -e stderr "$@"',
@@ -76,14 +80,18 @@ def test_nginx_is_reloaded_once_for_each_change_that_it_accepts(tmp_path):
         (tmp_path / name).chmod(0o755)
 
     def after_export(text, systemctl=0):
-        (tmp_path / "footfall-robots.conf").write_text(text)
+        subprocess.run(before, cwd=tmp_path, check=True)
+        export.write_text(text)
         env = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "STATUS": str(systemctl)}
         command = [shell.removeprefix("+"), *words]
         result = subprocess.run(command, cwd=tmp_path, env=env, stdout=subprocess.PIPE, text=True)
         return result.returncode, result.stdout.strip()
 
+    assert (after_export("nonsense;"), export.exists()) == ((1, ""), False)
+    export.write_text("# by hand")
+    assert (after_export("nonsense;"), export.read_text()) == ((1, ""), "# by hand")
     assert after_export("# one") == (0, "reloaded")
     assert after_export("# one") == (0, "")
-    assert after_export("nonsense;") == (1, "")
+    assert (after_export("nonsense;"), export.read_text()) == ((1, ""), "# one")
     assert after_export("# two", systemctl=1) == (1, "reloaded")
     assert after_export("# two") == (0, "reloaded")

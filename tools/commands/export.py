@@ -1,5 +1,6 @@
 """`footfall export`: files for a web server."""
 
+import shlex
 from http.client import HTTPException
 from pathlib import Path
 from urllib.error import HTTPError
@@ -47,10 +48,22 @@ def _add_form(name: str, summary: str) -> None:
     @click.option("--state", type=DIRECTORY, help="The state directory of a run or a worker.")
     @click.option("--url", help="Or ask a running footfall, which applies its own settings.")
     @click.option("--output", type=FILE, help="Replace this file, atomically, instead of printing.")
+    @click.option(
+        "--check",
+        type=shlex.split,
+        metavar="COMMAND",
+        help="Run this, such as 'nginx -t', after --output has changed. If it fails, roll back.",
+    )
     @with_settings
     def command(
-        state: Path | None, url: str | None, output: Path | None, settings: Settings
+        state: Path | None,
+        url: str | None,
+        output: Path | None,
+        check: list[str] | None,
+        settings: Settings,
     ) -> None:
+        if check and not output:
+            raise click.UsageError("--check needs --output")
         if state and not url:
             text = FORMS[name](_checked_view(state, settings))
         elif url and not state:
@@ -58,7 +71,7 @@ def _add_form(name: str, summary: str) -> None:
         else:
             raise click.UsageError("give either --state or --url")
         if output:
-            replace_file(output, text)
+            replace_file(output, text, check or ())
         else:
             click.echo(text, nl=False)
 

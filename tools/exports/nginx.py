@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 
-from footfall.models.exports.blocklist import Blocklist, Listed
+from footfall.models.exports.blocklist import ALWAYS_SERVED, Blocklist, Listed
 from footfall.models.exports.conduct import BlockEntry
 from footfall.models.exports.settings import ExportSettings
 from footfall.streams.view import View
@@ -48,7 +48,7 @@ def include(blocklist: Blocklist) -> str:
         [
             f"{HEADER} {len(entries):,} entries; {blocklist.left_out:,} more had no room.\n"
             "# $footfall_actor names a listed robot, and $footfall_action is limit or block.\n"
-            "# For everybody else, both are empty.\n",
+            "# For everybody else, and for robots.txt and ACME challenges, both are empty.\n",
             block("geo $footfall_by_address", spared + places),
             block("map $http_user_agent $footfall_by_agent", agents),
             block(
@@ -61,7 +61,12 @@ def include(blocklist: Blocklist) -> str:
                 [(_SPARED, _SPARED)],
                 "$footfall_by_either",
             ),
-            block("map $footfall_found $footfall_actor", [(_SPARED, '""')], "$footfall_found"),
+            block("map $footfall_found $footfall_listed", [(_SPARED, '""')], "$footfall_found"),
+            block(
+                "map $request_uri $footfall_actor",
+                [(f'"~{ALWAYS_SERVED.pattern}"', '""')],
+                "$footfall_listed",
+            ),
             block("map $footfall_actor $footfall_action", actions.items()),
         ]
     )
@@ -77,7 +82,7 @@ def robots_txt(entries: Iterable[BlockEntry], settings: ExportSettings) -> str:
     """For declared crawlers. Where the policy lets one in, the lines are only a comment."""
     groups = {}
     for entry in sorted(entries, key=lambda entry: entry.actor.lower()):
-        if entry.scope == "agent" and entry.kind != "disguised" and _TOKEN.fullmatch(entry.actor):
+        if entry.is_declared and _TOKEN.fullmatch(entry.actor):
             groups[entry.actor] = list(_group(entry, settings))
     lines = [line for group in groups.values() if group for line in ["", *group]]
     return "".join(f"{line}\n" for line in [f"{HEADER} Add these to robots.txt.", *lines])
@@ -91,7 +96,7 @@ FORMS: dict[str, Callable[[View], str]] = {
 
 
 def _group(entry: BlockEntry, settings: ExportSettings) -> Iterator[str]:
-    action = settings.action(entry.kind, entry.actor)
+    action = settings.action(entry.kind, entry.actor, is_declared=True)
     if action != "allow":
         yield f"User-agent: {entry.actor}"
         yield "Disallow: /" if action == "block" else "Crawl-delay: 10"

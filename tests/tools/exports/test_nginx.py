@@ -8,11 +8,13 @@ import pytest
 
 from tests import hostile
 from tests.cluster import free_port, until
-from tests.harness import BROWSER, MIDNIGHT, footfall, line, write_log
+from tests.harness import BROWSER, MIDNIGHT, ROOT, footfall, line, records, write_log
 from tests.live import following
 from tests.nginx import NGINX, PAGES, REAL_IP, snippet
 
 SCRAPER, PERSON = "203.0.113.5", "198.51.100.77"
+ACME = "/.well-known/acme-challenge/"
+TOKEN = {"Authorization": "Bearer secret"}
 QUICK = "sessions.lateness=1", "rules.refresh=1"
 SHOW = 'add_header X-Found "$footfall_actor $footfall_action" always;'
 ACTING = {"limit_req_dry_run on;": "", "# if": "if"}
@@ -41,6 +43,16 @@ async def scrape_until(nginx, status, between=lambda: None):
     assert browse(nginx, PAGES[0]) == {200}
 
 
+def assert_the_exempt_paths_are_served(nginx, refusal):
+    """More often than any limit allows, and as no way round to other pages."""
+    (challenges := nginx.site / ACME[1:]).mkdir(parents=True)
+    (challenges / "token").write_text("proof")
+    for path in "/robots.txt", f"{ACME}token":
+        assert {nginx.get(path, SCRAPER).status for _ in range(15)} == {200}
+    for path in f"{ACME}../../index.html", f"{ACME}%2e%2e/%2e%2e/", "/robots.txt/../index.html":
+        assert nginx.get(path, SCRAPER).status == refusal
+
+
 async def test_a_scraper_gets_429_beside_a_browser_that_gets_200(nginx, tmp_path):
     include = tmp_path / "robots.conf"
     footfall("export", "nginx", *state_of(tmp_path, [line(0)]), "--output", include)
@@ -64,7 +76,7 @@ async def test_a_scraper_gets_429_beside_a_browser_that_gets_200(nginx, tmp_path
         in footfall("export", "nginx", "--url", port.url, "--output", include, status=1).stderr
     )
     assert (browse(nginx, "/"), nginx.get("/", SCRAPER).status) == ({200}, 429)
-    assert nginx.get("/robots.txt", SCRAPER).status == 200
+    assert_the_exempt_paths_are_served(nginx, 429)
 
 
 async def test_auth_request_refuses_a_scraper_and_lets_all_through_without_footfall(nginx):
@@ -72,6 +84,7 @@ async def test_auth_request_refuses_a_scraper_and_lets_all_through_without_footf
     await nginx.start(REAL_IP + snippet("auth-server", **{"9108": number}))
     with following(nginx.log, *QUICK, port=number):
         await scrape_until(nginx, 403)
+        assert_the_exempt_paths_are_served(nginx, 403)
     assert (browse(nginx, "/"), nginx.get("/", SCRAPER).status) == ({200}, 200)
 
 
@@ -118,6 +131,53 @@ async def test_as_shipped_the_lines_turn_nobody_away(nginx, tmp_path):
     await nginx.start(REAL_IP + SHOW + snippet("robots-server"), text + snippet("robots-http"))
     answers = [nginx.get("/", SCRAPER) for _ in range(20)]
     assert {(each.status, each.headers["X-Found"][:7]) for each in answers} == {(200, "scanner")}
+
+
+def test_a_lists_tag_alone_blocks_nobody_but_probing_and_the_policy_do(tmp_path):
+    validator = (ROOT / "tests" / "situations" / "certificate-check.log").read_text().splitlines()
+    tagged = [line(n, f"/{n}", PERSON, "Sucuri Integrity Monitor/2.4") for n in range(9)]
+    probing = [line(0, "/", SCRAPER, "Nikto/2"), line(60, "/.env", SCRAPER, "Nikto/2", status=404)]
+    guessing = [line(n, f"/{n}", "192.0.2.66", "DirBuster-1.0", status=404) for n in range(9)]
+    later = [line(300 + n, "/x.txt") for n in range(4)]
+    log = write_log(tmp_path / "log", [*validator, *tagged, *guessing, *probing, *later])
+    state = "--state", tmp_path / "state"
+    footfall("run", log, *state, "--out", tmp_path)
+    assert {each["kind"] for each in records(tmp_path, "verdicts")} == {"scanner"}
+    assert footfall("export", "addresses", *state).stdout.split() == ["192.0.2.66", SCRAPER]
+
+    for policy in "{}", '{seo_tool="block"}', '{scanner="block"}':
+        for form in "nginx", "robots-txt":
+            text = footfall("export", form, *state, f"--set=export.kinds={policy}").stdout
+            assert "2001:db8" not in text
+            assert ("Sucuri" in text) == ("scanner" in policy)
+
+
+@pytest.mark.skipif(not NGINX, reason="needs nginx")
+@pytest.mark.parametrize("old", [None, "# the last export"])
+def test_an_export_that_nginx_refuses_is_rolled_back(tmp_path, old):
+    export, directive = tmp_path / "robots.conf", "map_hash_bucket_size 128;"
+    check = f"--check={NGINX} -t -q -p {tmp_path} -c conf -e stderr"
+    command = "export", "nginx", *state_of(tmp_path, [line(0)]), "--output", export, check
+    frame = "pid nginx.pid; events {{}} http {{ access_log off; {} include robots.con?; {} }}"
+    if old:
+        export.write_text(old)
+    (tmp_path / "conf").write_text(frame.format("", directive))
+    assert "move that directive above" in footfall(*command, status=1).stderr
+    assert (export.read_text() if export.exists() else None) == old
+    (tmp_path / "conf").write_text(frame.format(directive, ""))
+    footfall(*command)
+    assert "$footfall_actor" in export.read_text()
+
+
+async def test_visitors_get_no_login_prompt_and_no_error_from_the_live_rules(nginx):
+    number, path = free_port(), "/_footfall/speculation-rules"
+    await nginx.start(snippet("prefetch-live", **{"9108": number}), snippet("prefetch-http"))
+    answers = [nginx.get(path)]
+    with following(nginx.log, "http.token=secret", port=number) as port:
+        await until(lambda: port.json("/v1/report", headers=TOKEN), "footfall")
+        answers.append(nginx.get(path))
+        assert port.get("/v1/speculation-rules").headers["WWW-Authenticate"].startswith("Bearer")
+    assert [(answer.status, answer.body) for answer in answers] == [(200, b"{}")] * 2
 
 
 def test_a_state_keeps_its_runs_policy_and_a_link_is_written_through(tmp_path):
