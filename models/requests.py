@@ -5,6 +5,10 @@ from msgspec import Struct
 from footfall.models.resources import Resource
 from footfall.models.rules.context import Context
 
+# No real answer is larger than a tebibyte, and sums of sizes are stored in 64 bits.
+LARGEST_SIZE = 1 << 40
+LARGEST_SUM = (1 << 63) - 1
+
 
 class Request(Struct, array_like=True, gc=False):
     """Stored and sent as an array: add new fields at the end, with a default.
@@ -41,6 +45,11 @@ class Request(Struct, array_like=True, gc=False):
     rank: int | None = None  # a click's place in the prediction before it, from 1; 0 is a miss
     context: Context | None = None  # of a click: where the visitor stood
     is_implied: bool = False  # no line of the log, but the view of a page that was prefetched
+
+    def __post_init__(self) -> None:
+        """Here, so that it also holds for a request that was stored."""
+        if self.size > LARGEST_SIZE:
+            self.size = LARGEST_SIZE
 
 
 def in_time_order(request: Request) -> tuple[object, ...]:

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from footfall.models.requests import Request
+from footfall.models.requests import LARGEST_SUM, Request
 from footfall.models.traffic.signs import folder_of
 
 # Traffic over time is counted in slots of this many seconds.
@@ -28,7 +28,7 @@ class Cost(Struct, array_like=True, gc=False):
 
     def add(self, other: "Cost") -> None:
         self.requests += other.requests
-        self.size += other.size
+        self.size = min(self.size + other.size, LARGEST_SUM)
         self.errors += other.errors
         self.upstream_seconds += other.upstream_seconds
 

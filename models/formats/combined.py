@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from footfall.models.formats.entries import Entry, add_details
+from footfall.models.formats.entries import SIZE_DIGITS, Entry, add_details
 from footfall.models.formats.names import BY_NAME
 from footfall.models.formats.times import LOCAL, minute_of
 
@@ -14,7 +14,7 @@ _HOST = r"([\w.*-]++(?::\d++)?+|\[[\da-f:]++\](?::\d++)?+) "
 # A client does not start like a time or a syslog priority, nor precede a bar, as headers do.
 _WHO = r"(?!\d{4}-\d\d-\d\dT)([!-;=-{]\S*+) [^\s|]++ ([^:]+?)"
 _ANY_REQUEST = r'(?>((?:[^\\]|\\.?+)*?)(?=" \d{3} [\d-]))'
-_ANSWER = r"(\d{3}) (\d{1,18}+|-)"
+_ANSWER = r"(\d{3}) (\d++|-)"
 # A carriage return inside a line means that line ends were not recognised.
 _REST = r'{answer}(?: "({quoted})" "({quoted})"((?:[ \t][^\r]*+)?+)|[ \t]*+)\r*+\Z'
 # Several times quicker than QUOTED, and the same for text that does not end in a backslash.
@@ -45,7 +45,8 @@ def read_combined(text: str) -> Entry | None:
     host, client, user, minute, second, zone, request, status, size, referer, agent, rest = (
         match.groups()
     )
-    time, sent = minute_of(minute, zone) + int(second), 0 if size == "-" else int(size)
+    time = minute_of(minute, zone) + int(second)
+    sent = 0 if size == "-" else int(size[:SIZE_DIGITS])
     entry = Entry(time, client, user, request, int(status), sent, referer, agent, host)
     if rest and (extras := _extras(rest)):
         add_details(entry, extras)

@@ -5,6 +5,11 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
+# Of a size, only these many are read. It is far past its cap by then.
+SIZE_DIGITS = 18
+# Keeps a time such as 1e999 finite. A month is longer than any real answer takes.
+LONGEST_ANSWER = 30 * 24 * 3600.0
+
 
 class UnusableLineError(Exception):
     """Its argument is the reason, from a small fixed set."""
@@ -31,7 +36,8 @@ class Entry(Struct, gc=False):
 
 
 _ESCAPE = re.compile(rb'\\(?:x([0-9A-Fa-f]{2})|(["\\]))')
-_NUMBER = re.compile(r"\d{1,9}+(?:\.\d++)?+", re.ASCII)
+_DURATION = re.compile(r"(\d++(?:\.\d++)?+(?:[eE][+-]?+\d++)?+) ?+([nuµm]?s|[mh])?+", re.ASCII)
+_UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "": 1, "s": 1, "m": 60, "h": 3600}
 
 
 def unescape(field: str) -> str:
@@ -55,5 +61,10 @@ def add_details(entry: Entry, fields: Mapping[str, str]) -> None:
 
 
 def _seconds(text: str) -> float | None:
-    """nginx lists a time for each upstream that it tried."""
-    return sum(map(float, times)) if (times := _NUMBER.findall(text)) else None
+    """nginx lists a time for each upstream that it tried, and Go writes units.
+
+    >>> _seconds("0.25, 0.5"), _seconds("6.767e-05"), _seconds("1m1.5s"), _seconds("-")
+    (0.75, 6.767e-05, 61.5, None)
+    """
+    parts = [float(number) * _UNITS[unit] for number, unit in _DURATION.findall(text)]
+    return round(min(sum(parts), LONGEST_ANSWER), 9) if parts else None

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
-from footfall.models.formats.entries import Entry, UnusableLineError, add_details
+from footfall.models.formats.entries import SIZE_DIGITS, Entry, UnusableLineError, add_details
 from footfall.models.formats.times import read_time
 
 # For each field: nginx's variables, then the usual short forms. Earlier names are preferred.
@@ -29,7 +29,7 @@ FIELDS = {
     "purpose": "http_sec_purpose sec_purpose http_purpose purpose",
     "cookies": "http_cookie cookie cookies",
     "seconds": "request_time rt duration response_time",
-    "upstream_seconds": "upstream_response_time urt upstream_time",
+    "upstream_seconds": "upstream_response_time urt upstream_time originduration",
 }
 BY_NAME = {
     name: (field, rank)
@@ -53,8 +53,8 @@ def lacking(fields: Collection[str]) -> list[str]:
 
 def entry_of(fields: Mapping[str, str], *, escaped: bool) -> Entry:
     """From fields that lack nothing."""
-    get, size = fields.get, fields.get("size", "")
-    if not _is_number(status := fields["status"], 3):
+    get, size, status = fields.get, fields.get("size", "")[:SIZE_DIGITS], fields["status"]
+    if len(status) > 3 or not _is_number(status):
         raise UnusableLineError("format")
     entry = Entry(
         read_time(fields["time"]),
@@ -62,7 +62,7 @@ def entry_of(fields: Mapping[str, str], *, escaped: bool) -> Entry:
         get("user", ""),
         _request_line(fields),
         int(status),
-        int(size) if _is_number(size, 18) else 0,
+        int(size) if _is_number(size) else 0,
         get("referer"),
         get("user_agent"),
         escaped=escaped,
@@ -71,8 +71,8 @@ def entry_of(fields: Mapping[str, str], *, escaped: bool) -> Entry:
     return entry
 
 
-def _is_number(text: str, digits: int) -> bool:
-    return len(text) <= digits and text.isascii() and text.isdigit()
+def _is_number(text: str) -> bool:
+    return text.isascii() and text.isdigit()
 
 
 def _request_line(fields: Mapping[str, str]) -> str:

@@ -18,6 +18,12 @@ _LONGEST_PREFIX = 64
 _PAYLOADS = ("message", "log", "MESSAGE", "msg", "line", "body", "textPayload")
 # Objects that tell of something other than the request.
 _ELSEWHERE = ("upstream", "resp_headers", "kubernetes", "tls", "@metadata", "server", "agent")
+# A key that tells who wrote the line, and the unit of that writer's durations. Others use seconds.
+_DURATION_UNITS = {
+    "DownstreamStatus": "ns",  # Traefik
+    "event.duration": "ns",  # Elastic Common Schema
+    "response_flags": "ms",  # Envoy
+}
 
 _decode = json.Decoder(dict[str, Any]).decode
 
@@ -40,8 +46,8 @@ def read_object(text: str) -> Entry | str | None:
         flat = dict(_leaves(candidate, "", 1)) if text.count("{") > 1 else candidate
         if plan := _plan(tuple(flat)):
             fields = {
-                field: value if type(value := flat[key]) is str else _text(value)
-                for field, key in plan
+                field: (value if type(value := flat[key]) is str else _text(value)) + unit
+                for field, key, unit in plan
             }
             if '"headers"' in text:
                 # Headers are listed as sent, so one that is missing was blank.
@@ -67,8 +73,8 @@ def _text(value: object) -> str:
 
 
 @lru_cache(64)
-def _plan(keys: tuple[str, ...]) -> list[tuple[str, str]] | None:
-    """The key to take for each field, or None if these are not the keys of an access log."""
+def _plan(keys: tuple[str, ...]) -> list[tuple[str, str, str]] | None:
+    """Each field with its key and unit, or None if these are not the keys of an access log."""
     best: dict[str, tuple[tuple[int, int], str]] = {}
     for key in keys:
         for dropped, name in enumerate(_names(key)):
@@ -76,7 +82,12 @@ def _plan(keys: tuple[str, ...]) -> list[tuple[str, str]] | None:
                 field, rank = BY_NAME[name]
                 best[field] = min(best.get(field, choice := ((dropped, rank), key)), choice)
                 break
-    return None if lacking(best) else [(field, key) for field, (_, key) in best.items()]
+    if lacking(best):
+        return None
+    unit = next((unit for sign, unit in _DURATION_UNITS.items() if sign in keys), "")
+    return [
+        (field, key, unit * key.lower().endswith("duration")) for field, (_, key) in best.items()
+    ]
 
 
 def _names(key: str) -> Iterator[str]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from msgspec import Struct, field
 
 from footfall.models.clock import MINUTE
+from footfall.models.requests import LARGEST_SUM
 
 HALF = MINUTE // 2
 
@@ -43,7 +44,7 @@ class Load(Struct, array_like=True, gc=False):
 
     def add(self, requests: int, size: int) -> None:
         self.requests += requests
-        self.size += size
+        self.size = min(self.size + size, LARGEST_SUM)
 
 
 class Tops(Struct, array_like=True, gc=False):

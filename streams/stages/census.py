@@ -7,6 +7,7 @@ from footfall.models.census.costs import SLOT, Bill, Cost
 from footfall.models.census.notices import Flow, Notice, Outcomes, Party
 from footfall.models.census.totals import Day, Path, Robots, Totals
 from footfall.models.clock import DAY
+from footfall.models.requests import LARGEST_SUM
 from footfall.models.traffic.crowds import Crowd
 from footfall.models.traffic.minutes import LONGEST_NAME
 from footfall.streams.heaviest import Heaviest
@@ -51,8 +52,9 @@ class Census:
         self.totals.kinds.setdefault(kind or "other", Cost()).add(cost)
         for path, each in bill.paths.items():
             self.paths.use(path).cost.add(each)
-        # Scanners borrow many names, and none is theirs.
-        actor = self.actors.use(f"{kind} {(kind != 'scanner' and opinion.actor) or ''}")
+        # Those that probe borrow many names, and none is theirs.
+        name = opinion.actor if kind != "scanner" or opinion.is_only_tagged else None
+        actor = self.actors.use(f"{kind} {name or ''}")
         actor.addresses = actor.addresses or Crowd()
         if actor.client != notice.client:
             actor.addresses.add(crc32(notice.client.encode()), 0)
@@ -73,4 +75,4 @@ class Census:
             if day.number == number:
                 counts = day.slots.get(slot) or day.slots.setdefault(slot, [0] * 2 * len(Party))
                 counts[2 * party] += cost.requests
-                counts[2 * party + 1] += cost.size
+                counts[2 * party + 1] = min(counts[2 * party + 1] + cost.size, LARGEST_SUM)

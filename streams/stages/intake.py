@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from footfall.models.census.notices import Flow
 from footfall.models.formats.entries import Entry, UnusableLineError
+from footfall.models.formats.headers import WITHOUT_AGENTS, WITHOUT_REFERERS, header_advice
 from footfall.models.formats.recognition import recognise
 from footfall.models.formats.templates import Template
 from footfall.models.formats.times import LOCAL, minute_of
@@ -28,8 +29,10 @@ USUAL_LINE = 1024  # characters
 # Enough of a rejected line to see what is wrong with it.
 REJECT_CHARACTERS = 2000
 
-# The first lines of a run, in which signs of a proxy are looked for.
+# The first lines of a run, in which a proxy and missing headers are looked for.
 SAMPLE_LINES = 2000
+# Missing headers show sooner, and a quiet site takes days to fill the sample.
+EARLY_LINES = 50
 
 _stamp = re.compile(rf"[^[]*+\[{LOCAL}\] ", re.ASCII).match
 
@@ -58,16 +61,11 @@ class Intake:
         self._warn = warn
         self._sample: list[Entry] | None = []
         fields = self._template.fields if self._template else ("user_agent", "referer")
+        self._doubts_headers = "user_agent" in fields and "referer" in fields
         if "user_agent" not in fields:
-            warn(
-                "the format has no $http_user_agent: people behind one address count as one "
-                "visitor, and nearly every verdict is undecided"
-            )
+            warn(f"the format has no $http_user_agent: {WITHOUT_AGENTS}")
         if "referer" not in fields:
-            warn(
-                "the format has no $http_referer: robots that pose as browsers are not told from "
-                "people, and predictions are weaker"
-            )
+            warn(f"the format has no $http_referer: {WITHOUT_REFERERS}")
 
     def take(self, batch: list[Lines]) -> Taken:
         requests, rejects = [], []
@@ -115,11 +113,19 @@ class Intake:
             self._sample += filter(None, map(self._try, lines[:SAMPLE_LINES]))
             if len(self._sample) >= SAMPLE_LINES:
                 self.advise()
+            elif len(self._sample) >= EARLY_LINES:
+                self._advise_on_headers(self._sample)
 
     def advise(self) -> None:
-        """Warn, once, if the clients so far look like a proxy's."""
-        sample, self._sample = self._sample or [], None
-        if advice := proxy_advice(sample[:SAMPLE_LINES], self.reader.trusted):
+        """Warn, once, if the lines so far lack headers, or their clients look like a proxy's."""
+        sample, self._sample = (self._sample or [])[:SAMPLE_LINES], None
+        self._advise_on_headers(sample)
+        if advice := proxy_advice(sample, self.reader.trusted):
+            self._warn(advice)
+
+    def _advise_on_headers(self, sample: list[Entry]) -> None:
+        if self._doubts_headers and (advice := header_advice(sample)):
+            self._doubts_headers = False
             self._warn(advice)
 
     def _try(self, text: str) -> Entry | None:

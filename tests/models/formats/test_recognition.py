@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from footfall.models.formats.entries import UnusableLineError
+from footfall.models.formats.entries import LONGEST_ANSWER, UnusableLineError
 from footfall.models.formats.templates import Template
 from footfall.streams.stages.intake import Intake, Lines
 from tests.harness import MIDNIGHT, ROOT, configured, line, read_line
@@ -123,6 +123,31 @@ def test_a_reject_has_a_reason_and_leaves_the_other_lines_alone(text, reason):
 )
 def test_what_follows_the_user_agent(rest, field, value):
     assert getattr(Intake(configured()).entry(f"{PLAIN} {rest}"), field) == value
+
+
+@pytest.mark.parametrize(
+    ("fields", "seconds"),
+    [
+        ({"duration": 0.00006767}, 0.00006767),
+        ({"duration": "67.67µs"}, 0.00006767),
+        ({"Duration": 67670, "DownstreamStatus": 200}, 0.00006767),
+        ({"event": {"duration": 67670}}, 0.00006767),
+        ({"duration": 12, "response_flags": "-"}, 0.012),
+        ({"Duration": "0.012"}, 0.012),
+        ({"request_time": "1e999"}, LONGEST_ANSWER),
+    ],
+)
+def test_a_duration_is_read_in_its_writers_unit(fields, seconds):
+    text = json.dumps(SHORT | fields, ensure_ascii=False)
+    assert Intake(configured()).entry(text).seconds == seconds
+
+
+def test_stylesheets_that_never_have_a_referer_get_a_warning_before_the_log_ends():
+    for referer, count in ("-", 1), ("https://example.org/", 0):
+        intake = Intake(configured(), (said := []).append)
+        for n in range(100):
+            intake.read(Lines("log", n, [line(n, "/site.css", referer=referer)]))
+        assert ["has a referer" in warning for warning in said] == [True] * count
 
 
 # For a long run: FUZZ_EXAMPLES=50000
