@@ -48,6 +48,8 @@ def _counters(summary: Summary) -> Iterator[Metric]:
         family.add_metric([reason], count)
     yield family
     yield _counter("late_lines", "Lines that came after the allowed lateness.", summary.late)
+    expired = sum(dict(summary.expired).values())
+    yield _counter("expired_messages", "Messages that Kafka deleted unread.", expired)
     yield _grouped("sessions", "Closed sessions.", summary.sessions)
     yield _grouped("requests", "Requests of closed sessions.", summary.session_requests)
     yield _grouped("response_bytes", "Bytes sent to closed sessions.", summary.session_bytes)

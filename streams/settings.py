@@ -1,10 +1,11 @@
 """Settings: a TOML file, then `FOOTFALL_SECTION_KEY` variables, then flags; the last wins."""
 
+import re
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, get_args, get_type_hints
+from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 import msgspec
 from msgspec.structs import fields
@@ -42,6 +43,13 @@ class InputSettings(Section, frozen=True):
             Template(self.format)
 
 
+Output = Literal["sessions", "predictions", "verdicts", "alerts", "rejects"]
+
+
+class OutputSettings(Section, frozen=True):
+    records: tuple[Output, ...] = get_args(Output)
+
+
 class HttpSettings(Section, frozen=True):
     bind: str = "127.0.0.1"
     token: str = ""
@@ -53,6 +61,7 @@ class HttpSettings(Section, frozen=True):
 
 class Settings(Section, frozen=True):
     input: InputSettings = InputSettings()
+    outputs: OutputSettings = OutputSettings()
     proxies: ProxySettings = ProxySettings()
     pages: PageSettings = PageSettings()
     privacy: PrivacySettings = PrivacySettings()
@@ -78,13 +87,16 @@ class Settings(Section, frozen=True):
             )
 
 
-def defaults(section: Any = None, prefix: str = "") -> Iterator[tuple[str, object]]:
-    """Every setting's dotted name and its default."""
-    section = section or Settings()
+def defaults() -> Iterator[tuple[str, object]]:
+    return flattened(Settings())
+
+
+def flattened(section: msgspec.Struct, prefix: str = "") -> Iterator[tuple[str, object]]:
+    """Every setting's dotted name and its value."""
     for field in fields(section):
         value = getattr(section, field.name)
         if isinstance(value, msgspec.Struct):
-            yield from defaults(value, f"{prefix}{field.name}.")
+            yield from flattened(value, f"{prefix}{field.name}.")
         else:
             yield prefix + field.name, value
 
@@ -123,9 +135,11 @@ def _choices(message: str) -> str:
     if not message.startswith("Invalid enum value"):
         return ""
     kind: Any = Settings
-    for name in message.split("`")[-2].split("."):
-        kind = get_type_hints(kind).get(name, kind)
-    return f"; choose from {', '.join(get_args(kind))}" if get_args(kind) else ""
+    for name in re.findall(r"\w+", message.split("`")[-2].partition("[")[0]):
+        kind = get_type_hints(kind)[name]
+    if get_origin(kind) is not Literal:  # a list or a table of them
+        kind = get_args(kind)[get_origin(kind) is dict and "`key`" not in message]
+    return f"; choose from {', '.join(get_args(kind))}"
 
 
 def _read(file: Path) -> dict[str, Any]:

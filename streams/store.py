@@ -150,9 +150,16 @@ class Store:
     def changes(self) -> Changes:
         """What changed since the last call. Commit it before the store is used again."""
         changes: Changes = {}
-        for key, value in self._cells.items():
-            if (data := _encode_value(value)) != self._cells_as_saved[key]:
-                changes[key] = self._cells_as_saved[key] = data
+        for key in self._cells:
+            changes |= self.cell_changes(key.decode())
         for table in self._tables.values():
             changes |= table.changes()
         return changes
+
+    def cell_changes(self, name: str) -> Changes:
+        """Likewise, of one cell alone."""
+        key = name.encode()
+        if (data := _encode_value(self._cells[key])) == self._cells_as_saved[key]:
+            return {}
+        self._cells_as_saved[key] = data
+        return {key: data}

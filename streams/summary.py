@@ -40,6 +40,7 @@ class Summary:
     rejects: Counter[str] = field(default_factory=Counter)  # by reason
     first_reject: Reject | None = None
     late: int = 0
+    expired: dict[str, int] = field(default_factory=dict)  # unread Kafka messages, by stage
     open_sessions: int = 0
     predictions: int = 0
     alerts: int = 0  # that fired

@@ -13,8 +13,9 @@ from http.client import HTTPConnection
 from tests.cluster import PATIENCE, free_port, until
 from tests.harness import BROWSER, ROOT
 
-# Debian keeps nginx where only root's PATH looks.
-NGINX = shutil.which("nginx", path=os.pathsep.join([os.environ["PATH"], "/usr/sbin"]))
+# Debian keeps some programs where only root's PATH looks.
+SBIN_PATH = os.pathsep.join([os.environ["PATH"], "/usr/sbin"])
+NGINX = shutil.which("nginx", path=SBIN_PATH)
 PAGES = [f"/articles/{number}.html" for number in range(20)]
 
 _CONFIGURATION = """

@@ -27,6 +27,25 @@ groups:
         annotations:
           summary: Over 1 % of lines are rejected. Has the log's format changed?
 
+      - alert: FootfallLateLines
+        expr: >
+          sum by (job) (rate(footfall_late_lines_total[10m]))
+            / sum by (job) (rate(footfall_lines_total[10m])) > 0.01
+          and sum by (job) (increase(footfall_late_lines_total[10m])) > 20
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Over 1 % of lines come late, and alerts miss them. Is a shipper or a clock behind?
+
+      # A worker may count them as it starts, before Prometheus has seen its counter at 0.
+      - alert: FootfallLinesExpired
+        expr: >
+          increase(footfall_expired_messages_total[1h]) > 0
+          or footfall_expired_messages_total > 0 unless footfall_expired_messages_total offset 1h
+        labels: {severity: critical}
+        annotations:
+          summary: Kafka deleted messages before {{ $labels.instance }} read them.
+
       # Checkpoints come every few seconds, also without traffic. A spare worker has no task and
       # writes none, so there the age counts only while something waits or is open.
       - alert: FootfallWorkerStalled

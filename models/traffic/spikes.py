@@ -20,7 +20,7 @@ TOP = 5
 # What lasts this long has been reported, and is learned as the site's new level.
 NEW_LEVEL_SECONDS = 2 * HOUR
 # A minute so far behind the last one shows that the last one had a wrong date.
-WRONG_DATE_SECONDS = 24 * HOUR
+WRONG_DATE_SECONDS = 10 * MINUTE
 
 
 class _Run(Struct):

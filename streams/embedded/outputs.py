@@ -1,15 +1,18 @@
 """The output files, `NAME.jsonl`, kept in step with the state."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 import msgspec
 
-from footfall.models.records import OUTPUTS, Record
-from footfall.streams.store import Store
+from footfall.models.errors import FootfallError
+from footfall.models.records import Record
+from footfall.streams.store import Changes, Store
 
+_CELL = "outputs"
 _encode_lines = msgspec.json.Encoder().encode_lines
 
 
@@ -20,16 +23,20 @@ class _Marks(msgspec.Struct):
 
 
 class Outputs:
-    def __init__(self, directory: Path | None, store: Store, *, append: bool) -> None:
-        self._marks = store.cell("outputs", _Marks)
+    def __init__(
+        self, directory: Path | None, names: Iterable[str], store: Store, *, append: bool
+    ) -> None:
+        self._directory = directory
+        self._store, self._marks = store, store.cell(_CELL, _Marks)
+        self._paths: dict[str, Path] = {}
         self._files: dict[str, BinaryIO] = {}
         self._drafts: dict[Path, Path] = {}
         self.unexpected = False  # whether it appends to records that this state did not write
         if directory is None:
             return
         directory.mkdir(parents=True, exist_ok=True)
-        for name in OUTPUTS:
-            path = directory.resolve() / f"{name}.jsonl"
+        for name in dict.fromkeys(names):
+            path = self._paths[name] = directory.resolve() / f"{name}.jsonl"
             if not append and path.is_file():
                 self._drafts[path] = path.with_suffix(".new")
             # Appending even to a new file lets logrotate's copytruncate work.
@@ -46,28 +53,69 @@ class Outputs:
             path, draft = self._drafts.popitem()
             draft.replace(path)
 
+    def reopen_rotated(self) -> Changes | None:
+        """Open anew each file that was renamed, deleted or cut short. None if there is none.
+
+        Commit the changes before the next write, or a restart would cut a new file to the length
+        of the old one.
+        """
+        rotated = [name for name in self._files if self._is_rotated(name)]
+        with self._explained():
+            for name in rotated:
+                path, old = self._paths[name], self._files[name]
+                _sync(old)
+                path.parent.mkdir(parents=True, exist_ok=True)
+                new = self._files[name] = path.open("ab")
+                self._marks.lengths[new.name] = new.tell()
+                old.close()
+        return self._store.cell_changes(_CELL) if rotated else None
+
     def write(self, records: Sequence[Record]) -> None:
         """The records are all of one kind."""
-        if records and self._files:
-            self._files[records[0].output].write(_encode_lines(records))
+        if records and (file := self._files.get(records[0].output)):
+            with self._explained():
+                file.write(_encode_lines(records))
 
     def flush(self) -> None:
-        for file in self._files.values():
-            file.flush()
+        with self._explained():
+            for file in self._files.values():
+                file.flush()
 
     def mark(self, *, final: bool) -> None:
         """Make the files durable, and put their lengths in the store."""
-        self.flush()
-        self._marks.lengths = {}
-        for file in self._files.values():
-            length = os.fstat(file.fileno()).st_size
-            if length:
-                os.fsync(file.fileno())
-            if not final:
-                self._marks.lengths[file.name] = length
+        with self._explained():
+            lengths = {file.name: _sync(file) for file in self._files.values()}
+        self._marks.lengths = {} if final else lengths
 
     def close(self) -> None:
         for file in self._files.values():
-            file.close()
+            with suppress(OSError):  # what is left in its buffer was never committed
+                file.close()
         for draft in self._drafts.values():
             draft.unlink()
+
+    def _is_rotated(self, name: str) -> bool:
+        path, file = self._paths[name], self._files[name]
+        if path in self._drafts:
+            return False
+        try:
+            found = path.stat()
+        except FileNotFoundError:
+            return True
+        is_cut = found.st_size < self._marks.lengths.get(file.name, 0)
+        return is_cut or not os.path.samestat(found, os.fstat(file.fileno()))
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise FootfallError(f"cannot write to {self._directory}: {error.strerror}") from None
+
+
+def _sync(file: BinaryIO) -> int:
+    """Make it durable, and give its length."""
+    file.flush()
+    if length := os.fstat(file.fileno()).st_size:
+        os.fsync(file.fileno())
+    return length

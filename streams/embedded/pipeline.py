@@ -68,11 +68,12 @@ class Pipeline:
         self.work()
 
     def queue(self, requests: list[Request]) -> None:
-        self._runs += self.clock.cut(requests, self._step, time.time())
+        held = self._runs.pop()[0] if self._runs and self.clock.undecided else []
+        self._runs += self.clock.cut(held, requests, self._step, self._lateness, time.time())
 
     def work(self) -> None:
-        """Through all that is queued."""
-        while self._runs:
+        """Through all that is queued, but for a last run that the clock has yet to decide on."""
+        while len(self._runs) > bool(self.clock.undecided):
             run, now = self._runs[0]
             self._predictions += self.visitors.arrive(run)
             run.clear()
@@ -82,21 +83,35 @@ class Pipeline:
             del self._runs[0]
         self._publish()
 
+    def drain(self) -> None:
+        """Through all of it, since no line comes for now. A likely leap counts as a silence."""
+        self.work()
+        now, held = self.clock.now, self._runs[0][0] if self._runs else []
+        while held:
+            leap = held[0].time
+            if leap // self._step > now // self._step and self.clock.is_likely(leap, time.time()):
+                self._wait_until(now := leap)
+            self._predictions += self.visitors.arrive([held.pop(0)])
+        self._publish()
+
     def tick(self, quiet: int) -> None:
         """A live source has said nothing for `quiet` seconds."""
-        self.work()
-        now = self.clock.latest + quiet
-        self._move(self.visitors.settle(now - self._lateness), now - self._lateness)
-        self._refresh(now)
+        self.drain()
+        self._wait_until(self.clock.latest(time.time()) + quiet)
         self._publish()
 
     def flush(self) -> None:
-        self.work()
+        self.drain()
         self._move(self.visitors.settle(END_OF_TIME), END_OF_TIME)
         self._publish()
 
     def close(self) -> None:
         self._retraining.close()
+
+    def _wait_until(self, now: int) -> None:
+        """Like a step of the clock, but it makes no line late."""
+        self._move(self.visitors.settle(now - self._lateness), now - self._lateness)
+        self._refresh(now)
 
     def _move(self, parts: Iterator[Settled], until: int) -> None:
         for settled in parts:

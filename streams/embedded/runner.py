@@ -1,10 +1,12 @@
 """Driving the pipeline from sources to output files, with checkpoints."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import cast
 
+from footfall.models.clock import future_warning
 from footfall.models.records import Alert, Prediction, Record
 from footfall.streams.database import Database
 from footfall.streams.embedded.aide import Aide
@@ -49,11 +51,11 @@ class Runner:
         self._notify = notify
         self._intake = Intake(settings, warn)
         self._heard = time.monotonic()
-        self._is_finite = False
+        self._is_finite = self._saw_the_future = False
         self._aide: Aide | None = None
         self.pipeline = Pipeline(self._store, settings, self._emit, self._checkpoint_if_due)
         self.pipeline.watchers.append(lambda settled: self.summary.close(settled.closed))
-        self.outputs = Outputs(out, self._store, append=append)
+        self.outputs = Outputs(out, settings.outputs.records, self._store, append=append)
         self._late_before = self.pipeline.visitors.progress.late
         self._checkpoint()
 
@@ -66,6 +68,7 @@ class Runner:
 
     def take(self, batch: list[Lines]) -> None:
         """An empty batch is a quiet moment."""
+        self._follow_rotation()
         if not batch:
             self.pipeline.tick(int(time.monotonic() - self._heard))
         elif taken := self._aide.swap(batch) if self._aide else self._intake.take(batch):
@@ -79,8 +82,9 @@ class Runner:
             self._aide = self.pipeline.site = Aide(self._database, self._settings)
 
     def finish(self, *, flush: bool) -> None:
+        self._follow_rotation()
         self._catch_up()
-        self.pipeline.work()
+        self.pipeline.drain()
         self._intake.advise()
         if flush:
             self.pipeline.flush()
@@ -102,6 +106,9 @@ class Runner:
             self.outputs.replace_old()
             self.pipeline.queue(taken.requests)
             self._heard = time.monotonic()
+        if not self._saw_the_future and (warning := future_warning(taken.requests, time.time())):
+            self._saw_the_future = True
+            self._warn(warning)
 
     def _catch_up(self) -> None:
         """The positions in the store are already past the batch that the aide has."""
@@ -117,6 +124,12 @@ class Runner:
                 for alert in cast(Sequence[Alert], records):
                     self.summary.alert(alert)
                     self._notify(alert)
+
+    def _follow_rotation(self) -> None:
+        """No whole checkpoint fits here: the positions in the store are past the coming batch."""
+        if (lengths := self.outputs.reopen_rotated()) is not None:
+            self._database.commit(lengths)
+            self._checkpointed = -math.inf  # until then, a crash repeats records of the old file
 
     def _checkpoint_if_due(self) -> None:
         interval = FINITE_CHECKPOINT_SECONDS if self._is_finite else CHECKPOINT_SECONDS
@@ -146,6 +159,6 @@ class Runner:
         self.summary.late = progress.late - self._late_before
         self.summary.open_sessions = status.open_sessions = progress.open_sessions
         status.firing = pipeline.traffic.firing
-        status.log_time = pipeline.clock.latest or None
+        status.log_time = pipeline.clock.latest(time.time()) or None
         status.rule_count, status.model = pipeline.rules.rule_count, pipeline.visitors.model
         status.evicted = self._store.evicted | (self._aide.evicted if self._aide else {})

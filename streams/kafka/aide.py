@@ -45,6 +45,7 @@ class Report(Struct):
     requests: int = 0
     rejects: dict[str, int] = {}
     alerts: int = 0
+    expired: dict[str, int] = {}
     rule_count: int | None = None
     firing: list[Alert] | None = None
     trouble: str = ""  # that a new start may mend
@@ -67,7 +68,7 @@ class Aide:
             self._child.start()
 
     def start(self, partitions: dict[str, int]) -> None:
-        """Once the topics exist."""
+        """Once the topics exist, and the worker's settings are known to fit them."""
         self._order(partitions)
 
     async def reports(self) -> AsyncIterator[Report]:
@@ -130,6 +131,7 @@ class _AideShift(Shift):
         health.ready &= raw.joined
         health.consumer_lag[raw.crew.stage] = await raw.crew.lag(raw.consumer)
         report = Report(health, summary.requests, dict(summary.rejects), summary.alerts)
+        report.expired = summary.expired
         rules, traffic = self._rules.tasks.get(0), self._traffic.tasks.get(0)
         report.rule_count = rules.rules.rule_count if rules else None
         report.firing = traffic.traffic.firing if traffic else None

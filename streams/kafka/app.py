@@ -5,22 +5,36 @@ tables, because it would commit offsets and state apart from each other; a task 
 one transaction.
 """
 
+import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import faust
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, StreamT
+from mode.threads import WorkerThread
 
+from footfall.streams.kafka.admission import client_id
 from footfall.streams.kafka.context import WorkerContext
 from footfall.streams.kafka.crew import Crew
 from footfall.streams.kafka.task import CHECKPOINT_TIMEOUT_SECONDS
 
 # Each is up to half a megabyte.
 BUFFERED_PACKS = 32
+JOIN_POLL_SECONDS = 0.05
+
+
+class _Daemon(WorkerThread):
+    """A half-started app cannot be stopped, and must not keep a failed worker from exiting."""
+
+    def start(self) -> None:
+        self.daemon = True
+        super().start()
 
 
 class _Thread(driver.AIOKafkaConsumerThread):
+    Worker = _Daemon
+
     def _create_worker_consumer(self, transport: driver.Transport) -> Any:
         # Faust offers this only together with transactions of its own.
         consumer = super()._create_worker_consumer(transport)
@@ -43,6 +57,14 @@ class _Thread(driver.AIOKafkaConsumerThread):
 
         offsets: Mapping[TP, int] = await self.call_thread(rewind)
         return offsets
+
+    async def raise_group_error(self) -> None:
+        async def check() -> None:
+            if coordinator := self._ensure_consumer()._coordinator:
+                coordinator.check_errors()
+
+        if self._consumer:
+            await self.call_thread(check)
 
     def verify_event_path(self, now: float, tp: TP) -> None:
         """Faust would take its own lack of commits for a stall."""
@@ -72,6 +94,13 @@ def _credentials(options: dict[str, Any]) -> faust.auth.Credentials | None:
     )
 
 
+async def joined(app: faust.App) -> None:
+    """Wait until it is in its group. Raises the broker's refusal, on which Faust would hang."""
+    while not app.consumer_generation_id:
+        await asyncio.sleep(JOIN_POLL_SECONDS)
+        await cast(Any, app.consumer)._thread.raise_group_error()
+
+
 def make_app(
     context: WorkerContext,
     group: str,
@@ -83,6 +112,7 @@ def make_app(
     app = faust.App(
         group,
         broker=[f"kafka://{address}" for address in context.options["bootstrap_servers"]],
+        broker_client_id=client_id(context.settings),
         broker_credentials=_credentials(context.options),
         broker_session_timeout=kafka.session_timeout,
         broker_heartbeat_interval=1,

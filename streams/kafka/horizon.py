@@ -3,9 +3,11 @@
 Lines without a key spread a visitor over all raw partitions, and in a backlog one partition may be
 read hours ahead of another. So the clock is that of the slowest.
 
-An idle partition must not stop it, and borrows the time of the fastest. It borrows the time as of
-its *previous* report: it has checked since then that it has nothing waiting, so no line that was
-sent before the fastest got there can still be on its way.
+A partition with nothing waiting is *quiet*. Its shipper may only have paused, and be minutes behind
+the others, so it still holds the clock. It is *idle* once it has been quiet for a timeout, or if it
+has never had a line. Then it borrows the time of the fastest, as of its *previous* report: it has
+checked since that it has nothing waiting, so no line that was sent before the fastest got there can
+still be on its way.
 """
 
 from msgspec import Struct, field
@@ -23,11 +25,12 @@ class Horizon(Struct):
     sources: dict[int, _Source] = {}
     flushed: str = ""  # the token of the last flush carried out
 
-    def report(self, sender: int, progress: Progress) -> None:
+    def report(self, sender: int, progress: Progress, idle_timeout: int) -> None:
         for number in range(progress.peers):
             self.sources.setdefault(number, _Source())
         source = self.sources[sender]
-        source.progress, idle = progress, progress.quiet is not None
+        source.progress, quiet = progress, progress.quiet
+        idle = quiet is not None and (quiet >= idle_timeout or not progress.latest)
         source.now = max(source.now, progress.now, source.on_offer if idle else 0)
         source.on_offer = self._fastest() if idle else 0
 
@@ -36,17 +39,19 @@ class Horizon(Struct):
         return min((source.now for source in self.sources.values()), default=0)
 
     def likely(self) -> int:
-        """The time that every source with anything to say has reached."""
-        busy = (s.now for s in self.sources.values() if s.progress.quiet is None)
-        return min(busy, default=self._fastest())
+        """The time that every source with anything to say has reached, if its leaps are real."""
+        busy = (s for s in self.sources.values() if s.progress.quiet is None)
+        return min((max(s.now, s.progress.latest) for s in busy), default=self._fastest())
 
     def quiet_until(self) -> int | None:
-        """When all are idle: the clock, moved on by the real time that has passed."""
+        """When all are quiet: the clock, moved on by the real time that has passed."""
         reports = [source.progress for source in self.sources.values()]
         spells = [report.quiet for report in reports if report.quiet is not None]
-        if not spells or len(spells) < len(reports) or self.certain() < self._fastest():
+        if not spells or len(spells) < len(reports):
             return None
-        return max(report.latest for report in reports) + min(spells)
+        behind = (s.progress for s in self.sources.values() if s.now < self._fastest())
+        ahead = max(report.latest for report in reports) + min(spells)
+        return min([ahead, *(report.latest + (report.quiet or 0) for report in behind)])
 
     def flush_due(self) -> str | None:
         """The token of a new flush that has come through every source."""

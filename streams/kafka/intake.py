@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from footfall.models.addresses import network_of
 from footfall.models.census.notices import Flow
-from footfall.models.clock import Clock
+from footfall.models.clock import DAY, Clock, future_warning
 from footfall.models.records import Reject
 from footfall.models.requests import Request
 from footfall.streams.kafka.messages import Progress
@@ -22,7 +22,7 @@ from footfall.streams.settings import InputSettings
 from footfall.streams.stages.intake import Intake, Lines
 from footfall.streams.store import Store
 
-# A raw partition is idle after this long without a request, and says so this often.
+# A raw partition is quiet after this long without a request, and says so this often.
 IDLE_SECONDS = 1.0
 
 # Committing the group's offset doubles the requests of a transaction, and intake makes many.
@@ -45,6 +45,8 @@ class IntakeTask(Task):
         self._progress = store.cell("progress", Progress)
         self._progress.peers = self.context.partitions["raw"]
         self._heard = self._reported = self._told = time.monotonic()
+        self._saw_the_future = False
+        self.position = self.ledger.offset  # the same, but past the markers of transactions too
         self._intake = lru_cache(MOST_FORMATS)(self._new_intake)
 
     async def handle(self, messages: Sequence[Any]) -> None:
@@ -53,7 +55,7 @@ class IntakeTask(Task):
         for message in messages:
             if message.offset < self.ledger.offset:
                 continue
-            self.ledger.offset = message.offset + 1
+            self.ledger.offset = self.position = message.offset + 1
             if message.headers and (token := dict(message.headers).get(FLUSH_HEADER)):
                 self._progress.flush = token.hex()
                 self._pass_on(requests, rejected)
@@ -76,7 +78,7 @@ class IntakeTask(Task):
 
     def report_idle(self) -> None:
         """Call this only after seeing that no message waits."""
-        self._send([], quiet=int(time.monotonic() - self._heard))
+        self._report([], quiet=int(time.monotonic() - self._heard))
 
     async def _tell_group(self) -> None:
         if time.monotonic() - self._told >= OFFSET_SECONDS:
@@ -111,23 +113,35 @@ class IntakeTask(Task):
 
     def _pass_on(self, requests: list[Request], rejects: list[Reject]) -> None:
         self._count(requests, rejects)
-        for _ in self._clock.cut(requests, self.context.settings.sessions.step, time.time()):
+        sessions, today = self.context.settings.sessions, time.time()
+        if not self._saw_the_future and (warning := future_warning(requests, today)):
+            self._saw_the_future = True
+            log.warning("%s: %s", self.name, warning)
+        # Other partitions would borrow a far future from this one, and all their lines turn late.
+        credible = [request for request in requests if request.time < today + DAY]
+        for _ in self._clock.cut([], credible, sessions.step, sessions.lateness, today):
             pass
-        self._heard = time.monotonic()
-        self._send(requests, quiet=None)
+        if requests and not credible:
+            self._send(requests, None)  # as if it were quiet, or it would hold the clock for good
+        else:
+            self._heard = time.monotonic()
+            self._report(requests, quiet=None)
 
-    def _send(self, requests: list[Request], quiet: int | None) -> None:
+    def _report(self, requests: list[Request], quiet: int | None) -> None:
+        progress, clock = self._progress, self._clock
+        progress.now, progress.latest, progress.quiet = clock.now, clock.latest(time.time()), quiet
+        self._send(requests, progress)
+        self._reported = time.monotonic()
+
+    def _send(self, requests: list[Request], progress: Progress | None) -> None:
         """Every partition hears of the progress, whether or not there are requests for it."""
         count = self.context.partitions["requests"]
         shares: list[list[Request]] = [[] for _ in range(count)]
         for request in requests:
             if request.visitor:
                 shares[_spread(request.client, count)].append(request)
-        progress = self._progress
-        progress.now, progress.latest, progress.quiet = self._clock.now, self._clock.latest, quiet
         for number, share in enumerate(shares):
             self.forward(self.context.partition("requests", number), share, progress)
-        self._reported = time.monotonic()
 
 
 @lru_cache(1 << 15)

@@ -5,7 +5,9 @@ topic is read with aiokafka, in bulk, and Faust sees only packs of requests.
 """
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Callable
+from functools import cache
 
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
 
@@ -20,6 +22,8 @@ POLL_MILLISECONDS = 200
 # A round costs a transaction for each partition, however few its lines. Quicker rounds would only
 # take the processor from the next stage. The broker keeps the pace, by holding back a small fetch.
 ROUND_MILLISECONDS = 100
+
+log = logging.getLogger(__name__)
 
 
 class RawReader(ConsumerRebalanceListener):  # type: ignore[misc]
@@ -66,6 +70,7 @@ class RawReader(ConsumerRebalanceListener):  # type: ignore[misc]
                     continue  # the new owner reads these again, from its checkpoint
                 for partition, messages in batches.items():
                     if task := tasks.get(partition.partition):
+                        await self._skip_to(task, messages[0].offset)
                         await task.handle(messages)
                 await self._report_idle([task for task in tasks.values() if task.may_be_idle()])
                 await asyncio.gather(*(task.checkpoint() for task in tasks.values()))
@@ -75,7 +80,28 @@ class RawReader(ConsumerRebalanceListener):  # type: ignore[misc]
             return
         ends = await self.consumer.end_offsets([task.input for task in tasks])
         for task in tasks:
-            if task.input in self.consumer.assignment() and (
-                await self.consumer.position(task.input) >= ends[task.input]
-            ):
-                task.report_idle()
+            if task.input in self.consumer.assignment():
+                position, end = await self.consumer.position(task.input), ends[task.input]
+                await self._skip_to(task, position)
+                if position >= end:
+                    task.report_idle()
+                if end < task.ledger.offset:
+                    _warn_of_a_new_topic(task.input, task.ledger.offset)
+
+    async def _skip_to(self, task: IntakeTask, offset: int) -> None:
+        """aiokafka passes in silence over the markers of transactions, and over expired lines."""
+        if offset > task.position:
+            kept = min(offset, (await self.consumer.beginning_offsets([task.input]))[task.input])
+            if kept > task.position:
+                task.note_expired(task.position, kept)
+            task.position = offset
+
+
+@cache
+def _warn_of_a_new_topic(partition: TopicPartition, offset: int) -> None:
+    log.warning(
+        "%s/%d ends before offset %d, up to which it has been read. If it was deleted and made "
+        "again, its lines up to there are skipped; set another kafka.prefix",
+        *partition,
+        offset,
+    )

@@ -36,7 +36,8 @@ class KafkaSettings(Section, frozen=True):
     teaching_partitions: Annotated[int, Meta(ge=0)] = 0  # 0 takes all
     replication: Annotated[int, Meta(ge=0)] = 0  # 0 takes three, or every broker if there are fewer
     retention: Positive = 7 * DAY
-    session_timeout: Annotated[int, Meta(ge=3)] = 15
+    session_timeout: Annotated[int, Meta(ge=6)] = 15  # brokers refuse less, as they come
+    idle_timeout: Positive = 60
     checkpoint_interval: Annotated[float, Meta(gt=0, le=30)] = 1.0
     tls: TlsSettings = TlsSettings()
     sasl: SaslSettings = SaslSettings()

@@ -39,7 +39,7 @@ class Shift(ABC):
         self.context = context
         self.crews = list(agents)
         self._agents = agents
-        self._app = make_app(context, group, agents, self.guard)
+        self.app = make_app(context, group, agents, self.guard)
         self._ended: asyncio.Future[BaseException | None] = asyncio.Future()
         self._jobs: list[asyncio.Task[None]] = []
 
@@ -63,8 +63,8 @@ class Shift(ABC):
             job.cancel()
         # Leaving the groups spares the others a session timeout, and no more than that.
         leaving = [self.leave()]
-        if self._app.consumer_generation_id:  # Faust hangs if it is stopped half started
-            leaving.append(self._app.stop())
+        if self.app.consumer_generation_id:  # Faust hangs if it is stopped half started
+            leaving.append(self.app.stop())
         with suppress(TimeoutError):
             async with asyncio.timeout(PARTING_SECONDS):
                 await asyncio.gather(*leaving, return_exceptions=True)
@@ -91,7 +91,7 @@ class Shift(ABC):
         for crew in self._agents:
             self.spawn(self._tend(crew))
         self.spawn(self._watch())
-        await self._app.start()
+        await self.app.start()
 
     async def _stop_on(self, stop: asyncio.Event) -> None:
         await stop.wait()
@@ -110,7 +110,7 @@ class Shift(ABC):
             self.context.checkpointed = time.time()  # one without tasks is not behind
 
     async def _watch(self) -> None:
-        app = self._app
+        app = self.app
         while not app.crashed:
             await asyncio.sleep(WATCH_SECONDS)
             lag = {crew.stage: await crew.lag(app.consumer) for crew in self._agents}

@@ -11,7 +11,7 @@ import msgspec
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 
 from footfall.models.errors import FootfallError
-from footfall.models.records import Record
+from footfall.models.records import OUTPUTS, Record
 from footfall.streams.directory import unshelve
 from footfall.streams.kafka.batches import PRODUCER, Outbox
 from footfall.streams.kafka.context import WorkerContext
@@ -95,11 +95,26 @@ class Task(ABC):
         self.ledger = self.store.cell("task", _Ledger)
         if self.ledger.format > FORMAT_VERSION:
             raise FootfallError(f"{self._replica.partition.topic} is in a newer format; upgrade")
-        if 0 < self.ledger.offset < first - 1:  # a transaction's marker takes one offset
-            log.warning("%s: messages expired before they were read", self.input.topic)
+        has_run = self.ledger.offset or self.ledger.sent
+        if has_run and self.ledger.offset < first - 1:  # a transaction's marker takes one offset
+            self.note_expired(self.ledger.offset, first)
             self.ledger.received.clear()
+        self.ledger.offset = max(self.ledger.offset, first)
         self._has_every_pack = first == 0  # otherwise a sender's first may have expired
         self.restore(self.store)
+
+    def note_expired(self, start: int, end: int) -> None:
+        """Kafka deleted the messages from the offset `start` up to `end` before they were read."""
+        expired = self.context.summary.expired
+        expired[self.stage] = expired.get(self.stage, 0) + end - start
+        self.ledger.offset = end
+        log.warning(
+            "%s/%d: %d messages expired before they were read, from offset %d on; "
+            "raise the topic's retention, or add workers",
+            *self.input,
+            end - start,
+            start,
+        )
 
     async def close(self) -> None:
         await self._producer.stop()
@@ -173,6 +188,8 @@ class Task(ABC):
         if not records:
             return
         name = records[0].output
+        if name in OUTPUTS and name not in self.context.settings.outputs.records:
+            return
         count = self.context.partitions[name]
         partitions = [self.context.partition(name, number) for number in range(count)]
         for record in records:

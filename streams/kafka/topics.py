@@ -1,6 +1,7 @@
 """The topics: creating those that are missing, and refusing those that cannot work."""
 
 import asyncio
+import logging
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -26,6 +27,8 @@ SEGMENT_BYTES = 64 << 20
 MESSAGE_BYTES = 1_000_000
 REPLICAS = 3
 PATIENCE_SECONDS = 30
+
+log = logging.getLogger(__name__)
 
 
 class _Layout(NamedTuple):
@@ -92,19 +95,36 @@ class _Topics:
             more = {topic(self._kafka, "intake-changelog"): NewPartitions(counts["raw"])}
             await self._admin.create_partitions(more)
             counts["intake-changelog"] = counts["raw"]
+        await self._warn_if_fragile(configs := await self._configs())
         faults = [
             f"{topic(self._kafka, name)} {fault}"
-            for name, config in await self._configs()
+            for name, config in configs
             for fault in _faults(name, config, counts)
         ]
         if faults:
             raise FootfallError(f"{'; '.join(faults)}. Mend that, or set another kafka.prefix")
         return counts
 
+    async def _warn_if_fragile(self, configs: list[tuple[str, dict[str, str]]]) -> None:
+        partitions = await self._partitions()
+        if fragile := [
+            topic(self._kafka, name)
+            for name, config in configs
+            if int(config["min.insync.replicas"]) >= len(partitions[name][0]["replicas"]) > 1
+        ]:
+            log.warning(
+                "writes stop whenever one broker is down, since min.insync.replicas asks for every "
+                "replica; lower it with kafka-configs.sh for %s",
+                ", ".join(sorted(fragile)),
+            )
+
     async def _counts(self) -> dict[str, int]:
+        return {name: len(each) for name, each in (await self._partitions()).items()}
+
+    async def _partitions(self) -> dict[str, list[dict[str, Any]]]:
         # Asking by name could make the broker create a topic with its own defaults.
         return {
-            self._names[each["topic"]]: len(each["partitions"])
+            self._names[each["topic"]]: each["partitions"]
             for each in await self._admin.describe_topics()
             if each["topic"] in self._names and each["partitions"]
         }
@@ -122,7 +142,7 @@ class _Topics:
                     "delete.retention.ms": str(TOMBSTONE_SECONDS * 1000),
                     "segment.bytes": str(SEGMENT_BYTES),
                 }
-            config["min.insync.replicas"] = str(replicas // 2 + 1)
+            config["min.insync.replicas"] = str((replicas + 1) // 2)  # one may always be down
             leader = follows or name
             wanted = kafka.site_partitions if leader == "news" else kafka.partitions
             partitions = 1 if single else counts.get(leader, wanted)

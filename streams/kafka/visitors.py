@@ -1,7 +1,7 @@
 """The visitors task: requests from every raw partition in, merged by time."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Iterator, Sequence
 from operator import attrgetter
 from typing import Any
 
@@ -32,14 +32,24 @@ class VisitorsTask(Task):
     source = "requests"
 
     def __init__(
-        self, context: WorkerContext, number: int, group: str, broadcasts: Broadcasts
+        self,
+        context: WorkerContext,
+        number: int,
+        group: str,
+        broadcasts: Broadcasts,
+        admission: Awaitable[None],
     ) -> None:
         super().__init__(context, number, group)
-        self._broadcasts = broadcasts
+        self._broadcasts, self._admission = broadcasts, admission
+
+    async def open(self) -> None:
+        await self._admission
+        await super().open()
 
     def restore(self, store: Store) -> None:
         settings, broadcasts = self.context.settings, self._broadcasts
         self._lateness, self._step = settings.sessions.lateness, settings.sessions.step
+        self._idle_timeout = settings.kafka.idle_timeout
         self.visitors = Visitors(
             store, settings, broadcasts.book.reader, broadcasts.signs, broadcasts.model
         )
@@ -58,7 +68,7 @@ class VisitorsTask(Task):
             if pack := self.unpack(message):
                 self._take(_decode_requests(pack.items))
                 if pack.progress:
-                    self.horizon.report(pack.sender, pack.progress)
+                    self.horizon.report(pack.sender, pack.progress, self._idle_timeout)
                     await self._move_on()
 
     def _take(self, requests: list[Request]) -> None:

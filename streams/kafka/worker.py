@@ -13,7 +13,9 @@ from collections import Counter
 from pathlib import Path
 
 from footfall.models.errors import FootfallError
+from footfall.streams.kafka.admission import admit
 from footfall.streams.kafka.aide import Aide
+from footfall.streams.kafka.app import JOIN_POLL_SECONDS, joined
 from footfall.streams.kafka.broadcasts import Broadcasts
 from footfall.streams.kafka.connection import client_options
 from footfall.streams.kafka.context import WorkerContext
@@ -43,11 +45,11 @@ async def work(
         asyncio.get_running_loop().add_signal_handler(number, stop_both)
     options = client_options(broker, settings.kafka)
     partitions = await ensure_topics(options, settings.kafka)
-    aide.start(partitions)
     context = WorkerContext(options, settings, partitions, directory, summary)
     try:
         await _VisitorsShift(context, status, aide).run(stop)
     except TROUBLE as error:
+        _refuse_if_lasting(error, settings)
         log.warning("the work since the last checkpoint will be repeated: %r", error)
         while not stop.is_set():
             try:
@@ -59,17 +61,33 @@ async def work(
     return False
 
 
+def _refuse_if_lasting(error: Exception, settings: Settings) -> None:
+    """No new start mends these. They may come through Faust or the aide, as text."""
+    if "InvalidSessionTimeout" in (text := repr(error)):
+        raise FootfallError(
+            f"the brokers refuse kafka.session_timeout = {settings.kafka.session_timeout}; keep it "
+            "between their group.min.session.timeout.ms and group.max.session.timeout.ms"
+        )
+    if "AuthorizationFailed" in text:
+        raise FootfallError(f"Kafka denies access ({text}); see the ACLs in docs/kafka.md")
+
+
 class _VisitorsShift(Shift):
     def __init__(self, context: WorkerContext, status: Status, aide: Aide) -> None:
         group = context.settings.kafka.prefix
         self._broadcasts = Broadcasts(context, keeps_copies=status.keeps_copies)
-        self._visitors = Crew(VisitorsTask, context, group, broadcasts=self._broadcasts)
+        self._admission = asyncio.create_task(self._admit_on_joining())
+        self._visitors = Crew(
+            VisitorsTask, context, group, broadcasts=self._broadcasts, admission=self._admission
+        )
         super().__init__(context, group, [self._visitors])
         self._status, self._aide, self._theirs = status, aide, Health()
         self._heard = time.monotonic()
 
     async def prepare(self) -> None:
         self.spawn(self._listen())
+        await admit(self.context.options, self.context.settings, has_joined=False)
+        self.spawn(self._start_aide())
         for follower in await self._broadcasts.open(self.context.options):
             self.spawn(follower)
         self._status.view = self._broadcasts.view
@@ -89,10 +107,23 @@ class _VisitorsShift(Shift):
         self._status.ready = False
         self._aide.stop()
 
+    async def _admit_on_joining(self) -> None:
+        await joined(self.app)
+        await admit(self.context.options, self.context.settings, has_joined=True)
+
+    async def _start_aide(self) -> None:
+        """Intake publishes addresses, so it waits until the stored state has accepted the key."""
+        await self._admission
+        while self.app.rebalancing:
+            await asyncio.sleep(JOIN_POLL_SECONDS)
+        await self._visitors.tend()
+        self._aide.start(self.context.partitions)
+
     async def _listen(self) -> None:
         summary, status = self.context.summary, self._status
         async for report in self._aide.reports():
             self._theirs, self._heard = report.health, time.monotonic()
             summary.requests, summary.alerts = report.requests, report.alerts
+            summary.expired |= report.expired
             summary.rejects = Counter(report.rejects)
             status.rule_count, status.firing = report.rule_count, report.firing

@@ -53,7 +53,7 @@ class Site:
             elif isinstance(each, Outcomes):
                 self.census.score(each)
             else:
-                self.map.learn(each)
+                self.map.learn(each, totals.now)
 
     def _note(self, notice: Notice) -> None:
         if self._has(network_of(notice.client)):

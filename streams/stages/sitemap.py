@@ -50,8 +50,9 @@ class SiteMap:
         found = [Survey(host, each, self._known, self._settings) for host, each in sites.items()]
         return sorted(found, key=lambda survey: -survey.searches)
 
-    def learn(self, session: ClosedSession) -> None:
-        self._pages.expire(session.end, self._settings.most_pages)
+    def learn(self, session: ClosedSession, now: int) -> None:
+        """`now` is the log's time. The session's own may be wrong."""
+        self._pages.expire(now, self._settings.most_pages)
         runs = groupby(zip(session.pages, session.views, strict=True), itemgetter(0))
         pages, views = zip(*(next(run) for _, run in runs), strict=True)
         stays = [later.time - view.time for view, later in pairwise(views)]

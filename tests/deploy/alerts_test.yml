@@ -61,3 +61,36 @@ tests:
             exp_annotations: {summary: "dead is down, not ready or writes no checkpoints."}
           - exp_labels: {job: footfall, instance: stuck, severity: critical}
             exp_annotations: {summary: "stuck is down, not ready or writes no checkpoints."}
+
+  - name: late lines fire when they are both many and a large share
+    interval: 1m
+    input_series:
+      - {series: 'footfall_lines_total{job="footfall"}', values: 0+1000x30}
+      - {series: 'footfall_late_lines_total{job="footfall"}', values: 0+50x30}
+      - {series: 'footfall_lines_total{job="quiet"}', values: 0+10x30}
+      - {series: 'footfall_late_lines_total{job="quiet"}', values: 0+1x30}
+      - {series: 'footfall_lines_total{job="busy"}', values: 0+100000x30}
+      - {series: 'footfall_late_lines_total{job="busy"}', values: 0+50x30}
+    alert_rule_test:
+      - alertname: FootfallLateLines
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {job: footfall, severity: warning}
+            exp_annotations:
+              summary: Over 1 % of lines come late, and alerts miss them. Is a shipper or a clock behind?
+
+  - name: expired messages fire for an hour, also if they were counted at the start
+    interval: 1m
+    input_series:
+      - {series: 'footfall_expired_messages_total{instance="running"}', values: 0x69 5x90}
+      - {series: 'footfall_expired_messages_total{instance="new"}', values: _x70 5x90}
+      - {series: 'footfall_expired_messages_total{instance="sound"}', values: 0x160}
+    alert_rule_test:
+      - alertname: FootfallLinesExpired
+        eval_time: 75m
+        exp_alerts:
+          - exp_labels: {instance: running, severity: critical}
+            exp_annotations: {summary: Kafka deleted messages before running read them.}
+          - exp_labels: {instance: new, severity: critical}
+            exp_annotations: {summary: Kafka deleted messages before new read them.}
+      - {alertname: FootfallLinesExpired, eval_time: 140m}

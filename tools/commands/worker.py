@@ -16,6 +16,7 @@ from footfall.streams.kafka.logs import start_logging
 from footfall.streams.settings import Settings
 from footfall.streams.summary import Status, Summary
 from footfall.tools.api.routes import api
+from footfall.tools.interrupts import surviving_reloads
 from footfall.tools.options import DIRECTORY, broker_option, port_option, with_log_settings
 
 # Faust fetches in a thread, which waits this long for a busy stage at each of a fetch's many steps.
@@ -52,6 +53,7 @@ def worker(broker: str, state: Path, no_copies: bool, port: int | None, settings
         warnings.append(f"pages, links and rules come from a sample: teaching_partitions = {count}")
         warn(warnings[0])
     with (
+        surviving_reloads(),
         claim(state),
         closing(Aide(broker, state, settings)) as aide,
         serve(port, settings.http, summary, status, api(settings, status, warn, warnings)),

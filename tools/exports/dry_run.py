@@ -1,16 +1,18 @@
 """What a blocklist would have done to a log."""
 
+import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from itertools import islice
 
 from msgspec.structs import replace
 
 from footfall.models.census.costs import Cost
-from footfall.models.exports.blocklist import Blocklist, Listed
+from footfall.models.clock import Clock
+from footfall.models.exports.blocklist import ALWAYS_SERVED, Blocklist, Listed
 from footfall.models.requests import Request
 from footfall.models.robots.agents import Claim, claim_of
-from footfall.streams.embedded.replay import Replay
+from footfall.streams.embedded.replay import BATCH, Replay
 from footfall.streams.settings import Settings
 from footfall.streams.view import View
 from footfall.tools.evaluation.labels import evident_humans, is_browser, shows_a_page
@@ -42,13 +44,7 @@ class DryRun:
     def forward(self, requests: Iterable[Request], settings: Settings, refresh: int) -> None:
         """Learn from the log while it is served, and export every `refresh` seconds of its time."""
         with Replay(settings) as replay:
-            now = 0
-
-            def period(request: Request) -> int:
-                nonlocal now
-                return (now := max(now, request.time // refresh))
-
-            for _, batch in groupby(requests, period):
+            for batch in _periods(iter(requests), refresh, settings.sessions.lateness):
                 replay.feed(self._served(replay.view.blocklist(), batch))
                 self._mail_proxies |= replay.view.mail_proxies()
 
@@ -76,6 +72,8 @@ class DryRun:
         self._entries += entries_from([request])
         self._all.add(cost)
         self._by_agent[agent] += 1
+        if ALWAYS_SERVED.match(request.path):
+            return None
         if listed := blocklist.find(request.client, agent):
             actor = f"{listed.kind} addresses" if listed.scope == "address" else listed.actor
             self._hits[listed.action, actor, listed.scope].add(cost)
@@ -137,3 +135,18 @@ class DryRun:
                 "hit_percent": round(100 * hit / len(group), 2) if group else None,
                 "hit_as_a_scanner": sum("scanner" in each for each in kinds),
             }
+
+
+def _periods(requests: Iterator[Request], seconds: int, lateness: int) -> Iterator[list[Request]]:
+    """Cut by the log's clock, which a wrong date does not move."""
+    clock = Clock()
+    period: list[Request] = []
+    held: list[Request] = []
+    while batch := list(islice(requests, BATCH)):
+        *runs, (held, _) = clock.cut(held, batch, seconds, lateness, time.time())
+        for run, now in runs:
+            period += run
+            if now is not None:
+                yield period
+                period = []
+    yield period + held

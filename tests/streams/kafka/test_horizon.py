@@ -1,11 +1,13 @@
 from footfall.streams.kafka.horizon import Horizon
 from footfall.streams.kafka.messages import Progress
 
+IDLE = 60
+
 
 def horizon_after(*reports):
     horizon = Horizon()
     for sender, now, quiet in reports:
-        horizon.report(sender, Progress(now, now, quiet, peers=2))
+        horizon.report(sender, Progress(now, now, quiet, peers=2), IDLE)
     return horizon
 
 
@@ -14,21 +16,36 @@ def test_the_clock_follows_the_slowest_busy_source():
     assert horizon_after((0, 9000, None), (1, 100, None)).certain() == 100
 
 
+def test_a_source_that_pauses_holds_the_clock_unless_it_never_had_a_line():
+    assert horizon_after((0, 9000, None), (1, 100, 4), (1, 100, IDLE - 1)).certain() == 100
+    assert horizon_after((0, 9000, None), (1, 0, 1), (1, 0, 2)).certain() == 9000
+
+
 def test_an_idle_source_borrows_only_what_was_reached_before_it_last_looked():
-    reports = [(0, 9000, None), (1, 100, 1), (0, 9500, None)]
+    reports = [(0, 9000, None), (1, 100, IDLE), (0, 9500, None)]
     assert horizon_after(*reports).certain() == 100
-    assert horizon_after(*reports, (1, 100, 2)).certain() == 9000
+    assert horizon_after(*reports, (1, 100, IDLE + 1)).certain() == 9000
 
 
 def test_real_time_counts_only_when_every_source_is_quiet():
-    reports = [(0, 9000, None), (1, 100, 50), (1, 100, 51)]
+    reports = [(0, 9000, None), (1, 100, IDLE), (1, 100, IDLE + 1)]
     assert horizon_after(*reports).quiet_until() is None
     assert horizon_after(*reports, (0, 9000, 7)).quiet_until() == 9007
 
 
+def test_until_it_is_idle_a_quiet_source_that_is_behind_counts_from_its_own_time():
+    assert horizon_after((0, 9000, 7), (1, 8400, 5)).quiet_until() == 8405
+
+
+def test_a_leap_that_is_not_confirmed_delays_no_prediction():
+    horizon = Horizon()
+    horizon.report(0, Progress(now=100, latest=9000), IDLE)
+    assert (horizon.certain(), horizon.likely()) == (100, 9000)
+
+
 def test_a_flush_waits_for_every_source():
     horizon = Horizon()
-    horizon.report(0, Progress(flush="a", peers=2))
+    horizon.report(0, Progress(flush="a", peers=2), IDLE)
     assert horizon.flush_due() is None
-    horizon.report(1, Progress(flush="a", peers=2))
+    horizon.report(1, Progress(flush="a", peers=2), IDLE)
     assert horizon.flush_due() == "a"

@@ -1,16 +1,18 @@
-"""A broker that takes only SASL over TLS."""
+"""A broker that takes only SASL over TLS, and gives footfall only the manual's ACLs."""
 
 import asyncio
 import json
+import re
 import subprocess
 from contextlib import closing
 
 import pytest
 from aiokafka import AIOKafkaConsumer
 from aiokafka.helpers import create_ssl_context
+from confluent_kafka import admin
 
 from tests.cluster import PATIENCE, Broker, Cluster, free_port
-from tests.harness import FOOTFALL, footfall, line
+from tests.harness import FOOTFALL, ROOT, footfall, line
 
 USER, PASSWORD = "footfall", "open-sesame"
 
@@ -41,16 +43,51 @@ def secured(java, tmp_path_factory):
         "sasl.mechanism.inter.broker.protocol=PLAIN",
         "listener.name.client.plain.sasl.jaas.config="
         "org.apache.kafka.common.security.plain.PlainLoginModule required "
-        f'username="{USER}" password="{PASSWORD}" user_{USER}="{PASSWORD}";',
-    ).start()
-    yield broker.address, certificate
-    broker.stop()
+        f'username="admin" password="admin" user_admin="admin" user_{USER}="{PASSWORD}";',
+        "authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "super.users=User:admin;User:ANONYMOUS",
+    )
+    with broker:
+        grant(broker.address, certificate)
+        yield broker.address, certificate
+
+
+def grant(address, certificate):
+    """The ACLs of the manual's table, for the default prefix."""
+    client = admin.AdminClient(
+        {
+            "bootstrap.servers": address,
+            "security.protocol": "SASL_SSL",
+            "ssl.ca.location": str(certificate),
+            "sasl.mechanism": "PLAIN",
+            "sasl.username": "admin",
+            "sasl.password": "admin",
+        }
+    )
+    page = (ROOT / "docs" / "kafka.md").read_text()
+    acls = [
+        admin.AclBinding(
+            kind.upper().replace(" ", "_"),
+            prefix,
+            "PREFIXED",
+            f"User:{USER}",
+            "*",
+            re.sub(r"\B(?=[A-Z])", "_", operation).upper(),
+            "ALLOW",
+        )
+        for kind, prefix, operations in re.findall(r"^\| (.+) \| `(.+)\*` \| (.+) \|$", page, re.M)
+        for operation in re.findall(r"`(\w+)`", operations)
+    ]
+    for made in client.create_acls(acls).values():
+        made.result(PATIENCE)
 
 
 @pytest.fixture
 def cluster(secured, tmp_path):
     address, certificate = secured
     with closing(Cluster(address, tmp_path)) as made:
+        made.prefix = "footfall"
+        made.set("kafka.prefix=footfall")
         made.set("kafka.partitions=1", "kafka.tls.enabled=true", f"kafka.tls.ca_file={certificate}")
         made.set("kafka.sasl.mechanism=PLAIN", f"kafka.sasl.username={USER}")
         made.set(f"kafka.sasl.password={PASSWORD}")
@@ -92,7 +129,14 @@ async def test_lines_become_sessions(cluster, secured):
         session = json.loads((await consumer.getone()).value)
     assert (session["client"], session["requests"]) == ("192.0.2.1", 2)
     assert worker.stop() == 0
-    assert PASSWORD not in worker.log.read_text()
+    assert not re.search(f"{PASSWORD}|Authoriz|repeated", worker.log.read_text())
+
+
+def test_what_the_acls_deny_is_named(cluster):
+    cluster.set("kafka.prefix=other")
+    worker = cluster.start()
+    assert worker.process.wait(PATIENCE) == 1
+    assert re.search("Error: .* other[.][a-z-]+: Authorization failed", worker.log.read_text())
 
 
 @pytest.mark.parametrize("command", ["send", "worker"])

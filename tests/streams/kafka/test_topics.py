@@ -1,4 +1,6 @@
 import asyncio
+import re
+from contextlib import closing
 
 import pytest
 from aiokafka.admin import AIOKafkaAdminClient, NewPartitions, NewTopic
@@ -8,7 +10,7 @@ from footfall.models.errors import FootfallError
 from footfall.streams.kafka.connection import client_options
 from footfall.streams.kafka.settings import KafkaSettings
 from footfall.streams.kafka.topics import ensure_topics
-from tests.cluster import PATIENCE, free_port
+from tests.cluster import PATIENCE, Broker, Cluster, free_port
 from tests.harness import footfall
 
 
@@ -22,8 +24,8 @@ class Topics:
         kafka = KafkaSettings(prefix=self.prefix, **settings)
         return await ensure_topics(client_options(self._broker, kafka), kafka)
 
-    async def create(self, name, partitions, config=None):
-        new = NewTopic(f"{self.prefix}.{name}", partitions, 1, topic_configs=config)
+    async def create(self, name, partitions, config=None, replicas=1):
+        new = NewTopic(f"{self.prefix}.{name}", partitions, replicas, topic_configs=config)
         await self._admin.create_topics([new])
         await self.reach(name, partitions)
 
@@ -129,3 +131,27 @@ def test_a_broker_that_is_not_there_is_named(tmp_path):
     said = footfall("send", log, "--broker", address, status=1).stderr
     assert f"cannot use Kafka at {address}" in said
     assert "check --broker" in said
+
+
+async def test_with_two_brokers_writes_go_on_while_either_is_down(java, tmp_path, caplog):
+    controller = f"127.0.0.1:{free_port()}"
+    voters = f"controller.quorum.voters=1@{controller}"
+    first = Broker(
+        tmp_path / "1", voters, f"listeners=CLIENT://@ADDRESS@,CONTROLLER://{controller}"
+    )
+    lone = "process.roles=broker", "node.id=2", "listeners=CLIENT://@ADDRESS@"
+    with first, closing(Cluster(first.address, tmp_path)) as cluster:
+        kafka = KafkaSettings(prefix=cluster.prefix)
+        options = client_options(first.address, kafka)
+        with Broker(tmp_path / "2", voters, *lone):
+            await ensure_topics(options, kafka, ["raw"])
+            assert not caplog.text
+            admin = AIOKafkaAdminClient(**options)
+            await admin.start()
+            topics = Topics(cluster, admin)
+            await topics.create("links", 1, {"min.insync.replicas": "2"}, replicas=2)
+            await ensure_topics(options, kafka, ["raw", "links"])
+            assert re.search(f"one broker is down.* for {cluster.prefix}.links$", caplog.text)
+            await admin.close()
+        await asyncio.wait_for(cluster.produce([(0, b"a line")], acks="all"), PATIENCE)
+        assert [message.value for message in await cluster.messages("raw")] == [b"a line"]

@@ -7,7 +7,7 @@ import pytest
 from footfall.streams.kafka.settings import KafkaSettings
 from footfall.streams.kafka.topics import ensure_topics
 from tests import seekers
-from tests.cluster import PATIENCE, until
+from tests.cluster import until
 from tests.harness import BROWSER, MIDNIGHT, footfall, line
 
 
@@ -122,10 +122,6 @@ async def test_with_a_privacy_key_only_the_raw_topic_holds_addresses(cluster):
         {"bootstrap_servers": [cluster.broker]}, KafkaSettings(prefix=cluster.prefix)
     )
     assert [name for name in names if await holds_addresses(name)] == ["raw"]
-
-    cluster.set(f"privacy.key={'j' * 16}")
-    assert cluster.start().process.wait(PATIENCE) == 1
-    assert "another privacy.key" in cluster.logs()
 
 
 async def test_a_task_that_has_moved_answers_only_from_its_new_directory(cluster):

@@ -1,8 +1,12 @@
 import json
+import re
 
 import pytest
 
-from tests.harness import footfall, line, records, write_log
+from footfall.streams.view import View
+from tests import bursts
+from tests.harness import configured, footfall, line, records, write_log
+from tests.hostile import reader
 from tests.streams.sources.reading import numbered
 
 DAY = 24 * 3600
@@ -33,10 +37,10 @@ def test_an_older_log_on_existing_state_gets_advice(tmp_path):
 
 
 @pytest.mark.parametrize("place", [0, 1, 30, 60])
-@pytest.mark.parametrize(("years", "count"), [(1, 1), (50, 1), (50, 5)])
+@pytest.mark.parametrize(("years", "count"), [(0.002, 1), (0.002, 5), (1, 1), (50, 1), (50, 5)])
 def test_a_wrong_date_closes_no_session_and_makes_nothing_late(tmp_path, years, count, place):
     lines = numbered(0, 6000, 100)
-    lines[place:place] = [line(years * 365 * DAY, client="192.0.2.9")] * count
+    lines[place:place] = [line(int(years * 365 * DAY), client="192.0.2.9")] * count
     assert (run(tmp_path, lines)[0]["late"], sizes(tmp_path)) == (0, [count, 60])
 
 
@@ -47,3 +51,36 @@ def test_a_real_gap_closes_the_sessions_before_it(tmp_path, days):
     assert (summary["late"], sizes(tmp_path)) == (0, [20])
     run(tmp_path, lines, "--state", tmp_path / "state", "--flush")
     assert sizes(tmp_path) == [20, 30]
+
+
+@pytest.mark.slow
+def test_a_copy_of_one_line_dated_hours_ahead_costs_nothing(tmp_path):
+    lines = footfall("generate").stdout.splitlines()
+    stray = re.sub(r"(?<=/\d{4}:)\d\d", "23", lines[999], count=1)
+    found = []
+    for log in lines, [*lines[:1000], stray, *lines[1000:]]:
+        summary, _ = run(tmp_path, log, "--set=robots.retrain=false")
+        found.append((summary["late"], [a["id"] for a in records(tmp_path / "out", "alerts")]))
+    assert found[0] == found[1]
+    assert (found[1][0], len(found[1][1])) == (0, 2)
+
+
+def test_a_log_dated_wholly_in_the_future_gives_records_and_one_warning(tmp_path):
+    start = 50 * 365 * DAY
+    lines = numbered(start, start + 200) + numbered(start + 9000, start + 9200, client="192.0.2.9")
+    _, said = run(tmp_path, lines, "--state", tmp_path / "state", "--set=input.batch_bytes=2000")
+    assert sizes(tmp_path) == [200]
+    assert said.count("in the future") == 1
+
+
+def test_a_wrong_date_that_is_flushed_hides_no_later_spike(tmp_path):
+    state, lines = ["--state", tmp_path / "state"], bursts.on_a_site(bursts.crawler(5400))
+    run(tmp_path, [*lines[:180], line(23 * 3600, "/stray", "192.0.2.9")], *state, "--flush")
+    assert run(tmp_path, lines[180:], *state)[0]["alerts"] == 1
+
+
+def test_a_wrong_date_that_is_flushed_erases_no_pages(tmp_path):
+    lines = [*reader(0, "192.0.2.1", "/", "/a"), *reader(900 * DAY, "192.0.2.2", "/b", "/c")]
+    run(tmp_path, lines, "--state", tmp_path / "state", "--flush")
+    [survey] = View.of_directory(tmp_path / "state", configured()).surveys()
+    assert survey.usages.keys() == {"/", "/a", "/b", "/c"}
