@@ -104,8 +104,10 @@ async def browser():
 def pytest_collection_modifyitems(items):
     """One process runs all that needs Kafka, and a file's other tests share their fixtures."""
     for item in items:
-        needs_kafka = "java" in getattr(item, "fixturenames", ())
-        item.add_marker(pytest.mark.xdist_group("kafka" if needs_kafka else item.path.stem))
+        needs = set(getattr(item, "fixturenames", ()))
+        item.add_marker(pytest.mark.xdist_group("kafka" if "java" in needs else item.path.stem))
+        if needs & {"java", "browser", "real_logs"}:
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -3,14 +3,18 @@ import doctest
 import importlib
 import shutil
 import subprocess
+import tomllib
 
 import pytest
+from packaging.specifiers import SpecifierSet
 
 from tests.harness import ROOT
 
 LAYERS = ["models", "streams", "tools"]
 SOURCES = [path.relative_to(ROOT) for layer in LAYERS for path in (ROOT / layer).rglob("*.py")]
 IMPURE = {"time", "os", "pathlib", "socket", "subprocess", "asyncio", "rocksdict", "faust"}
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+PYTHONS = list(SpecifierSet(PROJECT["requires-python"]).filter(f"3.{n}" for n in range(20)))
 
 
 def imports(path):
@@ -44,13 +48,23 @@ def test_examples_in_docstrings_hold(path):
 
 
 @pytest.mark.skipif(not shutil.which("uv"), reason="needs uv to build a wheel")
-def test_a_wheel_runs_outside_the_checkout(tmp_path):
+@pytest.mark.slow
+def test_a_wheel_runs_outside_the_checkout_on_the_newest_python_allowed(tmp_path):
     project = tmp_path / "project"
     shutil.copytree(ROOT, project, ignore=shutil.ignore_patterns(".*", "build", "*.egg-info"))
     subprocess.run(["uv", "build", "-q", "--wheel", "-o", tmp_path], cwd=project, check=True)
     shutil.rmtree(project)
     [wheel] = tmp_path.glob("*.whl")
-    command = ["uv", "run", "-q", "--isolated", "--no-project", "--with", wheel, "footfall"]
+    command = ["uv", "run", "-q", "--isolated", "--no-project", f"--python={PYTHONS[-1]}"]
+    command += ["--with", wheel, "footfall"]
     example = ROOT / "examples" / "access.log.gz"
     subprocess.run([*command, "run", example, "--out", "out"], cwd=tmp_path, check=True)
     assert (tmp_path / "out" / "predictions.jsonl").stat().st_size
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("uv"), reason="needs uv to resolve the dependencies")
+@pytest.mark.parametrize("python", [PYTHONS[0], PYTHONS[-1]])
+def test_every_dependency_has_a_wheel(python):
+    command = ["uv", "pip", "compile", "-q", "--only-binary=:all:", f"--python-version={python}"]
+    subprocess.run([*command, ROOT / "pyproject.toml"], check=True)

@@ -22,6 +22,7 @@ def blocks_in(page):
     )
 
 
+@pytest.mark.slow
 def test_the_readmes_commands_run(traffic, tmp_path, monkeypatch):
     """But for those that need a broker. One that follows a log stops at its end instead."""
     monkeypatch.chdir(tmp_path)

@@ -58,6 +58,7 @@ def test_the_broker_is_the_release_that_the_tests_run(services):
 
 
 @pytest.mark.skipif(not shutil.which("uv"), reason="needs uv to build a wheel")
+@pytest.mark.slow
 def test_the_package_builds_from_what_dockerignore_lets_through(tmp_path):
     for name in re.findall(r"^!(.+)", (ROOT / ".dockerignore").read_text(), re.MULTILINE):
         copy = shutil.copytree if (ROOT / name).is_dir() else shutil.copy

@@ -90,6 +90,7 @@ def test_a_stored_behaviour_carries_on_as_the_original(before, after):
     assert restored == behaviour_of(before + after)
 
 
+@pytest.mark.slow
 def test_memory_is_bounded():
     assert len(msgpack.encode(behaviour_of(crawling(5_000)))) < 2_000
 

@@ -12,6 +12,7 @@ from footfall.streams.store import Store
 from tests.harness import configured, files, footfall, line, write_log
 
 
+@pytest.mark.slow
 def test_the_second_process_changes_no_output_and_leaves_nothing(traffic, tmp_path, monkeypatch):
     log = write_log(tmp_path / os.fsdecode(b"\xff.log"), [*traffic[:5000], "junk", *traffic[5000:]])
     aides = []

@@ -66,11 +66,13 @@ def resume(log, tmp_path):
 
 
 @pytest.mark.parametrize("size", [100, 7777, 10**8])
+@pytest.mark.slow
 def test_the_batch_size_changes_nothing(log, unbroken, tmp_path, size):
     footfall("run", log, "--out", tmp_path, "--set", f"input.batch_bytes={size}", *QUICK_SWARM)
     assert files(tmp_path) == unbroken
 
 
+@pytest.mark.slow
 def test_a_growing_log_read_in_several_runs(lines, log, unbroken, resume, tmp_path):
     for end in 1, 20, 9000, 9000, 17000, 26000:
         write_log(log, lines[:end])
@@ -83,6 +85,7 @@ def test_a_growing_log_read_in_several_runs(lines, log, unbroken, resume, tmp_pa
     assert files(tmp_path / "out") == unbroken
 
 
+@pytest.mark.slow
 def test_a_rotated_log_is_known_by_its_content(lines, log, unbroken, resume, tmp_path):
     write_log(log, lines[:6000])
     footfall(*resume)
@@ -93,6 +96,7 @@ def test_a_rotated_log_is_known_by_its_content(lines, log, unbroken, resume, tmp
     assert files(tmp_path / "out") == unbroken
 
 
+@pytest.mark.slow
 def test_cutting_off_the_end_changes_no_earlier_prediction(lines, log, unbroken, tmp_path):
     footfall("run", write_log(log, lines[:20000]), "--out", tmp_path, *QUICK_SWARM)
     predictions = files(tmp_path)["predictions.jsonl"]
@@ -100,6 +104,7 @@ def test_cutting_off_the_end_changes_no_earlier_prediction(lines, log, unbroken,
     assert unbroken["predictions.jsonl"].startswith(predictions)
 
 
+@pytest.mark.slow
 def test_kill_9_on_either_side_of_a_commit(unbroken, resume, tmp_path):
     for step in 0, 1, 2, 3, 8, 9, 6, 5:
         crashed = subprocess.run([sys.executable, "-c", CRASH, str(step), *resume, "--flush"])
@@ -109,6 +114,7 @@ def test_kill_9_on_either_side_of_a_commit(unbroken, resume, tmp_path):
         assert files(tmp_path / "out") == unbroken
 
 
+@pytest.mark.slow
 def test_standard_input_resumes_too(lines, unbroken, resume, tmp_path):
     for end, flags in (9000, []), (None, ["--flush"]):
         text = "".join(f"{each}\n" for each in lines[:end])

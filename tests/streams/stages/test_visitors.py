@@ -90,6 +90,7 @@ def test_lines_out_of_order_give_the_sessions_of_a_sorted_log(mode, steps):
     assert len({s["id"] for s in bench.sessions}) == len(found)
 
 
+@pytest.mark.slow
 def test_shuffled_traffic_gives_the_same_sessions_and_verdicts(traffic):
     rng = random.Random(1)
     times = [time_of(text) for text in traffic]

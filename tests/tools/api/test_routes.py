@@ -55,6 +55,7 @@ def check_answers(port):
     assert rules["prefetch"][0]["urls"][0] == "/shop/seeds"
 
 
+@pytest.mark.slow
 async def test_a_run_answers_as_its_description_says(lines, tmp_path):
     with following(write_log(tmp_path / "log", lines), "ants.seconds=60") as port:
         await until(lambda: knows_all(port, lines), "the lines")

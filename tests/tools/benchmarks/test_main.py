@@ -37,6 +37,7 @@ def test_predictions_are_matched_to_their_clicks(folder: Path) -> None:
 
 
 @pytest.mark.skipif(not shutil.which("goaccess"), reason="GoAccess is not installed")
+@pytest.mark.slow
 def test_speed_is_given_for_both_programs(folder: Path) -> None:
     rows = rows_of(folder, "speed", "--only=embedded", "--repeats=1")
     assert [row["program"] for row in rows[:2]] == ["GoAccess", "footfall"]

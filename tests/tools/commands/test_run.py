@@ -31,6 +31,7 @@ def test_every_line_is_accounted_for(tmp_path):
     ],
     ids=["windows", "blank lines", "no last newline", "gzip"],
 )
+@pytest.mark.slow
 def test_a_log_gives_the_same_however_it_was_saved(traffic_log, tmp_path, saved):
     (tmp_path / "saved").write_bytes(saved(traffic_log.read_bytes()))
     footfall("run", traffic_log, "--out", tmp_path / "a")

@@ -1,7 +1,10 @@
+import pytest
+
 from footfall.streams.model_files import load_model
 from tests.harness import footfall, line, records, write_log
 
 
+@pytest.mark.slow
 def test_a_trained_model_judges_a_run(traffic, tmp_path):
     log, model = write_log(tmp_path / "access.log", traffic[:5_000]), tmp_path / "model.json"
     footfall("train", log, "--out", model, "--set", "robots.iterations=5")
