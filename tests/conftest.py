@@ -102,10 +102,10 @@ async def browser():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """One process runs all that needs Kafka, and a file's other tests share their fixtures."""
+    """One process runs all that needs the shared broker. A file's other tests share fixtures."""
     for item in items:
         needs = set(getattr(item, "fixturenames", ()))
-        item.add_marker(pytest.mark.xdist_group("kafka" if "java" in needs else item.path.stem))
+        item.add_marker(pytest.mark.xdist_group("kafka" if "broker" in needs else item.path.stem))
         if needs & {"java", "browser", "real_logs"}:
             item.add_marker(pytest.mark.slow)
 

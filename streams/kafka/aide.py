@@ -34,6 +34,7 @@ from footfall.streams.webhook import webhook
 
 # Enough for its checkpoints, its groups and the webhook, and less than the 30 that a stop is given.
 STOP_SECONDS = 26
+_ADMIT = "admit"
 
 log = logging.getLogger(__name__)
 
@@ -68,8 +69,12 @@ class Aide:
             self._child.start()
 
     def start(self, partitions: dict[str, int]) -> None:
-        """Once the topics exist, and the worker's settings are known to fit them."""
+        """Once the topics exist."""
         self._order(partitions)
+
+    def admit(self) -> None:
+        """Let it read raw lines, once the worker's settings are known to fit the cluster's."""
+        self._order(_ADMIT)
 
     async def reports(self) -> AsyncIterator[Report]:
         """Raises whatever ends the aide before it is told to stop."""
@@ -102,9 +107,10 @@ class Aide:
         self._child.kill()
         self._child.join()
 
-    def _order(self, partitions: dict[str, int] | None) -> None:
+    def _order(self, order: dict[str, int] | str | None) -> None:
+        """The topics' partitions to start, then _ADMIT. None stops it."""
         with suppress(OSError):  # the reports tell of its end
-            self._connection.send_bytes(msgpack.encode(partitions))
+            self._connection.send_bytes(msgpack.encode(order))
 
 
 class _AideShift(Shift):
@@ -113,6 +119,7 @@ class _AideShift(Shift):
         context: WorkerContext,
         tell: Callable[[Report], None],
         notify: Callable[[Alert], None],
+        admitted: asyncio.Event,
     ) -> None:
         group = f"{context.settings.kafka.prefix}-site"
         self._rules = Crew(RulesTask, context, group)
@@ -121,10 +128,10 @@ class _AideShift(Shift):
         super().__init__(context, group, [self._rules, self._traffic, *others])
         self._raw = RawReader(context, self.guard)
         self.crews.append(self._raw.crew)
-        self._tell = tell
+        self._tell, self._admitted = tell, admitted
 
     async def prepare(self) -> None:
-        self.spawn(self._raw.read())
+        self.spawn(self._read_raw())
 
     async def observe(self, health: Health) -> None:
         raw, summary = self._raw, self.context.summary
@@ -140,6 +147,10 @@ class _AideShift(Shift):
     async def leave(self) -> None:
         await self._raw.consumer.stop()
 
+    async def _read_raw(self) -> None:
+        await self._admitted.wait()
+        await self._raw.read()
+
 
 def _serve(
     connection: "Connection[bytes, bytes]", broker: str, directory: Path, settings: Settings
@@ -152,12 +163,11 @@ def _serve(
             connection.send_bytes(msgpack.encode(report))
 
     async def work(partitions: dict[str, int], notify: Callable[[Alert], None]) -> None:
-        stop = asyncio.Event()
-        arguments = connection, lambda: loop.call_soon_threadsafe(stop.set)
-        Thread(target=_obey, args=arguments, daemon=True).start()
+        stop, admitted = asyncio.Event(), asyncio.Event()
+        Thread(target=_obey, args=(connection, loop, admitted, stop), daemon=True).start()
         options = client_options(broker, settings.kafka)
         context = WorkerContext(options, settings, partitions, directory, Summary())
-        await _AideShift(context, tell, notify).run(stop)
+        await _AideShift(context, tell, notify, admitted).run(stop)
 
     asyncio.set_event_loop(loop := asyncio.new_event_loop())
     status = 1
@@ -173,9 +183,14 @@ def _serve(
     os._exit(status)  # Kafka's clients may be waiting for a lost broker
 
 
-def _obey(connection: "Connection[bytes, bytes]", stop: Callable[[], object]) -> None:
+def _obey(
+    connection: "Connection[bytes, bytes]",
+    loop: asyncio.AbstractEventLoop,
+    admitted: asyncio.Event,
+    stop: asyncio.Event,
+) -> None:
     with suppress(EOFError, OSError):
         while True:
-            connection.recv_bytes()
-            stop()
+            order = msgpack.decode(connection.recv_bytes())
+            loop.call_soon_threadsafe(admitted.set if order == _ADMIT else stop.set)
     os._exit(1)

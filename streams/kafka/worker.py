@@ -87,7 +87,8 @@ class _VisitorsShift(Shift):
     async def prepare(self) -> None:
         self.spawn(self._listen())
         await admit(self.context.options, self.context.settings, has_joined=False)
-        self.spawn(self._start_aide())
+        self._aide.start(self.context.partitions)
+        self.spawn(self._admit_aide())
         for follower in await self._broadcasts.open(self.context.options):
             self.spawn(follower)
         self._status.view = self._broadcasts.view
@@ -111,13 +112,13 @@ class _VisitorsShift(Shift):
         await joined(self.app)
         await admit(self.context.options, self.context.settings, has_joined=True)
 
-    async def _start_aide(self) -> None:
+    async def _admit_aide(self) -> None:
         """Intake publishes addresses, so it waits until the stored state has accepted the key."""
         await self._admission
         while self.app.rebalancing:
             await asyncio.sleep(JOIN_POLL_SECONDS)
         await self._visitors.tend()
-        self._aide.start(self.context.partitions)
+        self._aide.admit()
 
     async def _listen(self) -> None:
         summary, status = self.context.summary, self._status

@@ -13,6 +13,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.harness import ROOT
 from tests.streams.test_http import busy, closed  # noqa: F401
 
+pytestmark = pytest.mark.slow
+
 FOLDER = ROOT / "deploy" / "grafana"
 DASHBOARD = json.loads((FOLDER / "footfall.json").read_text())
 QUERIES = [target for panel in DASHBOARD["panels"] for target in panel.get("targets", [])]

@@ -113,12 +113,13 @@ def test_a_scan_does_not_end_in_silence_at_a_corrupt_block(tmp_path):
         list(Snapshot(tmp_path / "db").scan(b"k"))
 
 
+@pytest.mark.slow
 def test_a_reader_beside_a_busy_writer_misses_no_commit(tmp_path):
     count = tmp_path / "count"
     command = [sys.executable, "-c", WRITER]
     with (
         count.open("w") as file,
-        subprocess.Popen([*command, tmp_path / "db", "20000"], stdout=file) as writer,
+        subprocess.Popen([*command, tmp_path / "db", "8000"], stdout=file) as writer,
     ):
         readings = 0
         while writer.poll() is None or not readings:

@@ -35,6 +35,7 @@ def data_of(out):
     return json.loads(text.partition('id="data">')[2].partition("</script>")[0])
 
 
+@pytest.mark.slow
 def test_its_figures_are_those_of_the_records(out, traffic):
     data, requests = data_of(out), Counter()
     for session in records(out, "sessions"):

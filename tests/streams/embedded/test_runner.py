@@ -1,6 +1,7 @@
 """However a log is batched, cut or interrupted, the output files are the same."""
 
 import gzip
+import lzma
 import shutil
 import subprocess
 import sys
@@ -8,10 +9,12 @@ import sys
 import pytest
 
 from footfall.streams.directory import open_state
-from footfall.tools.synthetic.traffic import generate
 from tests.harness import FOOTFALL, files, footfall, line, records, write_log
+from tests.releases.release import RELEASES
 
-QUICK_SWARM = "--set", "robots.particles=10", "--set", "robots.iterations=20"
+# The release's model is a poor one, so even a small swarm improves on it.
+QUICK_SWARM = [f"--set=robots.{each}" for each in ("particles=10", "iterations=20")]
+QUICK_SWARM += [f"--set=robots.model={RELEASES[0].model}"]
 
 # Runs footfall with a checkpoint after every batch, and kills it just before or after a commit.
 CRASH = """
@@ -35,9 +38,9 @@ main(sys.argv[2:])
 
 @pytest.fixture(scope="module")
 def lines():
-    """Long enough for a retrained model to be adopted."""
-    lines = list(generate(seed=3, hours=72))
-    lines[5000:5000] = ["junk", ""]
+    """With a retraining, a campaign and a spike."""
+    lines = lzma.decompress(RELEASES[0].log.read_bytes()).decode().splitlines()
+    lines[1500:1500] = ["junk", ""]
     return lines
 
 
@@ -50,6 +53,7 @@ def log(lines, tmp_path):
 def first_run(lines, tmp_path_factory):
     folder = tmp_path_factory.mktemp("unbroken")
     footfall("run", write_log(folder / "access.log", lines), "--out", folder / "out", *QUICK_SWARM)
+    assert len({each["model"] for each in records(folder / "out", "verdicts")}) == 2
     return folder
 
 
@@ -74,7 +78,7 @@ def test_the_batch_size_changes_nothing(log, unbroken, tmp_path, size):
 
 @pytest.mark.slow
 def test_a_growing_log_read_in_several_runs(lines, log, unbroken, resume, tmp_path):
-    for end in 1, 20, 9000, 9000, 17000, 26000:
+    for end in 1, 20, 3000, 3000, 6000, 9000:
         write_log(log, lines[:end])
         footfall(*resume)
         assert unbroken["predictions.jsonl"].startswith(
@@ -87,18 +91,18 @@ def test_a_growing_log_read_in_several_runs(lines, log, unbroken, resume, tmp_pa
 
 @pytest.mark.slow
 def test_a_rotated_log_is_known_by_its_content(lines, log, unbroken, resume, tmp_path):
-    write_log(log, lines[:6000])
+    write_log(log, lines[:2000])
     footfall(*resume)
     rotated = tmp_path / "access.log.1.gz"
-    rotated.write_bytes(gzip.compress(write_log(log, lines[:8000]).read_bytes()))
-    write_log(log, lines[8000:])
+    rotated.write_bytes(gzip.compress(write_log(log, lines[:3000]).read_bytes()))
+    write_log(log, lines[3000:])
     footfall("run", rotated, *resume[1:], "--flush")
     assert files(tmp_path / "out") == unbroken
 
 
 @pytest.mark.slow
 def test_cutting_off_the_end_changes_no_earlier_prediction(lines, log, unbroken, tmp_path):
-    footfall("run", write_log(log, lines[:20000]), "--out", tmp_path, *QUICK_SWARM)
+    footfall("run", write_log(log, lines[:7000]), "--out", tmp_path, *QUICK_SWARM)
     predictions = files(tmp_path)["predictions.jsonl"]
     assert predictions
     assert unbroken["predictions.jsonl"].startswith(predictions)
@@ -107,7 +111,8 @@ def test_cutting_off_the_end_changes_no_earlier_prediction(lines, log, unbroken,
 @pytest.mark.slow
 def test_kill_9_on_either_side_of_a_commit(unbroken, resume, tmp_path):
     for step in 0, 1, 2, 3, 8, 9, 6, 5:
-        crashed = subprocess.run([sys.executable, "-c", CRASH, str(step), *resume, "--flush"])
+        arguments = [*resume, "--flush", "--set=input.batch_bytes=100000"]
+        crashed = subprocess.run([sys.executable, "-c", CRASH, str(step), *arguments])
         assert crashed.returncode == -9
     for _ in range(2):
         footfall(*resume, "--flush")
@@ -116,7 +121,7 @@ def test_kill_9_on_either_side_of_a_commit(unbroken, resume, tmp_path):
 
 @pytest.mark.slow
 def test_standard_input_resumes_too(lines, unbroken, resume, tmp_path):
-    for end, flags in (9000, []), (None, ["--flush"]):
+    for end, flags in (3000, []), (None, ["--flush"]):
         text = "".join(f"{each}\n" for each in lines[:end])
         subprocess.run(
             [*FOOTFALL, "run", "-", *resume[2:], *flags], input=text, text=True, check=True

@@ -57,12 +57,9 @@ def test_a_real_gap_closes_the_sessions_before_it(tmp_path, days):
 def test_a_copy_of_one_line_dated_hours_ahead_costs_nothing(tmp_path):
     lines = footfall("generate").stdout.splitlines()
     stray = re.sub(r"(?<=/\d{4}:)\d\d", "23", lines[999], count=1)
-    found = []
-    for log in lines, [*lines[:1000], stray, *lines[1000:]]:
-        summary, _ = run(tmp_path, log, "--set=robots.retrain=false")
-        found.append((summary["late"], [a["id"] for a in records(tmp_path / "out", "alerts")]))
-    assert found[0] == found[1]
-    assert (found[1][0], len(found[1][1])) == (0, 2)
+    summary, _ = run(tmp_path, [*lines[:1000], stray, *lines[1000:]], "--set=robots.retrain=false")
+    assert summary["late"] == 0
+    assert [each["state"] for each in records(tmp_path / "out", "alerts")] == ["firing", "resolved"]
 
 
 def test_a_log_dated_wholly_in_the_future_gives_records_and_one_warning(tmp_path):

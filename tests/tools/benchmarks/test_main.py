@@ -12,6 +12,8 @@ from footfall.tools.benchmarks.__main__ import main
 from footfall.tools.benchmarks.logs import write_lines
 from footfall.tools.synthetic.traffic import generate
 
+pytestmark = pytest.mark.slow
+
 HOURS = 10
 
 
@@ -37,7 +39,6 @@ def test_predictions_are_matched_to_their_clicks(folder: Path) -> None:
 
 
 @pytest.mark.skipif(not shutil.which("goaccess"), reason="GoAccess is not installed")
-@pytest.mark.slow
 def test_speed_is_given_for_both_programs(folder: Path) -> None:
     rows = rows_of(folder, "speed", "--only=embedded", "--repeats=1")
     assert [row["program"] for row in rows[:2]] == ["GoAccess", "footfall"]

@@ -8,6 +8,8 @@ from footfall.tools.synthetic.hits import Actor, Hit
 from footfall.tools.synthetic.traffic import hits
 from tests.harness import footfall, line, write_log
 
+pytestmark = pytest.mark.slow
+
 QUICK = ["--seeds", 2, "--set", "robots.iterations=5"]
 TRAFFIC = list(hits(hours=10))
 
@@ -46,7 +48,6 @@ def test_synthetic_crawlers_are_caught_in_disguise(report):
     ]
 
 
-@pytest.mark.slow
 def test_the_format_of_a_log_changes_no_score(report, tmp_path):
     objects = (
         {
@@ -67,7 +68,6 @@ def test_the_format_of_a_log_changes_no_score(report, tmp_path):
         ]
 
 
-@pytest.mark.slow
 def test_a_log_is_masked_from_the_model_that_the_others_train(log, tmp_path):
     other = write_log(tmp_path / "other.log", map(Hit.line, hits(seed=2, hours=10)))
     footfall("train", other, "--out", tmp_path / "model.json", *QUICK[2:])

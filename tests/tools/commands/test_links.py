@@ -5,6 +5,8 @@ import pytest
 from tests.harness import footfall, write_log
 from tests.seekers import ACTUAL, EXPECTED, TARGET, traffic
 
+pytestmark = pytest.mark.slow
+
 QUICK = "--set=robots.retrain=false", "--set=ants.seconds=600"
 
 
@@ -22,7 +24,6 @@ def state(tmp_path_factory):
 
 
 @pytest.mark.parametrize("referers", [True, False])
-@pytest.mark.slow
 def test_a_misplaced_page_is_the_first_suggestion(tmp_path, referers):
     [first, *_] = links(write_log(tmp_path / "log", traffic(referers=referers)))
     assert (first["target"], first["expected"], first["actual"]) == (TARGET, EXPECTED, ACTUAL)
@@ -32,7 +33,6 @@ def test_a_misplaced_page_is_the_first_suggestion(tmp_path, referers):
 
 
 @pytest.mark.parametrize("referers", [True, False])
-@pytest.mark.slow
 def test_a_site_with_none_gets_no_suggestion(tmp_path, referers):
     log = write_log(tmp_path / "log", traffic(misled=0, referers=referers))
     result = footfall("links", log, *QUICK, "--json")

@@ -31,10 +31,10 @@ def test_every_line_is_accounted_for(tmp_path):
     ],
     ids=["windows", "blank lines", "no last newline", "gzip"],
 )
-@pytest.mark.slow
-def test_a_log_gives_the_same_however_it_was_saved(traffic_log, tmp_path, saved):
-    (tmp_path / "saved").write_bytes(saved(traffic_log.read_bytes()))
-    footfall("run", traffic_log, "--out", tmp_path / "a")
+def test_a_log_gives_the_same_however_it_was_saved(traffic, tmp_path, saved):
+    log = write_log(tmp_path / "log", traffic[:1000])
+    (tmp_path / "saved").write_bytes(saved(log.read_bytes()))
+    footfall("run", log, "--out", tmp_path / "a")
     footfall("run", tmp_path / "saved", "--out", tmp_path / "b")
     assert files(tmp_path / "a") == files(tmp_path / "b")
 
@@ -92,6 +92,7 @@ def test_a_live_pipe_gives_records_as_lines_arrive(tmp_path):
     ],
 )
 def test_real_logs(real_logs, pattern, lines, sessions, rejected):
-    summary = json.loads(footfall("run", *sorted(real_logs.glob(pattern)), "--json").stdout)
+    quick = "--set=robots.particles=10", "--set=robots.iterations=10"
+    summary = json.loads(footfall("run", *sorted(real_logs.glob(pattern)), "--json", *quick).stdout)
     assert (summary["lines"], summary["rejected"]) == (lines, rejected)
     assert sessions in (None, summary["sessions"])

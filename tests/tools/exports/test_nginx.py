@@ -207,6 +207,7 @@ def test_a_misspelt_actor_is_warned_of(tmp_path, name, is_misspelt):
     assert result.stderr == (warning if is_misspelt else "")
 
 
+@pytest.mark.slow
 async def test_a_running_footfall_warns_once_of_a_misspelt_actor(tmp_path):
     log = write_log(tmp_path / "log", [line(100 * n, agent="GPTBot/1.0") for n in range(9)])
     with following(log, 'export.actors={GTPBot="block"}') as port:
