@@ -27,6 +27,7 @@ BLOOM_BITS = 10
 BLOOM_SHARE = 0.02
 # How long a reader tries to find a moment in which the writer adds and removes no file.
 READER_SECONDS = 60
+SECTOR_BYTES = 512
 
 
 class StateError(FootfallError):
@@ -133,9 +134,11 @@ class Snapshot(_Readable):
 
     def _open(self) -> None:
         with _mirror(self.path) as mirror:
-            _check(mirror, every_commit=True, every_block=False)
-            access = AccessType.secondary(str(mirror / "secondary"))
-            self._db = Rdict(str(mirror), _options(), access_type=access)
+            if _check(mirror, every_commit=True, every_block=False):
+                access = AccessType.secondary(str(mirror / "secondary"))
+                self._db = Rdict(str(mirror), _options(), access_type=access)
+            else:  # a secondary cannot read a torn log, but then no writer runs either
+                self._db = _recovered(mirror, DBRecoveryMode.point_in_time())
 
 
 def discard(path: Path) -> None:
@@ -159,15 +162,22 @@ def _options() -> Options:
 
 
 def _has_data(path: Path) -> bool:
-    return any(path.glob("*.sst")) or any(path.glob("*.log"))
+    """The first manifest is all that a crash leaves of a database that was being made."""
+    files = (file for pattern in ("*.sst", "*.log", "MANIFEST-*") for file in path.glob(pattern))
+    return any(file.name != "MANIFEST-000001" for file in files)
 
 
-def _check(mirror: Path, *, every_commit: bool, every_block: bool) -> None:
-    """Raise if a file is missing or cut short, or if what the flags name is corrupt."""
-    options = _options()
-    if every_commit:  # by default, RocksDB drops every commit after a corrupt one
-        options.set_wal_recovery_mode(DBRecoveryMode.tolerate_corrupted_tail_records())
-    db = Rdict(str(mirror), options, access_type=AccessType.read_only(False))
+def _check(mirror: Path, *, every_commit: bool, every_block: bool) -> bool:
+    """Raise if a file is missing or cut short, or if what the flags name is corrupt.
+
+    Tells whether the log of commits is intact.
+    """
+    try:
+        db, is_intact = _recovered(mirror, DBRecoveryMode.tolerate_corrupted_tail_records()), True
+    except Exception:
+        db, is_intact = _recovered(mirror, DBRecoveryMode.point_in_time()), False
+        if every_commit and not _is_torn(mirror, db):
+            raise
     if not db.latest_sequence_number() and any(mirror.glob("*.sst")):
         raise OSError("Corruption: its MANIFEST lists none of its table files")
     if every_block:
@@ -176,6 +186,20 @@ def _check(mirror: Path, *, every_commit: bool, every_block: bool) -> None:
         while cursor.valid():
             cursor.next()
         cursor.status()
+    return is_intact
+
+
+def _is_torn(mirror: Path, db: Rdict) -> bool:
+    """Whether its log is only as a power cut leaves it: with zeros in a commit that is the last."""
+    logs = [file.read_bytes() for file in mirror.glob("*.log")]
+    has_zeros = any(log.endswith(bytes(8)) or bytes(SECTOR_BYTES) in log for log in logs)
+    whole = _recovered(mirror, DBRecoveryMode.skip_any_corrupted_record())
+    return has_zeros and whole.latest_sequence_number() == db.latest_sequence_number()
+
+
+def _recovered(mirror: Path, mode: DBRecoveryMode) -> Rdict:
+    (options := _options()).set_wal_recovery_mode(mode)
+    return Rdict(str(mirror), options, access_type=AccessType.read_only(False))
 
 
 @contextmanager

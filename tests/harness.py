@@ -86,7 +86,7 @@ class Bench:
         requests, rejects = Intake(self.settings).read(Lines("bench", 1, list(lines)))
         assert not rejects
         self.pipeline.feed(requests)
-        self.pipeline.drain()
+        self.pipeline.conclude()
         return self
 
     def flush(self):

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from msgspec import Struct
 
 from footfall.models.census.notices import Tick
-from footfall.models.clock import END_OF_TIME, Clock
+from footfall.models.clock import END_OF_TIME, Clock, Run, Tolerance
 from footfall.models.records import Prediction, Record, Verdict
 from footfall.models.requests import Request
 from footfall.models.sessions.closed import ClosedSession
@@ -31,7 +31,7 @@ from footfall.streams.store import Store
 class _Queue(Struct):
     """Requests that the position in the input has passed, and the steps of the clock after them."""
 
-    runs: list[tuple[list[Request], int | None]] = []
+    runs: list[Run] = []
 
 
 class Pipeline:
@@ -45,7 +45,8 @@ class Pipeline:
         """A checkpoint may be made between calls, and within one at each `pause`."""
         self.watchers: list[Callable[[Settled], None]] = []
         self._emit, self._pause = emit, pause
-        self._lateness, self._step = settings.sessions.lateness, settings.sessions.step
+        self._lateness = settings.sessions.lateness
+        self._tolerance = Tolerance(settings.sessions.step, self._lateness)
         self.clock = store.cell("clock", Clock)
         self._runs = store.cell("queue", _Queue).runs
         self.book = StoredBook(store.table)
@@ -63,13 +64,18 @@ class Pipeline:
         self._closed: list[ClosedSession] = []
         self._news: list[News] = []
 
+    @property
+    def latest(self) -> int:
+        """The log's time, as far as it can be guessed. 0 before the first line."""
+        return self.clock.latest(self._tolerance, time.time())
+
     def feed(self, requests: list[Request]) -> None:
         self.queue(requests)
         self.work()
 
     def queue(self, requests: list[Request]) -> None:
         held = self._runs.pop()[0] if self._runs and self.clock.undecided else []
-        self._runs += self.clock.cut(held, requests, self._step, self._lateness, time.time())
+        self._runs += self.clock.cut(held, requests, self._tolerance, time.time())
 
     def work(self) -> None:
         """Through all that is queued, but for a last run that the clock has yet to decide on."""
@@ -83,30 +89,47 @@ class Pipeline:
             del self._runs[0]
         self._publish()
 
-    def drain(self) -> None:
-        """Through all of it, since no line comes for now. A likely leap counts as a silence."""
+    def drain(self, *, is_end: bool = False) -> None:
+        """Go on past the leaps that are likely, since no line comes for now to confirm them."""
         self.work()
-        now, held = self.clock.now, self._runs[0][0] if self._runs else []
-        while held:
-            leap = held[0].time
-            if leap // self._step > now // self._step and self.clock.is_likely(leap, time.time()):
-                self._wait_until(now := leap)
-            self._predictions += self.visitors.arrive([held.pop(0)])
-        self._publish()
+        if held := self._held:
+            *runs, _ = self.clock.guess(held, self._tolerance, time.time(), is_end=is_end)
+            for run, now in runs:
+                self._predictions += self.visitors.arrive(run)
+                del held[: len(run)]
+                if now is not None:
+                    self._wait_until(now)
+            self._publish()
 
     def tick(self, quiet: int) -> None:
         """A live source has said nothing for `quiet` seconds."""
         self.drain()
-        self._wait_until(self.clock.latest(time.time()) + quiet)
+        self._let_in_the_rest()
+        self._wait_until(self.latest + quiet)
+        self._publish()
+
+    def conclude(self) -> None:
+        """The log ends here, as far as anybody knows, so nothing is held back."""
+        self.drain(is_end=True)
+        self._let_in_the_rest()
         self._publish()
 
     def flush(self) -> None:
-        self.drain()
+        self.conclude()
         self._move(self.visitors.settle(END_OF_TIME), END_OF_TIME)
         self._publish()
 
     def close(self) -> None:
         self._retraining.close()
+
+    @property
+    def _held(self) -> list[Request]:
+        """The requests that wait for the clock to decide."""
+        return self._runs[-1][0] if self._runs and self.clock.undecided else []
+
+    def _let_in_the_rest(self) -> None:
+        self._predictions += self.visitors.arrive(self._held)
+        self._held.clear()
 
     def _wait_until(self, now: int) -> None:
         """Like a step of the clock, but it makes no line late."""

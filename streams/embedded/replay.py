@@ -47,6 +47,8 @@ class Replay:
         while batch := list(islice(remaining, BATCH)):
             self.pipeline.feed(batch)
             self._commit()
+        self.pipeline.conclude()
+        self._commit()
 
     def finish(self) -> None:
         """Close every session, and bring the book and the tables' scans up to date."""

@@ -159,6 +159,6 @@ class Runner:
         self.summary.late = progress.late - self._late_before
         self.summary.open_sessions = status.open_sessions = progress.open_sessions
         status.firing = pipeline.traffic.firing
-        status.log_time = pipeline.clock.latest(time.time()) or None
+        status.log_time = pipeline.latest or None
         status.rule_count, status.model = pipeline.rules.rule_count, pipeline.visitors.model
         status.evicted = self._store.evicted | (self._aide.evicted if self._aide else {})

@@ -32,7 +32,7 @@ SHARED = (
     "rules.clusters.",
 )
 POLL_SECONDS = 0.2
-# A broker drops a dead member a moment after its session has timed out.
+# For a member to leave its group, or to be dropped once its session has timed out.
 GRACE_SECONDS = 3
 
 _NAME = "footfall"
@@ -53,18 +53,20 @@ def client_id(settings: Settings) -> str:
 async def admit(options: dict[str, Any], settings: Settings, *, has_joined: bool) -> None:
     """Return once no worker in the group differs from this one, or else raise.
 
-    One that differs may be dead and not yet timed out, so this waits for that long. Two that start
-    together see each other only after joining, and then the one with the greater id gives way.
+    One that differs may be dead and not yet timed out, so before joining this waits for that long.
+    Two that start together see each other only after joining. Then one gives way at once, and the
+    other waits just long enough for that, since it holds partitions meanwhile.
     """
     ours, kafka = client_id(settings), settings.kafka
-    deadline, has_waited = time.monotonic() + kafka.session_timeout + GRACE_SECONDS, False
+    deadline = time.monotonic() + GRACE_SECONDS + (0 if has_joined else kafka.session_timeout)
+    has_waited = has_joined
     admin = AIOKafkaAdminClient(**options)
     try:
         await admin.start()
         while others := await _others(admin, kafka.prefix, ours):
             theirs, host = min(others)
             problem = f"{_differences(ours, theirs)} here than on the worker at {host}"
-            if time.monotonic() > deadline or (has_joined and ours > theirs):
+            if time.monotonic() > deadline or (has_joined and _rank(ours) < _rank(theirs)):
                 raise FootfallError(
                     f"{problem}, which would corrupt the results; give all workers the same "
                     "value, and stop them all before you change it"
@@ -92,6 +94,11 @@ async def _others(admin: AIOKafkaAdminClient, group: str, ours: str) -> list[tup
         else:
             found = ((name, host.lstrip("/")) for _, name, host, *_ in members)
             return [(name, host) for name, host in found if name.startswith(_NAME) and name != ours]
+
+
+def _rank(name: str) -> tuple[bool, str]:
+    """The lower gives way. A worker that hides addresses is the safer one to keep."""
+    return "--privacy.key-" in name, name
 
 
 def _differences(ours: str, theirs: str) -> str:

@@ -12,6 +12,7 @@ still be on its way.
 
 from msgspec import Struct, field
 
+from footfall.models.clock import SKEW_SECONDS
 from footfall.streams.kafka.messages import Progress
 
 
@@ -25,7 +26,7 @@ class Horizon(Struct):
     sources: dict[int, _Source] = {}
     flushed: str = ""  # the token of the last flush carried out
 
-    def report(self, sender: int, progress: Progress, idle_timeout: int) -> None:
+    def report(self, sender: int, progress: Progress, idle_timeout: int, today: float) -> None:
         for number in range(progress.peers):
             self.sources.setdefault(number, _Source())
         source = self.sources[sender]
@@ -33,6 +34,8 @@ class Horizon(Struct):
         idle = quiet is not None and (quiet >= idle_timeout or not progress.latest)
         source.now = max(source.now, progress.now, source.on_offer if idle else 0)
         source.on_offer = self._fastest() if idle else 0
+        if 0 < progress.latest <= today + SKEW_SECONDS:  # another's wrong date must not become its
+            source.on_offer = min(source.on_offer, int(today))
 
     def certain(self) -> int:
         """The time that every source has reached."""

@@ -5,13 +5,15 @@ import logging
 import time
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
 from msgspec.structs import replace
 
 from footfall.models.addresses import network_of
 from footfall.models.census.notices import Flow
-from footfall.models.clock import DAY, Clock, future_warning
+from footfall.models.clock import DAY, GUESS_WITNESSES, Clock, Tolerance, future_warning
 from footfall.models.records import Reject
 from footfall.models.requests import Request
 from footfall.streams.kafka.messages import Progress
@@ -46,6 +48,10 @@ class IntakeTask(Task):
         self._progress.peers = self.context.partitions["raw"]
         self._heard = self._reported = self._told = time.monotonic()
         self._saw_the_future = False
+        sessions, kafka = self.context.settings.sessions, self.context.settings.kafka
+        # Where shippers share this partition, the others' lines are leaps while a slow one pauses.
+        witnesses = max(kafka.idle_timeout, GUESS_WITNESSES)
+        self._tolerance = Tolerance(sessions.step, sessions.lateness, witnesses)
         self.position = self.ledger.offset  # the same, but past the markers of transactions too
         self._intake = lru_cache(MOST_FORMATS)(self._new_intake)
 
@@ -113,14 +119,14 @@ class IntakeTask(Task):
 
     def _pass_on(self, requests: list[Request], rejects: list[Reject]) -> None:
         self._count(requests, rejects)
-        sessions, today = self.context.settings.sessions, time.time()
+        today = time.time()
         if not self._saw_the_future and (warning := future_warning(requests, today)):
             self._saw_the_future = True
             log.warning("%s: %s", self.name, warning)
         # Other partitions would borrow a far future from this one, and all their lines turn late.
         credible = [request for request in requests if request.time < today + DAY]
-        for _ in self._clock.cut([], credible, sessions.step, sessions.lateness, today):
-            pass
+        firsts = [next(same) for _, same in groupby(credible, attrgetter("time"))]
+        self._clock.cut([], firsts, self._tolerance, today)
         if requests and not credible:
             self._send(requests, None)  # as if it were quiet, or it would hold the clock for good
         else:
@@ -129,7 +135,8 @@ class IntakeTask(Task):
 
     def _report(self, requests: list[Request], quiet: int | None) -> None:
         progress, clock = self._progress, self._clock
-        progress.now, progress.latest, progress.quiet = clock.now, clock.latest(time.time()), quiet
+        progress.now, progress.quiet = clock.now, quiet
+        progress.latest = clock.latest(self._tolerance, time.time())
         self._send(requests, progress)
         self._reported = time.monotonic()
 

@@ -1,5 +1,6 @@
 """The visitors task: requests from every raw partition in, merged by time."""
 
+import time
 from collections import defaultdict
 from collections.abc import Awaitable, Iterator, Sequence
 from operator import attrgetter
@@ -68,7 +69,7 @@ class VisitorsTask(Task):
             if pack := self.unpack(message):
                 self._take(_decode_requests(pack.items))
                 if pack.progress:
-                    self.horizon.report(pack.sender, pack.progress, self._idle_timeout)
+                    self.horizon.report(pack.sender, pack.progress, self._idle_timeout, time.time())
                     await self._move_on()
 
     def _take(self, requests: list[Request]) -> None:

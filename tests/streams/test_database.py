@@ -5,7 +5,8 @@ import re
 import shutil
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import closing, nullcontext
+from functools import partial
 
 import pytest
 
@@ -53,6 +54,7 @@ DAMAGE = {
     "no MANIFEST": lambda db: largest(db, "MANIFEST-*").unlink(),
     "a corrupt MANIFEST": lambda db: scramble(largest(db, "MANIFEST-*")),
     "a MANIFEST that lists nothing": with_a_new_manifest,
+    "a MANIFEST alone": lambda db: [f.unlink() for f in db.iterdir() if "MANI" not in f.name],
     "no table file": lambda db: largest(db, "*.sst").unlink(),
     "half a table file": lambda db: os.truncate(largest(db, "*.sst"), 1000),
     "no FORMAT": lambda db: (db.parent / "FORMAT").unlink(),
@@ -94,15 +96,26 @@ def test_a_damaged_state_stays_refused_and_untouched(sound, damage, tmp_path):
     assert contents(state) == before
 
 
-def test_a_corrupt_commit_is_refused_and_a_torn_last_one_is_not(tmp_path):
+@pytest.mark.parametrize(
+    ("change", "last"),
+    [
+        (lambda log: log[:-100], b"13"),
+        (lambda log: log[:-100] + bytes(100), b"13"),
+        (lambda log: log[:-2000] + bytes(512) + log[-1488:], b"13"),
+        (lambda log: log[:1024] + bytes(512) + log[1536:], None),
+        (lambda log: log[:-9000] + b"rot" + log[-8997:], None),
+    ],
+    ids=["cut", "zeroed end", "lost sector", "lost sector early on", "corrupt"],
+)
+def test_a_torn_last_commit_is_dropped_and_a_corrupt_earlier_one_refused(tmp_path, change, last):
     with (tmp_path / "count").open("w") as count:
-        subprocess.run([sys.executable, "-c", WRITER, tmp_path / "db", "9"], stdout=count)
+        command = [sys.executable, "-c", WRITER.replace("<< 16", "<< 20"), tmp_path / "db", "15"]
+        subprocess.run(command, stdout=count)
     log = largest(tmp_path / "db", "*.log")
-    os.truncate(log, log.stat().st_size - 100)
-    assert Snapshot(tmp_path / "db").get(b"a") == b"7"
-    scramble(log)
-    with pytest.raises(FootfallError, match="is damaged"):
-        Database(tmp_path / "db", durable=True)
+    log.write_bytes(change(log.read_bytes()))
+    for opening in Snapshot, partial(Database, durable=True):
+        with nullcontext() if last else pytest.raises(FootfallError, match="is damaged"):
+            assert opening(tmp_path / "db").get(b"a") == last
 
 
 def test_a_scan_does_not_end_in_silence_at_a_corrupt_block(tmp_path):

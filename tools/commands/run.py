@@ -72,8 +72,8 @@ def run(
         warnings[:] = [*warnings[1 - MOST_WARNINGS :], warning]
 
     with ExitStack() as stack:
-        database = stack.enter_context(open_state(state))
         stop = stack.enter_context(stop_requests())
+        database = stack.enter_context(open_state(state))
         notify = stack.enter_context(webhook(settings.alerts.webhook, warn))
         runner = Runner(database, settings, out, append=bool(state), warn=note, notify=notify)
         stack.enter_context(closing(runner))

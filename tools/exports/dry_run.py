@@ -8,7 +8,7 @@ from itertools import islice
 from msgspec.structs import replace
 
 from footfall.models.census.costs import Cost
-from footfall.models.clock import Clock
+from footfall.models.clock import Clock, Run, Tolerance
 from footfall.models.exports.blocklist import ALWAYS_SERVED, Blocklist, Listed
 from footfall.models.requests import Request
 from footfall.models.robots.agents import Claim, claim_of
@@ -43,8 +43,9 @@ class DryRun:
 
     def forward(self, requests: Iterable[Request], settings: Settings, refresh: int) -> None:
         """Learn from the log while it is served, and export every `refresh` seconds of its time."""
+        tolerance = Tolerance(refresh, settings.sessions.lateness)
         with Replay(settings) as replay:
-            for batch in _periods(iter(requests), refresh, settings.sessions.lateness):
+            for batch in _periods(_runs(iter(requests), tolerance)):
                 replay.feed(self._served(replay.view.blocklist(), batch))
                 self._mail_proxies |= replay.view.mail_proxies()
 
@@ -137,16 +138,22 @@ class DryRun:
             }
 
 
-def _periods(requests: Iterator[Request], seconds: int, lateness: int) -> Iterator[list[Request]]:
+def _runs(requests: Iterator[Request], tolerance: Tolerance) -> Iterator[Run]:
     """Cut by the log's clock, which a wrong date does not move."""
     clock = Clock()
-    period: list[Request] = []
     held: list[Request] = []
     while batch := list(islice(requests, BATCH)):
-        *runs, (held, _) = clock.cut(held, batch, seconds, lateness, time.time())
-        for run, now in runs:
-            period += run
-            if now is not None:
-                yield period
-                period = []
-    yield period + held
+        *runs, (held, _) = clock.cut(held, batch, tolerance, time.time())
+        yield from runs
+    yield from clock.guess(held, tolerance, time.time(), is_end=True)
+
+
+def _periods(runs: Iterable[Run]) -> Iterator[list[Request]]:
+    """The requests from one step of the clock to the next."""
+    period: list[Request] = []
+    for run, now in runs:
+        period += run
+        if now is not None:
+            yield period
+            period = []
+    yield period

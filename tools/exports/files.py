@@ -32,15 +32,15 @@ def replace_file(path: Path, text: str, check: Sequence[str] = ()) -> None:
 
 
 def _run(check: Sequence[str], path: Path) -> None:
-    result = subprocess.run(
-        check, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace", check=False
-    )
-    if result.returncode:
-        said = " ".join(result.stdout.split()) or f"status {result.returncode}"
-        hint = "; move that directive above the include of this file" * (
-            'size" directive is dup' in said
-        )
-        raise FootfallError(f"`{shlex.join(check)}` failed, so {path} is as it was: {said}{hint}")
+    try:
+        subprocess.check_output(check, stderr=subprocess.STDOUT, errors="replace")
+    except (subprocess.CalledProcessError, OSError) as error:
+        said = " ".join(str(getattr(error, "output", "") or error).split())
+        if 'size" directive is duplicate' in said:
+            said += "; move that directive above the include of this file"
+        raise FootfallError(
+            f"`{shlex.join(check)}` failed, so {path} is as it was: {said}"
+        ) from None
 
 
 def _write(path: Path, data: bytes) -> None:

@@ -32,8 +32,9 @@ def test_the_second_process_changes_no_output_and_leaves_nothing(traffic, tmp_pa
     assert len(aides) == 1
 
 
-def test_its_death_is_a_clear_error(tmp_path):
+def test_a_sighup_passes_it_by_and_its_death_is_a_clear_error(tmp_path):
     with open_state(tmp_path) as database, closing(aide.Aide(database, configured())) as helper:
+        os.kill(helper._child.pid, signal.SIGHUP)
         assert helper.swap([Lines("log", 1, [line(0)])]) is None
         assert len(helper.swap([]).requests) == 1
         os.kill(helper._child.pid, signal.SIGKILL)

@@ -1,13 +1,13 @@
 from footfall.streams.kafka.horizon import Horizon
 from footfall.streams.kafka.messages import Progress
 
-IDLE = 60
+IDLE, TODAY = 60, 10_000
 
 
 def horizon_after(*reports):
     horizon = Horizon()
     for sender, now, quiet in reports:
-        horizon.report(sender, Progress(now, now, quiet, peers=2), IDLE)
+        horizon.report(sender, Progress(now, now, quiet, peers=2), IDLE, TODAY)
     return horizon
 
 
@@ -27,6 +27,11 @@ def test_an_idle_source_borrows_only_what_was_reached_before_it_last_looked():
     assert horizon_after(*reports, (1, 100, IDLE + 1)).certain() == 9000
 
 
+def test_a_source_with_the_right_time_borrows_no_future():
+    assert horizon_after((0, 40_000, None), *[(1, 9000, IDLE)] * 2).certain() == TODAY
+    assert horizon_after((0, 40_000, None), *[(1, 39_000, IDLE)] * 2).certain() == 40_000
+
+
 def test_real_time_counts_only_when_every_source_is_quiet():
     reports = [(0, 9000, None), (1, 100, IDLE), (1, 100, IDLE + 1)]
     assert horizon_after(*reports).quiet_until() is None
@@ -39,13 +44,13 @@ def test_until_it_is_idle_a_quiet_source_that_is_behind_counts_from_its_own_time
 
 def test_a_leap_that_is_not_confirmed_delays_no_prediction():
     horizon = Horizon()
-    horizon.report(0, Progress(now=100, latest=9000), IDLE)
+    horizon.report(0, Progress(now=100, latest=9000), IDLE, TODAY)
     assert (horizon.certain(), horizon.likely()) == (100, 9000)
 
 
 def test_a_flush_waits_for_every_source():
     horizon = Horizon()
-    horizon.report(0, Progress(flush="a", peers=2), IDLE)
+    horizon.report(0, Progress(flush="a", peers=2), IDLE, TODAY)
     assert horizon.flush_due() is None
-    horizon.report(1, Progress(flush="a", peers=2), IDLE)
+    horizon.report(1, Progress(flush="a", peers=2), IDLE, TODAY)
     assert horizon.flush_due() == "a"

@@ -19,22 +19,31 @@ def shipped(partition, *span):
     return [(partition, text.encode()) for text in lines]
 
 
+def sharing(*span):
+    return [(0, value) for _, value in shipped(9, *span)]
+
+
 async def counted(worker, name, count):
     await until(lambda: f"footfall_{name}_total {count}.0" in (worker.get("/metrics") or ""), name)
 
 
-async def test_a_shipper_that_is_ten_minutes_behind_may_pause(cluster):
+async def test_shippers_that_are_ten_minutes_behind_may_pause(cluster):
+    """One has a partition to itself, and the other shares the quick one's."""
     cluster.set("kafka.partitions=3", 'outputs.records=["sessions"]')
-    await cluster.produce(shipped(0, 600, 700) + shipped(1, 100))
+    await cluster.produce(sharing(100) + shipped(0, 670, 700) + sharing(100, 101) + shipped(1, 100))
     worker = await cluster.start().ready()
-    await counted(worker, "lines", 200)
+    await counted(worker, "lines", 231)
     worker.process.send_signal(signal.SIGHUP)
     for second in range(700, 705):
         await cluster.produce(shipped(0, second, second + 1))
         await asyncio.sleep(1)
-    await cluster.produce(shipped(1, 100, 200))
+    await cluster.produce(shipped(1, 100, 200) + sharing(101, 150))
     cluster.flush()
-    assert sorted(each["requests"] for each in await cluster.records("sessions", 2)) == [105, 200]
+    assert sorted(each["requests"] for each in await cluster.records("sessions", 3)) == [
+        35,
+        150,
+        200,
+    ]
     await counted(worker, "late_lines", 0)
     assert not await cluster.records("verdicts")
 

@@ -5,7 +5,7 @@ import pytest
 
 from footfall.streams.view import View
 from tests import bursts
-from tests.harness import configured, footfall, line, records, write_log
+from tests.harness import configured, files, footfall, line, records, write_log
 from tests.hostile import reader
 from tests.streams.sources.reading import numbered
 
@@ -54,11 +54,15 @@ def test_a_real_gap_closes_the_sessions_before_it(tmp_path, days):
 
 
 @pytest.mark.slow
-def test_a_copy_of_one_line_dated_hours_ahead_costs_nothing(tmp_path):
-    lines = footfall("generate").stdout.splitlines()
-    stray = re.sub(r"(?<=/\d{4}:)\d\d", "23", lines[999], count=1)
-    summary, _ = run(tmp_path, [*lines[:1000], stray, *lines[1000:]], "--set=robots.retrain=false")
-    assert summary["late"] == 0
+def test_copies_of_lines_dated_hours_ahead_cost_nothing(tmp_path):
+    """One alone, thirty in a row, and one at the end of a run in the middle of the spike."""
+    lines, state = footfall("generate").stdout.splitlines(), ["--state", tmp_path / "state"]
+    spike = next(n for n, text in enumerate(lines) if ":15:06:" in text)
+    for end, count in (spike, 1), (2000, 30), (1000, 1):
+        copies = lines[end - count : end]
+        lines[end:end] = [re.sub(r"(?<=/\d{4}:)\d\d", "23", text, count=1) for text in copies]
+    for log, flags in (lines[: spike + 32], []), (lines, ["--flush"]):
+        assert run(tmp_path, log, *state, *flags, "--set=robots.retrain=false")[0]["late"] == 0
     assert [each["state"] for each in records(tmp_path / "out", "alerts")] == ["firing", "resolved"]
 
 
@@ -81,3 +85,15 @@ def test_a_wrong_date_that_is_flushed_erases_no_pages(tmp_path):
     run(tmp_path, lines, "--state", tmp_path / "state", "--flush")
     [survey] = View.of_directory(tmp_path / "state", configured()).surveys()
     assert survey.usages.keys() == {"/", "/a", "/b", "/c"}
+
+
+def test_a_sparse_log_gives_the_same_bytes_however_many_runs_read_it(tmp_path):
+    visits = (reader(n * n * 40, f"192.0.{n}.1", "/", f"/{n % 3}") for n in range(70))
+    log = [text for visit in visits for text in visit]
+    run(tmp_path, log)
+    unbroken, folder = files(tmp_path / "out"), tmp_path / "parts"
+    folder.mkdir()
+    for end in range(1, len(log), 95):
+        run(folder, log[:end], "--state", folder / "state")
+    run(folder, log, "--state", folder / "state", "--flush")
+    assert files(folder / "out") == unbroken
