@@ -7,6 +7,7 @@ one transaction.
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, cast
 
 import faust
@@ -137,7 +138,8 @@ def make_app(
                         await task.receive(event.message)
 
         async def agent(stream: StreamT[bytes]) -> None:
-            await guard(work(stream))
+            with suppress(asyncio.CancelledError):  # the shift is ending; Faust would log a crash
+                await guard(work(stream))
 
         packs = app.topic(crew.topic, key_serializer="raw", value_serializer="raw", acks=False)
         app.agent(packs, name=crew.stage)(agent)

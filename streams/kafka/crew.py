@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import Any, Generic, TypeVar
@@ -19,8 +19,16 @@ log = logging.getLogger(__name__)
 
 
 class Crew(Generic[T]):
-    def __init__(self, kind: type[T], context: WorkerContext, group: str, **more: Any) -> None:
-        """`more` are further arguments that this kind of task takes."""
+    def __init__(
+        self,
+        kind: type[T],
+        context: WorkerContext,
+        group: str,
+        admission: Awaitable[None] | None = None,
+        **more: Any,
+    ) -> None:
+        """No task opens before `admission`. `more` are further arguments for this kind of task."""
+        self._admission = admission
         self.topic = context.partition(kind.source).topic
         self.stage = kind.stage
         self.tasks: dict[int, T] = {}
@@ -80,6 +88,8 @@ class Crew(Generic[T]):
             tasks.clear()
 
     async def _open(self, number: int) -> None:
+        if self._admission:
+            await self._admission
         task = self._new(number)
         await task.open()
         self.tasks[number] = task

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Awaitable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from operator import attrgetter
 from typing import Any
 
@@ -33,19 +33,10 @@ class VisitorsTask(Task):
     source = "requests"
 
     def __init__(
-        self,
-        context: WorkerContext,
-        number: int,
-        group: str,
-        broadcasts: Broadcasts,
-        admission: Awaitable[None],
+        self, context: WorkerContext, number: int, group: str, broadcasts: Broadcasts
     ) -> None:
         super().__init__(context, number, group)
-        self._broadcasts, self._admission = broadcasts, admission
-
-    async def open(self) -> None:
-        await self._admission
-        await super().open()
+        self._broadcasts = broadcasts
 
     def restore(self, store: Store) -> None:
         settings, broadcasts = self.context.settings, self._broadcasts
