@@ -74,8 +74,13 @@ class Pipeline:
         self.work()
 
     def queue(self, requests: list[Request]) -> None:
+        guessed = self._guessed
         held = self._runs.pop()[0] if self._runs and self.clock.undecided else []
-        self._runs += self.clock.cut(held, requests, self._tolerance, time.time())
+        for run, now in self.clock.cut(held, requests, self._tolerance, time.time()):
+            if now in guessed and not run:  # that step is taken, all but this
+                self.visitors.raise_watermark(now - self._lateness)
+            else:
+                self._runs.append((run, now))
 
     def work(self) -> None:
         """Through all that is queued, but for a last run that the clock has yet to decide on."""
@@ -93,11 +98,12 @@ class Pipeline:
         """Go on past the leaps that are likely, since no line comes for now to confirm them."""
         self.work()
         if held := self._held:
+            guessed = self._guessed
             *runs, _ = self.clock.guess(held, self._tolerance, time.time(), is_end=is_end)
             for run, now in runs:
                 self._predictions += self.visitors.arrive(run)
                 del held[: len(run)]
-                if now is not None:
+                if now is not None and now not in guessed:
                     self._wait_until(now)
             self._publish()
 
@@ -126,6 +132,12 @@ class Pipeline:
     def _held(self) -> list[Request]:
         """The requests that wait for the clock to decide."""
         return self._runs[-1][0] if self._runs and self.clock.undecided else []
+
+    @property
+    def _guessed(self) -> set[int]:
+        """The times of the undecided requests that were let in all the same."""
+        undecided = self.clock.undecided
+        return set(undecided[: len(undecided) - len(self._held)])
 
     def _let_in_the_rest(self) -> None:
         self._predictions += self.visitors.arrive(self._held)

@@ -104,10 +104,13 @@ class Visitors:
         return predictions
 
     def advance(self, watermark: int) -> Iterator[Settled]:
-        """The log has moved on: lines before `watermark` are late from now on."""
-        watermark -= watermark % self._step
-        self.progress.watermark = max(self.progress.watermark, watermark)
+        """The log has moved on."""
+        self.raise_watermark(watermark)
         return self.settle(watermark)
+
+    def raise_watermark(self, watermark: int) -> None:
+        """Lines before it are late from now on."""
+        self.progress.watermark = max(self.progress.watermark, watermark - watermark % self._step)
 
     def settle(self, until: int) -> Iterator[Settled]:
         """Settle and close all that is due. No line turns late, so it suits a quiet source too.

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from footfall.models.sessions.open import MOST_PAGES
 from tests.harness import Bench, line, seconds, time_of
+from tests.hostile import reader
 
 HOUR = 3600
 OTHER = "198.51.100.9"
@@ -188,3 +189,15 @@ def test_a_restart_at_any_pause_of_a_long_move_changes_nothing(monkeypatch):
             bench.restart().flush()
     assert len(pauses) > 5
     assert bench.out == Bench().feed(*lines).flush().out
+
+
+def test_a_guessed_step_is_not_taken_again_when_its_leap_is_confirmed():
+    dice, now, lines = random.Random(2), 0, []
+    for n in range(60):
+        now += dice.choice([3, 20, 45, 200])
+        lines += reader(now, f"192.0.{n}.1", "/", f"/{dice.randrange(4)}")
+    lines.sort(key=time_of)
+    piecemeal = Bench()
+    for start in range(0, len(lines), 9):
+        piecemeal.feed(*lines[start : start + 9])
+    assert piecemeal.flush().out == Bench().feed(*lines).flush().out
