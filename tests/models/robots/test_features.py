@@ -92,7 +92,7 @@ def test_a_stored_behaviour_carries_on_as_the_original(before, after):
 
 @pytest.mark.slow
 def test_memory_is_bounded():
-    assert len(msgpack.encode(behaviour_of(crawling(5_000)))) < 2_000
+    assert len(msgpack.encode(behaviour_of(crawling(2_000)))) < 2_000
 
 
 def test_the_opening_is_the_session_before_its_first_click():

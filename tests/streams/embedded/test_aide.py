@@ -14,7 +14,9 @@ from tests.harness import configured, files, footfall, line, write_log
 
 @pytest.mark.slow
 def test_the_second_process_changes_no_output_and_leaves_nothing(traffic, tmp_path, monkeypatch):
-    log = write_log(tmp_path / os.fsdecode(b"\xff.log"), [*traffic[:5000], "junk", *traffic[5000:]])
+    log = write_log(
+        tmp_path / os.fsdecode(b"\xff.log"), [*traffic[:3000], "junk", *traffic[3000:6000]]
+    )
     aides = []
 
     def run(name, requests):

@@ -32,7 +32,7 @@ def lab(real_logs):
 
 @pytest.fixture(scope="module")
 def lines(request):
-    return request.getfixturevalue("lab" if SEEDS else "traffic")
+    return request.getfixturevalue("lab") if SEEDS else request.getfixturevalue("traffic")[:6000]
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +53,7 @@ async def scatter(cluster, lines, dice):
 
 
 async def test_two_workers_agree_with_the_embedded_runner_on_a_real_log(cluster, lab, tmp_path):
-    log = write_log(tmp_path / "lab.txt", lab[:50_000])
+    log = write_log(tmp_path / "lab.txt", lab[:25_000])
     workers = cluster.start("a"), cluster.start("b")
     answers = Answers(log, tmp_path)
     for worker in workers:

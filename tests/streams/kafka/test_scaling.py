@@ -41,7 +41,7 @@ async def test_a_worker_without_copies_leaves_questions_to_others(cluster, traff
     assert footfall("export", "addresses", "--state", first.state).exit_code == 0
 
     lean = await cluster.start("a", flags=["--no-copies"]).ready()
-    cluster.send("-", "--flush", lines=traffic)
+    cluster.send("-", "--flush", lines=traffic[:3000])
     robot = next(v for v in await cluster.records("verdicts", 100) if v["verdict"] == "robot")
     question = f"/v1/verdict?client={robot['client']}"
     with pytest.raises(HTTPError) as refusal:

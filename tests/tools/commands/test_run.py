@@ -1,11 +1,13 @@
 import gzip
 import json
+import os
 import subprocess
 import time
 
 import pytest
 
-from tests.harness import FOOTFALL, files, footfall, line, records, write_log
+from footfall.tools.evaluation.reading import requests_in
+from tests.harness import FOOTFALL, configured, files, footfall, line, records, write_log
 
 
 def test_every_line_is_accounted_for(tmp_path):
@@ -52,7 +54,7 @@ def test_a_file_with_no_readable_line_is_an_error(tmp_path):
 
 
 def test_a_truncated_archive_is_an_error_and_its_start_is_kept(traffic_log, tmp_path):
-    packed = gzip.compress(traffic_log.read_bytes())
+    packed = gzip.compress(traffic_log.read_bytes()[:600_000])
     (tmp_path / "a.gz").write_bytes(packed[: len(packed) // 2])
     assert "cut short" in footfall("run", tmp_path / "a.gz", "--out", tmp_path, status=1).stderr
     assert records(tmp_path, "sessions")
@@ -80,19 +82,28 @@ def test_a_live_pipe_gives_records_as_lines_arrive(tmp_path):
     assert run.returncode == 0
 
 
+# The other two take minutes, so only intake reads them, unless LONG_LOGS is set.
+SHORT_LOGS = [
+    ("lab-2021*", 138_826, 28_786, 1),
+    ("nasa-*", 79_267, 7_311, 0),
+    ("workshop-2026*", 23_974, None, 0),
+    ("cdn-2025*", 4_775, None, 0),
+]
+LONG_LOGS = [("magazine-2026*", 710_835, 95_664, 0), ("blogs-2016*", 206_860, None, 0)]
+
+
 @pytest.mark.parametrize(
     ("pattern", "lines", "sessions", "rejected"),
-    [
-        ("lab-2021*", 138_826, 28_786, 1),
-        ("magazine-2026*", 710_835, 95_664, 0),
-        ("nasa-*", 79_267, 7_311, 0),
-        ("blogs-2016*", 206_860, None, 0),
-        ("workshop-2026*", 23_974, None, 0),
-        ("cdn-2025*", 4_775, None, 0),
-    ],
+    SHORT_LOGS + LONG_LOGS * bool(os.environ.get("LONG_LOGS")),
 )
 def test_real_logs(real_logs, pattern, lines, sessions, rejected):
     quick = "--set=robots.particles=10", "--set=robots.iterations=10"
-    summary = json.loads(footfall("run", *sorted(real_logs.glob(pattern)), "--json", *quick).stdout)
+    logs = sorted(real_logs.glob(pattern))
+    summary = json.loads(footfall("run", *logs, "--json", *quick).stdout)
     assert (summary["lines"], summary["rejected"]) == (lines, rejected)
     assert sessions in (None, summary["sessions"])
+
+
+@pytest.mark.parametrize(("pattern", "lines"), [each[:2] for each in LONG_LOGS])
+def test_every_line_of_the_long_real_logs_is_a_request(real_logs, pattern, lines):
+    assert sum(1 for _ in requests_in(sorted(real_logs.glob(pattern)), configured())) == lines
