@@ -97,7 +97,8 @@ LONG_LOGS = [("magazine-2026*", 710_835, 95_664, 0), ("blogs-2016*", 206_860, No
     SHORT_LOGS + LONG_LOGS * bool(os.environ.get("LONG_LOGS")),
 )
 def test_real_logs(real_logs, pattern, lines, sessions, rejected):
-    quick = "--set=robots.particles=10", "--set=robots.iterations=10"
+    # Retraining starts a process for nearly every day of a log, so only the small ones have it.
+    quick = "--set=robots.iterations=10", f"--set=robots.retrain={str(lines < 50_000).lower()}"
     logs = sorted(real_logs.glob(pattern))
     summary = json.loads(footfall("run", *logs, "--json", *quick).stdout)
     assert (summary["lines"], summary["rejected"]) == (lines, rejected)
