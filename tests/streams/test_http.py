@@ -108,6 +108,7 @@ def test_what_is_not_known_has_no_sample():
     assert {name for name in names if not name.endswith("_total")} == {"ready", "open_sessions"}
 
 
+@pytest.mark.slow
 def test_metrics_give_the_summary_and_the_status(busy):
     found = samples(busy)
     expected = {
@@ -126,6 +127,7 @@ def test_metrics_give_the_summary_and_the_status(busy):
     assert found["checkpoint_age_seconds",] // 3600 == 1
 
 
+@pytest.mark.slow
 def test_closed_sessions_are_counted_by_verdict_and_kind(busy, closed):
     found, groups = samples(busy), {(s.kind, s.verdict) for s in closed}
     assert {("search_engine", "robot"), ("disguised", "robot"), (None, "human")} <= groups
@@ -137,6 +139,7 @@ def test_closed_sessions_are_counted_by_verdict_and_kind(busy, closed):
         assert found["response_bytes_total", *labels] == sum(s.size for s in own)
 
 
+@pytest.mark.slow
 def test_clicks_and_hits_leave_robots_out(busy, closed):
     found, clicks = samples(busy), [s.clicks for s in closed if s.verdict != "robot"]
     assert found["clicks_total",] == sum(each.total for each in clicks)
@@ -144,6 +147,7 @@ def test_clicks_and_hits_leave_robots_out(busy, closed):
     assert found["hits_total", "listed"] == sum(each.listed for each in clicks)
 
 
+@pytest.mark.slow
 def test_the_models_error_gives_each_class_of_held_out_examples_equal_weight(busy, closed):
     examples = [each for s in closed for each in s.examples if is_held_out(each.client)]
     means = []
@@ -154,15 +158,18 @@ def test_the_models_error_gives_each_class_of_held_out_examples_equal_weight(bus
 
 
 @pytest.mark.skipif(not shutil.which("promtool"), reason="needs Prometheus's promtool")
+@pytest.mark.slow
 def test_promtool_finds_no_fault(busy):
     subprocess.run(["promtool", "check", "metrics"], input=busy.encode(), check=True)
 
 
+@pytest.mark.slow
 def test_the_manual_names_every_metric_and_no_other(busy):
     manual = (ROOT / "docs" / "production.md").read_text()
     assert set(re.findall(r"footfall_(\w+)", manual)) == {name for name, *_ in samples(busy)}
 
 
+@pytest.mark.slow
 async def test_a_run_on_a_live_pipe_serves_its_counts_until_sigterm(traffic, tmp_path):
     port, mark = free_port(), "from-the-traffic"
     lines = [line(time_of(traffic[0]), f"/{mark}", agent=f"curl/8 {mark}"), *traffic[:3000]]

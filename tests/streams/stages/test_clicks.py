@@ -62,6 +62,7 @@ def test_a_page_never_seen_gets_the_rules_of_its_folder():
     assert (best["pages"], best["source"]) == (["/news/"], "folder")
 
 
+@pytest.mark.slow
 def test_confidence_is_the_share_that_comes_true():
     dice = Random(0)
     site = Site().teach(*("a" + dice.choices("bcd", [6, 3, 1])[0] for _ in range(600)))
@@ -96,6 +97,7 @@ def test_a_page_that_is_gone_leaves_until_it_answers_again(profile, status):
 
 
 @pytest.mark.parametrize("visits", [["az" * 499], ["az"] * 1000], ids=["at once", "in turn"])
+@pytest.mark.slow
 def test_one_visitor_cannot_move_everybodys_predictions(visits):
     site = (
         Site(f"rules.half_life={365 * DAY}").teach(*["ab"] * 10).teach(*visits, client="192.0.2.7")

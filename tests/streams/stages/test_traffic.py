@@ -51,6 +51,7 @@ def test_a_burst_fires_once_within_three_minutes_and_resolves(burst, agent):
     ],
     ids=["short", "below the floor", "a rush", "a rush with warm caches", "a newsletter"],
 )
+@pytest.mark.slow
 def test_these_are_no_spikes(burst):
     assert not states(Bench().feed(*on_a_site(burst)).flush())
 

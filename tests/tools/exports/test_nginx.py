@@ -53,6 +53,7 @@ def assert_the_exempt_paths_are_served(nginx, refusal):
         assert nginx.get(path, SCRAPER).status == refusal
 
 
+@pytest.mark.slow
 async def test_a_scraper_gets_429_beside_a_browser_that_gets_200(nginx, tmp_path):
     include = tmp_path / "robots.conf"
     footfall("export", "nginx", *state_of(tmp_path, [line(0)]), "--output", include)
@@ -79,6 +80,7 @@ async def test_a_scraper_gets_429_beside_a_browser_that_gets_200(nginx, tmp_path
     assert_the_exempt_paths_are_served(nginx, 429)
 
 
+@pytest.mark.slow
 async def test_auth_request_refuses_a_scraper_and_lets_all_through_without_footfall(nginx):
     number = free_port()
     await nginx.start(REAL_IP + snippet("auth-server", **{"9108": number}))
