@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from footfall.models.errors import FootfallError
-from footfall.streams.database import Database, Snapshot
+from footfall.streams.database import Database, Snapshot, StateError
 from footfall.streams.kafka.parts import Parts
 from footfall.streams.store import FORMAT_VERSION, Saved
 
@@ -98,9 +98,8 @@ def _check_format(directory: Path) -> None:
     file = directory / FORMAT_FILE
     found = file.read_text("ascii", "replace").strip()[:20] if file.exists() else ""
     if not found.isdigit():
-        raise FootfallError(
-            f"the state in {directory} is damaged (its {FORMAT_FILE} file is missing or names no "
-            "version); restore it from a backup, or give another --state"
+        raise StateError(
+            directory, f"Corruption: its {FORMAT_FILE} file is missing or names no version"
         )
     if found != str(FORMAT_VERSION):
         raise FootfallError(

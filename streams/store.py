@@ -117,7 +117,7 @@ class Store:
     def __init__(self, saved: Saved) -> None:
         self._saved = saved
         self._tables: dict[str, Table[Any, Any]] = {}
-        self._cells: dict[bytes, object] = {}
+        self._cells: dict[str, object] = {}
         self._cells_as_saved: dict[bytes, bytes | None] = {}
         self._occupancies: dict[str, Occupancy] = {}
 
@@ -130,7 +130,7 @@ class Store:
         key = name.encode()
         data = self._cells_as_saved[key] = self._saved.get(key)
         value = value_type() if data is None else msgspec.msgpack.decode(data, type=value_type)
-        self._cells[key] = value
+        self._cells[name] = value
         return value
 
     def occupancy(self, name: str) -> Occupancy:
@@ -150,8 +150,8 @@ class Store:
     def changes(self) -> Changes:
         """What changed since the last call. Commit it before the store is used again."""
         changes: Changes = {}
-        for key in self._cells:
-            changes |= self.cell_changes(key.decode())
+        for name in self._cells:
+            changes |= self.cell_changes(name)
         for table in self._tables.values():
             changes |= table.changes()
         return changes
@@ -159,7 +159,7 @@ class Store:
     def cell_changes(self, name: str) -> Changes:
         """Likewise, of one cell alone."""
         key = name.encode()
-        if (data := _encode_value(self._cells[key])) == self._cells_as_saved[key]:
+        if (data := _encode_value(self._cells[name])) == self._cells_as_saved[key]:
             return {}
         self._cells_as_saved[key] = data
         return {key: data}

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import Event
 
-_STOPS = signal.SIGINT, signal.SIGTERM
 _STDERR = 2
 
 
@@ -14,7 +13,7 @@ _STDERR = 2
 def stop_requests() -> Iterator[Event]:
     """An event that Ctrl-C or SIGTERM sets. A second signal has its usual effect."""
     stop = Event()
-    usual = {number: signal.getsignal(number) for number in _STOPS}
+    usual = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
 
     def restore() -> None:
         for number, handler in usual.items():

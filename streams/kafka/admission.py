@@ -16,7 +16,7 @@ from aiokafka.errors import KafkaError, for_code
 from msgspec import json
 
 from footfall.models.errors import FootfallError
-from footfall.streams.settings import Settings, flattened
+from footfall.streams.settings import Settings, defaults, flattened
 
 # What decides who a visitor is, what a page is, what a session holds, and what a rule counts.
 SHARED = (
@@ -43,7 +43,7 @@ log = logging.getLogger(__name__)
 
 def client_id(settings: Settings) -> str:
     """Such as `footfall--sessions.timeout-5d41402a`. A setting at its default is left out."""
-    usual, ours = dict(flattened(Settings())), dict(flattened(settings))
+    usual, ours = dict(defaults()), dict(flattened(settings))
     changed = {n: value for n, value in ours.items() if n.startswith(SHARED) and value != usual[n]}
     if "privacy.key" in changed:
         changed["privacy.key"] = settings.privacy.fingerprint

@@ -52,7 +52,8 @@ class Horizon(Struct):
         spells = [report.quiet for report in reports if report.quiet is not None]
         if not spells or len(spells) < len(reports):
             return None
-        behind = (s.progress for s in self.sources.values() if s.now < self._fastest())
+        fastest = self._fastest()
+        behind = (s.progress for s in self.sources.values() if s.now < fastest)
         ahead = max(report.latest for report in reports) + min(spells)
         return min([ahead, *(report.latest + (report.quiet or 0) for report in behind)])
 

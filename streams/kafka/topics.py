@@ -30,6 +30,8 @@ PATIENCE_SECONDS = 30
 
 log = logging.getLogger(__name__)
 
+_Partitions = dict[str, list[dict[str, Any]]]  # as the broker describes them, by topic
+
 
 class _Layout(NamedTuple):
     compacted: bool = False
@@ -86,16 +88,18 @@ class _Topics:
         self._names = {topic(kafka, name): name for name in names}
 
     async def ensure(self) -> dict[str, int]:
-        counts = await self._counts()
+        counts = _counts(await self._partitions())
         if missing := [name for name in self._names.values() if name not in counts]:
             await self._create(missing, counts)
-        while len(counts := await self._counts()) < len(self._names):
+        while len(partitions := await self._partitions()) < len(self._names):
             await asyncio.sleep(0.1)  # brokers hear of a new topic a moment later
+        counts = _counts(partitions)
         if counts.get("intake-changelog", counts["raw"]) < counts["raw"]:
             more = {topic(self._kafka, "intake-changelog"): NewPartitions(counts["raw"])}
             await self._admin.create_partitions(more)
             counts["intake-changelog"] = counts["raw"]
-        await self._warn_if_fragile(configs := await self._configs())
+        configs = await self._configs()
+        self._warn_if_fragile(configs, partitions)
         faults = [
             f"{topic(self._kafka, name)} {fault}"
             for name, config in configs
@@ -105,8 +109,9 @@ class _Topics:
             raise FootfallError(f"{'; '.join(faults)}. Mend that, or set another kafka.prefix")
         return counts
 
-    async def _warn_if_fragile(self, configs: list[tuple[str, dict[str, str]]]) -> None:
-        partitions = await self._partitions()
+    def _warn_if_fragile(
+        self, configs: list[tuple[str, dict[str, str]]], partitions: _Partitions
+    ) -> None:
         if fragile := [
             topic(self._kafka, name)
             for name, config in configs
@@ -118,10 +123,7 @@ class _Topics:
                 ", ".join(sorted(fragile)),
             )
 
-    async def _counts(self) -> dict[str, int]:
-        return {name: len(each) for name, each in (await self._partitions()).items()}
-
-    async def _partitions(self) -> dict[str, list[dict[str, Any]]]:
+    async def _partitions(self) -> _Partitions:
         # Asking by name could make the broker create a topic with its own defaults.
         return {
             self._names[each["topic"]]: each["partitions"]
@@ -161,6 +163,10 @@ class _Topics:
             for code, _, _, name, entries in response.resources
             if not code
         ]
+
+
+def _counts(partitions: _Partitions) -> dict[str, int]:
+    return {name: len(each) for name, each in partitions.items()}
 
 
 def _faults(name: str, config: dict[str, str], counts: dict[str, int]) -> Iterator[str]:
