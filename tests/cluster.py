@@ -75,8 +75,12 @@ class Worker:
             return page.read().decode()
 
     async def ready(self):
-        await until(lambda: self.process.poll() is not None or self.get("/readyz"), "readiness")
-        assert self.process.poll() is None, self.log.read_text()
+        try:
+            await until(lambda: self.process.poll() is not None or self.get("/readyz"), "readiness")
+            assert self.process.poll() is None, "the worker ended"
+        except AssertionError as failure:
+            failure.add_note(self.log.read_text())
+            raise
         return self
 
     def stop(self, how=signal.SIGTERM):

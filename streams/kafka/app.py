@@ -22,7 +22,6 @@ from footfall.streams.kafka.task import CHECKPOINT_TIMEOUT_SECONDS
 
 # Each is up to half a megabyte.
 BUFFERED_PACKS = 32
-JOIN_POLL_SECONDS = 0.05
 
 
 class _Daemon(WorkerThread):
@@ -35,6 +34,15 @@ class _Daemon(WorkerThread):
 
 class _Thread(driver.AIOKafkaConsumerThread):
     Worker = _Daemon
+    _takes_calls = False
+
+    async def on_thread_started(self) -> None:
+        """The queue for `call_thread` is made by whichever thread first wants it, with no lock.
+
+        If the main thread asked for it meanwhile, there could be two, and all calls would hang.
+        """
+        await super().on_thread_started()
+        self._takes_calls = True
 
     def _create_worker_consumer(self, transport: driver.Transport) -> Any:
         # Faust offers this only together with transactions of its own.
@@ -64,7 +72,7 @@ class _Thread(driver.AIOKafkaConsumerThread):
             if coordinator := self._ensure_consumer()._coordinator:
                 coordinator.check_errors()
 
-        if self._consumer:
+        if self._takes_calls:
             await self.call_thread(check)
 
     def verify_event_path(self, now: float, tp: TP) -> None:
@@ -95,11 +103,9 @@ def _credentials(options: dict[str, Any]) -> faust.auth.Credentials | None:
     )
 
 
-async def joined(app: faust.App) -> None:
-    """Wait until it is in its group. Raises the broker's refusal, on which Faust would hang."""
-    while not app.consumer_generation_id:
-        await asyncio.sleep(JOIN_POLL_SECONDS)
-        await cast(Any, app.consumer)._thread.raise_group_error()
+async def raise_group_error(app: faust.App) -> None:
+    """Raise the broker's refusal to let the app join its group, on which Faust would hang."""
+    await cast(Any, app.consumer)._thread.raise_group_error()
 
 
 def make_app(

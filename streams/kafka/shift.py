@@ -11,7 +11,7 @@ from typing import Any
 from aiokafka.errors import KafkaError
 from msgspec import Struct
 
-from footfall.streams.kafka.app import make_app
+from footfall.streams.kafka.app import make_app, raise_group_error
 from footfall.streams.kafka.context import WorkerContext
 from footfall.streams.kafka.crew import Crew
 from footfall.streams.kafka.task import OutOfStepError
@@ -118,6 +118,8 @@ class Shift(ABC):
             for task in (task for crew in self._agents for task in crew.tasks.values()):
                 evicted.update(task.store.evicted)
             has_joined = bool(app.consumer_generation_id) and not app.rebalancing
+            if not has_joined:
+                await raise_group_error(app)
             is_ready = has_joined and all(crew.ready for crew in self.crews)
             await self.observe(Health(is_ready, self.context.checkpointed, dict(evicted), lag))
         raise ConnectionError(f"Faust stopped: {app.crash_reason!r}")

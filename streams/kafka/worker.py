@@ -15,7 +15,6 @@ from pathlib import Path
 from footfall.models.errors import FootfallError
 from footfall.streams.kafka.admission import admit
 from footfall.streams.kafka.aide import Aide
-from footfall.streams.kafka.app import JOIN_POLL_SECONDS, joined
 from footfall.streams.kafka.broadcasts import Broadcasts
 from footfall.streams.kafka.connection import client_options
 from footfall.streams.kafka.context import WorkerContext
@@ -27,6 +26,7 @@ from footfall.streams.settings import Settings
 from footfall.streams.summary import Status, Summary
 
 RETRY_SECONDS = 2
+JOIN_POLL_SECONDS = 0.05
 
 log = logging.getLogger(__name__)
 
@@ -109,7 +109,8 @@ class _VisitorsShift(Shift):
         self._aide.stop()
 
     async def _admit_on_joining(self) -> None:
-        await joined(self.app)
+        while not self.app.consumer_generation_id:
+            await asyncio.sleep(JOIN_POLL_SECONDS)
         await admit(self.context.options, self.context.settings, has_joined=True)
 
     async def _admit_aide(self) -> None:

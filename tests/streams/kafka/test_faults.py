@@ -151,3 +151,10 @@ async def test_one_fault_after_another(java, lines, answers, tmp_path, seed):
             await answers.check(cluster)
     finally:
         broker.stop()
+
+
+async def test_a_worker_starts_although_its_threads_stall(cluster):
+    worker = await cluster.start(
+        "a", [sys.executable, "-m", "tests.streams.kafka.preempted"]
+    ).ready()
+    assert worker.stop() == 0
