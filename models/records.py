@@ -64,7 +64,7 @@ class Prediction(Record):
     host: str | None
 
 
-class Verdict(Record):
+class VerdictRecord(Record):
     output = "verdicts"
 
     id: str
@@ -154,4 +154,4 @@ class Suggestion(Record):
 
 
 # What both runners write as it happens.
-OUTPUTS = tuple(kind.output for kind in (SessionRecord, Prediction, Verdict, Alert, Reject))
+OUTPUTS = tuple(kind.output for kind in (SessionRecord, Prediction, VerdictRecord, Alert, Reject))

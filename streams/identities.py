@@ -8,9 +8,9 @@ from pathlib import Path
 from msgspec import field
 
 from footfall.models.addresses import address_of
+from footfall.models.columns import Column, Texts, together
 from footfall.models.networks import Networks
-from footfall.models.robots.agents import Crawler
-from footfall.models.robots.rulings import Identity
+from footfall.models.robots.agents import Crawler, Identity, crawler_of
 from footfall.models.sections import Section
 from footfall.streams.range_files import read_ranges
 
@@ -77,6 +77,13 @@ class Identities:
             from footfall.streams.reverse_dns import ReverseDns  # slow to import
 
             self._dns = ReverseDns(_server(settings.resolver))
+
+    def column(self, clients: Texts, agents: Texts) -> Column:
+        """Give each row's identity, or None if its user agent names no crawler."""
+        crawlers = agents.recode(lambda agent: crawler_of(agent or ""))
+        if not self._settings.needs_addresses:
+            return crawlers.map(lambda crawler: crawler and "unverified", object)
+        return together(clients, crawlers).map(lambda who: who[1] and self.of(*who), object)
 
     def of(self, client: str, crawler: Crawler) -> Identity:
         """Range files grow stale, so DNS has the last word on an address that they lack."""

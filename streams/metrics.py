@@ -15,7 +15,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from footfall.models.robots.model import RobotModel
-from footfall.models.robots.training import Lesson, has_both_classes
+from footfall.models.robots.training import Dataset, has_both_classes
 from footfall.models.traffic.spikes import KIND
 from footfall.streams.summary import Status, Summary
 
@@ -88,7 +88,7 @@ def _gauges(summary: Summary, status: Status) -> Iterator[Metric]:
 def _error(model: RobotModel, summary: Summary) -> float | None:
     """The measure by which retraining compares two models."""
     examples = [example for recent in summary.held_out for example in recent.copy()]
-    return Lesson([examples]).error(model.system) if has_both_classes(examples) else None
+    return Dataset([examples]).error(model.system) if has_both_classes(examples) else None
 
 
 def _age(moment: float | None) -> float | None:

@@ -3,10 +3,10 @@
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from footfall.models.exports.settings import ExportSettings
 from footfall.models.robots.lists import Entries
+from footfall.models.robots.policy import ExportSettings
 from footfall.streams.settings import Settings
-from footfall.streams.store import Store
+from footfall.streams.state.store import Store
 
 
 class Policy(Struct):

@@ -4,21 +4,24 @@ A job is fixed by the log time at which it starts. Until its result is adopted t
 the state, so a restart simply runs it again.
 """
 
+from collections.abc import Iterator
 from typing import Literal
 
 from msgspec import Struct
 
-from footfall.models.clock import HOUR
 from footfall.models.errors import FootfallError
+from footfall.models.robots.labels import Example
 from footfall.models.robots.model import RobotModel
 from footfall.models.robots.settings import RobotSettings
 from footfall.models.robots.training import Job
+from footfall.models.time import HOUR
 from footfall.streams.model_files import load_model
+from footfall.streams.stages.base import Output, Stream
 from footfall.streams.stages.training import Training
-from footfall.streams.store import Saved, Store, Table
+from footfall.streams.state.store import Saved, Store, Table
 from footfall.streams.trainer import Trainer
 
-# Long enough that a replay at full speed seldom has to wait for the trainer.
+# Jobs start and end at multiples of this. A replay at full speed then seldom waits for the trainer.
 ADOPTION_SECONDS = 12 * HOUR
 # Years of retraining at its usual pace, in a few hundred kilobytes.
 KEPT_VERSIONS = 20
@@ -80,8 +83,15 @@ class _Schedule(Struct):
 
 
 class Retraining:
-    def __init__(self, store: Store, training: Training, settings: RobotSettings) -> None:
-        self._training = training
+    """The training stage: examples in, models out.
+
+    If it `is_reproducible`, it adopts a result at a fixed log time, and waits for it if it must.
+    Otherwise it never waits, and adopts the result at the first watermark that finds it ready.
+    """
+
+    def __init__(self, store: Store, settings: RobotSettings, *, is_reproducible: bool) -> None:
+        self._training, self._is_reproducible = Training(store, settings), is_reproducible
+        self._published = ""
         self._enabled = settings.retrain and not settings.pin
         self._schedule = store.cell("retraining", _Schedule)
         self._jobs = store.table("retraining.jobs", str, Job)
@@ -97,11 +107,17 @@ class Retraining:
             self._start_from(self.model)  # so that a rollback outlasts the pin
         self._versions.adopt(self.model, source)
 
-    def step(self, now: int, *, reproducible: bool) -> None:
-        """A reproducible step adopts a result at a fixed log time, and waits for it if it must.
+    def process(self, batch: list[Example]) -> Iterator[Output]:
+        self._training.add(batch)
+        yield from ()
 
-        Any other never waits, and adopts the result as soon as it is there.
-        """
+    def on_watermark(self, time: int) -> Iterator[Output]:
+        self._step(time)
+        if self.model.version != self._published:
+            self._published = self.model.version
+            yield Stream.MODEL, [self.model]
+
+    def _step(self, now: int) -> None:
         self._date(now)
         schedule = self._schedule
         if not self._enabled:
@@ -109,9 +125,9 @@ class Retraining:
         if schedule.adopt_at is None:
             if self._training.due(now):
                 job = self._jobs["current"] = self._training.start(now, self.model)
-                schedule.adopt_at = now + ADOPTION_SECONDS
+                schedule.adopt_at = now - now % ADOPTION_SECONDS + ADOPTION_SECONDS
                 self._trainer = Trainer(job)
-        elif now >= schedule.adopt_at if reproducible else self._running().done():
+        elif now >= schedule.adopt_at if self._is_reproducible else self._running().done():
             if better := self._running().result():
                 self.model = self._models["current"] = better
                 self._versions.adopt(better, "retrained")

@@ -1,18 +1,19 @@
 """Forward-confirmed reverse DNS, beside the stream: an answer is there, or it is asked for."""
 
 import time
-from collections import OrderedDict, deque
+from collections import deque
 from ipaddress import ip_address
 from threading import Lock, Thread
 from typing import NamedTuple
 
+from cachetools import LRUCache
 from dns.exception import DNSException
 from dns.name import Name, from_text
 from dns.resolver import NXDOMAIN, NoAnswer, Resolver
 
-from footfall.models.clock import DAY
 from footfall.models.errors import FootfallError
-from footfall.models.robots.rulings import Identity
+from footfall.models.robots.agents import Identity
+from footfall.models.time import DAY
 
 # The large crawlers use some thousands of addresses between them.
 MOST_ANSWERS = 50_000
@@ -50,7 +51,8 @@ class ReverseDns:
             self._resolver.port, self._resolver.nameservers = server[1], [server[0]]
         self._resolver.lifetime = PATIENCE_SECONDS
         self._lock = Lock()
-        self._answers: OrderedDict[_Question, _Answer] = OrderedDict()
+        # Not a TTLCache, which would drop the old answer before the new one is there.
+        self._answers: LRUCache[_Question, _Answer] = LRUCache(MOST_ANSWERS)
         self._waiting: deque[_Question] = deque()
         self._threads = 0
 
@@ -60,10 +62,8 @@ class ReverseDns:
         with self._lock:
             answer = self._answers.get(question, _UNKNOWN)
             if answer.until <= time.monotonic() and len(self._waiting) < MOST_WAITING:
-                answer = answer._replace(until=float("inf"))  # so that it is asked only once
+                self._answers[question] = answer._replace(until=float("inf"))  # ask only once
                 self._ask(question)
-            if answer is not _UNKNOWN:
-                self._keep(question, answer)
         return answer.identity
 
     def _ask(self, question: _Question) -> None:
@@ -71,12 +71,6 @@ class ReverseDns:
         if self._threads < MOST_THREADS:
             self._threads += 1
             Thread(target=self._work, name="reverse-dns", daemon=True).start()
-
-    def _keep(self, question: _Question, answer: _Answer) -> None:
-        self._answers[question] = answer
-        self._answers.move_to_end(question)
-        if len(self._answers) > MOST_ANSWERS:
-            self._answers.popitem(last=False)
 
     def _work(self) -> None:
         """Ends when nothing waits, so there is nothing to close."""
@@ -86,7 +80,7 @@ class ReverseDns:
             except (DNSException, OSError, ValueError):
                 identity, seconds = "unverified", FAILURE_SECONDS
             with self._lock:
-                self._keep(question, _Answer(identity, time.monotonic() + seconds))
+                self._answers[question] = _Answer(identity, time.monotonic() + seconds)
 
     def _next(self) -> _Question | None:
         with self._lock:

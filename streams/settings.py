@@ -12,17 +12,17 @@ from msgspec.structs import fields
 
 from footfall.models.addresses import is_loopback
 from footfall.models.errors import FootfallError
-from footfall.models.exports.settings import ExportSettings, PrefetchSettings
-from footfall.models.formats.templates import Template
-from footfall.models.pages import PageSettings
-from footfall.models.privacy import PrivacySettings
-from footfall.models.proxies import ProxySettings
+from footfall.models.links.settings import AntSettings, LinkSettings
+from footfall.models.parsing.pages import PageSettings
+from footfall.models.parsing.privacy import PrivacySettings
+from footfall.models.parsing.proxies import ProxySettings
+from footfall.models.parsing.templates import Template
+from footfall.models.prediction.settings import PAPER, RuleSettings
 from footfall.models.robots.lists import ListSettings
+from footfall.models.robots.policy import ExportSettings, PrefetchSettings
 from footfall.models.robots.settings import RobotSettings
-from footfall.models.rules.settings import PAPER, RuleSettings
 from footfall.models.sections import Positive, Section
 from footfall.models.sessions.settings import SessionSettings
-from footfall.models.site.settings import AntSettings, LinkSettings
 from footfall.models.traffic.settings import AlertSettings
 from footfall.streams.identities import CrawlerSettings
 from footfall.streams.kafka.settings import KafkaSettings
@@ -35,7 +35,7 @@ class SettingsError(FootfallError):
 
 
 class InputSettings(Section, frozen=True):
-    batch_bytes: Positive = 256 * 1024
+    batch_bytes: Positive = 4 * 1024 * 1024
     format: str = ""
 
     def __post_init__(self) -> None:
@@ -50,6 +50,11 @@ class OutputSettings(Section, frozen=True):
     records: tuple[Output, ...] = get_args(Output)
 
 
+class ArchiveSettings(Section, frozen=True):
+    retention_days: Positive = 30
+    most_bytes: Positive = 4 << 30  # a month of 80 requests a second
+
+
 class HttpSettings(Section, frozen=True):
     bind: str = "127.0.0.1"
     token: str = ""
@@ -62,6 +67,7 @@ class HttpSettings(Section, frozen=True):
 class Settings(Section, frozen=True):
     input: InputSettings = InputSettings()
     outputs: OutputSettings = OutputSettings()
+    archive: ArchiveSettings = ArchiveSettings()
     proxies: ProxySettings = ProxySettings()
     pages: PageSettings = PageSettings()
     privacy: PrivacySettings = PrivacySettings()

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Meta, Struct, field
 
 from footfall.models.errors import FootfallError
-from footfall.models.site.graph import Site, Times
+from footfall.models.links.graph import Site, Times
 
 MOST_BYTES = 64 << 20
 

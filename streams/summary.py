@@ -2,12 +2,15 @@
 
 from collections import Counter, deque
 from dataclasses import dataclass, field
+from typing import Any
 
 from footfall.models.records import Alert, Reject
 from footfall.models.robots.labels import Example
 from footfall.models.robots.model import RobotModel
 from footfall.models.robots.training import is_held_out
 from footfall.models.sessions.closed import Clicks, ClosedSession
+from footfall.models.trimming import trimmed
+from footfall.streams.stages.base import Stream
 from footfall.streams.view import View
 
 # Robots are told apart by user agent, of which there is no end. Past this many, the smaller half
@@ -30,7 +33,7 @@ class Status:
     model: RobotModel | None = None
     firing: list[Alert] | None = None
     consumer_lag: dict[str, int] = field(default_factory=dict)  # messages, by stage
-    keeps_copies: bool = True  # a worker that does not will never have a view
+    keeps_replicas: bool = True  # a worker that does not will never have a view
     view: View | None = None
 
 
@@ -55,15 +58,21 @@ class Summary:
         default_factory=lambda: (deque(maxlen=RECENT_EXAMPLES), deque(maxlen=RECENT_EXAMPLES))
     )
 
-    def read(self, requests: int, rejects: list[Reject]) -> None:
-        self.requests += requests
-        self.rejects.update(reject.reason for reject in rejects)
-        self.first_reject = self.first_reject or next(iter(rejects), None)
+    def add(self, stream: Stream, batch: list[Any]) -> None:
+        """Count a stage's output."""
+        if stream is Stream.REQUESTS:
+            self.requests += sum(map(len, batch))
+        elif stream is Stream.REJECTS:
+            self.rejects.update(reject.reason for reject in batch)
+            self.first_reject = self.first_reject or next(iter(batch), None)
+        elif stream is Stream.PREDICTIONS:
+            self.predictions += len(batch)
+        elif stream is Stream.ALERTS:
+            self.alerts += sum(alert.state == "firing" for alert in batch)
+        elif stream is Stream.SESSIONS:
+            self._close(batch)
 
-    def alert(self, alert: Alert) -> None:
-        self.alerts += alert.state == "firing"
-
-    def close(self, sessions: list[ClosedSession]) -> None:
+    def _close(self, sessions: list[ClosedSession]) -> None:
         for session in sessions:
             group = session.verdict, session.kind or ""
             self.sessions[group] += 1
@@ -77,7 +86,7 @@ class Summary:
                 if is_held_out(example.client):
                     self.held_out[example.robot].append(example)
         if len(self.robots) > MOST_AGENTS:
-            self.robots = Counter(dict(self.robots.most_common(MOST_AGENTS // 2)))
+            self.robots = Counter(trimmed(self.robots, MOST_AGENTS // 2, int))
 
 
 def by_verdict(counts: Counter[tuple[str, str]]) -> Counter[str]:

@@ -1,34 +1,36 @@
 """Answers from what was last committed. Any thread may ask, and no stage is disturbed."""
 
 from collections.abc import Iterator, Sequence
-from operator import add, attrgetter
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from msgspec.structs import replace
 
-from footfall.models.census.totals import Totals
-from footfall.models.exports.blocklist import Blocklist, misspellings
-from footfall.models.exports.conduct import BlockEntry, Standing
-from footfall.models.exports.prefetch import may_prefetch
+from footfall.models.links.advice import Survey
+from footfall.models.links.prefetch import may_prefetch
+from footfall.models.prediction.context import Context
+from footfall.models.prediction.predictor import Predictor
 from footfall.models.records import Alert, Next
-from footfall.models.rules.context import Context
-from footfall.models.rules.predictor import Predictor
-from footfall.models.site.advice import Survey
-from footfall.streams.book import StoredBook
-from footfall.streams.directory import EMBEDDED, read_state, read_states
+from footfall.models.robots.blocklist import Blocklist, misspellings
+from footfall.models.robots.reputation import AddressReputation, BlockEntry
+from footfall.streams.archive.reader import ARCHIVE, ArchiveReader
+from footfall.streams.archive.statistics import Statistics, add_archive
+from footfall.streams.migrations.census import old_statistics, old_totals
 from footfall.streams.policy import policy_in
 from footfall.streams.settings import Settings
-from footfall.streams.stages.census import Census, totals_in
-from footfall.streams.stages.roster import Roster
+from footfall.streams.stages.reputation import Reputations
+from footfall.streams.stages.site import Totals, totals_in
 from footfall.streams.stages.sitemap import SiteMap, usages_in
 from footfall.streams.stages.traffic import Traffic
-from footfall.streams.store import Saved, Store
+from footfall.streams.state.book import StoredBook
+from footfall.streams.state.directory import EMBEDDED, read_state, read_states
+from footfall.streams.state.store import Saved, Store
 
 # Enough next pages that some are left when the unsafe ones are taken out.
 CANDIDATES = 20
 # The folders of a worker's copies of two stages. Each of the site's partitions adds its number.
-SITE_COPY, TRAFFIC_COPY = "site-copy", "traffic-copy"
+SITE_REPLICA, TRAFFIC_REPLICA = "site-copy", "traffic-copy"
 
 
 class View(NamedTuple):
@@ -36,38 +38,39 @@ class View(NamedTuple):
     traffic: Saved
     book: Saved
     settings: Settings
+    archive: ArchiveReader | None = None
 
     @classmethod
-    def of_run(cls, saved: Saved, settings: Settings) -> Self:
-        """The embedded runner keeps every stage in one database."""
-        return cls([saved], saved, saved, settings)
+    def of_run(cls, saved: Saved, settings: Settings, directory: Path | None = None) -> Self:
+        """View the embedded runner's one database, and the archive in its state directory."""
+        archive = ArchiveReader(saved, directory / ARCHIVE) if directory else None
+        return cls([saved], saved, saved, settings, archive)
 
     @classmethod
     def of_directory(cls, directory: Path, settings: Settings) -> Self:
         """A run's, or that of any worker that keeps copies."""
-        sites = read_states(directory, SITE_COPY)
+        sites = read_states(directory, SITE_REPLICA)
         settings = policy_in(Store(sites[0])).under(settings)
         if (directory / EMBEDDED).exists():
-            return cls.of_run(sites[0], settings)
-        traffic, book = (read_state(directory, name) for name in (TRAFFIC_COPY, "rulebook"))
-        return cls(sites, traffic, book, settings)
-
-    def censuses(self) -> list[Census]:
-        return [Census(Store(site)) for site in self.sites]
+            archive = ArchiveReader.of_directory(directory, sites[0])
+            return cls(sites, sites[0], sites[0], settings, archive)
+        traffic, book = (read_state(directory, name) for name in (TRAFFIC_REPLICA, "rulebook"))
+        return cls(sites, traffic, book, settings, ArchiveReader.of_directory(directory))
 
     def totals(self) -> Totals:
         totals = Totals()
         for site in self.sites:
+            totals.add(old_totals(Store(site)))
             totals.add(totals_in(Store(site)))
         return totals
 
-    def slots(self) -> dict[int, list[int]]:
-        """In each slot of time, each party's requests and bytes."""
-        slots: dict[int, list[int]] = {}
-        for _, day in (entry for census in self.censuses() for entry in census.days.scan()):
-            for slot, counts in day.slots.items():
-                slots[slot] = list(map(add, slots[slot], counts)) if slot in slots else counts
-        return slots
+    def statistics(self, most: int) -> Statistics:
+        """Count the traffic. Each table has at least its `most` costliest rows by each measure."""
+        statistics = old_statistics(self.sites, has_archive=self.archive is not None)
+        if self.archive:
+            with self.archive.connect() as db:
+                add_archive(statistics, db, most)
+        return statistics
 
     def alerts(self) -> list[Alert]:
         """The last ones, oldest first."""
@@ -79,8 +82,8 @@ class View(NamedTuple):
     def surveys(self) -> list[Survey]:
         return SiteMap(Store(self.sites[0]), self.settings.links).surveys()
 
-    def standing(self, client: str) -> Standing | None:
-        found = (roster.clients.table.peek(client) for roster in self._rosters())
+    def reputation(self, client: str) -> AddressReputation | None:
+        found = (reputations.clients.table.peek(client) for reputations in self._reputations())
         return next(filter(None, found), None)
 
     def knows(self, host: str) -> bool:
@@ -88,12 +91,16 @@ class View(NamedTuple):
 
     def mail_proxies(self) -> set[str]:
         """Their user agents."""
-        signs = self._traffic().signs
-        return {agent for (_, agent), sign in signs.items() if sign.meaning == "mail_proxy"}
+        labels = self._traffic().labels
+        return {agent for (_, agent), label in labels.items() if label.meaning == "mail_proxy"}
 
     def entries(self) -> list[BlockEntry]:
         """All that could be listed, before the policy is applied."""
-        found = [entry for roster in self._rosters() for _, entry in roster.entries.table.scan()]
+        found = [
+            entry
+            for reputations in self._reputations()
+            for _, entry in reputations.entries.table.scan()
+        ]
         # A crawler's user agent is in every partition that has one of its networks.
         found.sort(key=attrgetter("until"))
         return list({(entry.scope, entry.value): entry for entry in found}.values())
@@ -136,5 +143,5 @@ class View(NamedTuple):
     def _traffic(self) -> Traffic:
         return Traffic(Store(self.traffic), self.settings.alerts)
 
-    def _rosters(self) -> Iterator[Roster]:
-        return (Roster(Store(site), self.settings.export) for site in self.sites)
+    def _reputations(self) -> Iterator[Reputations]:
+        return (Reputations(Store(site), self.settings.export) for site in self.sites)

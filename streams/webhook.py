@@ -19,8 +19,6 @@ ANSWER_SECONDS = 10
 PAUSES = (0.5, 2, 8, 30, 120)
 # How long an exit waits for what is not delivered yet.
 PARTING_SECONDS = 5
-# Any other refusal below 500 would only be repeated.
-_TRY_AGAIN = (408, 429)
 
 
 @contextmanager
@@ -66,25 +64,33 @@ class _Courier(Thread):
             self._warn("alerts.webhook has not taken every alert; the alerts output has them all")
 
     def run(self) -> None:
-        while (alert := self._waiting.get()) and not self._abandoned.is_set():
-            if failure := self._deliver(alert):
-                self._warn(f"alerts.webhook did not take {alert.id}: {failure}")
+        import tenacity  # a run without a webhook need not load it
 
-    def _deliver(self, alert: Alert) -> str | None:
-        """Gives the last failure, unless an attempt succeeds."""
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(_may_pass),
+            wait=tenacity.wait_chain(*map(tenacity.wait_fixed, PAUSES)),
+            stop=tenacity.stop_after_attempt(len(PAUSES) + 1),
+            sleep=tenacity.sleep_using_event(self._abandoned),
+            reraise=True,
+        )
+        while (alert := self._waiting.get()) and not self._abandoned.is_set():
+            try:
+                retrying(self._deliver, alert)
+            except HTTPError as error:
+                self._warn(f"alerts.webhook did not take {alert.id}: it answered {error.code}")
+            except (OSError, HTTPException, UnicodeError) as error:
+                self._warn(f"alerts.webhook did not take {alert.id}: {error!a}")
+
+    def _deliver(self, alert: Alert) -> None:
         headers = {"Content-Type": "application/json", "User-Agent": "footfall"}
         request = Request(self._url, msgspec.json.encode(alert), headers)
-        for pause in (0, *PAUSES):
-            if self._abandoned.wait(pause):
-                return None
-            try:
-                build_opener(_NoRedirects).open(request, timeout=ANSWER_SECONDS).close()
-                return None
-            except HTTPError as error:
-                error.close()
-                failure = f"it answered {error.code}"
-                if error.code < 500 and error.code not in _TRY_AGAIN:
-                    break
-            except (OSError, HTTPException, UnicodeError) as error:
-                failure = ascii(error)
-        return failure
+        if not self._abandoned.is_set():
+            build_opener(_NoRedirects).open(request, timeout=ANSWER_SECONDS).close()
+
+
+def _may_pass(error: BaseException) -> bool:
+    """Whether to retry. Any other refusal below 500 would only be repeated."""
+    if not isinstance(error, HTTPError):
+        return True
+    error.close()
+    return error.code >= 500 or error.code in (408, 429)

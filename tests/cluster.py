@@ -17,7 +17,7 @@ from footfall.streams.kafka.settings import KafkaSettings
 from footfall.streams.kafka.topics import ensure_topics
 from tests.harness import FOOTFALL, ROOT
 
-PATIENCE = 120
+PATIENCE = int(os.environ.get("PAT", 120))
 
 # Switches off whatever depends on when a broadcast arrives, or on how traffic is shared out.
 TIMELESS = [

@@ -11,8 +11,9 @@ from click.testing import CliRunner
 
 from footfall.streams.embedded.pipeline import Pipeline
 from footfall.streams.settings import load_settings
+from footfall.streams.stages.base import Stream, records_in
 from footfall.streams.stages.intake import Intake, Lines
-from footfall.streams.store import Store
+from footfall.streams.state.store import Store
 from footfall.tools.cli import main
 
 ROOT = Path(__file__).parent.parent
@@ -34,7 +35,7 @@ def configured(*assignments):
 
 def read_line(text, *assignments):
     intake = Intake(configured(*assignments))
-    return intake.reader.request(intake.entry(text), 1)
+    return intake.reader.request(intake.entry(text))
 
 
 def seconds(text):
@@ -73,19 +74,18 @@ class Memory(dict):
 
 
 class Bench:
-    """The pipeline with no files around it. `out` has its records by name."""
+    """The pipeline with no files around it. `out` has its records, and `streams` all items."""
 
     def __init__(self, *assignments):
         self.settings = load_settings(None, {}, ["robots.retrain=false", *assignments])
         self.saved = Memory()
-        self.out = defaultdict(list)
+        self.out, self.streams = defaultdict(list), defaultdict(list)
         self.pause = lambda: None
         self._start()
 
     def feed(self, *lines):
-        requests, rejects = Intake(self.settings).read(Lines("bench", 1, list(lines)))
-        assert not rejects
-        self.pipeline.feed(requests)
+        self.pipeline.read([Lines("bench", 1, list(lines))])
+        assert not self.streams[Stream.REJECTS]
         self.pipeline.conclude()
         return self
 
@@ -107,8 +107,12 @@ class Bench:
 
     def _start(self):
         self.store = Store(self.saved)
-        self.pipeline = Pipeline(self.store, self.settings, self._emit, self.pause)
+        self.pipeline = Pipeline(self.store, self.settings, self._receive)
 
-    def _emit(self, emitted):
-        for record in emitted:
-            self.out[record.output].append(json.loads(msgspec.json.encode(record)))
+    def _receive(self, stream, batch):
+        if stream is Stream.PAUSE:
+            self.pause()
+        elif isinstance(batch, list):
+            self.streams[stream] += batch
+            for record in records_in(stream, batch):
+                self.out[record.output].append(json.loads(msgspec.json.encode(record)))

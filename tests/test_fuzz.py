@@ -7,7 +7,7 @@ from random import Random
 
 import pytest
 
-from footfall.models.requests import LARGEST_SIZE
+from footfall.models.request import LARGEST_SIZE
 from tests.harness import BROWSER, MIDNIGHT, ROOT, footfall, line, records, time_of, write_log
 
 NUMBERS = ["0", "-1", "9" * 18, "9" * 19, "9" * 5000, "1e999", "-0.0", "NaN", "2" * 10, "null"]

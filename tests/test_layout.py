@@ -4,6 +4,7 @@ import importlib
 import shutil
 import subprocess
 import tomllib
+from graphlib import TopologicalSorter
 
 import pytest
 from packaging.specifiers import SpecifierSet
@@ -31,6 +32,16 @@ def test_imports_point_from_tools_to_streams_to_models():
         for name in imports(path):
             if name.startswith("footfall."):
                 assert LAYERS.index(name.split(".")[1]) <= LAYERS.index(path.parts[0]), (path, name)
+
+
+def test_the_folders_of_models_form_no_circle():
+    folders = {path.parts[1] for path in SOURCES if path.parts[0] == "models" and path.parts[2:]}
+    graph = {folder: set() for folder in folders}
+    for path in SOURCES:
+        if path.parts[0] == "models" and path.parts[1] in folders:
+            used = {name.split(".")[2] for name in imports(path) if "footfall.models." in name}
+            graph[path.parts[1]] |= used & folders - {path.parts[1]}
+    assert {*TopologicalSorter(graph).static_order()} == folders
 
 
 def test_models_know_no_clock_file_or_socket():

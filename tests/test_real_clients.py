@@ -47,7 +47,7 @@ def verdicts_on(nginx, out):
 
 
 @pytest.mark.parametrize(("command", "paths"), ROBOTS.values(), ids=ROBOTS)
-async def test_a_crawler_is_a_robot_within_ten_requests(command, paths, nginx, tmp_path):
+async def test_a_crawler_is_a_robot_within_a_few_requests(command, paths, nginx, tmp_path):
     if not shutil.which(command[0]):
         pytest.skip(f"needs {command[0]}")
     await nginx.start()
@@ -55,7 +55,9 @@ async def test_a_crawler_is_a_robot_within_ten_requests(command, paths, nginx, t
         subprocess.run([*command, nginx.url + path], cwd=tmp_path, check=True, capture_output=True)
     verdicts = verdicts_on(nginx, tmp_path / "out")
     assert {verdict["verdict"] for verdict in verdicts} == {"robot"}
-    assert verdicts[0]["requests"] <= 10 < verdicts[-1]["requests"]
+    # Until its seventh page, one that loads assets may be a page with frames.
+    most = 16 if "robots=off" in " ".join(command) else 10
+    assert verdicts[0]["requests"] <= most < verdicts[-1]["requests"]
 
 
 async def test_chromium_at_the_pace_of_a_person_is_no_robot(nginx, browser, tmp_path):

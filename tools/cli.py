@@ -1,27 +1,29 @@
 """The `footfall` command."""
 
-from typing import Any
+from importlib import import_module
+from pkgutil import iter_modules
+from typing import Any, cast
 
 import click
 
 from footfall.models.errors import FootfallError
-from footfall.tools.commands.evaluate import evaluate
-from footfall.tools.commands.explain import explain
-from footfall.tools.commands.export import export
-from footfall.tools.commands.generate import generate
-from footfall.tools.commands.links import links
-from footfall.tools.commands.models import models
-from footfall.tools.commands.parse import parse
-from footfall.tools.commands.rules import rules
-from footfall.tools.commands.run import run
-from footfall.tools.commands.send import send
-from footfall.tools.commands.simulate import simulate
-from footfall.tools.commands.train import train
-from footfall.tools.commands.worker import worker
+from footfall.tools import commands
 from footfall.tools.terminal import printable
 
 
 class _Commands(click.Group):
+    """The commands, each imported on demand from the module of its name in `commands/`."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(module.name for module in iter_modules(commands.__path__))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        return cast(
+            click.Command, getattr(import_module(f"{commands.__name__}.{cmd_name}"), cmd_name)
+        )
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -33,21 +35,6 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[
-        run,
-        worker,
-        send,
-        parse,
-        rules,
-        links,
-        simulate,
-        explain,
-        models,
-        train,
-        evaluate,
-        export,
-        generate,
-    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="footfall")

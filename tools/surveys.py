@@ -9,8 +9,8 @@ import click
 from msgspec.structs import replace
 
 from footfall.models.errors import FootfallError
+from footfall.models.links.advice import Survey
 from footfall.models.records import Estimate
-from footfall.models.site.advice import Survey
 from footfall.streams.collector import spare_the_collector
 from footfall.streams.embedded.replay import state_after
 from footfall.streams.settings import Settings

@@ -1,10 +1,12 @@
 """Text for a terminal. What came from a log is a stranger's, and must not steer the terminal."""
 
 import re
+import textwrap
 from collections.abc import Iterable, Sequence
 
 import click
 import msgspec
+from tabulate import tabulate
 from tqdm import tqdm
 
 _CONTROLS = re.compile(rb"\x7f|\xc2[\x80-\x9f]")
@@ -24,12 +26,16 @@ def printable(text: str, width: int | None = None) -> str:
 
 
 def table(rows: Iterable[Sequence[str]], align: str, indent: str = "") -> str:
-    """`align` has a `<` or `>` for each column."""
-    cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    padded = (zip(row, align, widths, strict=True) for row in cells)
-    lines = ("  ".join(f"{cell:{side}{width}}" for cell, side, width in row) for row in padded)
-    return "\n".join(indent + line.rstrip() for line in lines)
+    """Lay text out in columns. `align` has a `<` or `>` for each.
+
+    >>> print(table([("1e3", "007"), ("0.50", "1")], "<>"))
+    1e3   007
+    0.50    1
+    """
+    cells = [map(printable, row) for row in rows]
+    sides = ["left" if side == "<" else "right" for side in align]
+    text = tabulate(cells, tablefmt="plain", colalign=sides, disable_numparse=True)
+    return textwrap.indent(text, indent)
 
 
 def percent(part: float, whole: float = 1) -> str:

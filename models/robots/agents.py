@@ -4,13 +4,15 @@ import re
 from enum import IntEnum
 from functools import cache, lru_cache
 from importlib.metadata import files
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from ahocorasick_rs import AhoCorasick, Implementation, MatchKind
 from msgspec import Struct, json
 
 # A busy site sees some thousands of user agents a day.
 CACHE_SIZE = 1 << 14
+
+Identity = Literal["verified", "unverified", "impostor"]
 
 # The crawler list names these, but they fetch images for people who read their mail.
 MAIL_PROXIES = ("GoogleImageProxy", "YahooMailProxy")
@@ -48,6 +50,7 @@ class Claim(IntEnum):
     BROWSER = 1
     ROBOT = 2
     MAIL_PROXY = 3
+    UNKNOWN = 4  # the log has no user agents
 
 
 class Crawler(NamedTuple):

@@ -1,245 +1,326 @@
-"""What a session did, counted request by request, and what is remembered of earlier ones.
+"""What sessions did: running counts down each session's requests, in the order of their arrival.
 
-Nothing here sees the user agent, and a request for robots.txt only sets a flag that is no feature:
+Nothing here sees the user agent, and a request for robots.txt only sets a count that is no feature:
 labels are made from those two, and a model that read them would learn nothing else.
 """
 
+from collections.abc import Sequence
 from functools import lru_cache
+from itertools import pairwise
+from typing import Any, Self
 from zlib import crc32
 
-from msgspec import Struct, field
-from msgspec.structs import replace
+import numpy as np
+from msgspec import structs
 
-from footfall.models.requests import Request
+from footfall.models.columns import Column, Columns, Ints, Mask, Scan, previous
+from footfall.models.request import Requests
 from footfall.models.resources import ASSETS, Resource
+from footfall.models.time import MINUTE
 
-# Bounds a session's memory. Past it, a path that is not among these counts as new every time.
-MAX_PATHS = 256
 # A shorter stay on a page is a redirect or a script, not reading.
 READING_SECONDS = 3
 # One asset may be an icon or a link preview's picture; two are a page being shown.
-RENDERED_ASSETS = 2
+LOADED_ASSETS = 2
 # A browser asks for a page's assets as soon as it has the page. Logs count in whole seconds.
 PROMPT_SECONDS = 1
 # A page's own calls follow each other within this time.
 CALL_SECONDS = 2
 # These are the server's own verdict on a client, and would otherwise confirm themselves.
-REFUSALS = frozenset({403, 429, 444})
-CACHE_SIZE = 1 << 14
+REFUSALS = (403, 429, 444)
+# Bounds a session's memory. Past it, a path that is not among these counts as new every time.
+MOST_PATHS = 256
+# Leaves room to add a batch's sizes in 64 bits.
+LARGEST_TOTAL = 1 << 62
 
-# Looking a member up on its enum costs as much as the rest of a comparison.
-_ROBOTS_TXT, _IMAGE, _API = Resource.ROBOTS_TXT, Resource.IMAGE, Resource.API
-# With room to spare, so that a stored session can count the kinds of a later release.
-_NO_RESOURCES = [0] * 16
-
-
-class History(Struct, array_like=True, gc=False):
-    """What is remembered of a visitor between sessions. Add new fields at the end."""
-
-    rendered: int = 0  # sessions that loaded a page's assets
-    bare: int = 0  # sessions that viewed a page and did not
-    browsed: bool = False
-    robots_txt: bool = False
-    pageless: int = 0  # sessions that viewed none
-    entry: int = -1  # a checksum of the page on which its last visit began
-    unlabelled: tuple[bytes, ...] = ()  # snapshots that wait for proof of a person
+_LATEST = 1 << 39  # after any log's time
+_IS_ASSET = np.isin(np.arange(len(Resource)), list(ASSETS))
 
 
-class Behaviour(Struct, array_like=True, gc=False):
-    """The counts of one open session. Add new fields at the end."""
+class Behaviour(Columns):
+    """Each row is one session at one moment. It is stored as 64-bit numbers, in this order."""
 
-    hits: int = 0  # requests, but for robots.txt and what was refused
-    robots_txt: int = 0
-    start: int = 0
-    end: int = 0
-    size: int = 0
-    resources: list[int] = field(default_factory=_NO_RESOURCES.copy)
-    heads: int = 0
-    writes: int = 0  # that succeeded
-    referred: int = 0
-    cookies: int = 0
-    client_errors: int = 0
-    server_errors: int = 0
-    not_modified: int = 0
-    probes: int = 0  # distinct paths not found, assets aside
-    hostile: int = 0  # requests for secrets and ways in
-    signed_in: int = 0
-    syncs: int = 0  # WebDAV listings, which only a server that knows the client gives
-    calls: int = 0  # referred requests, right behind another, that are not named as documents
-    gap: int = 0  # before the last request, and a checksum of its referer
-    referer: int = 0
-    beat: int = 0  # new paths in a row with the same gap and referer
-    second_hits: int = 0
-    peak_second_hits: int = 1
+    requests: Ints
+    sent: Ints  # bytes
+    earliest: Ints  # the time of any request
+    latest: Ints
+    robots_txt: Ints
+    hostile: Ints  # requests for secrets and ways in
+    prefetches: Ints
+    prefetch_size: Ints
+    used_prefetches: Ints
+    used_prefetch_size: Ints
+    # The rest is of its hits: the requests but for robots.txt and what was refused.
+    hits: Ints
+    start: Ints
+    end: Ints
+    size: Ints
+    page_requests: Ints  # whatever the answer
+    images: Ints
+    styles: Ints
+    scripts: Ints
+    fonts: Ints
+    documents: Ints
+    media: Ints
+    archives: Ints
+    heads: Ints
+    writes: Ints  # that succeeded
+    referred: Ints
+    cookies: Ints
+    client_errors: Ints
+    server_errors: Ints
+    not_modified: Ints
+    probes: Ints  # distinct paths not found, assets aside
+    signed_in: Ints
+    syncs: Ints  # WebDAV listings, which only a server that knows the client gives
+    calls: Ints  # referred requests, right behind another, that are not named as documents
+    gap: Ints  # before the last second that had a hit
+    referer: Ints  # a checksum, of the first hit in that second
+    beat: Ints  # new paths in a row with the same gap and referer
+    second_hits: Ints
+    peak_second_hits: Ints
+    repeats: Ints
+    directory: Ints  # a checksum
+    same_directory: Ints
+    depths: Ints
+    depth_squares: Ints
+    pages: Ints
+    distinct_pages: Ints
+    first_page: Ints  # a checksum
+    entered_by_link: Ints
+    referred_pages: Ints
+    self_referred_pages: Ints
+    clicks: Ints  # referred views of another page than the first, after a pause to read
+    page_time: Ints
+    minute_pages: Ints  # in the current minute, counted from its start
+    peak_minute_pages: Ints
+    referred_assets: Ints
+    referred_images: Ints
+    prompt_assets: Ints  # right behind a page view
+    trickled_assets: Ints  # later, and the first request of their second: a crawler's politeness
+    assets_before_page: Ints
+    icons: Ints
+    awaits_assets: Ints
+    pages_with_assets: Ints
 
-    paths: set[int] = field(default_factory=set)
-    repeats: int = 0
-    directory: int = -1
-    same_directory: int = 0
-    depths: int = 0
-    depth_squares: int = 0
+    @classmethod
+    def unpack(cls, rows: Sequence[bytes]) -> Self:
+        """From stored rows. An empty one is a session that has done nothing yet."""
+        width = len(cls.__struct_fields__)
+        blank = bytes(8 * width)
+        table = np.frombuffer(b"".join([row or blank for row in rows]), "<i8")
+        return cls(*table.reshape(len(rows), width).T)
 
-    pages: int = 0
-    distinct_pages: int = 0
-    first_page: int = -1
-    entered_by_link: bool = False
-    referred_pages: int = 0
-    self_referred_pages: int = 0
-    clicks: int = 0  # referred views of another page than the first, after a pause to read
-    page_time: int = 0
-    minute_start: int = 0
-    minute_pages: int = 0
-    peak_minute_pages: int = 0
-
-    referred_assets: int = 0
-    referred_images: int = 0
-    prompt_assets: int = 0  # right behind a page view
-    trickled_assets: int = 0  # later, and the first request of their second: a crawler's politeness
-    assets_before_page: int = 0
-    icon: bool = False
-    awaits_assets: bool = False
-    dressed_pages: int = 0  # page views that an asset followed
-
-    opening: "Behaviour | None" = None  # the counts before the first click, if it had rendered
-
-    def add(self, request: Request) -> None:
-        """Runs for every line of the log, so it is one flat function of plain counts."""
-        resource, status = request.resource, request.status
-        if resource is _ROBOTS_TXT:
-            self.robots_txt += 1
-            return
-        is_asset = resource in ASSETS
-        if status in REFUSALS:
-            if not is_asset:
-                return
-            status = 200  # asking for it was a browser's doing all the same
-        path, directory, depth, is_icon, is_document = _path_facts(request.path)
-        is_new = path not in self.paths
-        time, referer = request.time, request.referer
-        if referer and not (is_asset or is_document) and time - self.end <= CALL_SECONDS:
-            self.calls += 1
-        # A program that follows any link takes an API's answer as it takes a page.
-        if request.page or (
-            resource is _API and status == 200 and not referer and request.method == "GET"
-        ):
-            self._add_page(request, path, is_new)
-        elif is_asset:
-            if is_icon:
-                self.icon = True
-            if not self.pages:
-                self.assets_before_page += 1
-            if referer:
-                self.referred_assets += 1
-                if resource is _IMAGE:
-                    self.referred_images += 1
-                if time - self.page_time <= PROMPT_SECONDS:
-                    self.prompt_assets += 1
-                elif time > self.end:
-                    self.trickled_assets += 1
-                if self.awaits_assets:
-                    self.awaits_assets = False
-                    self.dressed_pages += 1
-        elif is_new and status == 404 and not referer:
-            self.probes += 1
-
-        if not self.hits:
-            self.start = self.end = time
-            self.second_hits = 1
-        elif time == self.end:
-            self.second_hits += 1
-            if self.second_hits > self.peak_second_hits:
-                self.peak_second_hits = self.second_hits
-        elif time > self.end:
-            gap, source = time - self.end, crc32(referer.encode()) if referer else 0
-            is_steady = is_new and self.second_hits == 1 and abs(gap - self.gap) <= 1
-            self.beat = self.beat + 1 if is_steady and source == self.referer else 0
-            self.end, self.gap, self.referer = time, gap, source
-            self.second_hits = 1
-        elif time < self.start:
-            self.start = time
-
-        self.hits += 1
-        self.size += request.size
-        self.resources[resource] += 1
-        if referer:
-            self.referred += 1
-        if request.cookie:
-            self.cookies += 1
-        if request.method != "GET":
-            if request.method == "HEAD":
-                self.heads += 1
-            elif status < 300:
-                self.writes += 1
-        if request.signed_in:
-            self.signed_in += 1
-        if status > 200:
-            if status >= 500:
-                self.server_errors += 1
-            elif status >= 400:
-                self.client_errors += 1
-            elif status == 304:
-                self.not_modified += 1
-            elif status == 207:
-                self.syncs += 1
-
-        if not is_new:
-            self.repeats += 1
-        elif len(self.paths) < MAX_PATHS:
-            self.paths.add(path)
-        if directory == self.directory:
-            self.same_directory += 1
-        else:
-            self.directory = directory
-        self.depths += depth
-        self.depth_squares += depth * depth
-
-    def _add_page(self, request: Request, path: int, is_new: bool) -> None:
-        time, referer = request.time, request.referer
-        if not self.pages:
-            self.first_page = path
-            self.entered_by_link = bool(referer)
-        if referer:
-            if request.path != "/" and referer.endswith(request.path):
-                self.self_referred_pages += 1
-            elif path != self.first_page and time - self.page_time >= READING_SECONDS:
-                if not self.clicks and self.rendered:
-                    self.opening = replace(self, resources=self.resources.copy(), paths=set())
-                self.clicks += 1
-            self.referred_pages += 1
-        self.pages += 1
-        self.distinct_pages += is_new
-        self.awaits_assets = True
-        self.page_time = time
-        if time - self.minute_start >= 60:
-            self.minute_start, self.minute_pages = time, 0
-        self.minute_pages += 1
-        if self.minute_pages > self.peak_minute_pages:
-            self.peak_minute_pages = self.minute_pages
+    def pack(self) -> list[bytes]:
+        return pack_rows(np.stack(structs.astuple(self), axis=1, dtype="<i8"))
 
     @property
-    def is_signed_in(self) -> bool:
+    def assets(self) -> Any:
+        return self.images + self.styles + self.scripts + self.fonts
+
+    @property
+    def is_signed_in(self) -> Mask:
         """A client may be challenged before every request, so half of them are enough."""
-        return self.syncs > 0 or 0 < self.hits <= 2 * self.signed_in
+        return (self.syncs > 0) | ((self.hits > 0) & (self.hits <= 2 * self.signed_in))
 
     @property
-    def rendered(self) -> bool:
+    def loaded_assets(self) -> Mask:
         """A crawler may come back for a page's assets too, but one at a time."""
-        return self.referred_assets - self.trickled_assets >= RENDERED_ASSETS
+        return self.referred_assets - self.trickled_assets >= LOADED_ASSETS
 
     @property
-    def browsed(self) -> bool:
-        """It showed a page, left time to read it and followed a link, as people do."""
-        return self.clicks > 0 and self.rendered
+    def browsed(self) -> Mask:
+        """It loaded a page's assets, left time to read it and followed a link, as people do."""
+        return (self.clicks > 0) & self.loaded_assets
 
 
-@lru_cache(CACHE_SIZE)
-def _path_facts(path: str) -> tuple[int, int, int, bool, bool]:
+def pack_rows(table: Column) -> list[bytes]:
+    """Give each row of a table as bytes."""
+    width = table.shape[1] * table.itemsize
+    rows: list[bytes] = np.ascontiguousarray(table).view(f"V{width}").ravel().tolist()
+    return rows
+
+
+def first_visits(
+    known: Sequence[bytes], sessions: Column, paths: Column
+) -> tuple[Column, list[bytes]]:
+    """Mark each session's first hit on each path, which is a checksum, or 0 for no hit.
+
+    `known` has each session's paths so far. Also gives them as they are afterwards.
+    """
+    stored = np.frombuffer(b"".join(known), "<u4")
+    owners = np.repeat(np.arange(len(known)), [len(each) // 4 for each in known])
+    keys = np.append(owners, sessions) << 32 | np.append(stored, paths)
+    distinct, firsts, places = np.unique(keys, True, True)
+    is_path = distinct & 0xFFFF_FFFF > 0
+    order = np.lexsort((firsts, ~is_path, distinct >> 32))
+    starts = (distinct >> 32).searchsorted(np.arange(len(known) + 1))
+    is_kept = is_path & (order.argsort() - starts[distinct >> 32] < MOST_PATHS)
+    is_new = (firsts[places] == np.arange(len(keys))) | ~is_kept[places]
+    kept, ends = distinct[is_kept].astype("<u4").tobytes(), np.append(0, 4 * is_kept.cumsum())
+    return is_new[len(stored) :], [kept[a:b] for a, b in pairwise(ends[starts].tolist())]
+
+
+def is_hit(requests: Requests) -> Mask:
+    """A refused asset still counts: asking for it was a browser's doing."""
+    is_refused = np.isin(requests.status, REFUSALS) & ~_IS_ASSET[requests.resource]
+    return ~is_refused & (requests.resource != Resource.ROBOTS_TXT)
+
+
+def count(was: Behaviour, scan: Scan, r: Requests, is_new: Column, is_probe: Column) -> Behaviour:
+    """Count down each session's requests from its stored row. Gives the row after each request.
+
+    `r` is grouped by session as `scan` says. `is_new` marks a session's first hit on a path.
+    """
+    total, last, time, resource = scan.sum, scan.last, r.time, r.resource
+    path, directory, depth, is_icon, is_document = r.path.table(
+        path_traits, np.int64, np.int64, np.int64, bool, bool
+    )
+    hit, is_get = is_hit(r), r.method.equal("GET")
+    asset, referred = _IS_ASSET[resource], hit & r.referer.filled
+    status = np.where(hit, np.where(np.isin(r.status, REFUSALS), 200, r.status), 0)
+    hits = total(was.hits, hit)
+
+    # Pace.
+    is_first = hit & (hits == 1)
+    start, end = last(was.start, time, is_first), scan.max(was.end, time * hit)
+    pause = time - previous(end)
+    moves_on = hit & ~is_first & (pause > 0)
+    second_hits = scan.streak(was.second_hits, hit & (pause >= 0), is_first | moves_on)
+    source = r.referer.map(_checksum, np.int64)
+    gap, referer = last(was.gap, pause, moves_on), last(was.referer, source, moves_on)
+    is_steady = moves_on & is_new & (previous(second_hits) == 1)
+    is_steady &= (abs(pause - previous(gap)) <= 1) & (source == previous(referer))
+
+    # Pages. A program that follows any link takes an API's answer as it takes a page.
+    is_answer = (resource == Resource.API) & (status == 200) & ~referred & is_get
+    page = hit & (r.page.filled | is_answer)
+    pages = total(was.pages, page)
+    is_entry = page & (pages == 1)
+    first_page = last(was.first_page, path, is_entry)
+    page_time = last(was.page_time, time, page)
+    since_page = time - previous(page_time)
+    linked = page & referred
+    is_own = np.zeros(len(r), bool)
+    is_own[linked] = list(
+        map(_refers_to_itself, r.path[linked].tolist(), r.referer[linked].tolist())
+    )
+    is_click = linked & ~is_own & (path != first_page) & (since_page >= READING_SECONDS)
+    is_next_minute = (time - start) // MINUTE > (previous(page_time) - start) // MINUTE
+    minute_pages = scan.streak(was.minute_pages, page, page & is_next_minute)
+
+    # Assets.
+    asset &= ~page
+    embedded = asset & referred
+    is_prompt = embedded & (since_page <= PROMPT_SECONDS)
+    awaits_assets = last(was.awaits_assets, page, page | embedded)
+    directories = last(was.directory, directory, hit)
+    is_logged, prefetched = ~r.is_implied, r.prefetched.filled
+
+    def of_kind(stored: Column, kind: Resource) -> Column:
+        return total(stored, hit & (resource == kind))
+
+    return Behaviour(
+        requests=total(was.requests, is_logged),
+        sent=np.minimum(total(was.sent, r.size * is_logged), LARGEST_TOTAL),
+        earliest=_LATEST - scan.max((_LATEST - was.earliest) * (was.latest > 0), _LATEST - time),
+        latest=scan.max(was.latest, time),
+        robots_txt=total(was.robots_txt, resource == Resource.ROBOTS_TXT),
+        hostile=total(was.hostile, is_probe),
+        prefetches=total(was.prefetches, prefetched),
+        prefetch_size=total(was.prefetch_size, r.size * prefetched),
+        used_prefetches=total(was.used_prefetches, r.is_implied),
+        used_prefetch_size=total(was.used_prefetch_size, r.size * r.is_implied),
+        hits=hits,
+        start=start,
+        end=end,
+        size=np.minimum(total(was.size, r.size * hit), LARGEST_TOTAL),
+        page_requests=of_kind(was.page_requests, Resource.PAGE),
+        images=of_kind(was.images, Resource.IMAGE),
+        styles=of_kind(was.styles, Resource.STYLE),
+        scripts=of_kind(was.scripts, Resource.SCRIPT),
+        fonts=of_kind(was.fonts, Resource.FONT),
+        documents=of_kind(was.documents, Resource.DOCUMENT),
+        media=of_kind(was.media, Resource.MEDIA),
+        archives=of_kind(was.archives, Resource.ARCHIVE),
+        heads=total(was.heads, hit & (is_head := r.method.equal("HEAD"))),
+        writes=total(was.writes, hit & ~is_get & ~is_head & (status < 300)),
+        referred=total(was.referred, referred),
+        cookies=total(was.cookies, hit & r.cookie),
+        client_errors=total(was.client_errors, (status >= 400) & (status < 500)),
+        server_errors=total(was.server_errors, status >= 500),
+        not_modified=total(was.not_modified, status == 304),
+        probes=total(was.probes, (status == 404) & is_new & ~asset & ~referred),
+        signed_in=total(was.signed_in, hit & r.signed_in),
+        syncs=total(was.syncs, status == 207),
+        calls=total(was.calls, referred & ~asset & ~is_document & (pause <= CALL_SECONDS)),
+        gap=gap,
+        referer=referer,
+        beat=scan.streak(was.beat, is_steady, moves_on & ~is_steady),
+        second_hits=second_hits,
+        peak_second_hits=scan.max(was.peak_second_hits, second_hits),
+        repeats=total(was.repeats, hit & ~is_new),
+        directory=directories,
+        same_directory=total(
+            was.same_directory, hit & ~is_first & (directory == previous(directories))
+        ),
+        depths=total(was.depths, depth * hit),
+        depth_squares=total(was.depth_squares, depth * depth * hit),
+        pages=pages,
+        distinct_pages=total(was.distinct_pages, page & is_new),
+        first_page=first_page,
+        entered_by_link=last(was.entered_by_link, referred, is_entry),
+        referred_pages=total(was.referred_pages, linked),
+        self_referred_pages=total(was.self_referred_pages, is_own),
+        clicks=total(was.clicks, is_click),
+        page_time=page_time,
+        minute_pages=minute_pages,
+        peak_minute_pages=scan.max(was.peak_minute_pages, minute_pages),
+        referred_assets=total(was.referred_assets, embedded),
+        referred_images=total(was.referred_images, embedded & (resource == Resource.IMAGE)),
+        prompt_assets=total(was.prompt_assets, is_prompt),
+        trickled_assets=total(was.trickled_assets, embedded & ~is_prompt & (pause > 0)),
+        assets_before_page=total(was.assets_before_page, asset & (pages == 0)),
+        icons=total(was.icons, asset & is_icon),
+        awaits_assets=awaits_assets,
+        pages_with_assets=total(was.pages_with_assets, embedded & (previous(awaits_assets) > 0)),
+    )
+
+
+def concatenated(earlier: bytes, later: bytes) -> bytes:
+    """Combine the stored rows of two sessions that turn out to be one."""
+    first, second = (structs.asdict(Behaviour.unpack([row])) for row in (earlier, later))
+    row = {name: first[name] + second[name] for name in first}
+    for name in "latest", "end", "page_time", "peak_second_hits", "peak_minute_pages":
+        row[name] = np.maximum(first[name], second[name])
+    for name in "gap", "referer", "beat", "second_hits", "directory", "minute_pages":
+        row[name] = second[name]
+    row["earliest"] = first["earliest"]
+    for name, proof in ("start", "hits"), ("first_page", "pages"), ("entered_by_link", "pages"):
+        row[name] = np.where(first[proof], first[name], second[name])
+    return Behaviour(**row).pack()[0]
+
+
+@lru_cache(1 << 15)
+def path_traits(path: str) -> tuple[int, int, int, bool, bool]:
     """Checksums of the path and its directory, its depth, and if it names an icon or a document."""
     directory, _, name = path.removesuffix("/").rpartition("/")
     return (
-        crc32(path.encode(errors="replace")),
-        crc32(directory.encode(errors="replace")),
+        _checksum(path),
+        _checksum(directory),
         directory.count("/") + bool(name),
         "favicon" in name or name.startswith("apple-touch-icon"),
         path.endswith(("/", ".html", ".htm")),
     )
+
+
+def path_checksum(path: str) -> int:
+    return path_traits(path)[0]
+
+
+def _checksum(text: str | None) -> int:
+    return crc32(text.encode(errors="replace")) if text else 0
+
+
+def _refers_to_itself(path: str, referer: str) -> bool:
+    return path != "/" and referer.endswith(path)

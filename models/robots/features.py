@@ -2,16 +2,16 @@
 
 import struct
 from collections.abc import Sequence
-from math import sqrt
 
 import numpy as np
 from numpy.typing import NDArray
 
-from footfall.models.robots.behaviour import Behaviour, History
-from footfall.models.robots.neighbours import Address, Network
+from footfall.models.robots.behaviour import Behaviour
+from footfall.models.robots.context import SessionContext
 
 # Name and ceiling. A feature is scaled to 0..1 on a log scale, which its ceiling ends.
-# Snapshots are stored in this order: add new features at the end, with 0 for "not seen".
+# A snapshot is one session's features as bytes, in this order. Add new ones at the end, with 0 for
+# "not seen".
 FEATURES = {
     "duration": 3_600,
     "hits": 300,
@@ -72,70 +72,68 @@ _ROW = np.dtype(("<f4", len(FEATURES)))
 _SCALES = 1 / np.log1p(np.array(list(FEATURES.values()), dtype=np.float64))
 
 
-def snapshot(b: Behaviour, history: History, address: Address, network: Network) -> bytes:
-    """The unscaled features, packed in the order of FEATURES."""
-    hits = b.hits or 1
-    pages = b.pages or 1
-    duration = b.end - b.start
-    kilobytes = b.size / 1000
-    _, images, styles, scripts, fonts, documents, media, archives, feeds, _, *others = b.resources
-    mean_depth = b.depths / hits
-    return _LAYOUT.pack(
-        duration,
-        hits,
-        b.pages,
-        b.distinct_pages,
-        b.pages + documents,
-        b.peak_minute_pages,
-        kilobytes,
-        kilobytes / (duration + 1),
-        (b.pages + documents) / hits,
-        images / hits,
-        styles / hits,
-        scripts / hits,
-        documents / hits,
-        media / hits,
-        archives / hits,
-        (feeds + sum(others)) / hits,
-        b.pages / (images + 1),
-        b.heads / hits,
-        1 - b.referred / hits,
-        b.cookies / hits,
-        b.repeats / hits,
-        b.same_directory / hits,
-        mean_depth,
-        sqrt(abs(b.depth_squares / hits - mean_depth * mean_depth)),
-        (b.client_errors + b.server_errors) / hits,
-        b.client_errors / hits,
-        1 - b.dressed_pages / pages,
-        b.referred_assets,
-        b.rendered,
-        b.referred_images,
-        b.icon,
-        b.referred_pages / pages,
-        b.clicks,
-        b.entered_by_link,
-        b.self_referred_pages / pages,
-        b.peak_second_hits - 1,
-        history.rendered,
-        history.bare,
-        history.rendered > 0 and b.referred > 0,
-        history.browsed,
-        b.prompt_assets,
-        b.trickled_assets / (b.referred_assets + 1),
-        b.trickled_assets,
-        b.assets_before_page,
-        b.not_modified / hits,
-        fonts,
-        history.rendered > 0 and history.entry == b.first_page,
-        history.pageless,
-        max(0, len(address.agents) - 1),
+def features_of(b: Behaviour, c: SessionContext) -> NDArray[np.float32]:
+    """The unscaled features: a row for each session, a column for each of FEATURES."""
+    hits, pages = np.maximum(b.hits, 1), np.maximum(b.pages, 1)
+    duration, kilobytes, mean_depth = b.end - b.start, b.size / 1000, b.depths / hits
+    named = b.page_requests + b.assets + b.documents + b.media + b.archives
+    values = {
+        "duration": duration,
+        "hits": hits,
+        "pages": b.pages,
+        "distinct_pages": b.distinct_pages,
+        "pages_and_documents": b.pages + b.documents,
+        "peak_pages_per_minute": b.peak_minute_pages,
+        "kilobytes": kilobytes,
+        "kilobytes_per_second": kilobytes / (duration + 1),
+        "page_and_document_share": (b.pages + b.documents) / hits,
+        "image_share": b.images / hits,
+        "style_share": b.styles / hits,
+        "script_share": b.scripts / hits,
+        "document_share": b.documents / hits,
+        "media_share": b.media / hits,
+        "archive_share": b.archives / hits,
+        "other_share": (b.hits - named) / hits,
+        "pages_per_image": b.pages / (b.images + 1),
+        "head_share": b.heads / hits,
+        "blank_referer_share": 1 - b.referred / hits,
+        "cookie_share": b.cookies / hits,
+        "repeat_share": b.repeats / hits,
+        "same_directory_share": b.same_directory / hits,
+        "mean_depth": mean_depth,
+        "depth_deviation": np.sqrt(abs(b.depth_squares / hits - mean_depth * mean_depth)),
+        "error_share": (b.client_errors + b.server_errors) / hits,
+        "client_error_share": b.client_errors / hits,
+        "bare_page_share": 1 - b.pages_with_assets / pages,
+        "referred_assets": b.referred_assets,
+        "rendered": b.loaded_assets,
+        "referred_images": b.referred_images,
+        "icon": b.icons > 0,
+        "referred_page_share": b.referred_pages / pages,
+        "clicks": b.clicks,
+        "entered_by_link": b.entered_by_link,
+        "self_referer_share": b.self_referred_pages / pages,
+        "peak_hits_per_second": np.maximum(b.peak_second_hits - 1, 0),
+        "earlier_rendered": c.earlier_loaded,
+        "earlier_bare": c.earlier_bare,
+        "returning_by_link": (c.earlier_loaded > 0) & (b.referred > 0),
+        "earlier_browsed": c.earlier_browsed,
+        "prompt_assets": b.prompt_assets,
+        "trickle_share": b.trickled_assets / (b.referred_assets + 1),
+        "trickled_assets": b.trickled_assets,
+        "assets_before_page": b.assets_before_page,
+        "not_modified_share": b.not_modified / hits,
+        "fonts": b.fonts,
+        "same_entry": (c.earlier_loaded > 0) & (c.earlier_entry == b.first_page),
+        "earlier_pageless": c.earlier_pageless,
+        "address_agents": np.maximum(c.address_agents - 1, 0),
         # A carrier's network is busy too, so these count for each person that was seen in it.
-        network.bare / (1 + 5 * network.browsed),
-        network.sessions / (1 + 20 * network.browsed),
-        network.rendered / (network.sessions + 1),
-        network.browsed,
-    )
+        "network_bare": c.network_bare / (1 + 5 * c.network_browsed),
+        "network_sessions": c.network_sessions / (1 + 20 * c.network_browsed),
+        "network_rendered_share": c.network_loaded / (c.network_sessions + 1),
+        "network_browsed": c.network_browsed,
+    }
+    return np.array([values[name] for name in FEATURES], "<f4").T
 
 
 def values_in(features: bytes) -> tuple[float, ...]:
@@ -154,6 +152,10 @@ def scale(snapshots: Sequence[bytes]) -> NDArray[np.float64]:
     """
     size = _LAYOUT.size
     packed = b"".join([row.ljust(size, b"\0")[:size] for row in snapshots])
-    rows = np.log1p(np.frombuffer(packed, _ROW), dtype=np.float64)
+    return scaled(np.frombuffer(packed, _ROW))
+
+
+def scaled(features: NDArray[np.float32]) -> NDArray[np.float64]:
+    rows = np.log1p(features, dtype=np.float64)
     rows *= _SCALES
     return np.minimum(rows, 1.0, out=rows)

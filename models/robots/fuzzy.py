@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[np.floating[Any]]
 
-# A rule that fires e⁻³⁰ times as strongly as the best has no say, and going lower would reach
+# A rule that fires e⁻³⁰ times as strongly as the best has no effect, and going lower would reach
 # the subnormal numbers, on which processors crawl.
 FAINTEST = -30.0
 
@@ -62,9 +62,7 @@ class Sugeno:
         return np.exp(logs, out=logs)
 
     def outputs(self, terms: Array) -> Array:
-        return self.weighed(terms, self.firings(terms))
-
-    def weighed(self, terms: Array, firings: Array) -> Array:
+        firings = self.firings(terms)
         proposals = (self._proposals @ terms[len(terms) // 2 :]).reshape(self._shape)
         proposals *= firings
         outputs: Array = proposals.sum(axis=0) / firings.sum(axis=0)

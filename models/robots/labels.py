@@ -6,11 +6,17 @@ example that did not earn their own label keep it honest: a proven visitor's oth
 the opening of a session, as it stood before its first click.
 """
 
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
 from msgspec import Struct
 
+from footfall.models.columns import Column
 from footfall.models.robots.agents import Claim
-from footfall.models.robots.behaviour import Behaviour, History
-from footfall.models.robots.rulings import Facts
+from footfall.models.robots.behaviour import Behaviour
+from footfall.models.robots.context import History, SessionContext
+from footfall.models.robots.verdict import Verdict
 
 # Most visitors never prove anything, and each of them carries this many snapshots.
 MAX_UNLABELLED = 2
@@ -26,50 +32,44 @@ class Example(Struct, array_like=True, frozen=True, gc=False):
     features: bytes  # a snapshot
 
 
-def conclude(session_id: str, client: str, facts: Facts, features: bytes) -> list[Example]:
-    """Add a closed session to its visitor's history, and return the examples that it yields."""
-    behaviour, history, examples = facts.behaviour, facts.history, []
-    if facts.claim is not None and behaviour.pages and facts.shows_assets:
-        robot = _label(facts)
-        if robot is not None:
-            snapshots = [features, *history.unlabelled]
-            if behaviour.opening:
-                snapshots.append(facts.snapshot(behaviour.opening))
-            history.unlabelled = ()
-            examples = [
-                Example(f"{session_id}.{number}", client, behaviour.end, robot, snapshot)
-                for number, snapshot in enumerate(snapshots)
-            ]
-        elif facts.claim is Claim.BROWSER and len(history.unlabelled) < MAX_UNLABELLED:
-            history.unlabelled += (features,)
-    _remember(behaviour, history)
-    return examples
+class Labelling(IntEnum):
+    """What a closed session shows of its visitor."""
+
+    NOTHING = 0
+    PERSON = 1
+    ROBOT = 2
+    UNPROVEN = 3  # a browser, whose later sessions may yet show a person
 
 
-def _label(facts: Facts) -> bool | None:
-    """True for a robot, False for a person, None where the evidence is missing or mixed."""
-    behaviour, history, claim = facts.behaviour, facts.history, facts.claim
-    if facts.listed == "allow":  # a welcome robot is no example of a person
-        return False if claim is Claim.BROWSER else None
-    if claim is Claim.ROBOT or facts.listed == "deny":
-        return True
-    if claim is Claim.MAIL_PROXY:
-        return None
-    browsed = behaviour.browsed or history.browsed
-    if behaviour.robots_txt or history.robots_txt:
-        return None if browsed else True
-    return False if browsed and claim is Claim.BROWSER else None
+def label(b: Behaviour, c: SessionContext) -> Column:
+    """Label closed sessions. Where the evidence is missing or mixed, there is no label."""
+    is_browser, browsed = c.claim == Claim.BROWSER, b.browsed | c.earlier_browsed
+    robots_txt = (b.robots_txt > 0) | c.earlier_robots_txt
+    unproven = np.where(is_browser, Labelling.UNPROVEN, Labelling.NOTHING)
+    table: list[tuple[Column, Any]] = [
+        ((c.claim == Claim.UNKNOWN) | (b.pages == 0) | ~c.shows_assets, Labelling.NOTHING),
+        # A welcome robot is no example of a person.
+        (c.listed == "allow", np.where(is_browser, Labelling.PERSON, Labelling.NOTHING)),
+        ((c.claim == Claim.ROBOT) | (c.listed == "deny"), Labelling.ROBOT),
+        (c.claim == Claim.MAIL_PROXY, Labelling.NOTHING),
+        (robots_txt, np.where(browsed, unproven, Labelling.ROBOT)),
+        (browsed & is_browser, Labelling.PERSON),
+    ]
+    labels: Column = np.select([when for when, _ in table], [then for _, then in table], unproven)
+    return labels
 
 
-def _remember(behaviour: Behaviour, history: History) -> None:
-    if behaviour.rendered:
-        history.rendered += 1
-        history.browsed |= behaviour.browsed
-    elif behaviour.pages:
-        history.bare += 1
-    if behaviour.pages:
-        history.entry = behaviour.first_page
-    else:
-        history.pageless += 1
-    if behaviour.robots_txt:
-        history.robots_txt = True
+def examples_of(verdict: Verdict, label: int, history: History, opening: bytes) -> list[Example]:
+    """Give a closed session's examples, or keep its snapshot until its visitor proves a person.
+
+    `opening` is its snapshot from before its first click, if it has one.
+    """
+    if label == Labelling.UNPROVEN:
+        history.unlabelled = (*history.unlabelled, verdict.features)[:MAX_UNLABELLED]
+        return []
+    snapshots = filter(None, [verdict.features, *history.unlabelled, opening])
+    history.unlabelled, robot = (), label == Labelling.ROBOT
+    return [
+        Example(f"{verdict.session}.{number}", verdict.client, verdict.time, robot, snapshot)
+        for number, snapshot in enumerate(snapshots)
+    ]

@@ -1,12 +1,15 @@
 """The user's own word on who is welcome."""
 
-from typing import Literal
+import numpy as np
 
+from footfall.models.columns import Column, objects, together
 from footfall.models.globs import any_of, check_globs
 from footfall.models.networks import Networks
+from footfall.models.request import Requests
 from footfall.models.sections import Section
 
-Listing = Literal["allow", "deny"]
+# A session's listing is the highest of its requests', so the allow list wins.
+LISTINGS = objects([None, "deny", "allow"])
 
 
 class Entries(Section, frozen=True):
@@ -26,34 +29,29 @@ class ListSettings(Section, frozen=True):
     deny: Entries = Entries()
 
 
+class Lists:
+    """The allow list and the deny list."""
+
+    def __init__(self, settings: ListSettings) -> None:
+        given = enumerate([settings.deny, settings.allow], 1)
+        self._lists = [(listing, _List(each)) for listing, each in given if each != Entries()]
+
+    def listings(self, requests: Requests) -> Column:
+        """Give each request's place in LISTINGS."""
+        listings = np.zeros(len(requests), np.int64)
+        for listing, entries in self._lists:
+            who = together(requests.client, requests.user_agent)
+            has_path = requests.path.map(entries.has_path, bool)
+            listings[who.map(entries.has_visitor, bool) | has_path] = listing
+        return listings
+
+
 class _List:
     def __init__(self, entries: Entries) -> None:
         self._networks = Networks(entries.networks)
         self._agents = [text.casefold() for text in entries.agents]
         self.has_path = any_of(entries.paths).match
 
-    def has_visitor(self, client: str, user_agent: str | None) -> bool:
-        if self._agents and any(text in (user_agent or "").casefold() for text in self._agents):
-            return True
-        return client in self._networks
-
-
-class Lists:
-    """Where both lists match, the allow list wins."""
-
-    def __init__(self, settings: ListSettings) -> None:
-        self._allow, self._deny = _List(settings.allow), _List(settings.deny)
-        self._is_empty = settings == ListSettings()
-        self.has_paths = bool(settings.allow.paths or settings.deny.paths)
-
-    def of_visitor(self, client: str, user_agent: str | None) -> Listing | None:
-        if self._is_empty:
-            return None
-        if self._allow.has_visitor(client, user_agent):
-            return "allow"
-        return "deny" if self._deny.has_visitor(client, user_agent) else None
-
-    def with_path(self, so_far: Listing | None, path: str) -> Listing | None:
-        if self._allow.has_path(path):
-            return "allow"
-        return so_far or ("deny" if self._deny.has_path(path) else None)
+    def has_visitor(self, who: tuple[str, str | None]) -> bool:
+        client, agent = who[0], (who[1] or "").casefold()
+        return any(text in agent for text in self._agents) or client in self._networks

@@ -1,6 +1,5 @@
 """The robot model as it is stored: a fuzzy system over named features."""
 
-from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from typing import Annotated, Self
 from zlib import crc32
@@ -9,13 +8,15 @@ import numpy as np
 from msgspec import Meta, Struct, json
 
 from footfall.models.robots.calibration import ASSUMED, SCORES, least_score
-from footfall.models.robots.features import FEATURES, scale
+from footfall.models.robots.features import FEATURES
 from footfall.models.robots.fuzzy import Array, Sugeno, assemble, parts, terms_of
 
 # Raise this when an older release would misread a model. A new feature is no such change.
 FORMAT = 1
 # More decimals change no score, and make a model's file hard to read.
 DECIMALS = 5
+# Blocking a person costs more than missing a robot, so doubt counts for the person.
+HUMAN_SCORE = 0.5
 
 _Number = Annotated[float, Meta(ge=-1e9, le=1e9)]
 _Width = Annotated[float, Meta(ge=1e-4, le=1e9)]
@@ -96,11 +97,10 @@ class RobotModel(Struct, frozen=True, kw_only=True, dict=True):
         """The least score of a robot, at which about `budget` of people are taken for one."""
         return _least_score(self.false_rates, budget)
 
-    def scores(self, snapshots: Sequence[bytes]) -> list[float]:
-        """From 0, a person, to 1, a robot."""
-        return as_scores(self.sugeno.outputs(terms_of(scale(snapshots))))
+    def scores(self, rows: Array) -> Array:
+        """Score scaled features from 0, a person, to 1, a robot.
 
-
-def as_scores(outputs: Array) -> list[float]:
-    """Rounded, because the last bits of a matrix product depend on how many rows it has."""
-    return [1.0 if each > 1 else 0.0 if each < 0 else round(each, 3) for each in outputs.tolist()]
+        They are rounded, because the last bits of a matrix product depend on how many rows it has.
+        """
+        scores: Array = np.clip(self.sugeno.outputs(terms_of(rows)), 0, 1).round(3)
+        return scores

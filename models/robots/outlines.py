@@ -6,8 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from footfall.models.robots.features import FEATURES
-from footfall.models.robots.model import FuzzyRule, RobotModel
-from footfall.models.robots.verdicts import HUMAN_SCORE
+from footfall.models.robots.model import HUMAN_SCORE, FuzzyRule, RobotModel
 
 # A rule has a term for every feature, and a reader can hold about this many.
 MOST_TERMS = 5

@@ -1,8 +1,13 @@
 """Requests that look for a way in."""
 
 import re
+from functools import lru_cache
 
-from footfall.models.requests import Request
+import numpy as np
+
+from footfall.models.columns import Column
+from footfall.models.request import Requests
+from footfall.models.resources import Resource
 
 # An address is a scanner's once its probes weigh this much, whichever user agents made them.
 HOSTILE = 2
@@ -24,10 +29,23 @@ _DOOR = re.compile(
 )
 
 
-def weight_of(request: Request) -> int:
-    """A link may lead anyone anywhere, and what the site really serves is no secret."""
-    if request.referer or (request.status < 300 and not request.path.startswith("/.")):
+def probe_weights(requests: Requests) -> Column:
+    """Weigh each request as a probe. Most weigh 0.
+
+    A link may lead anyone anywhere, and what the site really serves is no secret.
+    """
+    status = requests.status
+    is_odd = ((status >= 300) | (requests.resource == Resource.OTHER)) & ~requests.is_implied
+    rows = np.flatnonzero(is_odd & ~requests.referer.filled)
+    weights = np.zeros(len(requests), np.int64)
+    weights[rows] = list(map(_weight, requests.path[rows].tolist(), status[rows].tolist()))
+    return weights
+
+
+@lru_cache(1 << 12)
+def _weight(path: str, status: int) -> int:
+    if status < 300 and not path.startswith("/."):
         return 0
-    if _SECRET.search(request.path):
+    if _SECRET.search(path):
         return HOSTILE
-    return int(request.status == 404 and bool(_DOOR.search(request.path)))
+    return int(status == 404 and bool(_DOOR.search(path)))

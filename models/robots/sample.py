@@ -12,9 +12,9 @@ from math import ceil, inf, log
 from operator import itemgetter
 
 from footfall.models.addresses import network_of
-from footfall.models.clock import DAY, HOUR
 from footfall.models.robots.features import FEATURES, values_in
 from footfall.models.robots.labels import Example
+from footfall.models.time import DAY, HOUR
 
 # Enough for the different moods of a regular visitor, and under 2 % of a class.
 SEATS_PER_CLIENT = 16

@@ -9,6 +9,7 @@ from zlib import crc32
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from footfall.models.robots.calibration import false_rates
@@ -48,7 +49,7 @@ class Job(Struct, frozen=True):
     examples: list[Example]
 
 
-class Lesson:
+class Dataset:
     """Groups of examples as arrays. Each class of each group has the same total weight."""
 
     def __init__(self, groups: Sequence[Sequence[Example]]) -> None:
@@ -93,6 +94,10 @@ def retrain(job: Job) -> RobotModel | None:
     held_out = [example for example in job.examples if is_held_out(example.client)]
     if not (has_both_classes(taught) and has_both_classes(held_out)):
         return None
+    # The swarm takes most of the time, and seldom turns a poor base into a good model.
+    base = train([taught], replace(job.settings, iterations=0), job.seed, job.current)
+    if not _beats(base, job.current, held_out):
+        return None
     model = train([taught], job.settings, job.seed, job.current)
     budget = job.settings.false_budget
     if _lets_robots_go(model, job.current, held_out, budget):
@@ -110,21 +115,21 @@ def train(
 
     What `start` knows is kept wherever the examples are silent, if it has as many rules.
     """
-    lesson = Lesson(groups)
-    prior, _, tuned = stages(lesson, settings, seed, start)
-    return RobotModel.of(tuned, _calibrate(lesson, prior))
+    dataset = Dataset(groups)
+    prior, _, tuned = stages(dataset, settings, seed, start)
+    return RobotModel.of(tuned, _calibrate(dataset, prior))
 
 
 def stages(
-    lesson: Lesson, settings: RobotSettings, seed: int, start: RobotModel | None = None
+    dataset: Dataset, settings: RobotSettings, seed: int, start: RobotModel | None = None
 ) -> Stages:
     random = np.random.default_rng(seed)
     if start is not None and len(start.rules) == settings.fuzzy_rules:
         prior = start.system
     else:
-        prior = _cluster(lesson, settings.fuzzy_rules, random)
-    base = _fit_proposals(lesson, prior)
-    return Stages(prior, base, _tune(lesson, base, prior, settings, random))
+        prior = _cluster(dataset, settings.fuzzy_rules, random)
+    base = _fit_proposals(dataset, prior)
+    return Stages(prior, base, _tune(dataset, base, prior, settings, random))
 
 
 def is_held_out(client: str) -> bool:
@@ -143,12 +148,10 @@ def _beats(model: RobotModel, current: RobotModel, examples: Sequence[Example]) 
 
     A flood is among the held-out clients too, and would vouch for the model that it misled.
     """
-    snapshots = [example.features for example in examples]
+    rows = scale([example.features for example in examples])
     sizes = Counter(example.robot for example in examples)
     gains: dict[object, float] = defaultdict(float)
-    for example, old, new in zip(
-        examples, current.scores(snapshots), model.scores(snapshots), strict=True
-    ):
+    for example, old, new in zip(examples, current.scores(rows), model.scores(rows), strict=True):
         gain = (old - example.robot) ** 2 - (new - example.robot) ** 2
         gains[example.robot, behaviour_of(example)] += gain / sizes[example.robot]
     return sum(sorted(gains.values())[:-1]) > 0
@@ -161,8 +164,8 @@ def _lets_robots_go(
 
     A few robots labelled as people hardly change the error, but raise the threshold a long way.
     """
-    snapshots = [example.features for example in examples]
-    before, after = (np.array(m.scores(snapshots)) >= m.threshold(budget) for m in (current, model))
+    rows = scale([example.features for example in examples])
+    before, after = (m.scores(rows) >= m.threshold(budget) for m in (current, model))
     people: list[int] = []
     robots: dict[object, list[int]] = defaultdict(list)
     for example, freed in zip(examples, before.astype(int) - after, strict=True):
@@ -171,9 +174,9 @@ def _lets_robots_go(
     return any(len(alike) >= COMMON and fmean(alike) > allowed for alike in robots.values())
 
 
-def _cluster(lesson: Lesson, rules: int, random: np.random.Generator) -> Array:
+def _cluster(dataset: Dataset, rules: int, random: np.random.Generator) -> Array:
     """One rule for each cluster of a weighted k-means, with no opinion yet."""
-    rows, weights = lesson.rows, lesson.weights
+    rows, weights = dataset.rows, dataset.weights
     centres = rows[random.choice(len(rows), rules, p=weights)]
     spreads = np.zeros_like(centres)
     for _ in range(CLUSTERING_ROUNDS):
@@ -186,52 +189,57 @@ def _cluster(lesson: Lesson, rules: int, random: np.random.Generator) -> Array:
     return assemble(centres, spreads + BLUR, proposals)
 
 
-def _fit_proposals(lesson: Lesson, prior: Array) -> Array:
+def _fit_proposals(dataset: Dataset, prior: Array) -> Array:
     """Ridge regression towards the prior's proposals, under its memberships.
 
     Scores are clipped, so an output beyond its target is no error. Each round therefore leaves out
     the sessions that are already there, and the fit is spent on the doubtful ones.
     """
     centres, widths, proposals = parts(prior)
-    firings = Sugeno(prior).firings(lesson.terms)
-    inputs = lesson.terms[-proposals.shape[1] :]
+    firings = Sugeno(prior).firings(dataset.terms)
+    inputs = dataset.terms[-proposals.shape[1] :]
     design = ((firings / firings.sum(axis=0))[:, None] * inputs).reshape(proposals.size, -1)
     start = solution = proposals.ravel()
     for _ in range(FITTING_ROUNDS):
         outputs = solution @ design
-        short = np.where(lesson.targets, outputs < 1, outputs > 0)
+        short = np.where(dataset.targets, outputs < 1, outputs > 0)
         doubtful = design[:, short]
-        weighted = doubtful * lesson.weights[short]
-        normal = weighted @ doubtful.T + lesson.ridge * np.eye(len(start))
-        best = np.linalg.solve(normal, weighted @ lesson.targets[short] + lesson.ridge * start)
+        weighted = doubtful * dataset.weights[short]
+        normal = weighted @ doubtful.T + dataset.ridge * np.eye(len(start))
+        best = np.linalg.solve(normal, weighted @ dataset.targets[short] + dataset.ridge * start)
         solution = (solution + best) / 2  # whole steps can cycle between two sets of sessions
     return assemble(centres, widths, solution.reshape(proposals.shape))
 
 
-def _calibrate(lesson: Lesson, prior: Array) -> tuple[float, ...]:
+def _calibrate(dataset: Dataset, prior: Array) -> tuple[float, ...]:
     """Base systems stand in for the tuned one: they score much alike, at a fraction of the cost."""
-    scores = np.zeros_like(lesson.targets)
+    scores = np.zeros_like(dataset.targets)
     for fold in range(FOLDS):
-        unseen = lesson.folds == fold
-        system = _fit_proposals(lesson.only(~unseen), prior)
-        scores[unseen] = Sugeno(system).outputs(lesson.terms[:, unseen])
+        unseen = dataset.folds == fold
+        system = _fit_proposals(dataset.only(~unseen), prior)
+        scores[unseen] = Sugeno(system).outputs(dataset.terms[:, unseen])
     # Unweighted, or the few people of a small site would set the threshold for all.
-    return false_rates(scores[lesson.targets == 0])
+    return false_rates(scores[dataset.targets == 0])
 
 
 def _tune(
-    lesson: Lesson, base: Array, prior: Array, settings: RobotSettings, random: np.random.Generator
+    dataset: Dataset,
+    base: Array,
+    prior: Array,
+    settings: RobotSettings,
+    random: np.random.Generator,
 ) -> Array:
     """Let the swarm move every parameter, memberships too, at the same price for straying."""
     terms, targets, weights, anchor = (
-        array.astype(np.float32) for array in (lesson.terms, lesson.targets, lesson.weights, prior)
+        array.astype(np.float32)
+        for array in (dataset.terms, dataset.targets, dataset.weights, prior)
     )
     blocks = [slice(first, first + BLOCK) for first in range(0, len(targets), BLOCK)]
 
     def costs(candidates: Vectors) -> Vectors:
         systems = candidates.reshape(-1, *base.shape)
         sugeno = Sugeno(systems.swapaxes(0, 1))
-        squares: Vectors = lesson.ridge * np.square(systems - anchor).sum(axis=(1, 2))
+        squares: Vectors = dataset.ridge * np.square(systems - anchor).sum(axis=(1, 2))
         for block in blocks:
             errors = sugeno.outputs(terms[:, block]).clip(0, 1) - targets[block]
             squares += np.square(errors) @ weights[block]

@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
-from footfall.models.census.costs import Prefetches
 from footfall.models.records import SessionRecord, utc
+from footfall.models.request import LARGEST_SUM
 from footfall.models.robots.labels import Example
 
 
@@ -18,6 +18,21 @@ class Clicks(Struct, array_like=True, gc=False):
         self.total += other.total
         self.first += other.first
         self.listed += other.listed
+
+
+class Prefetches(Struct, array_like=True, gc=False):
+    """How the prefetches fared."""
+
+    pages: int = 0
+    size: int = 0
+    hits: int = 0  # pages that were then viewed
+    hit_size: int = 0
+
+    def add(self, other: "Prefetches") -> None:
+        self.pages += other.pages
+        self.size = min(self.size + other.size, LARGEST_SUM)
+        self.hits += other.hits
+        self.hit_size = min(self.hit_size + other.hit_size, LARGEST_SUM)
 
 
 class PageView(Struct, array_like=True, gc=False):

@@ -2,10 +2,12 @@
 
 from typing import Annotated, Literal
 
+import numpy as np
 from msgspec import Meta
 
-from footfall.models.clock import DAY
+from footfall.models.columns import Column
 from footfall.models.sections import Positive, Section
+from footfall.models.time import DAY
 
 # A monitor never pauses, and its session must still end and be judged.
 LONGEST_SECONDS = DAY
@@ -26,6 +28,11 @@ class SessionSettings(Section, frozen=True):
     @property
     def step(self) -> int:
         return max(1, min(self.lateness // 4, LONGEST_STEP_SECONDS))
+
+    def watermark(self, clock: Column) -> Column:
+        """The time before which a request is late, at each of these times of the log."""
+        watermark: Column = np.maximum(0, clock - self.lateness) // self.step * self.step
+        return watermark
 
     def anchor(self, time: int) -> int:
         """The time that names a session which a request opens at `time`."""

@@ -1,14 +1,15 @@
-"""What the sessions with one signature did lately, and whether that is a sign."""
+"""What the sessions of one group did lately, and whether that earns the group a label."""
 
+from enum import IntEnum
 from typing import Literal
 from zlib import crc32
 
 from msgspec import Struct, field
 
-from footfall.models.clock import DAY, HOUR
-from footfall.models.traffic.crowds import Crowd
-from footfall.models.traffic.minutes import Look, Sighting
-from footfall.models.traffic.signs import Facet, Sign
+from footfall.models.time import DAY, HOUR, decay
+from footfall.models.traffic.campaigns import Facet, Label
+from footfall.models.traffic.distinct import DistinctCounter
+from footfall.models.trimming import trimmed
 
 # Counts fade by the hour, and an address is forgotten after a day.
 HALF_LIFE_SECONDS = 12 * HOUR
@@ -17,86 +18,104 @@ HALF_LIFE_SECONDS = 12 * HOUR
 MANY_ADDRESSES = 20
 # An agent or a folder that few networks share says nothing that those networks do not.
 MANY_NETWORKS = 10
-# Of sessions, the share of people's below which a sign is given. It stays until twice that share,
+# Of sessions, the share of people's below which a label is given. It stays until twice that share,
 # or half the addresses, so that it does not flap.
-FEW_SHOWN = 0.05
+FEW_LOADED = 0.05
 # Readers of a newsletter fetch the same images. A harvester's addresses each take others.
 RECURRING_SHARE = 0.5
 MOST_IMAGES = 64
 # Newsletters may be a fortnight apart, and their proxy must be no campaign in between.
 MAIL_PROXY_SECONDS = 15 * DAY
-# Every worker is sent each change of a sign, so its counts are renewed only on moving this far.
+# Every worker is sent each change of a label, so its counts are renewed only on moving this far.
 MOVED_SHARE = 0.5
+
+
+class Look(IntEnum):
+    """What a session was seen to do. The numbers are stored, as bits."""
+
+    BARE = 1  # asked for pages and loaded no assets
+    LOADED = 2  # loaded a page's assets, now or on an earlier visit
+    BROWSED = 4  # also followed a link
+    IMAGES = 8  # fetched only images, with no referer
+
+
+class Observation(Struct, array_like=True, gc=False, tag=14):
+    """Something new about one session, with the groups that it belongs to."""
+
+    time: int
+    looks: int
+    address: int  # a checksum
+    agent: str
+    network: str
+    folder: str
+    first_path: int  # a checksum
 
 
 class Evidence(Struct, array_like=True, gc=False):
     until: int = 0  # it is forgotten then
     hour: int = 0  # to which it has faded
     bare: float = 0  # sessions, as are the next four
-    shown: float = 0
+    loaded: float = 0
     browsed: float = 0
     images: float = 0
     recurring: float = 0  # whose image another address had just fetched
-    bare_addresses: Crowd = field(default_factory=Crowd)
-    bare_networks: Crowd = field(default_factory=Crowd)
-    image_addresses: Crowd = field(default_factory=Crowd)
+    bare_addresses: DistinctCounter = field(default_factory=DistinctCounter)
+    bare_networks: DistinctCounter = field(default_factory=DistinctCounter)
+    image_addresses: DistinctCounter = field(default_factory=DistinctCounter)
     fetchers: dict[int, int] = {}  # the last address of each recent image, oldest first
 
-    def fade(self, time: int) -> None:
+    def decay_to(self, time: int) -> None:
         if (hours := time // HOUR - self.hour) <= 0:
             return
         if self.hour:
-            left = 0.5 ** (hours * HOUR / HALF_LIFE_SECONDS)
+            left = decay(hours * HOUR, HALF_LIFE_SECONDS)
             self.bare *= left
-            self.shown *= left
+            self.loaded *= left
             self.browsed *= left
             self.images *= left
             self.recurring *= left
-            for crowd in self.bare_addresses, self.bare_networks, self.image_addresses:
-                crowd.forget(time - DAY)
+            for counter in self.bare_addresses, self.bare_networks, self.image_addresses:
+                counter.forget(time - DAY)
         self.hour += hours
 
-    def add(self, sighting: Sighting, time: int) -> None:
-        self.fade(time)
-        look, address = sighting.look, sighting.address
-        if look is Look.BARE:
+    def add(self, observation: Observation, time: int) -> None:
+        self.decay_to(time)
+        looks, address = observation.looks, observation.address
+        self.loaded += bool(looks & Look.LOADED)
+        self.browsed += bool(looks & Look.BROWSED)
+        if looks & Look.BARE:
             self.bare += 1
             self.bare_addresses.add(address, time)
-            self.bare_networks.add(crc32(sighting.network.encode()), time)
-        elif look is Look.SHOWN:
-            self.shown += 1
-        elif look is Look.BROWSED:
-            self.browsed += 1
-        else:
+            self.bare_networks.add(crc32(observation.network.encode()), time)
+        if looks & Look.IMAGES:
             self.images += 1
             self.image_addresses.add(address, time)
-            self.recurring += self.fetchers.pop(sighting.image, address) != address
-            self.fetchers[sighting.image] = address
-            if len(self.fetchers) > MOST_IMAGES:
-                del self.fetchers[next(iter(self.fetchers))]
+            self.recurring += self.fetchers.pop(observation.first_path, address) != address
+            self.fetchers[observation.first_path] = address
+            self.fetchers = trimmed(self.fetchers, MOST_IMAGES)
 
     @property
-    def is_crowded(self) -> bool:
+    def has_many_addresses(self) -> bool:
         return max(self.bare_addresses.size, self.image_addresses.size) >= MANY_ADDRESSES
 
-    def sign(self, facet: Facet, old: Sign | None, time: int) -> Sign | None:
-        """What the signature means now. That is `old` itself, unless there is news."""
-        self.fade(time)
+    def label(self, facet: Facet, old: Label | None, time: int) -> Label | None:
+        """What the group means now. That is `old` itself, unless it has changed."""
+        self.decay_to(time)
         was = old.meaning if old else None
         if self._is_mail_proxy():
-            return self._news("mail_proxy", self.image_addresses.size, old, time)
+            return self._relabelled("mail_proxy", self.image_addresses.size, old, time)
         if old and was == "mail_proxy" and time - old.seen < MAIL_PROXY_SECONDS:
-            is_shared = self.shown >= max(MANY_ADDRESSES, 2 * FEW_SHOWN * self.images)
+            is_shared = self.loaded >= max(MANY_ADDRESSES, 2 * FEW_LOADED * self.images)
             return None if is_shared else old
         if self._is_campaign(facet, slack=2 if was == "campaign" else 1):
-            return self._news("campaign", self.bare_addresses.size, old, time)
+            return self._relabelled("campaign", self.bare_addresses.size, old, time)
         return None
 
     def _is_mail_proxy(self) -> bool:
         return (
             self.image_addresses.size >= MANY_ADDRESSES
             and self.images > self.bare
-            and self.shown < FEW_SHOWN * self.images
+            and self.loaded < FEW_LOADED * self.images
             and self.recurring >= RECURRING_SHARE * self.images
         )
 
@@ -104,21 +123,21 @@ class Evidence(Struct, array_like=True, gc=False):
         return (
             slack * self.bare_addresses.size >= MANY_ADDRESSES
             and (facet == "network" or slack * self.bare_networks.size >= MANY_NETWORKS)
-            and self.shown < slack * FEW_SHOWN * (self.bare + self.shown)
+            and self.loaded < slack * FEW_LOADED * (self.bare + self.loaded)
         )
 
-    def _news(
+    def _relabelled(
         self,
         meaning: Literal["campaign", "mail_proxy"],
         addresses: int,
-        old: Sign | None,
+        old: Label | None,
         time: int,
-    ) -> Sign:
-        counts = round(self.bare), round(self.shown), round(self.browsed)
-        new = Sign(meaning, addresses, *counts, time)
+    ) -> Label:
+        counts = round(self.bare), round(self.loaded), round(self.browsed)
+        new = Label(meaning, addresses, *counts, time)
         if old is None or old.meaning != meaning or time - old.seen >= DAY:
             return new
-        before = old.addresses, old.bare, old.shown, old.browsed
+        before = old.addresses, old.bare, old.loaded, old.browsed
         pairs = zip((addresses, *counts), before, strict=True)
         has_moved = any(abs(now - then) > MOVED_SHARE * min(now, then) + 1 for now, then in pairs)
         return new if has_moved else old

@@ -4,7 +4,7 @@ from statistics import median_low
 
 from msgspec import Struct
 
-from footfall.models.clock import HOUR
+from footfall.models.time import HOUR
 from footfall.models.traffic.minutes import HALF
 
 # The recent level is a moving average over an hour, and says little before one has been seen.

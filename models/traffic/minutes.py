@@ -1,13 +1,13 @@
 """One minute of traffic, in a form that is bounded and can be merged."""
 
-from collections.abc import Sequence
 from enum import IntEnum
-from typing import NamedTuple
+from operator import attrgetter
 
 from msgspec import Struct, field
 
-from footfall.models.clock import MINUTE
-from footfall.models.requests import LARGEST_SUM
+from footfall.models.request import LARGEST_SUM
+from footfall.models.time import MINUTE
+from footfall.models.trimming import trimmed
 
 HALF = MINUTE // 2
 
@@ -15,27 +15,23 @@ HALF = MINUTE // 2
 MOST_NAMES = 20
 # Enough to tell agents and paths apart. With the limits below, a minute fits in a Kafka message.
 LONGEST_NAME = 300
-# Of more, those with the lowest checksums of their address are kept: a fair sample, and the same
-# however the traffic was shared out.
-MOST_SIGHTINGS = 400
+# Most minutes are calm, and nobody asks who was behind them. So their requests are only listed,
+# and are counted by name when there are this many.
+LISTED_REQUESTS = 250
+
+Named = tuple[str, str, str, int]  # a request's agent, network, path and size
 
 
-class Look(IntEnum):
-    """What a session was seen to do. The numbers are stored, as bits of `Session.looks`."""
-
-    BARE = 1  # asked for pages and loaded no assets
-    SHOWN = 2  # showed a page, now or on an earlier visit
-    BROWSED = 4  # also followed a link
-    IMAGES = 8  # fetched only images, with no referer
+_requests, _size = attrgetter("requests"), attrgetter("size")
 
 
-class Sighting(NamedTuple):
-    address: int  # a checksum
-    look: Look
-    agent: str
-    network: str
-    folder: str
-    image: int  # a checksum of the path of one, with Look.IMAGES
+class Role(IntEnum):
+    """How a session's requests count in their minute. The numbers are stored."""
+
+    EXEMPT = 0
+    SUSPECT = 1  # while it asks for pages and loads no assets
+    PERSON = 2
+    ROBOT = 3
 
 
 class Load(Struct, array_like=True, gc=False):
@@ -44,7 +40,7 @@ class Load(Struct, array_like=True, gc=False):
 
     def add(self, requests: int, size: int) -> None:
         self.requests += requests
-        self.size = min(self.size + size, LARGEST_SUM)
+        self.size = max(-LARGEST_SUM, min(self.size + size, LARGEST_SUM))
 
 
 class Tops(Struct, array_like=True, gc=False):
@@ -54,47 +50,67 @@ class Tops(Struct, array_like=True, gc=False):
     networks: dict[str, Load] = {}
     paths: dict[str, Load] = {}
 
+    def add(self, requests: list[Named]) -> None:
+        *columns, sizes = zip(*requests, strict=True)
+        for table, names in zip(self._tables, columns, strict=True):
+            for name, size in zip(names, sizes, strict=True):
+                if load := table.get(name := name[:LONGEST_NAME]):
+                    load.requests += 1
+                    load.size += size
+                else:
+                    table[name] = Load(1, size)
+        self._trim()
+
     def merge(self, other: "Tops") -> None:
         for ours, theirs in zip(self._tables, other._tables, strict=True):
             for name, load in theirs.items():
-                count(ours, name, load.requests, load.size)
+                ours.setdefault(name, Load()).add(load.requests, load.size)
+        self._trim()
 
-    def trim(self) -> None:
-        for table in self._tables:
-            if len(table) > 2 * MOST_NAMES:
-                kept = {*largest(table, MOST_NAMES, False), *largest(table, MOST_NAMES, True)}
-                for name in table.keys() - kept:
-                    del table[name]
+    def _trim(self) -> None:
+        self.agents, self.networks, self.paths = (
+            trimmed(table, MOST_NAMES, _requests) | trimmed(table, MOST_NAMES, _size)
+            for table in self._tables
+        )
 
     @property
     def _tables(self) -> tuple[dict[str, Load], ...]:
         return self.agents, self.networks, self.paths
 
 
-def count(table: dict[str, Load], name: str, requests: int, size: int) -> None:
-    if load := table.get(name := name[:LONGEST_NAME]):
-        load.add(requests, size)
-    else:
-        table[name] = Load(requests, size)
-
-
-def largest(table: dict[str, Load], number: int, by_size: bool) -> list[str]:
-    loads = [(-load.size if by_size else -load.requests, name) for name, load in table.items()]
-    return [name for _, name in sorted(loads)[:number]]
-
-
 def _halves() -> tuple[Load, Load]:
     return Load(), Load()
 
 
-class Minute(Struct, gc=False):
+class Minute(Struct, array_like=True, gc=False, tag=13):
     start: int
     robots: tuple[Load, Load] = field(default_factory=_halves)
     # Of undecided sessions that asked for pages and have shown none.
     suspects: tuple[Load, Load] = field(default_factory=_halves)
     people: int = 0  # sessions
     tops: Tops = field(default_factory=Tops)
-    sightings: list[Sighting] = []
+    listed: list[Named] = []  # not yet in `tops`
+
+    def add(
+        self, half: int, robots: int, size: int, suspects: int, suspect_size: int, people: int
+    ) -> None:
+        self.robots[half].add(robots, size)
+        self.suspects[half].add(suspects, suspect_size)
+        self.people += people
+
+    def name(self, requests: list[Named]) -> None:
+        """They are counted in runs of a fixed length, however they were batched."""
+        listed = self.listed + requests
+        whole = len(listed) - len(listed) % LISTED_REQUESTS
+        for start in range(0, whole, LISTED_REQUESTS):
+            self.tops.add(listed[start : start + LISTED_REQUESTS])
+        self.listed = listed[whole:]
+
+    def named(self) -> Tops:
+        if self.listed:
+            self.tops.add(self.listed)
+            self.listed = []
+        return self.tops
 
     def loads(self) -> list[tuple[float, float]]:
         """The robots' requests and bytes in each half, as rates per minute.
@@ -103,27 +119,20 @@ class Minute(Struct, gc=False):
         count beyond the number of people: a swarm of one-request addresses does, a rush does not.
         """
         suspected = sum(half.requests for half in self.suspects)
-        share = max(0, 1 - self.people / suspected) if suspected else 0
+        share = max(0, 1 - self.people / suspected) if suspected > 0 else 0
         return [
-            (2 * (sure.requests + share * maybe.requests), 2 * (sure.size + share * maybe.size))
+            (
+                2 * (sure.requests + share * max(0, maybe.requests)),
+                2 * (sure.size + share * max(0, maybe.size)),
+            )
             for sure, maybe in zip(self.robots, self.suspects, strict=True)
         ]
 
-    def trim(self) -> None:
-        self.tops.trim()
-        self.sightings.sort()
-        del self.sightings[MOST_SIGHTINGS:]
-
-
-def merged(parts: Sequence[Minute]) -> Minute:
-    """The whole of a minute, from its shares of the visitors."""
-    whole = Minute(parts[0].start)
-    for part in parts:
-        halves = zip(whole.robots + whole.suspects, part.robots + part.suspects, strict=True)
-        for ours, theirs in halves:
+    def merge(self, share: "Minute") -> None:
+        """Add another partition's share of the same minute."""
+        for ours, theirs in zip(
+            self.robots + self.suspects, share.robots + share.suspects, strict=True
+        ):
             ours.add(theirs.requests, theirs.size)
-        whole.people += part.people
-        whole.tops.merge(part.tops)
-        whole.sightings += part.sightings
-    whole.trim()
-    return whole
+        self.people += share.people
+        self.named().merge(share.named())

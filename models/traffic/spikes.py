@@ -5,13 +5,14 @@ multiple of the usual level. Enough hot ones in a row open an incident, and a ca
 """
 
 from collections.abc import Iterator
+from operator import attrgetter
 
 from msgspec import Struct, field
 
-from footfall.models.clock import HOUR, MINUTE
 from footfall.models.records import Alert, Culprit, Top, utc
+from footfall.models.time import HOUR, MINUTE
 from footfall.models.traffic.levels import Level
-from footfall.models.traffic.minutes import HALF, Load, Minute, Tops, largest
+from footfall.models.traffic.minutes import HALF, Load, Minute, Tops
 from footfall.models.traffic.settings import AlertSettings
 
 KIND = "robot_spike"
@@ -50,8 +51,9 @@ class _Run(Struct):
         )
 
     def _culprits(self, table: dict[str, Load]) -> list[Culprit]:
-        names = largest(table, TOP, UNITS[self.unit] == "bytes")
-        return [Culprit(name, table[name].requests, table[name].size) for name in names]
+        culprits = [Culprit(name, load.requests, load.size) for name, load in table.items()]
+        weight = attrgetter(UNITS[self.unit])
+        return sorted(culprits, key=lambda each: (-weight(each), each.name))[:TOP]
 
 
 class Spikes(Struct):
@@ -99,8 +101,7 @@ class Spikes(Struct):
             if any(hot):
                 run = self.run = self.run or _Run(time, time, self._usual(time))
                 if run is not named:
-                    run.tops.merge(minute.tops)
-                    run.tops.trim()
+                    run.tops.merge(minute.named())
                     named = run
                 yield from self._heat(run, time, rates, hot.index(True), settings)
             elif self.run and not self.run.fired:

@@ -10,7 +10,7 @@ import msgspec
 
 from footfall.models.errors import FootfallError
 from footfall.models.records import Record
-from footfall.streams.store import Changes, Store
+from footfall.streams.state.store import Changes, Store
 
 _CELL = "outputs"
 _encode_lines = msgspec.json.Encoder().encode_lines

@@ -4,20 +4,20 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from msgspec.structs import replace
 
-from footfall.models.records import Record
-from footfall.models.requests import Request
+from footfall.models.request import Request, Requests
 from footfall.models.sessions.closed import ClosedSession
-from footfall.streams.directory import open_state
 from footfall.streams.embedded.pipeline import Pipeline
 from footfall.streams.embedded.runner import Runner
 from footfall.streams.settings import Settings
-from footfall.streams.sources.feed import Inputs
-from footfall.streams.stages.settled import Settled
-from footfall.streams.store import Saved, Store
+from footfall.streams.sources.feed import Feed, Inputs
+from footfall.streams.stages.base import Stream
+from footfall.streams.state.database import Database
+from footfall.streams.state.directory import open_state
+from footfall.streams.state.store import Store
 from footfall.streams.view import View
 
 # Requests between commits, each of which lets the store forget what it has saved.
@@ -25,13 +25,12 @@ BATCH = 50_000
 
 
 class Replay:
-    def __init__(
-        self, settings: Settings, emit: Callable[[Sequence[Record]], None] = lambda _: None
-    ) -> None:
+    def __init__(self, settings: Settings) -> None:
+        self._observers: list[tuple[Stream, Callable[[list[Any]], None]]] = []
         with ExitStack() as stack:
             self._database = stack.enter_context(open_state(None))
-            self._store = Store(self._database)
-            self.pipeline = Pipeline(self._store, _unpinned(settings), emit, self._commit)
+            self.store = Store(self._database)
+            self.pipeline = Pipeline(self.store, _unpinned(settings), self._receive)
             stack.enter_context(closing(self.pipeline))
             self.view = View.of_run(self._database, settings)
             self._stack = stack.pop_all()
@@ -42,61 +41,65 @@ class Replay:
     def __exit__(self, *_: object) -> None:
         self._stack.close()
 
+    def observe(self, stream: Stream, observer: Callable[[list[Any]], None]) -> None:
+        """Have a function called with each batch of a stream."""
+        self._observers.append((stream, observer))
+
     def feed(self, requests: Iterable[Request]) -> None:
         remaining = iter(requests)
         while batch := list(islice(remaining, BATCH)):
-            self.pipeline.feed(batch)
-            self._commit()
+            self.pipeline.feed(Requests.of(batch))
+            self.commit()
         self.pipeline.conclude()
-        self._commit()
+        self.commit()
 
     def finish(self) -> None:
         """Close every session, and bring the book and the tables' scans up to date."""
         self.pipeline.flush()
         self.pipeline.book.update(self.pipeline.rules.rethreshold(self.pipeline.clock.now))
-        self._commit()
+        self.commit()
 
-    def _commit(self) -> None:
-        self._database.commit(self._store.changes())
+    def _receive(self, stream: Stream, batch: list[Any] | int) -> None:
+        for wanted, observer in self._observers:
+            if stream is wanted and not isinstance(batch, int):
+                observer(batch)
 
-
-def settled_parts(paths: Sequence[Path], settings: Settings) -> Iterator[Settled]:
-    """All that the visitors stage makes of some logs."""
-    parts: list[Settled] = []
-    with open_state(None) as database, closing(Runner(database, _unpinned(settings))) as runner:
-        runner.pipeline.watchers.append(parts.append)
-        for _ in _read(runner, paths):
-            yield from parts
-            parts.clear()
+    def commit(self) -> None:
+        self._database.commit(self.store.changes())
 
 
 def closed_sessions(paths: Sequence[Path], settings: Settings) -> Iterator[ClosedSession]:
-    return (session for part in settled_parts(paths, settings) for session in part.closed)
+    """Give the sessions of some logs as they close."""
+    closed: list[ClosedSession] = []
+    with Replay(settings) as replay:
+        replay.observe(Stream.SESSIONS, closed.extend)
+        pipeline, size = replay.pipeline, settings.input.batch_bytes
+        with closing(Feed(Inputs(paths), replay.store, pipeline.intake, size)) as feed:
+            for batch in feed:
+                pipeline.read(batch)
+                replay.commit()
+                yield from closed
+                closed.clear()
+        feed.raise_problems()
+        pipeline.flush()
+    yield from closed
 
 
 @contextmanager
 def state_after(
     paths: Sequence[Path], settings: Settings, warn: Callable[[str], None]
-) -> Iterator[Saved]:
-    """What `footfall run --flush` would have stored."""
+) -> Iterator[Database]:
+    """Give what `footfall run --flush` would have stored."""
     with open_state(None) as database:
         with closing(Runner(database, _unpinned(settings), warn=warn)) as runner:
-            for _ in _read(runner, paths):
-                pass
+            with closing(runner.open(Inputs(paths))) as feed:
+                for batch in feed:
+                    runner.take(batch)
+            feed.raise_problems()
+            runner.finish(flush=True)
         yield database
 
 
 def _unpinned(settings: Settings) -> Settings:
-    """A pin names a model in a lasting state."""
+    """Drop the pin, which names a model in a lasting state."""
     return replace(settings, robots=replace(settings.robots, pin=""))
-
-
-def _read(runner: Runner, paths: Sequence[Path]) -> Iterator[None]:
-    """Pauses after each batch, and after the flush."""
-    with closing(runner.open(Inputs(paths))) as feed:
-        for batch in feed:
-            runner.take(batch)
-            yield
-    feed.raise_problems()
-    runner.finish(flush=True)
-    yield

@@ -1,10 +1,20 @@
-"""The settings, as aiokafka takes them."""
+"""The settings of Kafka's clients, as aiokafka takes them."""
 
+import asyncio
 import ssl
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Any
+
+from aiokafka import AIOKafkaConsumer
 
 from footfall.models.errors import FootfallError
 from footfall.streams.kafka.settings import KafkaSettings, TlsSettings
+
+# Of one partition. Logs compress some fifteen times, so this is a few tenths of a second of work.
+FETCH_BYTES = 256 * 1024
+# Events wake a consumer's fetcher. By default it also wakes five times a second, in case.
+FETCHER_WAKE_MILLISECONDS = 5000
 
 
 def client_options(broker: str, kafka: KafkaSettings) -> dict[str, Any]:
@@ -21,6 +31,19 @@ def client_options(broker: str, kafka: KafkaSettings) -> dict[str, Any]:
         options["sasl_plain_username"] = kafka.sasl.username
         options["sasl_plain_password"] = kafka.sasl.password
     return options
+
+
+@asynccontextmanager
+async def consuming(**options: Any) -> AsyncIterator[AIOKafkaConsumer]:
+    """Start a consumer with no group, and stop it afterwards."""
+    consumer = AIOKafkaConsumer(**options)
+    await consumer.start()
+    try:
+        yield consumer
+    finally:
+        # It cancels its own tasks, and raises their CancelledError if one had yet to begin.
+        if any(await asyncio.gather(consumer.stop(), return_exceptions=True)):
+            await consumer._client.close()
 
 
 def _context(tls: TlsSettings) -> ssl.SSLContext:

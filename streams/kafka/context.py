@@ -1,14 +1,17 @@
-"""What the tasks of one process share."""
+"""What the tasks of one worker share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from aiokafka import AIOKafkaProducer, TopicPartition
 
-from footfall.streams.kafka.batches import PRODUCER
+from footfall.models.records import Alert
+from footfall.streams.kafka.outbox import PRODUCER
 from footfall.streams.kafka.topics import topic
 from footfall.streams.settings import Settings
+from footfall.streams.stages.base import Stage
 from footfall.streams.summary import Summary
 
 
@@ -19,7 +22,9 @@ class WorkerContext:
     partitions: dict[str, int]  # of each topic
     directory: Path
     summary: Summary
+    notify: Callable[[Alert], None]
     checkpointed: float | None = None  # when any of them last did, by the wall clock
+    intake: Callable[[bytes | None], Stage] | None = None  # gives the stage for a log format
 
     def __post_init__(self) -> None:
         self.outputs = AIOKafkaProducer(**self.options, **PRODUCER, enable_idempotence=True)

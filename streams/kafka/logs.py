@@ -27,6 +27,6 @@ def start_logging() -> None:
     logging.basicConfig(
         format="%(asctime)s %(levelname)s %(name)s: %(message)s", handlers=[handler]
     )
-    logging.getLogger("footfall.streams.kafka.crew").setLevel(logging.INFO)
+    logging.getLogger("footfall.streams.kafka.manager").setLevel(logging.INFO)
     # It warns of each retry. What retries do not mend is raised, and reported then.
     logging.getLogger("aiokafka.producer.sender").setLevel(logging.ERROR)

@@ -1,12 +1,16 @@
 """What one stage sends the next, as MessagePack."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from msgspec import Raw, Struct, msgpack
 
-from footfall.streams.kafka.parts import LARGEST_VALUE
+from footfall.models.columns import Columns
+from footfall.models.errors import FootfallError
+from footfall.streams.kafka.chunks import LARGEST_VALUE
+from footfall.streams.state.store import encode_value
 
-MESSAGE_VERSION = 1
+MESSAGE_VERSION = 2
 
 
 class Progress(Struct):
@@ -19,20 +23,32 @@ class Progress(Struct):
     peers: int = 1  # tasks of its stage
 
 
-class Pack(Struct):
+class Batch(Struct):
     version: int
     sender: int  # its partition
-    sequence: int  # among the packs from this sender to this receiver
+    sequence: int  # among the batches from this sender to this receiver
     items: Raw
-    progress: Progress | None  # None while more packs of the same batch follow
+    progress: Progress | None  # None while more chunks of the same items follow
+
+
+_decode_batch = msgpack.Decoder(Batch).decode
+
+
+def batch_in(message: Any) -> Batch:
+    batch = _decode_batch(message.value)
+    if batch.version > MESSAGE_VERSION:
+        raise FootfallError(f"{message.topic} has messages in a newer format; upgrade")
+    return batch
 
 
 def bundles(items: Sequence[object]) -> Iterator[Raw]:
-    """The items, encoded as one list or as several that each fit in a message."""
-    data = msgpack.encode(items)
-    if len(data) <= LARGEST_VALUE or len(items) == 1:
+    """Encode the items as one list, or as several that each fit in a message."""
+    data = encode_value(items)
+    whole: Any = items[0] if len(items) == 1 and isinstance(items[0], Columns) else items
+    if len(data) <= LARGEST_VALUE or len(whole) == 1:
         yield Raw(data)
         return
-    size = max(1, len(items) // (len(data) // LARGEST_VALUE + 2))
-    for start in range(0, len(items), size):
-        yield from bundles(items[start : start + size])
+    size = max(1, len(whole) // (len(data) // LARGEST_VALUE + 2))
+    for start in range(0, len(whole), size):
+        part = whole[start : start + size]
+        yield from bundles(part if whole is items else [part.compact()])

@@ -1,41 +1,82 @@
-"""Reading the raw topic.
+"""Reading the raw topic, and telling the next stage when it is quiet.
 
 Faust handles some 10,000 messages a second, and shippers send a line to a message. So this one
-topic is read with aiokafka, in bulk, and Faust sees only packs of requests.
+topic is read with aiokafka, in bulk, and Faust sees only batches of requests.
 """
 
 import asyncio
 import logging
+import time
 from collections.abc import Awaitable, Callable
 from functools import cache
+from typing import cast
 
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
 
+from footfall.streams.kafka.connection import FETCH_BYTES, FETCHER_WAKE_MILLISECONDS
 from footfall.streams.kafka.context import WorkerContext
-from footfall.streams.kafka.crew import Crew
-from footfall.streams.kafka.intake import IntakeTask
+from footfall.streams.kafka.lines import LineInput
+from footfall.streams.kafka.manager import TaskManager
+from footfall.streams.kafka.task import CHECKPOINT_TIMEOUT_SECONDS, Task
+from footfall.streams.stages.base import GlobalTables
+from footfall.streams.topology import TOPOLOGY
 
-# Logs compress some fifteen times, so this is a few tenths of a second of work.
-FETCH_BYTES = 256 * 1024
-POLL_MILLISECONDS = 200
+# The least bytes of a fetch, and the milliseconds that the broker may wait for them. A round costs
+# a transaction for each partition, however few its lines, so under traffic the broker keeps the
+# pace by holding back a small fetch. After a pause it answers with the first line.
+BUSY_FETCH = FETCH_BYTES, 100
+QUIET_FETCH = 1, 1500
 
-# A round costs a transaction for each partition, however few its lines. Quicker rounds would only
-# take the processor from the next stage. The broker keeps the pace, by holding back a small fetch.
-ROUND_MILLISECONDS = 100
+# A partition is quiet after this long without a request, and reports that at most this often.
+QUIET_SECONDS = 1
+# Reports keep that pace for this long after any partition's last line, so short timers are prompt.
+PROMPT_SECONDS = 10
+# Then they back off to this pace, since each is a transaction here and in the stages that follow.
+SLOWEST_REPORT_SECONDS = 60
 
 log = logging.getLogger(__name__)
 
 
+class ReportSchedule:
+    """When the quiet partitions report. The times are monotonic seconds.
+
+    It follows the traffic of the whole topic: while any partition has lines, the watermark waits
+    for the reports of the others.
+    """
+
+    def __init__(self) -> None:
+        self._traffic = self._due = 0.0
+
+    def note_traffic(self, now: float) -> None:
+        self._traffic = self._due = now
+
+    def take_turn(self, now: float) -> bool:
+        """Tell whether a report is due, and if so, schedule the next."""
+        if now < self._due:
+            return False
+        if (quiet := now - self._traffic) >= PROMPT_SECONDS:
+            self._due = now + min(quiet, SLOWEST_REPORT_SECONDS)
+        return True
+
+
 class RawReader(ConsumerRebalanceListener):  # type: ignore[misc]
     def __init__(
-        self, context: WorkerContext, guard: Callable[[Awaitable[None]], Awaitable[None]]
+        self,
+        context: WorkerContext,
+        tables: GlobalTables,
+        guard: Callable[[Awaitable[None]], Awaitable[None]],
     ) -> None:
         kafka = context.settings.kafka
         group = f"{kafka.prefix}-intake"
-        self.crew = Crew(IntakeTask, context, group)
+        self.manager = TaskManager(TOPOLOGY[0], context, tables, group)
+        self.is_assigned = False
         self._guard = guard
         self._generation = 0
-        self.joined = False
+        self._partitions = [context.partition("raw", n) for n in range(context.partitions["raw"])]
+        self._schedule = ReportSchedule()
+        self._consumed = 0  # the sum of the group's offsets
+        # It asks for offsets. On the consumer's connection that would wait for the current fetch.
+        self._probe = AIOKafkaConsumer(**context.options, isolation_level="read_committed")
         self.consumer = AIOKafkaConsumer(
             **context.options,
             group_id=group,
@@ -43,58 +84,98 @@ class RawReader(ConsumerRebalanceListener):  # type: ignore[misc]
             auto_offset_reset="earliest",
             isolation_level="read_committed",
             max_partition_fetch_bytes=FETCH_BYTES,
-            fetch_min_bytes=FETCH_BYTES,
-            fetch_max_wait_ms=ROUND_MILLISECONDS,
+            consumer_timeout_ms=FETCHER_WAKE_MILLISECONDS,
             session_timeout_ms=kafka.session_timeout * 1000,
             heartbeat_interval_ms=1000,
         )
 
     async def on_partitions_revoked(self, revoked: set[TopicPartition]) -> None:
         self._generation += 1
-        self.joined = False
-        await self._guard(self.crew.release())
+        self.is_assigned = False
+        await self._guard(self.manager.release())
 
     async def on_partitions_assigned(self, assigned: set[TopicPartition]) -> None:
         self._generation += 1
-        self.joined = True
-        self.crew.assign(assigned)
+        self.is_assigned = True
+        self.manager.assign(assigned)
 
     async def read(self) -> None:
-        self.consumer.subscribe([self.crew.topic], listener=self)
+        await self._probe.start()
+        self.consumer.subscribe([self.manager.topic], listener=self)
         await self.consumer.start()
         while True:
-            batches = await self.consumer.getmany(timeout_ms=POLL_MILLISECONDS)
-            generation = self._generation
-            async with self.crew.working() as tasks:
-                if generation != self._generation:
-                    continue  # the new owner reads these again, from its checkpoint
-                for partition, messages in batches.items():
+            generation, end = self._generation, time.monotonic() + QUIET_SECONDS
+            has_traffic = False
+            while (seconds := end - time.monotonic()) > 0:
+                has_traffic |= await self._read_round(seconds)
+            if not has_traffic:
+                self._pace(*QUIET_FETCH)
+                has_traffic = await self._has_group_moved()
+            if has_traffic or generation != self._generation:
+                self._schedule.note_traffic(time.monotonic())
+            if self._schedule.take_turn(time.monotonic()):
+                await self._report_quiet()
+
+    async def _read_round(self, seconds: float) -> bool:
+        """Handle and checkpoint one fetch. Tells whether one came within the `seconds`."""
+        if not (fetched := await self.consumer.getmany(timeout_ms=1000 * seconds)):
+            return False
+        self._pace(*BUSY_FETCH)
+        generation = self._generation
+        async with self.manager.locked() as tasks:
+            if generation == self._generation:  # or else the new owner reads these again
+                for partition, messages in fetched.items():
                     if task := tasks.get(partition.partition):
                         await self._skip_to(task, messages[0].offset)
-                        await task.handle(messages)
-                await self._report_idle([task for task in tasks.values() if task.may_be_idle()])
+                        new = [each for each in messages if each.offset >= task.metadata.offset]
+                        await task.run(task.input.take(new))
+                        if new:
+                            task.metadata.offset = task.position = new[-1].offset + 1
                 await asyncio.gather(*(task.checkpoint() for task in tasks.values()))
+        return True
 
-    async def _report_idle(self, tasks: list[IntakeTask]) -> None:
-        if not tasks:
-            return
-        ends = await self.consumer.end_offsets([task.input for task in tasks])
-        for task in tasks:
-            if task.input in self.consumer.assignment():
-                position, end = await self.consumer.position(task.input), ends[task.input]
+    def _pace(self, least_bytes: int, milliseconds: int) -> None:
+        """Set the next fetches' terms, which aiokafka takes only when a consumer is made."""
+        fetcher = self.consumer._fetcher
+        fetcher._fetch_min_bytes, fetcher._fetch_max_wait_ms = least_bytes, milliseconds
+
+    async def _has_group_moved(self) -> bool:
+        """Tell whether any worker has read lines since the last call."""
+        async with asyncio.timeout(CHECKPOINT_TIMEOUT_SECONDS):  # it would outwait a lost broker
+            # The public `committed` costs a request for each partition.
+            offsets = await self.consumer._coordinator.fetch_committed_offsets(self._partitions)
+        before, self._consumed = self._consumed, sum(each.offset for each in offsets.values())
+        return self._consumed != before
+
+    async def _report_quiet(self) -> None:
+        """Have each task report that has had no request lately, and has no message waiting."""
+        async with self.manager.locked() as tasks:
+            quiet = [task for task in tasks.values() if _lines(task).quiet_seconds >= QUIET_SECONDS]
+            if not quiet or not (self._consumed or any(task.position for task in tasks.values())):
+                return  # before the topic's first line, nothing waits for a report
+            ends = await self._probe.end_offsets([task.partition for task in quiet])
+            for task in (task for task in quiet if task.partition in self.consumer.assignment()):
+                position, end = await self.consumer.position(task.partition), ends[task.partition]
                 await self._skip_to(task, position)
                 if position >= end:
-                    task.report_idle()
-                if end < task.ledger.offset:
-                    _warn_of_a_new_topic(task.input, task.ledger.offset)
+                    await task.run(_lines(task).report(int(_lines(task).quiet_seconds)))
+                if end < task.metadata.offset:
+                    _warn_of_a_new_topic(task.partition, task.metadata.offset)
+            await asyncio.gather(*(task.checkpoint() for task in quiet))
 
-    async def _skip_to(self, task: IntakeTask, offset: int) -> None:
-        """aiokafka passes in silence over the markers of transactions, and over expired lines."""
+    async def _skip_to(self, task: Task, offset: int) -> None:
+        """Count expired lines. aiokafka skips them in silence, like the markers of transactions."""
         if offset > task.position:
-            kept = min(offset, (await self.consumer.beginning_offsets([task.input]))[task.input])
+            kept = min(
+                offset, (await self._probe.beginning_offsets([task.partition]))[task.partition]
+            )
             if kept > task.position:
                 task.note_expired(task.position, kept)
             task.position = offset
+
+
+def _lines(task: Task) -> LineInput:
+    return cast(LineInput, task.input)
 
 
 @cache

@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from footfall.models.clock import DAY
 from footfall.models.sections import Positive, Section
+from footfall.models.time import DAY
 
 
 class TlsSettings(Section, frozen=True):

@@ -2,58 +2,76 @@
 
 import asyncio
 import logging
+import math
 import time
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import Any, ClassVar
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import msgspec
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+from aiokafka import AIOKafkaProducer
 
 from footfall.models.errors import FootfallError
-from footfall.models.records import OUTPUTS, Record
-from footfall.streams.directory import unshelve
-from footfall.streams.kafka.batches import PRODUCER, Outbox
+from footfall.models.records import Record
+from footfall.streams.kafka.connection import consuming
 from footfall.streams.kafka.context import WorkerContext
-from footfall.streams.kafka.messages import MESSAGE_VERSION, Pack, Progress, bundles
-from footfall.streams.kafka.replica import Replica
+from footfall.streams.kafka.inputs import Input, Outputs, Received, SiteInput, TrafficInput
+from footfall.streams.kafka.lines import LineInput
+from footfall.streams.kafka.merge import RequestInput
+from footfall.streams.kafka.messages import MESSAGE_VERSION, Batch, Progress, batch_in, bundles
+from footfall.streams.kafka.outbox import PRODUCER, Outbox
+from footfall.streams.kafka.replica import COMMITTED, Replica
+from footfall.streams.kafka.tables import TABLE_CHANGES
 from footfall.streams.kafka.topics import topic
+from footfall.streams.migrations.messages import upgrade_items
+from footfall.streams.migrations.state import migrate
 from footfall.streams.partitions import partition_of
-from footfall.streams.store import FORMAT_VERSION, Changes, Store
+from footfall.streams.stages.base import GlobalTables, Stream, records_in
+from footfall.streams.state.directory import unshelve
+from footfall.streams.state.store import FORMAT_VERSION, Changes, Store, decoder_of
+from footfall.streams.topology import TOPOLOGY, Node, Place
 
 # A checkpoint that takes longer has lost the broker. Kafka aborts its transaction by then too.
 CHECKPOINT_TIMEOUT_SECONDS = 60
+# Committing the group's offset doubles the requests of a transaction, and intake makes many.
+GROUP_OFFSET_SECONDS = 0.5
+# Work that goes on for longer is checkpointed on the way, which bounds memory.
+LONGEST_WORK_SECONDS = 1
 
 log = logging.getLogger(__name__)
 
+_INPUTS: dict[Stream, type[Input]] = {
+    Stream.LINES: LineInput,
+    Stream.REQUESTS: RequestInput,
+    Stream.TRAFFIC: TrafficInput,
+    Stream.SITE_EVENTS: SiteInput,
+}
+_ROUTES = {node.input: node.route for node in TOPOLOGY} | {Stream.ARCHIVE: None}
+
 
 class OutOfStepError(Exception):
-    """A task's input skipped a pack, somewhere from the offset `since` on."""
-
-    def __init__(self, message: str, since: int) -> None:
-        super().__init__(message)
-        self.since = since
+    """A task's input lacks a batch, even when it is read again."""
 
 
-class _Ledger(msgspec.Struct):
+class _Metadata(msgspec.Struct):
     format: int = FORMAT_VERSION
     offset: int = 0  # of the next message to handle
-    sent: dict[str, int] = {}  # packs, by receiver
-    received: dict[int, int] = {}  # packs, by sender
+    sent: dict[str, int] = {}  # batches, by receiver
+    received: dict[int, int] = {}  # batches, by sender
     last: dict[int, int] = {}  # the offset of each sender's latest
 
 
-class Task(ABC):
-    stage: ClassVar[str]
-    source: ClassVar[str]  # the topic it reads
-
-    def __init__(self, context: WorkerContext, number: int, group: str) -> None:
-        self.context = context
-        self.number = number
-        self.name = self.name_of(number)
-        self.input = context.partition(self.source, number)
+class Task:
+    def __init__(
+        self, node: Node, context: WorkerContext, tables: GlobalTables, group: str, number: int
+    ) -> None:
+        self.node, self.context, self.number = node, context, number
+        self.name = f"{node.name}-{number}"
+        self.partition = context.partition(node.input, number)
+        self._tables, self._decode = tables, decoder_of(list[node.item_type])  # type: ignore[name-defined]
         self._group = group
-        changelog = context.partition(f"{self.stage}-changelog", number)
+        self._group_offset, self._group_told = -1, -math.inf
+        changelog = context.partition(f"{node.name}-changelog", number)
         unshelve(folder := context.directory / self.name)
         self._replica = Replica(folder, changelog)
         self._producer = AIOKafkaProducer(
@@ -63,133 +81,149 @@ class Task(ABC):
             transaction_timeout_ms=CHECKPOINT_TIMEOUT_SECONDS * 1000,
         )
         self.store = Store(self._replica.saved)
+        self._unsent: defaultdict[Stream, list[Any]] = defaultdict(list)  # items for other stages
         self._outbox = Outbox()  # for the next transaction
         self._records = Outbox()
         self._delivery: asyncio.Task[None] | None = None
-
-    @classmethod
-    def name_of(cls, number: int) -> str:
-        """Of the task for that partition, and of its folder."""
-        return f"{cls.stage}-{number}"
-
-    @abstractmethod
-    def restore(self, store: Store) -> None:
-        """Set the stage up over its state."""
-
-    @abstractmethod
-    async def handle(self, messages: Sequence[Any]) -> None:
-        """Work through Kafka messages, in order."""
-
-    async def tend(self) -> None:  # noqa: B027
-        """Do what is periodic. A checkpoint follows."""
 
     async def open(self) -> None:
         # Starting the producer fences every earlier owner of this task, and settles whatever
         # transaction it left open. Only then is the changelog final.
         await self._producer.start()
-        consumer = await self._replica.open(self.context.options)
-        try:
-            first = (await consumer.beginning_offsets([self.input]))[self.input]
-        finally:
-            await consumer.stop()
-        self.ledger = self.store.cell("task", _Ledger)
-        if self.ledger.format > FORMAT_VERSION:
+        async with consuming(**self.context.options) as probe:
+            await self._replica.catch_up(self.context.options, probe)
+            first = (await probe.beginning_offsets([self.partition]))[self.partition]
+        self.metadata = self.store.cell("task", _Metadata)
+        if self.metadata.format > FORMAT_VERSION:
             raise FootfallError(f"{self._replica.partition.topic} is in a newer format; upgrade")
-        has_run = self.ledger.offset or self.ledger.sent
-        if has_run and self.ledger.offset < first - 1:  # a transaction's marker takes one offset
-            self.note_expired(self.ledger.offset, first)
-            self.ledger.received.clear()
-        self.ledger.offset = max(self.ledger.offset, first)
-        self._has_every_pack = first == 0  # otherwise a sender's first may have expired
-        self.restore(self.store)
+        has_run = self.metadata.offset or self.metadata.sent
+        if has_run and self.metadata.offset < first - 1:  # a transaction's marker takes one offset
+            self.note_expired(self.metadata.offset, first)
+            self.metadata.received.clear()
+        self.metadata.offset = max(self.metadata.offset, first)
+        self._has_every_batch = first == 0  # otherwise a sender's first may have expired
+        self.metadata.format = FORMAT_VERSION
+        self.position = self.metadata.offset  # the same, but past the markers of transactions too
+        context, node = self.context, self.node
+        where = self.number, context.partitions[node.input]
+        place = Place(self.store, context.settings, self._tables, log.warning, *where, False)
+        self._place, self.input = place, _INPUTS.get(node.input, Input)(node, place, context)
+        hold = self.input.hold if isinstance(self.input, RequestInput) else None
+        await self.run(migrate(self.input.stage, place, hold))
 
     def note_expired(self, start: int, end: int) -> None:
-        """Kafka deleted the messages from the offset `start` up to `end` before they were read."""
+        """Count and log that Kafka deleted the offsets from `start` up to `end` unread."""
         expired = self.context.summary.expired
-        expired[self.stage] = expired.get(self.stage, 0) + end - start
-        self.ledger.offset = end
+        expired[self.node.name] = expired.get(self.node.name, 0) + end - start
+        self.metadata.offset = end
         log.warning(
             "%s/%d: %d messages expired before they were read, from offset %d on; "
             "raise the topic's retention, or add workers",
-            *self.input,
+            *self.partition,
             end - start,
             start,
         )
 
     async def close(self) -> None:
+        self.input.close()
         await self._producer.stop()
         self._replica.close()
 
-    async def receive(self, message: Any) -> None:
-        """Handle the message with a pack, after any packs that were skipped.
+    async def receive(self, messages: Sequence[Any]) -> None:
+        """Handle the messages that are new, after any batches that were skipped.
 
-        A gap shows only with its sender's next pack. Others may have taken the checkpoint past it
+        A gap shows only with its sender's next batch. Others may have taken the checkpoint past it
         by then, so a restart would not mend it.
         """
-        try:
-            await self.handle([message])
-        except OutOfStepError as gap:
-            log.warning("%s; reading again from %d", gap, gap.since)
-            await self._read_again(gap.since, message.offset)
-
-    async def _read_again(self, first: int, last: int) -> None:
-        async with AIOKafkaConsumer(
-            **self.context.options, isolation_level="read_committed", auto_offset_reset="earliest"
-        ) as consumer:
-            consumer.assign([self.input])
-            consumer.seek(self.input, first)
-            async for message in consumer:
-                await self.handle([message])
-                if message.offset >= last:
-                    return
-
-    def unpack(self, message: Any) -> Pack | None:
-        """The pack in a message, or None if the state has counted it already."""
-        pack = msgspec.msgpack.decode(message.value, type=Pack)
-        if pack.version > MESSAGE_VERSION:
-            raise FootfallError(f"{self.input.topic} has messages in a newer format; upgrade")
-        ledger, first = self.ledger, 0 if self._has_every_pack else pack.sequence
-        if ledger.received.get(pack.sender, first) != pack.sequence:
-            if message.offset < ledger.offset:
-                return None
+        while message := await self._handle_up_to_gap(messages):
+            first = self.metadata.last.get(batch_in(message).sender, 0)
             problem = f"{self.name} missed a message before offset {message.offset}"
-            raise OutOfStepError(problem, ledger.last.get(pack.sender, 0))
-        ledger.received[pack.sender], ledger.last[pack.sender] = pack.sequence + 1, message.offset
-        ledger.offset = max(ledger.offset, message.offset + 1)
-        return pack
+            log.warning("%s; reading again from %d", problem, first)
+            async with consuming(**self.context.options, **COMMITTED) as consumer:
+                consumer.assign([self.partition])
+                consumer.seek(self.partition, first)
+                async for again in consumer:
+                    if await self._handle_up_to_gap([again]):
+                        raise OutOfStepError(problem)
+                    if again.offset >= message.offset:
+                        break
 
-    def forward(
-        self,
-        to: TopicPartition,
-        items: Sequence[object],
-        progress: Progress | None,
-        *,
-        aside: bool = False,
-    ) -> None:
-        """Send items to the next stage with the next checkpoint, exactly once.
+    async def _handle_up_to_gap(self, messages: Sequence[Any]) -> Any:
+        """Handle the batches that are next from their senders. Gives the message after a gap."""
+        expected, offset = dict(self.metadata.received), self.metadata.offset
+        new, after_gap = [], None
+        for message in messages:
+            batch = batch_in(message)
+            first = 0 if self._has_every_batch else batch.sequence
+            if batch.sequence == expected.get(batch.sender, first):
+                expected[batch.sender], offset = batch.sequence + 1, max(offset, message.offset + 1)
+                new.append(message)
+            elif message.offset >= offset:
+                after_gap = message
+                break
+        if new:
+            await self.run(self.input.take(self._unpack(new)))
+        return after_gap
 
-        Where two stages write to one topic, one sends `aside`, under numbers of its own.
-        """
-        sender = -1 - self.number if aside else self.number
-        receiver, parts = f"{to.topic}/{to.partition}", list(bundles(items))
-        for part in parts:
-            sequence = self.ledger.sent.get(receiver, 0)
-            self.ledger.sent[receiver] = sequence + 1
-            last = progress if part is parts[-1] else None
-            pack = Pack(MESSAGE_VERSION, sender, sequence, part, last)
-            self._outbox[to].append((None, msgspec.msgpack.encode(pack)))
+    def _unpack(self, messages: Sequence[Any]) -> Iterator[Received]:
+        """Give each message's batch. From then on, it counts as handled in any checkpoint."""
+        for message in messages:
+            batch, metadata = batch_in(message), self.metadata
+            metadata.received[batch.sender] = batch.sequence + 1
+            metadata.last[batch.sender] = message.offset
+            metadata.offset = max(metadata.offset, message.offset + 1)
+            if batch.version == MESSAGE_VERSION:
+                items = self._decode(batch.items)
+            else:
+                name = f"{self.name}-{message.offset}"
+                items, rows = upgrade_items(self.node.input, batch.items, name, self._place)
+                self._unsent[Stream.ARCHIVE] += rows
+            yield Received(batch.sender, items, batch.progress if batch.sender >= 0 else None)
 
-    def broadcast(self, to: TopicPartition, changes: Changes) -> None:
-        """Update a compacted topic with the next checkpoint."""
-        self._outbox[to] += (self._replica.lineage() | changes).items()
+    async def run(self, outputs: Outputs) -> None:
+        """Send a stage's outputs on: records at once, and the rest with the next checkpoint."""
+        context, began = self.context, time.monotonic()
+        for stream, batch in outputs:
+            if isinstance(batch, Progress):
+                self._forward(stream, batch, to_all=True)
+                await asyncio.sleep(0)  # all tasks share this event loop
+            elif stream is Stream.PAUSE:
+                if time.monotonic() - began >= LONGEST_WORK_SECONDS:
+                    await self.checkpoint()
+                    began = time.monotonic()
+                await asyncio.sleep(0)
+            elif batch and isinstance(batch, list):
+                context.summary.add(stream, batch)
+                if stream in _ROUTES:
+                    self._unsent[stream] += batch
+                elif stream in TABLE_CHANGES:
+                    changes = self._replica.lineage() | TABLE_CHANGES[stream](batch)
+                    self._outbox[context.partition(stream)] += changes.items()
+                elif stream is Stream.LINKS or str(stream) in context.settings.outputs.records:
+                    self._emit(stream, records_in(stream, batch))
+                for alert in batch if stream is Stream.ALERTS else ():
+                    context.notify(alert)
 
-    def emit(self, records: Sequence[Record]) -> None:
-        """Send records of one kind to their topic. A replay may send them again."""
-        if not records:
-            return
-        name = records[0].output
-        if name in OUTPUTS and name not in self.context.settings.outputs.records:
-            return
+    def _forward(self, stream: Stream, progress: Progress | None, *, to_all: bool = False) -> None:
+        """Put a stream's unsent items in the next transaction, as numbered batches."""
+        items, count = self._unsent.pop(stream, []), self.context.partitions[stream]
+        route = _ROUTES[stream]
+        shares = route(items, count) if route and items else [items] + [[]] * (count - 1)
+        # Stages that share a topic with the visitors stage send under numbers of their own.
+        is_main = Stream.REQUESTS in (self.node.input, stream)
+        sender = self.number if is_main else -1 - self.number
+        for number, share in enumerate(shares):
+            to = self.context.partition(stream, number)
+            receiver, chunks = f"{to.topic}/{number}", list(bundles(share)) * bool(share or to_all)
+            for chunk in chunks:
+                sequence = self.metadata.sent.get(receiver, 0)
+                self.metadata.sent[receiver] = sequence + 1
+                last = progress if chunk is chunks[-1] else None
+                batch = Batch(MESSAGE_VERSION, sender, sequence, chunk, last)
+                self._outbox[to].append((None, msgspec.msgpack.encode(batch)))
+
+    def _emit(self, name: str, records: Sequence[Record]) -> None:
+        """Send records to their topic. A replay may send them again."""
         count = self.context.partitions[name]
         partitions = [self.context.partition(name, number) for number in range(count)]
         for record in records:
@@ -199,16 +233,16 @@ class Task(ABC):
             self._delivery = asyncio.create_task(self._deliver())
 
     async def _deliver(self) -> None:
-        """A failure stays in `_delivery`, for the next checkpoint to raise."""
+        """Send the records. A failure stays in `_delivery`, for the next checkpoint to raise."""
         while self._records:
             await self._records.send(self.context.outputs)
         self._delivery = None
 
     async def checkpoint(self) -> None:
-        """Why a crash at any step loses nothing and counts nothing twice:
+        """Commit what has changed. A crash at any step loses nothing and counts nothing twice:
 
         1. Every output record emitted so far is acknowledged.
-        2. One Kafka transaction takes the changed state, the packs for the next stage and the
+        2. One Kafka transaction takes the changed state, the batches for the next stage and the
            offset in the input.
         3. The transaction commits. The broker refuses this to all but the task's latest owner.
         4. The local RocksDB gets the same changes.
@@ -216,9 +250,12 @@ class Task(ABC):
         Before step 3 ends, the next owner starts from the checkpoint before, and may emit some
         records again. After it, the next owner reads what step 4 missed from the changelog.
         """
-        changes = self.store.changes()
-        if changes or self._outbox:
-            records = self._replica.records(changes)
+        for stream in list(self._unsent):
+            has_own_reports = stream in (Stream.REQUESTS, Stream.TRAFFIC)
+            self._forward(stream, None if has_own_reports else Progress(self.input.now))
+        records = self._replica.saved.split(self.store.changes())
+        if records or self._outbox:
+            records |= self._replica.lineage()
             async with asyncio.timeout(CHECKPOINT_TIMEOUT_SECONDS):
                 await self._deliver_outputs()
                 offset = await self._write_transaction(records)
@@ -231,7 +268,7 @@ class Task(ABC):
             await self._delivery
 
     async def _write_transaction(self, records: Changes) -> int:
-        """Gives the changelog's offset after the records."""
+        """Begin a transaction and fill it. Gives the changelog's offset after the records."""
         producer, changelog = self._producer, self._replica.partition
         self._outbox[changelog] += records.items()
         await producer.begin_transaction()
@@ -239,9 +276,11 @@ class Task(ABC):
         return int(ends[changelog])
 
     async def _tell_group(self) -> None:
-        """Where the next owner starts to read. It skips what the ledger has, so this may lag."""
-        offsets = {self.input: self.ledger.offset}
-        await self._producer.send_offsets_to_transaction(offsets, self._group)
+        """Commit where the next owner starts to fetch. It may lag the checkpoint's own offset."""
+        offset, now = self.metadata.offset, time.monotonic()
+        if offset != self._group_offset and now - self._group_told >= GROUP_OFFSET_SECONDS:
+            self._group_offset, self._group_told = offset, now
+            await self._producer.send_offsets_to_transaction({self.partition: offset}, self._group)
 
     async def _commit_transaction(self) -> None:
         await self._producer.commit_transaction()

@@ -9,9 +9,9 @@ from aiokafka.admin import AIOKafkaAdminClient, NewPartitions, NewTopic
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from aiokafka.errors import KafkaError, TopicAlreadyExistsError, for_code
 
-from footfall.models.clock import DAY
 from footfall.models.errors import FootfallError
 from footfall.models.records import OUTPUTS
+from footfall.models.time import DAY
 from footfall.streams.kafka.settings import KafkaSettings
 
 # A raw message with this header closes all sessions, once every raw partition has had the value.
@@ -41,7 +41,7 @@ class _Layout(NamedTuple):
 
 _LAYOUTS = {
     **dict.fromkeys(["raw", "requests", "news", *OUTPUTS, "links"], _Layout()),
-    **dict.fromkeys(["lessons", "examples", "minutes"], _Layout(single=True)),
+    **dict.fromkeys(["lessons", "examples", "minutes", "archive"], _Layout(single=True)),
     **dict.fromkeys(
         [
             "rulebook",

@@ -1,7 +1,6 @@
-"""One worker: every stage, for the partitions that Kafka gives it.
+"""The worker loop: every stage in one event loop, for the partitions that Kafka assigns.
 
-This process runs the visitors stage and follows the broadcasts, and its aide runs the rest. A
-worker has one answer to trouble with Kafka, such as being fenced or losing the broker: it drops
+A worker has one answer to trouble with Kafka, such as being fenced or losing the broker: it drops
 all that it holds in memory and starts again from its checkpoints.
 """
 
@@ -9,45 +8,65 @@ import asyncio
 import logging
 import signal
 import time
+import traceback
 from collections import Counter
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from pathlib import Path
+from typing import cast
+
+from aiokafka.errors import KafkaError
 
 from footfall.models.errors import FootfallError
+from footfall.models.records import Alert
 from footfall.streams.kafka.admission import admit
-from footfall.streams.kafka.aide import Aide
-from footfall.streams.kafka.broadcasts import Broadcasts
 from footfall.streams.kafka.connection import client_options
 from footfall.streams.kafka.context import WorkerContext
-from footfall.streams.kafka.crew import Crew
-from footfall.streams.kafka.shift import TROUBLE, Health, Shift
+from footfall.streams.kafka.faust_app import FaustApp
+from footfall.streams.kafka.manager import TaskManager, positions_of
+from footfall.streams.kafka.merge import RequestInput
+from footfall.streams.kafka.raw import RawReader
+from footfall.streams.kafka.tables import GlobalTables
+from footfall.streams.kafka.task import OutOfStepError, Task
 from footfall.streams.kafka.topics import ensure_topics
-from footfall.streams.kafka.visitors import VisitorsTask
 from footfall.streams.settings import Settings
+from footfall.streams.stages.rules import Rules
+from footfall.streams.stages.traffic import Traffic
+from footfall.streams.state.directory import raise_format
 from footfall.streams.summary import Status, Summary
+from footfall.streams.topology import TOPOLOGY
 
+# What a new start from the last checkpoints may mend.
+TROUBLE = KafkaError, TimeoutError, ConnectionError, OutOfStepError
 RETRY_SECONDS = 2
-JOIN_POLL_SECONDS = 0.05
+# For the last checkpoints, and again for leaving the consumer groups.
+STOP_SECONDS = 10
+STATUS_SECONDS = 1
+JOIN_POLL_SECONDS = 0.1
+# A worker that uses this share of a core is behind, and catches up sooner with fewer checkpoints.
+BUSY_SHARE = 0.85
+BUSY_INTERVALS = 5
 
 log = logging.getLogger(__name__)
 
 
 async def work(
-    broker: str, directory: Path, settings: Settings, summary: Summary, status: Status, aide: Aide
+    broker: str,
+    directory: Path,
+    settings: Settings,
+    summary: Summary,
+    status: Status,
+    notify: Callable[[Alert], None],
 ) -> bool:
     """Run until a signal or trouble. Tells whether to start again, in a fresh process."""
     stop = asyncio.Event()
-
-    def stop_both() -> None:
-        stop.set()
-        aide.stop()
-
     for number in signal.SIGINT, signal.SIGTERM:
-        asyncio.get_running_loop().add_signal_handler(number, stop_both)
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
     options = client_options(broker, settings.kafka)
     partitions = await ensure_topics(options, settings.kafka)
-    context = WorkerContext(options, settings, partitions, directory, summary)
+    context = WorkerContext(options, settings, partitions, directory, summary, notify)
     try:
-        await _VisitorsShift(context, status, aide).run(stop)
+        await _Worker(context, status).run(stop)
     except TROUBLE as error:
         _refuse_if_lasting(error, settings)
         log.warning("the work since the last checkpoint will be repeated: %r", error)
@@ -62,7 +81,7 @@ async def work(
 
 
 def _refuse_if_lasting(error: Exception, settings: Settings) -> None:
-    """No new start mends these. They may come through Faust or the aide, as text."""
+    """Raise for the errors that no new start mends. They may come through Faust, as text."""
     if "InvalidSessionTimeout" in (text := repr(error)):
         raise FootfallError(
             f"the brokers refuse kafka.session_timeout = {settings.kafka.session_timeout}; keep it "
@@ -72,60 +91,117 @@ def _refuse_if_lasting(error: Exception, settings: Settings) -> None:
         raise FootfallError(f"Kafka denies access ({text}); see the ACLs in docs/kafka.md")
 
 
-class _VisitorsShift(Shift):
-    def __init__(self, context: WorkerContext, status: Status, aide: Aide) -> None:
+class _Worker:
+    def __init__(self, context: WorkerContext, status: Status) -> None:
+        self._context, self._status = context, status
+        self._tables = GlobalTables(context, keeps_replicas=status.keeps_replicas)
         group = context.settings.kafka.prefix
-        self._broadcasts = Broadcasts(context, keeps_copies=status.keeps_copies)
-        self._admission = asyncio.create_task(self._admit_on_joining())
-        self._visitors = Crew(
-            VisitorsTask, context, group, broadcasts=self._broadcasts, admission=self._admission
-        )
-        super().__init__(context, group, [self._visitors])
-        self._status, self._aide, self._theirs = status, aide, Health()
-        self._heard = time.monotonic()
+        agents = [TaskManager(node, context, self._tables, group) for node in TOPOLOGY[1:]]
+        self._visitors = agents[0]
+        self._faust = FaustApp(context, group, agents, self._guard)
+        self._raw = RawReader(context, self._tables, self._guard)
+        self._managers = [self._raw.manager, *agents]
+        self._ended: asyncio.Future[Exception | None] = asyncio.Future()
+        self._jobs: list[asyncio.Task[None]] = []
 
-    async def prepare(self) -> None:
-        self.spawn(self._listen())
-        await admit(self.context.options, self.context.settings, has_joined=False)
-        self._aide.start(self.context.partitions)
-        self.spawn(self._admit_aide())
-        for follower in await self._broadcasts.open(self.context.options):
-            self.spawn(follower)
-        self._status.view = self._broadcasts.view
-
-    async def observe(self, health: Health) -> None:
-        status, theirs, tasks = self._status, self._theirs, self._visitors.tasks.values()
-        is_silent = time.monotonic() - self._heard > self.context.settings.kafka.session_timeout
-        status.ready = health.ready and theirs.ready and not is_silent
-        status.checkpointed = min(health.checkpointed or 0, theirs.checkpointed or 0) or None
-        status.evicted = health.evicted | theirs.evicted
-        status.consumer_lag = health.consumer_lag | theirs.consumer_lag
-        status.open_sessions = sum(task.visitors.progress.open_sessions for task in tasks)
-        status.log_time = min((task.horizon.certain() for task in tasks), default=0) or None
-        status.model = self._broadcasts.model
-
-    async def leave(self) -> None:
+    async def run(self, stop: asyncio.Event) -> None:
+        """Work until `stop` is set or a job fails, and then leave the consumer groups."""
+        self._spawn(self._start())
+        self._spawn(self._stop_on(stop))
+        error = await self._ended
         self._status.ready = False
-        self._aide.stop()
+        for job in self._jobs:
+            job.cancel()
+        # Leaving the groups spares the others a session timeout, and no more than that.
+        with suppress(TimeoutError):
+            async with asyncio.timeout(STOP_SECONDS):
+                leaving = self._raw.consumer.stop(), self._faust.stop()
+                await asyncio.gather(*leaving, return_exceptions=True)
+        if error:
+            raise error
 
-    async def _admit_on_joining(self) -> None:
-        while not self.app.consumer_generation_id:
-            await asyncio.sleep(JOIN_POLL_SECONDS)
-        await admit(self.context.options, self.context.settings, has_joined=True)
+    async def _start(self) -> None:
+        options, settings = self._context.options, self._context.settings
+        await self._context.outputs.start()
+        await admit(options, settings, has_joined=False)
+        raise_format(self._context.directory)
+        for follower in await self._tables.open(options):
+            self._spawn(follower)
+        self._status.view = self._tables.view
+        self._spawn(self._faust.start())
+        self._spawn(self._keep_status())
+        await _until(lambda: self._faust.has_joined)
+        await admit(options, settings, has_joined=True)
+        self._faust.admitted.set()
+        for manager in self._managers:
+            self._spawn(self._run_timer(manager))
+        # Intake publishes addresses, so it waits until the stored state has accepted privacy.key.
+        # A rebalance may take the tasks away before they are opened, so this looks again after.
+        while not (self._faust.is_assigned and self._visitors.ready):
+            await _until(lambda: self._faust.is_assigned)
+            await self._visitors.on_timer()
+        await self._raw.read()
 
-    async def _admit_aide(self) -> None:
-        """Intake publishes addresses, so it waits until the stored state has accepted the key."""
-        await self._admission
-        while self.app.rebalancing:
-            await asyncio.sleep(JOIN_POLL_SECONDS)
-        await self._visitors.tend()
-        self._aide.admit()
+    async def _stop_on(self, stop: asyncio.Event) -> None:
+        await stop.wait()
+        async with asyncio.timeout(STOP_SECONDS):
+            await asyncio.gather(*(manager.release() for manager in self._managers))
+        self._end(None)
 
-    async def _listen(self) -> None:
-        summary, status = self.context.summary, self._status
-        async for report in self._aide.reports():
-            self._theirs, self._heard = report.health, time.monotonic()
-            summary.requests, summary.alerts = report.requests, report.alerts
-            summary.expired |= report.expired
-            summary.rejects = Counter(report.rejects)
-            status.rule_count, status.firing = report.rule_count, report.firing
+    async def _run_timer(self, manager: TaskManager) -> None:
+        while True:
+            await manager.on_timer()
+            self._context.checkpointed = time.time()  # a worker without tasks is not behind
+            for _ in range(BUSY_INTERVALS):
+                spent, began = time.process_time(), time.monotonic()
+                await asyncio.sleep(self._context.settings.kafka.checkpoint_interval)
+                if time.process_time() - spent < BUSY_SHARE * (time.monotonic() - began):
+                    break
+
+    async def _keep_status(self) -> None:
+        status, managers = self._status, self._managers
+        while True:
+            await asyncio.sleep(STATUS_SECONDS if status.ready else JOIN_POLL_SECONDS)
+            await self._faust.check()
+            positions = {**await self._faust.positions(), **await positions_of(self._raw.consumer)}
+            status.consumer_lag = {manager.stage: manager.lag(positions) for manager in managers}
+            is_assigned = self._faust.is_assigned and self._raw.is_assigned
+            status.ready = is_assigned and all(manager.ready for manager in managers)
+            status.checkpointed, status.model = self._context.checkpointed, self._tables.model
+            self._describe([task for manager in managers for task in manager.tasks.values()])
+
+    def _describe(self, tasks: list[Task]) -> None:
+        status, evicted = self._status, Counter[str]()
+        for task in tasks:
+            evicted.update(task.store.evicted)
+        status.evicted = dict(evicted)
+        merges = [task.input for task in tasks if isinstance(task.input, RequestInput)]
+        status.open_sessions = sum(each.visitors.progress.open_sessions for each in merges)
+        status.log_time = min((each.now for each in merges), default=0) or None
+        stages = [task.input.stage for task in tasks]
+        status.rule_count = next((s.rule_count for s in stages if isinstance(s, Rules)), None)
+        status.firing = next((s.firing for s in stages if isinstance(s, Traffic)), None)
+
+    def _spawn(self, job: Awaitable[None]) -> None:
+        self._jobs.append(asyncio.create_task(self._guard(job)))
+
+    async def _guard(self, job: Awaitable[None]) -> None:
+        """Run a job whose failure ends the worker."""
+        try:
+            await job
+        except Exception as error:
+            self._end(error)
+        except asyncio.CancelledError:
+            # aiokafka may pass on the cancellation of a task of its own, and the job would be lost.
+            if not cast(asyncio.Task[None], asyncio.current_task()).cancelling():
+                self._end(ConnectionError(f"a job was cancelled: {traceback.format_exc()}"))
+            raise
+
+    def _end(self, error: Exception | None) -> None:
+        if not self._ended.done():
+            self._ended.set_result(error)
+
+
+async def _until(condition: Callable[[], bool]) -> None:
+    while not condition():
+        await asyncio.sleep(JOIN_POLL_SECONDS)

@@ -18,7 +18,7 @@ from footfall.streams.sources.pipes import QUIET_SECONDS, piped
 from footfall.streams.sources.positions import Positions
 from footfall.streams.sources.syslog import SyslogReceiver
 from footfall.streams.stages.intake import Intake, Lines
-from footfall.streams.store import Store
+from footfall.streams.state.store import Store
 
 STANDARD_INPUT = Path("-")
 

@@ -20,6 +20,9 @@ from footfall.streams.stages.intake import LONGEST_LINE
 OPENING_BYTES = 1 << 20
 OPENING_TIMES = 4
 
+# A read that meets damage in an archive loses all that it had unpacked, so none is larger.
+READ_BYTES = 256 * 1024
+
 
 class Growth(Enum):
     """Whether more of a file is to come, which decides about a last line that has no end."""
@@ -138,7 +141,7 @@ class LogFile:
         while True:
             data = None
             with self._reporting(cursor.position.line + len(cursor.lines)):
-                data = stream.read1(self._reading.batch_bytes)
+                data = stream.read1(min(self._reading.batch_bytes, READ_BYTES))
             if data is None or self._was_truncated():
                 return
             if not data:

@@ -16,7 +16,7 @@ from pathlib import Path
 from footfall.models.errors import FootfallError
 from footfall.streams.sources.cursors import Reading
 from footfall.streams.sources.files import Growth, LogFile
-from footfall.streams.store import Store
+from footfall.streams.state.store import Store
 
 # nginx writes to a renamed or removed file until it is told to reopen its logs.
 LINGER_SECONDS = 300

@@ -9,7 +9,7 @@ from zlib import crc32
 
 from msgspec import Struct
 
-from footfall.streams.store import Store
+from footfall.streams.state.store import Store
 
 HEAD_LINES = 32
 # Enough to hold a line's time, however long its user agent.

@@ -1,24 +1,24 @@
 """The blend's part of the rules stage: clicks in; its counts and weights out."""
 
-from footfall.models.rules.blend import Blend
-from footfall.models.rules.context import Click, PageStatus
-from footfall.models.rules.counts import LEAST_COUNT, CountKey, Counts, expiry_of
-from footfall.models.rules.profiles import Clusters
-from footfall.models.rules.say import Say
-from footfall.models.rules.settings import RuleSettings
-from footfall.models.rules.sources import (
-    HASTE,
+from footfall.models.prediction.blend import Blend
+from footfall.models.prediction.caps import WeightCap
+from footfall.models.prediction.context import Click, PageStatus
+from footfall.models.prediction.counts import LEAST_COUNT, CountKey, Counts, expiry_of
+from footfall.models.prediction.profiles import Clusters
+from footfall.models.prediction.settings import RuleSettings
+from footfall.models.prediction.sources import (
+    DECAY,
     PROFILES,
     counted,
     favourites_key,
     gone_key,
     habit_key,
-    moods,
+    situations,
 )
-from footfall.models.rules.weights import ALWAYS, Weights
-from footfall.streams.fading import Fading
-from footfall.streams.store import Store
-from footfall.streams.timeline import Timeline
+from footfall.models.prediction.weights import ALWAYS, Weights
+from footfall.streams.state.store import Store
+from footfall.streams.state.timers import TimerQueue
+from footfall.streams.state.ttl import TtlTable
 
 # The count that marks a page as gone. It takes over a year to fade, so it outlasts those it hides.
 GONE = 1000
@@ -28,10 +28,10 @@ class ClickCounter:
     def __init__(self, store: Store, settings: RuleSettings) -> None:
         self._settings = settings
         self._clusters = Clusters(settings.clusters)
-        self.counts = Fading[CountKey, Counts](
+        self.counts = TtlTable[CountKey, Counts](
             store, "clicks.counts", CountKey, Counts, self._expiry
         )
-        self._changed = Timeline(store, "clicks.changed", list[CountKey])
+        self._changed = TimerQueue(store, "clicks.changed", list[CountKey])
         self._weights = store.cell("clicks.weights", Weights)
 
     @property
@@ -45,14 +45,14 @@ class ClickCounter:
 
     def learn(self, click: Click) -> None:
         context, (_, cluster) = click.context, self._clusters.of(click.context.client)
-        say = Say(
+        cap = WeightCap(
             *self._past(habit_key(context), click), *self._past(favourites_key(context), click)
         )
-        if say.teaches_weights:
+        if cap.teaches_weights:
             self._learn_weights(click, cluster)
         changed = []
         for key, page in counted(click, cluster):
-            if (count := say.in_counter(key, click)) >= LEAST_COUNT:
+            if (count := cap.in_counter(key, click)) >= LEAST_COUNT:
                 self._add(key, page, click.time, count)
                 changed.append(key)
         self._changed.add(0, changed)
@@ -75,13 +75,13 @@ class ClickCounter:
 
     def _learn_weights(self, click: Click, cluster: str) -> None:
         """From what would have been predicted, so before the click is counted."""
-        its_moods = moods(click.context)
-        weights = self._weights.under(its_moods)
+        its_situations = situations(click.context)
+        weights = self._weights.under(its_situations)
         blend = Blend(click.context, cluster, click.time, self._entry, weights)
-        by_mood, plain = blend.slopes(click.page)
+        by_context, plain = blend.slopes(click.page)
         self._weights.push(ALWAYS, plain)
-        for mood in its_moods:
-            self._weights.push(mood, by_mood)
+        for situation in its_situations:
+            self._weights.push(situation, by_context)
 
     def _entry(self, key: CountKey) -> Counts | None:
         counts = self.counts.table.peek(key)
@@ -101,10 +101,10 @@ class ClickCounter:
             self.counts.add(key, Counts(time, self._half_life(key), count, {page: count}))
 
     def _expiry(self, key: CountKey, counts: Counts) -> int:
-        # Not by its own half-life, or the hasty counters would always be the first to make room.
+        # Not by its own half-life, or the quick counters would always be the first to make room.
         expiry = expiry_of(counts.time, counts.total, self._settings.half_life)
         is_personal = PROFILES.get(key[0]) == "personal"
         return min(expiry, self._settings.forgets_visitor(counts.time)) if is_personal else expiry
 
     def _half_life(self, key: CountKey) -> int:
-        return max(1, self._settings.half_life // HASTE.get(key[0], 1))
+        return max(1, self._settings.half_life // DECAY.get(key[0], 1))

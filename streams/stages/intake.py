@@ -1,26 +1,34 @@
 """The intake stage: lines in, requests and rejects out."""
 
 import re
-from collections.abc import Callable
+import time
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import accumulate
 from typing import NamedTuple
 
-from msgspec import Struct
+import numpy as np
+from msgspec.structs import astuple
 
-from footfall.models.census.notices import Flow
-from footfall.models.formats.entries import Entry, UnusableLineError
-from footfall.models.formats.headers import WITHOUT_AGENTS, WITHOUT_REFERERS, header_advice
-from footfall.models.formats.recognition import recognise
-from footfall.models.formats.templates import Template
-from footfall.models.formats.times import LOCAL, minute_of
-from footfall.models.privacy import hashed
-from footfall.models.proxies import proxy_advice
-from footfall.models.reader import Reader
+from footfall.models.columns import Column
+from footfall.models.parsing.bulk import read_bulk
+from footfall.models.parsing.entries import Entries, Entry, UnusableLineError
+from footfall.models.parsing.headers import WITHOUT_AGENTS, WITHOUT_REFERERS, header_advice
+from footfall.models.parsing.privacy import hashed
+from footfall.models.parsing.proxies import proxy_advice
+from footfall.models.parsing.reader import Reader
+from footfall.models.parsing.recognition import recognise
+from footfall.models.parsing.templates import Template
+from footfall.models.parsing.times import LOCAL, minute_of
+from footfall.models.prediction.profiles import Clusters
 from footfall.models.records import Reject
-from footfall.models.requests import Request
-from footfall.models.rules.profiles import Clusters
+from footfall.models.request import Requests
+from footfall.models.time import future_warning
 from footfall.streams.settings import Settings
+from footfall.streams.stages.base import Output, Stream
+from footfall.streams.stages.site import InputQuality
 
 # nginx takes 8 KiB each for the request line and a header, and may write four bytes for one.
 LONGEST_LINE = 64 * 1024  # bytes
@@ -34,6 +42,7 @@ SAMPLE_LINES = 2000
 # Missing headers show sooner, and a quiet site takes days to fill the sample.
 EARLY_LINES = 50
 
+_HEADERS = "http_user_agent", "http_referer", "http_sec_purpose"
 _stamp = re.compile(rf"[^[]*+\[{LOCAL}\] ", re.ASCII).match
 
 
@@ -45,12 +54,6 @@ class Lines(NamedTuple):
     lines: list[str]
 
 
-class Taken(Struct):
-    requests: list[Request]
-    rejects: list[Reject]
-    flow: Flow
-
-
 class Intake:
     def __init__(self, settings: Settings, warn: Callable[[str], None] = lambda _: None) -> None:
         privacy, clusters = settings.privacy, Clusters(settings.rules.clusters)
@@ -58,7 +61,8 @@ class Intake:
         self.reader = Reader(settings.pages, settings.proxies, settings.sessions, disguise)
         self.quoted_characters = 0 if privacy.key else REJECT_CHARACTERS
         self._template = Template(settings.input.format) if settings.input.format else None
-        self._warn = warn
+        self._warn, self._saw_the_future = warn, False
+        self._lacks: tuple[str, ...] | None = None
         self._sample: list[Entry] | None = []
         fields = self._template.fields if self._template else ("user_agent", "referer")
         self._doubts_headers = "user_agent" in fields and "referer" in fields
@@ -67,27 +71,67 @@ class Intake:
         if "referer" not in fields:
             warn(f"the format has no $http_referer: {WITHOUT_REFERERS}")
 
-    def take(self, batch: list[Lines]) -> Taken:
-        requests, rejects = [], []
-        for run in batch:
-            found, refused = self.read(run)
-            requests += found
-            rejects += refused
-        return Taken(requests, rejects, Flow.of(requests, rejects))
+    def process(self, batch: list[Lines]) -> Iterator[Output]:
+        requests, rejects, lacks = self.read(batch)
+        latest = int(requests.time.max(initial=0))
+        if not self._saw_the_future and (warning := future_warning(latest, time.time())):
+            self._saw_the_future = True
+            self._warn(warning)
+        yield Stream.REJECTS, rejects
+        if rejects or lacks not in (None, self._lacks):
+            self._lacks = lacks
+            yield Stream.SITE_EVENTS, [InputQuality.of(rejects, lacks)]
+        yield Stream.REQUESTS, [requests] if len(requests) else []
 
-    def read(self, batch: Lines) -> tuple[list[Request], list[Reject]]:
-        """Every line that is not empty becomes one or the other."""
-        requests, rejects = [], []
-        entry_in, request_of = self.entry, self.reader.request
-        for number, text in enumerate(batch.lines, batch.first):
+    def on_watermark(self, time: int) -> Iterator[Output]:
+        yield from ()
+
+    def read(self, batch: list[Lines]) -> tuple[Requests, list[Reject], tuple[str, ...] | None]:
+        """Turn every line that is not empty into a request or a reject.
+
+        Also gives the fields that the last usable line's format lacks.
+        """
+        lines = [text for run in batch for text in run.lines]
+        self.sample(lines)
+        entries, places, reasons = self.entries(lines)
+        requests, is_usable = self.reader.requests(entries)
+        if not is_usable.all():
+            reasons |= dict.fromkeys(places[~is_usable].tolist(), "client")
+            entries, requests = entries[is_usable], requests[is_usable]
+        starts = list(accumulate((len(run.lines) for run in batch), initial=0))
+        rejects = []
+        for place in sorted(reasons):
+            run = bisect_right(starts, place) - 1
+            source, number = batch[run].source, batch[run].first + place - starts[run]
+            text = lines[place][: self.quoted_characters]
+            rejects.append(Reject(f"{source}:{number}", source, number, reasons[place], text))
+        headers = entries.user_agent[-1:], entries.referer[-1:], entries.purpose[-1:]
+        lacks = (name for name, last in zip(_HEADERS, headers, strict=True) if last.equal(None))
+        return requests, rejects, tuple(lacks) if len(entries) else None
+
+    def entries(self, lines: list[str]) -> tuple[Entries, Column, dict[int, str]]:
+        """Gives the lines' entries, their places among the lines, and why others are unusable."""
+        usual = lines
+        if max(map(len, lines), default=0) > USUAL_LINE:
+            usual = [text if len(text) <= USUAL_LINE else "" for text in lines]
+        entries, places = read_bulk([] if self._template else usual)
+        reasons: dict[int, str] = {}
+        if len(places) == len(lines):
+            return entries, places, reasons
+        odd: dict[int, tuple[object, ...]] = {}
+        for place in np.delete(np.arange(len(lines)), places).tolist():
             try:
-                requests.append(request_of(entry_in(text), number))
+                odd[place] = astuple(self.entry(lines[place]))
             except UnusableLineError as error:
-                if text.strip():
-                    place = f"{batch.source}:{number}", batch.source, number
-                    rejects.append(Reject(*place, error.args[0], text[: self.quoted_characters]))
-        self.sample(batch.lines)
-        return requests, rejects
+                if lines[place].strip():
+                    reasons[place] = error.args[0]
+        places = np.append(places, np.array(list(odd), np.intp))
+        order = places.argsort(kind="stable")
+        return (
+            Entries.joined([entries, Entries.of(list(odd.values()))])[order],
+            places[order],
+            reasons,
+        )
 
     def entry(self, text: str) -> Entry:
         if len(text) > USUAL_LINE:
@@ -98,7 +142,7 @@ class Intake:
 
     def is_usable(self, text: str) -> bool:
         with suppress(UnusableLineError):
-            return bool(self.reader.request(self.entry(text), 0))
+            return self.reader.client_of(self.entry(text).client) is not None
         return False
 
     def time_of(self, text: str) -> int | None:

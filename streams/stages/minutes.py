@@ -1,22 +1,14 @@
-"""Summing up each minute of settled requests, for the traffic stage."""
+"""Summing up each minute's requests on arrival, for the traffic stage."""
 
-from collections import defaultdict
-from collections.abc import Callable
-from zlib import crc32
-
+import numpy as np
 from msgspec import Struct
 
 from footfall.models.addresses import network_of
-from footfall.models.clock import MINUTE
-from footfall.models.requests import Request
-from footfall.models.resources import ASSETS, Resource
-from footfall.models.robots.agents import crawler_of
-from footfall.models.sessions.open import Session
-from footfall.models.sessions.visitors import Visitor
-from footfall.models.traffic.minutes import HALF, LONGEST_NAME, Load, Look, Minute, Sighting, count
-from footfall.streams.store import Store
-
-_PAGE, _IMAGE = Resource.PAGE, Resource.IMAGE
+from footfall.models.columns import Column, previous, rows_of
+from footfall.models.time import MINUTE
+from footfall.models.traffic.minutes import HALF, Minute, Role
+from footfall.streams.stages.events import REVIEW, Events, Part
+from footfall.streams.state.store import Store
 
 
 class _Open(Struct):
@@ -24,80 +16,73 @@ class _Open(Struct):
 
 
 class Minutes:
-    def __init__(
-        self,
-        store: Store,
-        visitor_of: Callable[[str], Visitor | None],
-        shows_assets: Callable[[Session], bool],
-    ) -> None:
-        self._visitor_of = visitor_of
-        self._shows_assets = shows_assets
-        self._open = store.cell("minutes", _Open).minutes
+    def __init__(self, store: Store) -> None:
+        self.open = store.cell("minutes.v2", _Open).minutes
 
-    def add(self, requests: list[Request]) -> None:
-        """They are in their sessions, whose verdicts are up to date."""
-        shares: defaultdict[tuple[int, str], list[Request]] = defaultdict(list)
-        for request in requests:
-            if not (request.late or request.is_implied):
-                shares[request.time // HALF, request.visitor].append(request)
-        for (half, key), share in shares.items():
-            start = half // 2 * MINUTE
-            minute = self._open.get(start) or self._open.setdefault(start, Minute(start))
-            visitor = self._visitor_of(key)
-            if visitor and visitor.session:
-                self._add(minute, half % 2, visitor.session, visitor.history.rendered > 0, share)
-        for minute in self._open.values():
-            minute.trim()
+    def add(self, part: Part, events: Events, roles: Column) -> None:
+        """Count a part's requests, each under the role that its session had when it came.
+
+        `roles` has the role that each event gives its session, or -1.
+        """
+        role, earlier_role = _roles(part, events[roles >= 0], roles[roles >= 0])
+        if not len(part.requests):
+            return
+        b, r = part.running, part.grouped
+        counts = part.scan.is_item & (r.time >= r.watermark) & ~r.is_implied
+        loaded, had_loaded = b.loaded_assets, previous(b.loaded_assets)
+        is_bare = (b.page_requests > 0) & ~loaded & ~b.is_signed_in
+        is_robot = counts & (role == Role.ROBOT)
+        is_suspect = counts & (role == Role.SUSPECT) & is_bare
+        # A person's first requests look like a suspect's, and are taken back when assets follow.
+        is_cleared = counts & (role == Role.SUSPECT) & loaded & previous(is_bare)
+        is_cleared &= r.time // HALF == b.start // HALF
+        was_counted = (earlier_role == Role.PERSON) | had_loaded
+        was_counted &= previous(b.latest) // MINUTE >= r.time // MINUTE
+        is_person = counts & ~is_robot & ((role == Role.PERSON) | loaded) & ~was_counted
+        terms = [
+            is_robot,
+            is_robot * r.size,
+            is_suspect - is_cleared * previous(b.requests - b.assets_before_page),
+            is_suspect * r.size - is_cleared * previous(b.sent),
+            is_person,
+        ]
+        rows = np.flatnonzero(counts)
+        rows = rows[np.lexsort((part.scan.items[rows], r.time[rows] // HALF))]
+        halves, firsts = np.unique(r.time[rows] // HALF * HALF, return_index=True)
+        sums = (np.add.reduceat(term[rows], firsts, dtype=np.int64).tolist() for term in terms)
+        for half, *loads in zip(halves.tolist(), *sums, strict=True):
+            start = half - half % MINUTE
+            minute = self.open.get(start) or self.open.setdefault(start, Minute(start))
+            minute.add(half % MINUTE // HALF, *loads)
+        self._name(part, np.flatnonzero(is_robot | is_suspect))
 
     def close(self, until: int) -> list[Minute]:
         """The minutes that have ended by `until`."""
-        return [self._open.pop(start) for start in sorted(self._open) if start + MINUTE <= until]
+        return [self.open.pop(start) for start in sorted(self.open) if start + MINUTE <= until]
 
-    def _add(
-        self, minute: Minute, half: int, session: Session, is_known: bool, share: list[Request]
-    ) -> None:
-        b = session.behaviour
-        has_rendered = is_known or b.rendered
-        # A log without user agents has no referers either, and nobody in it seems to show a page.
-        is_exempt = session.listed or b.is_signed_in or session.user_agent is None
-        is_unshown = not has_rendered and b.resources[_PAGE] > 0 and self._shows_assets(session)
-        if session.verdict == "robot":
-            _charge(minute, minute.robots[half], session, share)
-        elif has_rendered or session.verdict == "human":
-            minute.people += session.person_in != minute.start
-            session.person_in = minute.start
-        elif is_unshown and not is_exempt and session.kind != "mail_proxy":
-            _charge(minute, minute.suspects[half], session, share)
-
-        if has_rendered:
-            if b.resources[_PAGE]:
-                _sight(minute, session, Look.SHOWN)
-            if b.browsed:
-                _sight(minute, session, Look.BROWSED)
-        elif is_exempt:
-            return
-        elif is_unshown and not any(b.resources[asset] for asset in ASSETS):
-            _sight(minute, session, Look.BARE)
-        elif 0 < b.resources[_IMAGE] == b.hits and not b.referred:
-            _sight(minute, session, Look.IMAGES, share[0].path)
+    def _name(self, part: Part, rows: Column) -> None:
+        """Note who and what is behind the robots' and the suspects' requests."""
+        r, places = part.requests, part.scan.items[rows]
+        places = places[np.lexsort((places, r.time[places] // MINUTE))]
+        starts, firsts = np.unique(r.time[places] // MINUTE * MINUTE, return_index=True)
+        agents = r.user_agent[places].recode(lambda agent: agent or "")
+        networks = r.client[places].recode(network_of)
+        named = list(rows_of(agents, networks, r.path[places], r.size[places]))
+        ends = [*firsts.tolist(), len(named)]
+        for start, first, end in zip(starts.tolist(), ends, ends[1:], strict=False):
+            self.open[start].name(named[first:end])
 
 
-def _charge(minute: Minute, load: Load, session: Session, share: list[Request]) -> None:
-    tops, size = minute.tops, 0
-    for request in share:
-        size += request.size
-        count(tops.paths, request.path, 1, request.size)
-    load.add(len(share), size)
-    count(tops.agents, session.user_agent or "", len(share), size)
-    count(tops.networks, network_of(session.client), len(share), size)
-
-
-def _sight(minute: Minute, session: Session, look: Look, image: str = "") -> None:
-    if session.looks & look:
-        return
-    session.looks |= look
-    agent, client = session.user_agent or "", session.client
-    if len(agent) <= LONGEST_NAME and not crawler_of(agent):
-        address, picture = crc32(client.encode()), crc32(image.encode(errors="replace"))
-        sighting = Sighting(address, look, agent, network_of(client), session.folder, picture)
-        minute.sightings.append(sighting)
+def _roles(part: Part, events: Events, roles: Column) -> tuple[Column, Column]:
+    """Give each row's role, and the role before its request. Update the stored ones."""
+    scan, rows, stored = part.scan, part.rows(events), part.stored("role")
+    own, after = np.full((2, len(scan.items)), -1)
+    after[scan.heads] = stored
+    after[rows] = roles
+    is_own = events.kind < REVIEW  # the request's own doing
+    own[rows[is_own]] = roles[is_own]
+    after = scan.last(after[scan.heads], after, after >= 0)
+    changed = np.flatnonzero(after[scan.tails] != stored)
+    for number, role in rows_of(changed, after[scan.tails[changed]]):
+        part.sessions[number].role = role
+    return np.where(own >= 0, own, previous(after)), previous(after)

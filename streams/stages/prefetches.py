@@ -1,35 +1,64 @@
-"""A page that was prefetched is not asked for again, so only a later referer shows its view."""
+"""Finding the views of prefetched pages. They are not asked for again, so only a referer tells."""
 
-from msgspec.structs import replace
+import numpy as np
+from msgspec import Struct
 
-from footfall.models.requests import Request, path_of
+from footfall.models.request import Request, Requests, path_of
 from footfall.models.resources import Resource
-from footfall.models.sessions.visitors import Trail
+from footfall.models.sessions.settings import SessionSettings
+from footfall.models.trimming import trimmed
+from footfall.streams.state.store import Store
+from footfall.streams.state.ttl import IdleTable
 
 # Browsers keep about as many.
 MOST_WAITING = 10
 
 
-def implied_view(trail: Trail, request: Request) -> Request | None:
-    """Note a prefetch, or give the view of an earlier one that this request's referer shows."""
-    waiting = trail.prefetched
-    if request.is_speculative:
+class Waiting(Struct, array_like=True, gc=False):
+    """A visitor's prefetches that it has not been seen to view."""
+
+    until: int = 0
+    by_path: dict[str, Request] = {}
+
+
+class Prefetches:
+    def __init__(self, store: Store, settings: SessionSettings) -> None:
+        self._settings = settings
+        self.waiting = IdleTable(store, "prefetches", Waiting, days=1)
+
+    def with_implied_views(self, requests: Requests) -> Requests:
+        """Put the view of a prefetched page before the first request that names it as referer."""
+        if not (self.waiting.occupancy.size or requests.prefetched.filled.any()):
+            return requests
+        self.waiting.expire(int(requests.watermark[0]), self._settings.most_visitors)
+        prefetching = set(requests.visitor[requests.prefetched.filled].tolist())
+        peek = self.waiting.table.peek
+        places = np.flatnonzero(requests.visitor.map(lambda v: v in prefetching or peek(v), bool))
+        found = zip(places.tolist(), map(self._view, requests[places].rows()), strict=True)
+        views = {place: view for place, view in found if view}
+        order = np.insert(np.arange(len(requests)), list(views), np.arange(-len(views), 0))
+        return Requests.joined([requests, Requests.of(list(views.values()))])[order]
+
+    def _view(self, request: Request) -> Request | None:
         if request.prefetched:
-            waiting[request.path] = replace(request)
-            if len(waiting) > MOST_WAITING:
-                del waiting[next(iter(waiting))]
-        return None
-    if request.page:
-        waiting.pop(request.path, None)  # it was fetched again, so the copy went to waste
-    if not (request.referer and (prefetch := waiting.pop(path_of(request.referer), None))):
-        return None
-    return replace(
-        prefetch,
-        time=request.time,
-        session=request.session,
-        late=request.late,
-        resource=Resource.PAGE,
-        page=prefetch.prefetched,
-        prefetched="",
-        is_implied=True,
-    )
+            waiting = self.waiting.use(request.visitor, request.time)
+            waiting.by_path = trimmed(waiting.by_path | {request.path: request}, MOST_WAITING)
+        known = self.waiting.table.peek(request.visitor)
+        if request.is_speculative or not (known and known.by_path):
+            return None
+        self.waiting.table[request.visitor] = known
+        if request.page:
+            known.by_path.pop(request.path, None)  # it was fetched again: the copy went to waste
+        prefetch = known.by_path.pop(path_of(request.referer), None) if request.referer else None
+        if prefetch is None or request.time - prefetch.time >= self._settings.timeout:
+            return None
+        return prefetch._replace(
+            time=request.time,
+            resource=Resource.PAGE,
+            page=prefetch.prefetched,
+            prefetched="",
+            is_implied=True,
+            clock=request.clock,
+            watermark=request.watermark,
+            closing=request.closing,
+        )

@@ -1,15 +1,15 @@
 """The rules stage: closed sessions and clicks in, changes to the rule book out."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from msgspec import Struct
 
-from footfall.models.rules.book import BookChanges
-from footfall.models.rules.context import Click, PageStatus
-from footfall.models.rules.counters import RuleKey, RuleSet, Tally
-from footfall.models.rules.counts import expiry_of
-from footfall.models.rules.patterns import Pages, Shape, patterns, without_reloads
-from footfall.models.rules.profiles import (
+from footfall.models.prediction.book import BookChanges
+from footfall.models.prediction.context import Click, PageStatus
+from footfall.models.prediction.counters import RuleKey, RuleSet, Tally
+from footfall.models.prediction.counts import expiry_of
+from footfall.models.prediction.patterns import Pages, Shape, patterns, without_reloads
+from footfall.models.prediction.profiles import (
     EVERYBODY,
     OCCASIONAL,
     OCCASIONAL_SESSIONS,
@@ -17,20 +17,22 @@ from footfall.models.rules.profiles import (
     Clusters,
     Profile,
 )
-from footfall.models.rules.settings import RuleSettings
+from footfall.models.prediction.settings import RuleSettings
 from footfall.models.sessions.closed import ClosedSession
-from footfall.streams.fading import Fading
+from footfall.streams.stages.base import Output, Stream
 from footfall.streams.stages.clicks import ClickCounter
-from footfall.streams.store import Store
-from footfall.streams.timeline import Timeline
+from footfall.streams.state.store import Store
+from footfall.streams.state.timers import TimerQueue
+from footfall.streams.state.ttl import TtlTable
 
 # The paper's crude guard against robots drops sessions over this many times the mean length.
 LENGTH_FILTER_FACTOR = 3
 
-# A busy site need not wait for the clock: this many sessions also make the book due.
+# A busy site need not wait for the clock: this many sessions also renew the book, which bounds
+# the changes that wait.
 REFRESH_SESSIONS = 5000
 
-Lesson = Click | PageStatus | ClosedSession
+RuleUpdate = Click | PageStatus | ClosedSession
 
 
 class ListedRule(Struct):
@@ -58,11 +60,13 @@ class Rules:
         self._settings = settings
         self._clusters = Clusters(settings.clusters)
         self.clicks = ClickCounter(store, settings)
-        self._fading = Fading[RuleKey, Tally](store, "rules.tallies", RuleKey, Tally, self._expiry)
-        self._tallies = self._fading.table
+        self._expiring = TtlTable[RuleKey, Tally](
+            store, "rules.tallies", RuleKey, Tally, self._expiry
+        )
+        self._tallies = self._expiring.table
         self._first_sessions = store.table("rules.first", tuple[str, Shape], list[Pages])
         self._lengths = store.table("rules.lengths", str, tuple[int, int])
-        self._changed = Timeline(store, "rules.changed", list[RuleKey])
+        self._changed = TimerQueue(store, "rules.changed", list[RuleKey])
         self._progress = store.cell("rules", _Progress)
 
     @property
@@ -75,21 +79,29 @@ class Rules:
             self._changed.add(0, [key for key, _ in self._tallies.scan()])
         self._progress.min_confidence = self._settings.min_confidence
 
-    def learn(self, lessons: Iterable[Lesson]) -> None:
-        for lesson in lessons:
-            match lesson:
+    def process(self, batch: list[RuleUpdate]) -> Iterator[Output]:
+        for update in batch:
+            match update:
                 case Click():
-                    self.clicks.learn(lesson)
+                    self.clicks.learn(update)
                 case PageStatus():
-                    self.clicks.mark(lesson)
+                    self.clicks.mark(update)
                 case ClosedSession():
-                    self._learn_session(lesson)
+                    self._learn_session(update)
+                    if self._progress.new_sessions >= REFRESH_SESSIONS:
+                        self._expire(now := self._progress.refreshed)
+                        yield Stream.RULE_BOOK, [self.rethreshold(now)]
 
-    def expire(self, now: int) -> None:
+    def on_watermark(self, time: int) -> Iterator[Output]:
+        self._expire(time)
+        if self._is_due(time):
+            yield Stream.RULE_BOOK, [self.rethreshold(time)]
+
+    def _expire(self, now: int) -> None:
         """Delete the counters that have long been idle, and those that there is no room for."""
         self.clicks.expire(now)
         keys = []
-        for key, tally in self._fading.expire(now, self._settings.most_counters):
+        for key, tally in self._expiring.expire(now, self._settings.most_counters):
             _, who, _, shape, after = key
             if _is_in_book(key, tally):
                 keys.append(key)
@@ -99,11 +111,9 @@ class Rules:
         if keys:
             self._changed.add(0, keys)
 
-    def due(self, now: int) -> bool:
-        return (self._changed.first() is not None or self.clicks.has_changed) and (
-            abs(now - self._progress.refreshed) >= self._settings.refresh
-            or self._progress.new_sessions >= REFRESH_SESSIONS
-        )
+    def _is_due(self, now: int) -> bool:
+        has_changed = self._changed.first() is not None or self.clicks.has_changed
+        return has_changed and abs(now - self._progress.refreshed) >= self._settings.refresh
 
     def rethreshold(self, now: int) -> BookChanges:
         """The book's entries whose counters changed since last time, and no others."""
@@ -184,7 +194,7 @@ class Rules:
                 tally.add(followers, sign)
                 tally.time = max(tally.time, session.end)
                 if not known:
-                    self._fading.add(key, tally)
+                    self._expiring.add(key, tally)
                 if tally.followers or _is_in_book(key, tally):
                     keys.append(key)
         self._changed.add(0, keys)

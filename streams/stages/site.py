@@ -1,30 +1,102 @@
-"""The site stage: all that is known of the site as a whole, for people and servers to read.
+"""The site stage: reputations, the site map and counts of the input.
 
-It may be spread over partitions. Each has the clients of some networks and the repute of some user
-agents, and counts its own share of the census. The first also has the site map.
+It may be spread over partitions. Each has the reputations of some networks, with their clients,
+and of some user agents. The first also has the site map.
 """
 
+from collections import Counter
+from collections.abc import Iterator
+from typing import Self
+
+from msgspec import Struct, field
+
 from footfall.models.addresses import network_of
-from footfall.models.census.notices import Flow, Notice, Outcomes, Tick
-from footfall.models.exports.conduct import agent_at_stake
-from footfall.models.sessions.closed import ClosedSession
+from footfall.models.records import Reject
+from footfall.models.robots.reputation import agent_at_stake
+from footfall.models.robots.verdict import Verdict
+from footfall.models.sessions.closed import Clicks, ClosedSession, Prefetches
 from footfall.streams.partitions import partition_of
 from footfall.streams.policy import policy_in
 from footfall.streams.settings import Settings
-from footfall.streams.stages.census import Census
-from footfall.streams.stages.roster import Roster
+from footfall.streams.stages.base import Output
+from footfall.streams.stages.reputation import Reputations
 from footfall.streams.stages.sitemap import SiteMap
-from footfall.streams.store import Store
+from footfall.streams.state.store import Store
 
-News = ClosedSession | Notice | Outcomes | Flow | Tick
+# Enough of a rejected line to recognise it.
+QUOTED_CHARACTERS = 300
 
 
-def shared_out(news: list[News], count: int) -> list[list[News]]:
-    if count == 1:
-        return [news]
-    shares: list[list[News]] = [[] for _ in range(count)]
-    for each in news:
-        names = (network_of(each.client), agent_at_stake(each)) if isinstance(each, Notice) else ()
+class Outcomes(Struct, array_like=True, gc=False, tag=6):
+    """How the predictions and prefetches of some sessions fared."""
+
+    clicks: Clicks
+    prefetches: Prefetches
+
+    @classmethod
+    def of(cls, sessions: list[ClosedSession]) -> Self:
+        outcomes = cls(Clicks(), Prefetches())
+        for session in sessions:
+            outcomes.clicks.add(session.clicks)
+            outcomes.prefetches.add(session.prefetches)
+        return outcomes
+
+
+class Rejected(Struct, array_like=True, gc=False):
+    """The lines rejected for one reason, with the first as an example."""
+
+    count: int
+    source: str
+    line: int
+    text: str
+
+
+class InputQuality(Struct, array_like=True, gc=False, tag=15):
+    """What was wrong with some lines, or missing from them."""
+
+    rejected: dict[str, Rejected]  # by reason
+    lacks: tuple[str, ...] | None  # fields of the log's format; None if no line tells
+
+    @classmethod
+    def of(cls, rejects: list[Reject], lacks: tuple[str, ...] | None) -> Self:
+        counts = Counter(reject.reason for reject in rejects)
+        rejected = {
+            r.reason: Rejected(counts[r.reason], r.source, r.line, r.text[:QUOTED_CHARACTERS])
+            for r in reversed(rejects)
+        }
+        return cls(rejected, lacks)
+
+
+SiteEvent = Verdict | ClosedSession | Outcomes | InputQuality
+
+
+class Totals(Struct):
+    """What the report needs besides the archive. Partitions' totals are added up when read."""
+
+    now: int = 0  # the log's time
+    clicks: Clicks = field(default_factory=Clicks)
+    prefetches: Prefetches = field(default_factory=Prefetches)
+    rejected: dict[str, Rejected] = {}
+    lacks: tuple[str, ...] = ()
+
+    def add(self, other: "Totals") -> None:
+        self.now, self.lacks = max(self.now, other.now), other.lacks or self.lacks
+        self.clicks.add(other.clicks)
+        self.prefetches.add(other.prefetches)
+        for reason, rejected in other.rejected.items():
+            if (known := self.rejected.setdefault(reason, rejected)) is not rejected:
+                known.count += rejected.count
+
+
+def totals_in(store: Store) -> Totals:
+    return store.cell("site.totals", Totals)
+
+
+def share_out(events: list[SiteEvent], count: int) -> list[list[SiteEvent]]:
+    """Give each of `count` partitions the events that concern it."""
+    shares: list[list[SiteEvent]] = [[] for _ in range(count)]
+    for each in events:
+        names = (network_of(each.client), agent_at_stake(each)) if type(each) is Verdict else ()
         for number in {partition_of(name, count) for name in names if name} or {0}:
             shares[number].append(each)
     return shares
@@ -36,32 +108,31 @@ class Site:
         policy = policy_in(store)
         policy.export, policy.allow = settings.export, settings.lists.allow
         policy.trusted = settings.proxies.trusted
+        self.totals = totals_in(store)
         self.map = SiteMap(store, settings.links)
-        self.census = Census(store)
-        self.roster = Roster(store, settings.export)
+        self.reputations = Reputations(store, settings.export)
 
-    def take(self, news: list[News]) -> None:
-        totals = self.census.totals
-        for each in news:
-            if isinstance(each, Notice):
-                self._note(each)
-            elif isinstance(each, Tick):
-                totals.now = max(totals.now, each.now)
-                self.roster.expire(totals.now)
-            elif isinstance(each, Flow):
-                self.census.read(each)
-            elif isinstance(each, Outcomes):
-                self.census.score(each)
-            else:
+    def process(self, batch: list[SiteEvent]) -> Iterator[Output]:
+        totals, is_whole = self.totals, self._count == 1
+        for each in batch:
+            if isinstance(each, Verdict):
+                if is_whole or self._has(network_of(each.client)):
+                    self.reputations.add(each)
+                if (agent := agent_at_stake(each)) and (is_whole or self._has(agent)):
+                    self.reputations.add_agent(agent, each)
+            elif isinstance(each, ClosedSession):
                 self.map.learn(each, totals.now)
+            elif isinstance(each, Outcomes):
+                totals.add(Totals(clicks=each.clicks, prefetches=each.prefetches))
+            else:
+                totals.add(Totals(rejected=each.rejected))
+                totals.lacks = totals.lacks if each.lacks is None else each.lacks
+        yield from ()
 
-    def _note(self, notice: Notice) -> None:
-        if self._has(network_of(notice.client)):
-            if notice.bill:
-                self.census.charge(notice, notice.bill)
-            self.roster.add(notice)
-        if (agent := agent_at_stake(notice)) and self._has(agent):
-            self.roster.add_agent(agent, notice)
+    def on_watermark(self, time: int) -> Iterator[Output]:
+        self.totals.now = max(self.totals.now, time)
+        self.reputations.expire(self.totals.now)
+        yield from ()
 
     def _has(self, name: str) -> bool:
-        return self._count == 1 or partition_of(name, self._count) == self._number
+        return partition_of(name, self._count) == self._number

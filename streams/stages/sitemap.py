@@ -6,17 +6,17 @@ from itertools import groupby, pairwise
 from operator import itemgetter
 from pathlib import Path
 
-from footfall.models.clock import DAY
 from footfall.models.globs import any_of
-from footfall.models.rules.counts import expiry_of
+from footfall.models.links.advice import Survey
+from footfall.models.links.settings import LinkSettings
+from footfall.models.links.usage import Usage
+from footfall.models.links.walks import searches_of, steps_of
+from footfall.models.prediction.counts import expiry_of
 from footfall.models.sessions.closed import ClosedSession, PageView
-from footfall.models.site.advice import Survey
-from footfall.models.site.settings import LinkSettings
-from footfall.models.site.usage import Usage
-from footfall.models.site.walks import searches_of, steps_of
-from footfall.streams.fading import Fading
+from footfall.models.time import DAY
 from footfall.streams.site_files import load_site
-from footfall.streams.store import Store, Table
+from footfall.streams.state.store import Store, Table
+from footfall.streams.state.ttl import TtlTable
 
 # A page is forgotten once it has not been viewed for as long as its views would take to fade.
 HALF_LIFE = 30 * DAY
@@ -38,7 +38,7 @@ class SiteMap:
         self._settings = settings
         self._content = any_of(settings.content)
         self._known = load_site(Path(settings.site)) if settings.site else None
-        self._pages = Fading[PageKey, Usage](
+        self._pages = TtlTable[PageKey, Usage](
             store, _TABLE, PageKey, Usage, lambda _, u: expiry_of(u.time, u.views, HALF_LIFE)
         )
 

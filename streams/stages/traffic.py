@@ -1,38 +1,39 @@
-"""The traffic stage: the whole site's minutes in; alerts and changes to the signs out."""
+"""The traffic stage: the whole site's minutes and observations in; alerts and labels out."""
 
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from footfall.models.clock import END_OF_TIME, HOUR, MINUTE
 from footfall.models.records import Alert
-from footfall.models.traffic.evidence import Evidence
-from footfall.models.traffic.minutes import Look, Minute
+from footfall.models.time import END_OF_TIME, HOUR, MINUTE, Tick
+from footfall.models.traffic.campaigns import GroupKey, Label
+from footfall.models.traffic.evidence import Evidence, Look, Observation
+from footfall.models.traffic.minutes import Minute
 from footfall.models.traffic.settings import AlertSettings
-from footfall.models.traffic.signs import Sign, Signature
 from footfall.models.traffic.spikes import Spikes
-from footfall.streams.fading import Memory
-from footfall.streams.store import Store
+from footfall.streams.archive.rows import AlertRow
+from footfall.streams.stages.base import Output, Stream
+from footfall.streams.state.store import Store
+from footfall.streams.state.timers import TimerQueue
+from footfall.streams.state.ttl import IdleTable
 
-# By then a signature's addresses are forgotten, and its counts have all but faded.
+# By then a group's addresses are forgotten, and its counts have all but decayed.
 EVIDENCE_DAYS = 2
-# With evidence. Some hours' worth, even if every sighting is new.
-MOST_SIGNATURES = 300_000
+# With evidence. Some hours' worth, even if every observation is new.
+MOST_GROUPS = 300_000
 # Every worker holds them all. Real sites have some tens; past this, new ones wait for room.
-MOST_SIGNS = 1000
+MOST_LABELS = 1000
 # Some weeks' worth.
 MOST_ALERTS = 100
 
-
-class Findings(NamedTuple):
-    alerts: list[Alert]
-    signs: dict[Signature, Sign | None]  # None withdraws one
+TrafficItem = Minute | Observation | Tick
+LabelChange = tuple[GroupKey, Label | None]  # None withdraws one
 
 
 class _Known(Struct):
     alerts: list[Alert] = []
-    signs: dict[Signature, Sign] = {}
-    hour: int = 0  # in which all signs were last reviewed
+    labels: dict[GroupKey, Label] = field(name="signs", default_factory=dict)
+    hour: int = 0  # in which all labels were last reviewed
 
 
 class Traffic:
@@ -40,7 +41,10 @@ class Traffic:
         self._settings = settings
         self._spikes = store.cell("traffic.spikes", Spikes)
         self._known = store.cell("traffic", _Known)
-        self._evidence = Memory(store, "traffic.evidence", Evidence, EVIDENCE_DAYS)
+        self._evidence = IdleTable(store, "traffic.evidence", Evidence, EVIDENCE_DAYS)
+        # Each partition's share of a minute waits here until all have come.
+        self._shares = TimerQueue(store, "traffic.shares", list[Minute])
+        self.labels = self._known.labels
 
     @property
     def alerts(self) -> list[Alert]:
@@ -51,48 +55,60 @@ class Traffic:
     def firing(self) -> list[Alert]:
         return [alert for alert in self.alerts[-1:] if alert.state == "firing"]
 
-    @property
-    def signs(self) -> dict[Signature, Sign]:
-        return self._known.signs
+    def process(self, batch: list[TrafficItem]) -> Iterator[Output]:
+        """Labels follow each observation at once, and wait for no watermark."""
+        changes: list[LabelChange] = []
+        for item in batch:
+            if isinstance(item, Minute):
+                self._shares.add(item.start + MINUTE, [item])
+            elif isinstance(item, Observation):
+                changes += self._relabel(self._observe(item), item.time)
+            elif item.now // HOUR > self._known.hour:  # a campaign that has ended is seen no more
+                self._known.hour = item.now // HOUR
+                changes += self._relabel(list(self.labels), item.now)
+        if changes:
+            yield Stream.LABELS, changes
 
-    def take(self, minutes: list[Minute], until: int) -> Findings:
-        """`minutes` are all that ended by `until`, in order. END_OF_TIME is a flush."""
-        found, spikes = Findings([], {}), self._spikes
-        for minute in minutes:
-            found.alerts.extend(spikes.add(minute, self._settings))
-            self._weigh(minute, found)
-        if until == END_OF_TIME:
-            found.alerts.extend(spikes.finish())
+    def on_watermark(self, time: int) -> Iterator[Output]:
+        alerts: list[Alert] = []
+        while (end := self._shares.first()) is not None and end <= time:
+            minute, *shares = self._shares.pop()
+            for share in shares:
+                minute.merge(share)
+            alerts += self._spikes.add(minute, self._settings)
+        if time == END_OF_TIME:
+            alerts += self._spikes.finish()
         else:
-            found.alerts.extend(spikes.wait(until - until % MINUTE, self._settings))
-        if found.alerts:
-            self._known.alerts = (self.alerts + found.alerts)[-MOST_ALERTS:]
-        return found
+            alerts += self._spikes.wait(time - time % MINUTE, self._settings)
+        if alerts:
+            self._known.alerts = (self.alerts + alerts)[-MOST_ALERTS:]
+            yield Stream.ALERTS, alerts
+            yield Stream.ARCHIVE, [AlertRow(alert) for alert in alerts]
 
-    def _weigh(self, minute: Minute, found: Findings) -> None:
-        time, signs = minute.start + MINUTE, self.signs
-        self._evidence.expire(time, MOST_SIGNATURES)
-        due: dict[Signature, None] = {}
-        if time // HOUR != self._known.hour:  # a campaign that has ended is sighted no more
-            self._known.hour = time // HOUR
-            due = dict.fromkeys(signs)
-        for sighting in minute.sightings:
-            signatures: list[Signature] = [("agent", sighting.agent)]
-            if sighting.look is not Look.IMAGES:
-                signatures += ("network", sighting.network), ("folder", sighting.folder)
-            for signature in signatures:
-                evidence = self._of(signature, time)
-                evidence.add(sighting, time)
-                if signature in signs or evidence.is_crowded:
-                    due[signature] = None
-        for signature in due:
-            old = signs.get(signature)
-            new = self._of(signature, time).sign(signature[0], old, time)
+    def _observe(self, observation: Observation) -> list[GroupKey]:
+        """Add to the evidence on its groups. Gives those that may now need another label."""
+        time, groups = observation.time, list[GroupKey]([("agent", observation.agent)])
+        self._evidence.expire(time, MOST_GROUPS)
+        if observation.looks != Look.IMAGES:
+            groups += ("network", observation.network), ("folder", observation.folder)
+        due = []
+        for group in groups:
+            (evidence := self._on(group, time)).add(observation, time)
+            if group in self.labels or evidence.has_many_addresses:
+                due.append(group)
+        return due
+
+    def _relabel(self, groups: Iterable[GroupKey], time: int) -> Iterator[LabelChange]:
+        labels = self.labels
+        for group in groups:
+            old = labels.get(group)
+            new = self._on(group, time).label(group[0], old, time)
             if new is None and old:
-                found.signs[signature] = None
-                del signs[signature]
-            elif new and new is not old and (old or len(signs) < MOST_SIGNS):
-                found.signs[signature] = signs[signature] = new
+                del labels[group]
+                yield group, None
+            elif new and new is not old and (old or len(labels) < MOST_LABELS):
+                labels[group] = new
+                yield group, new
 
-    def _of(self, signature: Signature, time: int) -> Evidence:
-        return self._evidence.use(" ".join(signature), time)
+    def _on(self, group: GroupKey, time: int) -> Evidence:
+        return self._evidence.use(" ".join(group), time)

@@ -1,16 +1,16 @@
-"""The training stage: keeps a sample of the site's own examples, and says when to learn from it."""
+"""A sample of the site's own examples, and the schedule for learning from it."""
 
 from itertools import takewhile
 
 from msgspec import Struct
 
-from footfall.models.clock import DAY
 from footfall.models.robots.labels import Example
 from footfall.models.robots.model import RobotModel
 from footfall.models.robots.sample import Sample
 from footfall.models.robots.settings import RobotSettings
 from footfall.models.robots.training import Job
-from footfall.streams.store import Store
+from footfall.models.time import DAY
+from footfall.streams.state.store import Store
 
 # Fewer examples of either class cannot improve on a model made from several whole sites.
 MIN_EXAMPLES = 100

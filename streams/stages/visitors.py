@@ -1,248 +1,219 @@
-"""The visitors stage: requests in; predictions, verdicts and closed sessions out."""
+"""The visitors stage: requests in; predictions, verdicts and closed sessions out.
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+A batch is worked through in parts, and each part in passes:
 
+1. `Sessions` assigns the requests to sessions, and closes those that are due.
+2. `Part` counts down each session's requests, and lists the events among them.
+3. `ContextStore` finds each event's context, and the campaigns.
+4. `Verdicts` classifies all that call for a verdict.
+5. `_predict` predicts the next page at each page view, and teaches the rules stage.
+6. `Minutes` sums up the traffic.
+
+No pass reads what a later one writes, and every event sees its session as it was at the time. So
+where a batch or a part ends changes nothing.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
 from msgspec import Struct
 
-from footfall.models.census.costs import SLOT
+from footfall.models.columns import Column, objects, rows_of
 from footfall.models.errors import FootfallError
-from footfall.models.records import Prediction, utc
-from footfall.models.requests import Request, in_time_order
-from footfall.models.robots.model import RobotModel
-from footfall.models.rules.book import Book
-from footfall.models.rules.context import Context
-from footfall.models.rules.predictor import Predictor
-from footfall.models.sessions.open import Session
-from footfall.models.sessions.visitors import Trail, Visitor
-from footfall.models.traffic.signs import Sign, Signature
-from footfall.streams.fading import Fading
-from footfall.streams.identities import Identities
+from footfall.models.request import Requests
+from footfall.models.robots.lists import Lists
+from footfall.models.time import END_OF_TIME
+from footfall.models.traffic.minutes import Role
+from footfall.streams.archive.rows import Pages, RequestRows
+from footfall.streams.retraining import ADOPTION_SECONDS
 from footfall.streams.settings import Settings
-from footfall.streams.stages.docket import Docket
+from footfall.streams.stages.base import GlobalTables, Output, Stream
+from footfall.streams.stages.context import ContextStore
+from footfall.streams.stages.events import CLOSE, GONE, STEP, VIEW, Events, Part
 from footfall.streams.stages.fragments import Fragments
-from footfall.streams.stages.gone import GonePages
 from footfall.streams.stages.minutes import Minutes
-from footfall.streams.stages.prefetches import implied_view
-from footfall.streams.stages.settled import Settled
-from footfall.streams.stages.witnesses import Witnesses
-from footfall.streams.store import Store
-from footfall.streams.timeline import Timeline
+from footfall.streams.stages.predictions import Predictions
+from footfall.streams.stages.prefetches import Prefetches
+from footfall.streams.stages.sessions import Assignment, Sessions
+from footfall.streams.stages.site import Outcomes
+from footfall.streams.stages.verdicts import Verdicts
+from footfall.streams.state.store import Store
 
-# Marks a visitor's second record, for lines from before the session that is open now.
-BACKLOG = "~"
-# With their sessions, some tens of megabytes.
-PART_VERDICTS = 5000
+# Larger parts are no quicker. Tables are trimmed at each multiple of this many requests.
+PART_REQUESTS = 16_000
+
+_NO_REQUESTS = Requests.of([])
 
 
-class Headway(Struct):
-    watermark: int = 0
-    late: int = 0  # requests that arrived behind it
-    open_sessions: int = 0
-    key: str | None = None  # the privacy key's fingerprint, once there are clients to hash
+class Backlog(Struct):
+    batches: list[Requests] = []  # what a checkpoint between two parts finds undone
 
 
 class Visitors:
     def __init__(
-        self,
-        store: Store,
-        settings: Settings,
-        book: Book,
-        signs: Mapping[Signature, Sign],
-        model: RobotModel,
+        self, store: Store, settings: Settings, tables: GlobalTables, *, teaches: bool = True
     ) -> None:
-        self.model = model
-        self.progress = store.cell("visitors", Headway)
-        self._key = settings.privacy.fingerprint
-        if self.progress.key not in (None, self._key):
+        """Without `teaches`, the rules, the training and the site map learn nothing from it."""
+        self._settings, self._tables, self._teaches = settings, tables, teaches
+        self.sessions = Sessions(store, settings.sessions)
+        self.progress = self.sessions.progress
+        if self.progress.key not in (None, settings.privacy.fingerprint):
             raise FootfallError(
                 "this state was made with another privacy.key, or with none, and its clients "
                 "cannot be converted; set the same key, or start a new state"
             )
-        self._sessions = settings.sessions
-        self._step = settings.sessions.step
-        self._keep_reloads = settings.rules.keep_reloads
-        self._predictor = Predictor(book, settings.rules)
-        self._gone = GonePages(store, book)
-        self.onlookers: list[Callable[[Request, Context], None]] = []  # of each prediction
-        self._witnesses = Witnesses(store, signs, Identities(settings.crawlers))
-        self._docket = Docket(self._witnesses, settings)
+        self.predictions = Predictions(store, tables.book.reader, settings.rules)
+        self.prefetches = Prefetches(store, settings.sessions)
+        self.minutes = Minutes(store)
+        self.backlog = store.cell("visitors.backlog", Backlog)
+        self._context = ContextStore(store, settings, tables.labels)
+        self._lists = Lists(settings.lists)
         self._fragments = Fragments(store) if settings.pages.fragments else None
-        self._fading = Fading[str, Visitor](
-            store, "visitors", str, Visitor, lambda _, visitor: visitor.remembered_until
+        self._stride = self._part_size = min(PART_REQUESTS, settings.sessions.most_visitors)
+
+    def process(self, batch: list[Requests]) -> Iterator[Output]:
+        if len(requests := Requests.joined(batch or [_NO_REQUESTS])):
+            self.progress.key = self._settings.privacy.fingerprint
+            if not (is_named := requests.visitor.filled).all():
+                anonymous, requests = requests[~is_named], requests[is_named]
+                yield Stream.ARCHIVE, [RequestRows.from_requests(anonymous, anonymous.visitor)]
+        if len(requests):
+            self.backlog.batches.append(self.prefetches.with_implied_views(requests))
+        while batches := self.backlog.batches:
+            size = min(self._part_size, self._stride - self.progress.requests % self._stride)
+            clocks = batches[0].clock[:size]
+            yield from self._begin_period(int(clocks[0]))
+            size = int(np.count_nonzero(clocks // ADOPTION_SECONDS == self.progress.period))
+            given = self.sessions.assign(batches[0][:size])
+            rest = batches[0][len(given.requests) :]
+            batches[:1] = [rest] if len(rest) else []
+            # A shuffled log cuts many parts short, and each cut wastes the work on what follows.
+            self._part_size = (
+                2 * (len(given.requests) + 1)
+                if len(given.requests) < size
+                else (min(2 * self._part_size, self._stride))
+            )
+            yield from self._work(given)
+            if len(given.requests) and not self.progress.requests % self._stride:
+                self._expire()
+            if batches:
+                yield Stream.PAUSE, []
+
+    def on_watermark(self, time: int) -> Iterator[Output]:
+        """Move the clock on with no request. It makes no line late, so it suits a quiet source."""
+        yield from self.process([])
+        clock = time + self._settings.sessions.lateness
+        if time != END_OF_TIME:
+            yield from self._begin_period(clock)
+        while True:
+            given = self.sessions.assign(_NO_REQUESTS, clock)
+            if given.sessions or clock // self._settings.sessions.step != self.progress.step:
+                yield from self._work(given)
+            if given.is_whole:
+                return
+            yield Stream.PAUSE, []
+
+    def _begin_period(self, clock: int) -> Iterator[Output]:
+        if clock // ADOPTION_SECONDS != self.progress.period:
+            self.progress.period = clock // ADOPTION_SECONDS
+            self._expire()
+            yield Stream.EXAMPLES, clock
+
+    def _expire(self) -> None:
+        self.sessions.expire()
+        self._context.expire(self.progress.watermark)
+
+    def _work(self, given: Assignment) -> Iterator[Output]:
+        progress, r = self.progress, given.requests
+        progress.requests += len(r)
+        progress.late += int(np.count_nonzero((r.time < r.watermark) & ~r.is_implied))
+        part = Part(given, self._lists, self._fragments)
+        events = part.events(progress, self._settings.sessions)
+        found = yield from self._context.walk(part, events, progress.period * ADOPTION_SECONDS)
+        earlier = [session.verdict for session in part.sessions]
+        cases = np.flatnonzero(events.is_case)
+        verdicts = Verdicts(part, events[cases], found.cases, self._tables.model, self._settings)
+        closed = verdicts.closed()
+
+        said, ended = np.full((2, len(events)), None)  # at each event
+        said[cases[verdicts.cases]] = [verdict.verdict for verdict in verdicts.given.tolist()]
+        ended[events.kind == CLOSE] = objects(
+            each if each.teaches_rules else None for each in closed
         )
-        self._visitors = self._fading.table
-        self._minutes = Minutes(store, self._visitors.peek, self._witnesses.shows_assets)
-        self._pending = Timeline(store, "visitors.pending", list[Request])
-        self._deadlines = Timeline(store, "visitors.deadlines", list[str])
-        self._settled = Settled()
+        yield from self._predict(part, events, earlier, said, ended, found.is_suspect)
+        roles = np.select(
+            [said == "robot", said == "human"], [Role.ROBOT, Role.PERSON], found.roles
+        )
+        self.minutes.add(part, events, roles)
 
-    def arrive(self, requests: list[Request]) -> list[Prediction]:
-        """Predict at once, and queue the requests until the watermark passes them."""
-        if requests:
-            self.progress.key = self._key
-        predictions: list[Prediction] = []
-        slots: defaultdict[int, list[Request]] = defaultdict(list)
-        visitors, settings, step = self._visitors, self._sessions, self._step
-        watermark, fragments = self.progress.watermark, self._fragments
-        for request in requests:
-            if not request.visitor:
-                continue
-            visitor = visitors[request.visitor] or visitors.ensure(request.visitor, Visitor)
-            if request.time < watermark:
-                visitor = self._late(request, visitor)
-            trail = visitor.arrive(request, settings)
-            slot = slots[request.time - request.time % step + step]
-            if (request.prefetched or trail.prefetched) and (view := implied_view(trail, request)):
-                predictions += self._view(view, visitor, trail)
-                slot.append(view)
-            if request.page and not (fragments and fragments.knows(request)):
-                predictions += self._view(request, visitor, trail)
-            slot.append(request)
-        for end, slot in slots.items():
-            self._pending.add(end, slot)
-        return predictions
+        made, self.predictions.made = self.predictions.made, []
+        pages = [Pages(s.id, s.end, s.pages, s.pages_cut) for s in closed if s.pages]
+        requests = [RequestRows.from_requests(part.requests, part.id[given.owners])] if r else []
+        site_events: list[Any] = verdicts.given.tolist()
+        if visits := list(filter(None, ended.tolist())):
+            site_events += [*(visits if self._teaches else []), Outcomes.of(visits)]
+        yield Stream.PREDICTIONS, made
+        yield Stream.VERDICTS, verdicts.published
+        yield Stream.SESSIONS, closed
+        yield Stream.ARCHIVE, [*given.merges, *requests, *verdicts.published, *pages]
+        yield Stream.SITE_EVENTS, site_events
+        if self._teaches:
+            yield Stream.EXAMPLES, [example for each in closed for example in each.examples]
+        for *_, clock, _, watermark in events[events.kind == STEP][-1:].tuples():
+            until = clock - (lateness := self._settings.sessions.lateness)
+            yield Stream.TRAFFIC, self.minutes.close(until)
+            yield Stream.TRAFFIC, until
+            yield Stream.SITE_EVENTS, watermark + lateness if until == END_OF_TIME else until
+            yield Stream.ARCHIVE, watermark
 
-    def advance(self, watermark: int) -> Iterator[Settled]:
-        """The log has moved on."""
-        self.raise_watermark(watermark)
-        return self.settle(watermark)
+    def _predict(
+        self,
+        part: Part,
+        events: Events,
+        verdicts: list[str],
+        said: Column,
+        ended: Column,
+        is_suspect: Column,
+    ) -> Iterator[Output]:
+        """Follow the page views. `verdicts` has each session's, and moves on with what is `said`.
 
-    def raise_watermark(self, watermark: int) -> None:
-        """Lines before it are late from now on."""
-        self.progress.watermark = max(self.progress.watermark, watermark - watermark % self._step)
-
-    def settle(self, until: int) -> Iterator[Settled]:
-        """Settle and close all that is due. No line turns late, so it suits a quiet source too.
-
-        A million sessions need not fit in memory at once. A checkpoint may follow any part, and
-        after a restart the same call gives the rest.
+        The rules stage learns at each step of the clock, so no prediction uses a later line.
         """
-        for _ in self._steps(until - until % self._step):
-            if len(self._docket) + len(self._settled.verdicts) >= PART_VERDICTS:
-                yield self._part(is_last=False)
-        yield self._part(is_last=True)
-
-    def _steps(self, until: int) -> Iterator[None]:
-        while (end := self._pending.first()) is not None and end <= until:
-            yield from self._close_until(end - self._step)
-            settled = self._settled
-            clicked = self._add(requests := sorted(self._pending.pop(), key=in_time_order), settled)
-            self._docket.decide(self.model, settled)
-            settled.clicks.extend(click for each in clicked for click in each.release_clicks())
-            settled.statuses.extend(self._gone.news(requests))
-            self._minutes.add(requests)
-            yield
-        yield from self._close_until(until)
-
-    def _close_until(self, until: int) -> Iterator[None]:
-        """In the order of time, since what a session leaves behind bears on its neighbours."""
-        self._settled.minutes += self._minutes.close(until)
-        while (deadline := self._deadlines.first()) is not None and deadline <= until:
-            self._close_due(self._deadlines.pop_chunk(), deadline)
-            yield
-
-    def _part(self, *, is_last: bool) -> Settled:
-        part, self._settled = self._settled, Settled()
-        self._docket.decide(self.model, part)
-        self._forget(self.progress.watermark if is_last else 0)
-        part.is_last = is_last
-        return part
-
-    def _forget(self, now: int) -> None:
-        most = self._sessions.most_visitors
-        for memory in self._witnesses.memories:
-            memory.expire(now, most)
-        for key, visitor in self._fading.expire(now, most):
-            if visitor.trail or visitor.session:  # it is back, and joins the line when it leaves
-                visitor.is_fading, self._visitors[key] = False, visitor
-
-    def _late(self, request: Request, visitor: Visitor) -> Visitor:
-        self.progress.late += 1
-        request.late = True
-        if not visitor.is_past(request.time, self._sessions):
-            return visitor
-        request.visitor += BACKLOG
-        return self._visitors.ensure(request.visitor, Visitor)
-
-    def _view(self, request: Request, visitor: Visitor, trail: Trail) -> list[Prediction]:
-        """One prediction, or none."""
-        visitor.views += 1
-        if trail.robot:
-            return []
-        context = trail.view(request, self._keep_reloads)
-        predicted = self._predictor.predict(context, request.time)
-        for onlooker in self.onlookers:
-            onlooker(request, context)
-        trail.expect(predicted)
-        if not predicted:
-            return []
-        id = f"{trail.session}-p{visitor.views}"
-        when, host = utc(request.time), request.host or None
-        return [Prediction(id, trail.session, request.client, when, request.page, predicted, host)]
-
-    def _add(self, requests: list[Request], settled: Settled) -> list[Session]:
-        """Add requests to their sessions, in the order given. Gives the session of each click."""
-        visitors, settings, docket = self._visitors, self._sessions, self._docket
-        watermark = self.progress.watermark
-        opened, clicked = [], []
-        for request in requests:
-            visitor = visitors[request.visitor] or visitors.ensure(request.visitor, Visitor)
-            session, time = visitor.session, request.time
-            if session is None or not (
-                time == session.end or settings.admits(session.start, session.end, time)
-            ):
-                if session is not None:
-                    self._close(visitor, session)
-                session = visitor.open(request, settings)
-                self.progress.open_sessions += 1
-                if not visitor.watched:
-                    visitor.watched = True
-                    opened.append(session)
-            if request.page and self._fragments:
-                self._fragments.sift(request, session)
-            if session.verdict != "undecided" and time // SLOT != session.end // SLOT:
-                settled.notices.append(session.notice(session.end, final=False, billed=True))
-            session.add(request)
-            if request.context:
-                clicked.append(session)
-            if request.session != session.id:
-                visitor.correct_trail(request.session, session)
-            if request.late:
-                session.held_until = watermark + settings.timeout
-            docket.consider(visitor, session, request)
-        self._watch(opened)
-        return clicked
-
-    def _deadline(self, session: Session) -> int:
-        return max(self._sessions.deadline(session.start, session.end), session.held_until)
-
-    def _watch(self, sessions: list[Session]) -> None:
-        """Look at these sessions again when they would end if nothing more came."""
-        slots: defaultdict[int, list[str]] = defaultdict(list)
-        for session in sessions:
-            deadline = self._deadline(session)
-            slots[deadline + -deadline % self._step].append(session.visitor)
-        for deadline, keys in slots.items():
-            self._deadlines.add(deadline, keys)
-
-    def _close_due(self, keys: list[str], until: int) -> None:
-        extended = []
-        for key in keys:
-            visitor = self._visitors[key]
-            assert visitor is not None
-            assert visitor.session is not None
-            if self._deadline(visitor.session) > until:
-                extended.append(visitor.session)
+        predictions, r, kinds = self.predictions, part.requests, events.kind
+        is_visit = ~np.append(part.is_declared, True)[events.session]
+        matters = np.isin(kinds, (VIEW, GONE, STEP)) & ~is_suspect
+        at = np.flatnonzero(matters | (said.astype(bool) & is_visit) | ended.astype(bool))
+        events = events[at]
+        asked = events[np.isin(events.kind, (VIEW, GONE))]
+        r = r[asked.position - 1]
+        views = rows_of(r.time, r.page.where(r.page.filled, r.gone), r.came_from)
+        browsing = iter(part.running.browsed[part.rows(asked)].tolist())
+        for kind, clock, number, value, verdict, closed in rows_of(
+            events.kind, events.clock, events.session, events.value, said[at], ended[at]
+        ):
+            if kind == STEP:
+                if predictions.updates:
+                    yield from self._teach()
+                lateness = self._settings.sessions.lateness
+                yield Stream.RULE_UPDATES, value + lateness if clock >= END_OF_TIME else clock
                 continue
-            self._close(visitor, visitor.session)
-            visitor.watched = False
-            if not visitor.is_fading:
-                visitor.is_fading = True
-                self._fading.add(key, visitor)
-        self._watch(extended)
+            session = part.sessions[number]
+            if verdict:
+                verdicts[number] = verdict
+                if session.held_clicks:
+                    predictions.release_clicks(session, is_robot=verdict == "robot")
+                if closed:
+                    predictions.updates.append(closed)
+                continue
+            view, browsed = next(views), next(browsing)
+            if kind == GONE:
+                predictions.gone(session.host, view[1], view[0])
+            elif verdicts[number] != "robot":
+                may_teach = browsed or verdicts[number] != "undecided"
+                predictions.view(session, view, value, may_teach=may_teach)
+        yield from self._teach()
 
-    def _close(self, visitor: Visitor, session: Session) -> None:
-        self._docket.conclude(visitor, session)
-        visitor.close(session)
-        self.progress.open_sessions -= 1
+    def _teach(self) -> list[Output]:
+        updates, self.predictions.updates = self.predictions.updates, []
+        return [(Stream.RULE_UPDATES, updates)] if updates and self._teaches else []

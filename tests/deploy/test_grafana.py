@@ -11,7 +11,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.harness import ROOT
-from tests.streams.test_http import busy, closed  # noqa: F401
+from tests.streams.test_server import busy, closed  # noqa: F401
 
 pytestmark = pytest.mark.slow
 

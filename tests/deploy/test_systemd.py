@@ -53,7 +53,7 @@ def test_footfall_accepts_the_command_line_and_may_write_where_it_says(unit, tmp
     [[program, *words]], command = values(unit, "ExecStart", tmp_path), main
     assert program == PROGRAM
     while isinstance(command, click.Group):
-        command = command.commands[words.pop(0)]
+        command = command.get_command(None, words.pop(0))
     command.make_context(unit, words.copy()).close()
 
     if "--state" in words:

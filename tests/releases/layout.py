@@ -12,27 +12,26 @@ from msgspec.inspect import type_info
 
 from footfall.models.robots.features import FEATURES
 from footfall.models.robots.model import FORMAT
-from footfall.streams.directory import open_state
+from footfall.streams.archive.rows import Row
 from footfall.streams.embedded.runner import Runner
-from footfall.streams.kafka import horizon, learners, messages, replica, site, task, traffic
+from footfall.streams.kafka import archive, inputs, merge, messages, replica, task, watermarks
 from footfall.streams.sources.feed import Inputs
-from footfall.streams.stages.rules import Lesson
-from footfall.streams.stages.site import News
-from footfall.streams.store import FORMAT_VERSION, Store
+from footfall.streams.state.directory import open_state
+from footfall.streams.state.store import FORMAT_VERSION, Store
+from footfall.streams.topology import TOPOLOGY
 from tests.harness import configured
 
 # What only workers store or send. The stages' own tables are found by starting a run.
 ON_KAFKA = {
-    "pack": messages.Pack,
-    "news": News,
-    "lesson": Lesson,
-    "ledger": task._Ledger,
+    "batch": messages.Batch,
+    "archive": Row,
+    "archive position": archive._Position,
+    "metadata": task._Metadata,
     "mark": replica._Mark,
-    "horizon": horizon.Horizon,
-    "reports": traffic.Reports,
-    "seen": learners._Seen,
-    "site": site._Progress,
-}
+    "watermarks": watermarks.Watermarks,
+    "released": merge._Released,
+    "site": inputs._Suggested,
+} | {node.input: node.item_type for node in TOPOLOGY[1:]}
 
 
 def describe(_, folder):

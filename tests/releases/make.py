@@ -112,7 +112,7 @@ def stall(file):
     receive = Task.receive
 
     async def unless_stalled(task, message):
-        if task.stage not in file.read_text().split():
+        if task.node.name not in file.read_text().split():
             await receive(task, message)
 
     Task.receive = unless_stalled

@@ -7,7 +7,7 @@ from operator import itemgetter
 from pathlib import Path
 
 from footfall.streams.view import View
-from footfall.tools.report import report
+from footfall.tools.report.data import report
 from tests.harness import configured, footfall
 
 KEY = "privacy.key=a-key-for-the-fixtures"

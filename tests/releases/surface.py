@@ -7,9 +7,9 @@ import click
 from msgspec import inspect
 
 from footfall.models import records
-from footfall.streams.http import serve
 from footfall.streams.metrics import make_registry
 from footfall.streams.model_files import load_model
+from footfall.streams.server import serve
 from footfall.streams.settings import Settings, defaults
 from footfall.streams.summary import Status, Summary
 from footfall.tools.api.routes import api
@@ -46,8 +46,8 @@ def _commands(name, command):
             yield from [f"command {name}: {flag} is ${option.envvar}"] * bool(option.envvar)
             for choice in getattr(option.type, "choices", ()):
                 yield f"command {name}: {flag} {choice}"
-    for word, inner in getattr(command, "commands", {}).items():
-        yield from _commands(f"{name} {word}", inner)
+    for word in command.list_commands(None) if isinstance(command, click.Group) else ():
+        yield from _commands(f"{name} {word}", command.get_command(None, word))
 
 
 def _settings():

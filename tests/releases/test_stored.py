@@ -2,15 +2,19 @@
 
 import json
 import lzma
-from contextlib import closing
+from contextlib import closing, suppress
+from unittest.mock import patch
 
 import pytest
 
+from footfall.streams.embedded.runner import Runner
 from footfall.streams.model_files import load_model
+from footfall.streams.state.directory import open_state
 from tests.bursts import DISGUISE
 from tests.cluster import Broker, Cluster, until
-from tests.harness import footfall, records
+from tests.harness import configured, files, footfall, records
 from tests.releases import layout, topics
+from tests.releases.make import SCANNER
 from tests.releases.release import KEY, ON_KAFKA, RELEASES, answers, without_verdicts
 
 pytestmark = pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.folder.name)
@@ -50,6 +54,61 @@ def test_a_run_goes_on_from_the_middle_of_the_log(release, name, tmp_path):
     assert first_of_the_swarm["actor"].startswith("campaign-")
     assert records(out, "predictions")
 
+    *classes, whole = answers(state, *STATES[name])["totals"]
+    assert whole["requests"] == sum(each["requests"] for each in classes)
+    for now, then in zip(classes, expected["answers"]["totals"], strict=False):
+        assert now["requests"] >= then["requests"]
+
+
+@pytest.mark.parametrize("name", STATES)
+def test_commands_that_only_read_change_nothing(release, name, tmp_path):
+    def contents():
+        return {path: path.read_bytes() for path in state.rglob("*") if path.is_file()}
+
+    state = release.unpack(name, tmp_path)
+    before = contents()
+    answers(state, *STATES[name])
+    assert explained(state, *STATES[name])["sessions"][0]["kind"] == "scanner"
+    assert contents() == before
+
+
+def test_a_start_that_is_refused_leaves_the_state_to_its_release(release, tmp_path):
+    state = release.unpack("private", tmp_path)
+    version = (state / "FORMAT").read_text()
+    assert "privacy.key" in footfall("run", release.log, "--state", state, status=1).stderr
+    assert (state / "FORMAT").read_text() == version
+
+
+def explained(state, *settings):
+    options = [f"--set={each}" for each in settings]
+    return json.loads(footfall("explain", SCANNER, "--state", state, "--json", *options).stdout)
+
+
+def test_a_migration_that_is_killed_at_every_step_ends_as_an_unbroken_one(release, tmp_path):
+    def ending(state):
+        footfall("run", log, "--state", state, "--out", state / "out", "--flush")
+        return files(state / "out"), answers(state), explained(state)
+
+    def crash(runner):
+        runner._checkpoint()
+        raise InterruptedError
+
+    log, state = tmp_path / "access.log", release.unpack("state", tmp_path / "broken")
+    log.write_bytes(lzma.decompress(release.log.read_bytes()))
+    before, crashes = explained(state), 0
+    with (
+        patch("footfall.streams.migrations.state.STEP_ENTRIES", 300),
+        patch.object(Runner, "_checkpoint_if_due", crash),
+    ):
+        while True:
+            with suppress(InterruptedError), open_state(state) as database:
+                Runner(database, configured(), state / "out", append=True).close()
+                break
+            crashes += 1
+    assert crashes > 5
+    assert explained(state) == before
+    assert ending(state) == ending(release.unpack("state", tmp_path))
+
 
 def test_a_model_file_judges_a_run(release, traffic, tmp_path):
     (log := tmp_path / "access.log").write_text("\n".join(traffic[:1500]))
@@ -73,7 +132,10 @@ async def test_workers_finish_what_was_in_flight_on_the_topics(release, cluster)
     def has_counted_every_request_once():
         *parties, whole = json.loads(worker.get("/v1/report") or '{"parties": [0]}')["parties"]
         requests = sum(each["requests"] for each in sessions)
-        return whole and sum(each["requests"] for each in parties) == whole["requests"] == requests
+        counts = [
+            whole and sum(each[name] for each in parties) for name in ("requests", "sessions")
+        ]
+        return counts == [requests, len(sessions)] and whole["requests"] == requests
 
     await until(has_counted_every_request_once, "the site's totals")
     assert "WARNING" not in worker.log.read_text()

@@ -3,11 +3,9 @@ import json
 import pytest
 
 from footfall.models.errors import FootfallError
-from footfall.models.robots.behaviour import History
-from footfall.models.robots.features import snapshot
-from footfall.models.robots.neighbours import Address, Network
+from footfall.models.robots.features import scale
 from footfall.streams.model_files import load_model, save_model
-from tests.models.robots.cases import behaviour_of, crawling
+from tests.models.robots.cases import crawling, snapshot
 
 RULE = {"centres": [0], "widths": [1], "slopes": [0.5], "intercept": 0.25}
 SMALL = {"format": 1, "version": "v", "features": ["blank_referer_share"], "rules": [RULE]}
@@ -20,8 +18,8 @@ def test_a_saved_model_is_read_back(tmp_path):
 
 def test_a_model_uses_the_features_that_it_names(tmp_path):
     (path := tmp_path / "model.json").write_text(json.dumps(SMALL))
-    features = snapshot(behaviour_of(crawling(3)), History(), Address(), Network())
-    assert load_model(path).scores([features]) == [0.75]
+    features = snapshot(crawling(3))
+    assert load_model(path).scores(scale([features])).tolist() == [0.75]
 
 
 def test_a_model_without_calibration_has_a_threshold(tmp_path):

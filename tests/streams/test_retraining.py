@@ -14,8 +14,7 @@ from footfall.streams.retraining import (
     Versions,
     current_model,
 )
-from footfall.streams.stages.training import Training
-from footfall.streams.store import Store
+from footfall.streams.state.store import Store
 from tests.harness import Memory
 from tests.models.robots.cases import QUICK, examples
 
@@ -37,11 +36,10 @@ def run(saved, tmp_path):
 
     def run(*times, pin=""):
         store, settings = Store(saved), replace(QUICK, model=str(path), pin=pin, sample_size=2_000)
-        training = Training(store, settings)
-        with closing(Retraining(store, training, settings)) as retraining:
-            training.add(EXAMPLES)
-            for now in times:
-                retraining.step(now, reproducible=True)
+        with closing(Retraining(store, settings, is_reproducible=True)) as retraining:
+            assert not [*retraining.process(EXAMPLES)]
+            published = [model for now in times for _, [model] in retraining.on_watermark(now)]
+        assert published[-1:] == [retraining.model] * bool(times)
         saved.update(store.changes())
         assert current_model(saved) == retraining.model
         return retraining.model

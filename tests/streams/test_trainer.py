@@ -5,6 +5,7 @@ import pytest
 from msgspec.structs import replace
 
 from footfall.models.errors import FootfallError
+from footfall.models.robots.features import scale
 from footfall.models.robots.training import Job, retrain, train
 from footfall.streams.trainer import Trainer
 from tests.harness import ROOT
@@ -16,8 +17,8 @@ ENDLESS = replace(JOB, settings=replace(QUICK, particles=1_000, iterations=100_0
 
 def test_the_child_gives_the_model_that_this_process_would():
     trainer, snapshots = Trainer(JOB), [example.features for example in JOB.examples]
-    expected = retrain(JOB).scores(snapshots)
-    assert trainer.result().scores(snapshots) == pytest.approx(expected, abs=0.01)
+    expected = retrain(JOB).scores(scale(snapshots)).tolist()
+    assert trainer.result().scores(scale(snapshots)).tolist() == pytest.approx(expected, abs=0.01)
     assert trainer.done()
     assert trainer.result() is not None
 

@@ -10,11 +10,11 @@ from urllib.parse import urlsplit
 from msgspec import Struct
 
 from footfall.models.errors import FootfallError
-from footfall.models.exports.prefetch import NO_PURPOSE, speculation_rules
-from footfall.models.formats.entries import Entry, UnusableLineError
+from footfall.models.links.advice import suggestions
+from footfall.models.links.prefetch import NO_PURPOSE, speculation_rules
+from footfall.models.parsing.entries import Entry
 from footfall.models.records import Alert, Next, Suggestion, utc
-from footfall.models.requests import Request
-from footfall.models.site.advice import suggestions
+from footfall.models.request import Request
 from footfall.streams.settings import Settings
 from footfall.streams.stages.intake import Intake
 from footfall.streams.summary import Status
@@ -22,7 +22,7 @@ from footfall.streams.view import View
 from footfall.tools.api.cache import Cached
 from footfall.tools.api.routing import RefusalError, Response, Route, Router
 from footfall.tools.exports.nginx import FORMS
-from footfall.tools.report import report, report_page
+from footfall.tools.report.data import report, report_page
 
 FRESH_SECONDS = 2
 TEXT = "text/plain; charset=utf-8"
@@ -56,16 +56,18 @@ def api(
     return Router(
         {
             "/": Route(answers.dashboard, HTML),
-            "/v1/report": Route(answers.report),
+            "/v1/report": Route(answers.report, slow=True),
             "/v1/predictions": Route(answers.predictions),
             "/v1/verdict": Route(answers.verdict),
             "/v1/alerts": Route(answers.alerts),
-            "/v1/links": Route(answers.links),
+            "/v1/links": Route(answers.links, slow=True),
             "/v1/speculation-rules": Route(
                 answers.speculation, "application/speculationrules+json"
             ),
             "/v1/auth": Route(answers.auth, TEXT),
-            **{f"/v1/export/{form}": Route(answers.export(form), TEXT) for form in FORMS},
+            **{
+                f"/v1/export/{form}": Route(answers.export(form), TEXT, slow=True) for form in FORMS
+            },
         }
     )
 
@@ -109,21 +111,21 @@ class _Answers:
     def verdict(self, client: str) -> ClientVerdict:
         """The last verdict on an address in the past week, and what the blocklist does with it."""
         client = self._request("/", client).client
-        if (standing := self._view.standing(client)) is None:
+        if (reputation := self._view.reputation(client)) is None:
             return ClientVerdict(client=client)
-        opinion = standing.opinion
-        listed = self._blocklist().find(client, standing.user_agent or "")
+        last = reputation.verdict
+        listed = self._blocklist().find(client, last.user_agent or "")
         return ClientVerdict(
             client=client,
-            verdict=opinion.verdict,
-            score=opinion.score,
-            kind=opinion.kind,
-            actor=opinion.actor,
-            identity=opinion.identity,
-            reasons=opinion.reasons,
-            user_agent=standing.user_agent or None,
-            time=utc(standing.time),
-            spared=standing.spared_until > standing.time,
+            verdict=last.verdict,
+            score=last.score,
+            kind=last.kind,
+            actor=last.actor,
+            identity=last.identity,
+            reasons=last.reasons,
+            user_agent=last.user_agent or None,
+            time=utc(reputation.time),
+            spared=reputation.spared_until > reputation.time,
             action=listed.action if listed else "allow",
         )
 
@@ -170,7 +172,7 @@ class _Answers:
 
     @property
     def _view(self) -> View:
-        if not self._status.keeps_copies:
+        if not self._status.keeps_replicas:
             reason = "this worker runs with --no-copies; ask one that does not"
             raise RefusalError(HTTPStatus.SERVICE_UNAVAILABLE, reason)
         if self._status.view is None:
@@ -180,11 +182,9 @@ class _Answers:
     def _request(self, target: str, client: str, user_agent: str = "", host: str = "") -> Request:
         """As if it had been logged, so that pages, sites and clients get the same names."""
         entry = Entry(0, client, "-", f"GET {target}", 200, 0, "", user_agent, host, escaped=False)
-        try:
-            return self._reader.request(entry, 0)
-        except UnusableLineError:
-            reason = "client must be an address or a host name"
-            raise RefusalError(HTTPStatus.BAD_REQUEST, reason) from None
+        if (request := self._reader.request(entry)) is None:
+            raise RefusalError(HTTPStatus.BAD_REQUEST, "client must be an address or a host name")
+        return request
 
     def _site(self, asked: Request) -> str:
         """A log that names no hosts has one site, whatever the request calls it."""

@@ -1,20 +1,24 @@
-"""From typed functions to a WSGI application, and to its description in OpenAPI."""
+"""An aiohttp handler made of typed functions, and its description in OpenAPI."""
 
-from collections.abc import Callable, Iterable, Mapping
+import asyncio
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from http import HTTPStatus
 from importlib.metadata import version
 from inspect import Parameter, getdoc, signature
 from typing import Any, NamedTuple
-from urllib.parse import parse_qsl
-from wsgiref.types import StartResponse, WSGIEnvironment
 
 import msgspec
+from aiohttp import web
 
-from footfall.streams.database import StateError
+from footfall.streams.state.database import StateError
 
 JSON = "application/json"
 # Parameters of these names come from the request's header, if the query lacks them.
-HEADERS = {"referer": "HTTP_REFERER", "user_agent": "HTTP_USER_AGENT"}
+HEADERS = {"referer": "Referer", "user_agent": "User-Agent"}
+ALWAYS = ("Cache-Control", "no-store"), ("X-Content-Type-Options", "nosniff")
+# In each of two pools. They share the GIL with the pipeline, so more would be no faster.
+THREADS = 4
 
 
 class Response(NamedTuple):
@@ -34,6 +38,7 @@ class Route(NamedTuple):
 
     answer: Callable[..., object]
     type: str = JSON
+    slow: bool = False  # it scans the state, so it has a pool apart from the lookups
 
 
 class Router:
@@ -42,16 +47,15 @@ class Router:
         self._parameters = {
             path: signature(r.answer).parameters for path, r in self._routes.items()
         }
+        self._pools = {slow: ThreadPoolExecutor(THREADS, "api") for slow in (False, True)}
 
-    def __call__(self, request: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
+    async def __call__(self, request: web.BaseRequest) -> web.Response:
         try:
-            body, media, status, headers = self._respond(request)
+            body, media, status, headers = await self._respond(request)
         except RefusalError as refusal:
             body, media, status, headers = refusal.response
-        always = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
-        always |= {"Content-Type": media, "Content-Length": str(len(body))}
-        start(f"{status.value} {status.phrase}", [*always.items(), *headers])
-        return [] if request["REQUEST_METHOD"] == "HEAD" else [body]
+        headers = *ALWAYS, ("Content-Type", media), *headers
+        return web.Response(body=body, status=status, headers=headers)
 
     def description(self) -> dict[str, Any]:
         """This description."""
@@ -74,15 +78,16 @@ class Router:
             },
         }
 
-    def _respond(self, request: WSGIEnvironment) -> Response:
-        if (route := self._routes.get(path := request["PATH_INFO"])) is None:
+    async def _respond(self, request: web.BaseRequest) -> Response:
+        if (route := self._routes.get(path := request.path)) is None:
             raise RefusalError(HTTPStatus.NOT_FOUND, "no such route; see /openapi.json")
-        if request["REQUEST_METHOD"] not in ("GET", "HEAD"):
+        if request.method not in ("GET", "HEAD"):
             raise RefusalError(HTTPStatus.METHOD_NOT_ALLOWED, "every route takes GET")
-        wanted, given = self._parameters[path], dict(parse_qsl(request["QUERY_STRING"]))
+        wanted, given = self._parameters[path], {k: v for k, v in request.query.items() if v}
         for name, key in HEADERS.items():
-            if name in wanted and key in request:
-                given.setdefault(name, request[key].encode("latin-1").decode(errors="replace"))
+            if name in wanted and key in request.headers:
+                sent = request.headers[key].encode(errors="surrogateescape")
+                given.setdefault(name, sent.decode(errors="replace"))
         needed = {name for name, each in wanted.items() if each.default is Parameter.empty}
         if missing := needed - given.keys():
             raise RefusalError(HTTPStatus.BAD_REQUEST, f"the parameter {min(missing)} is missing")
@@ -91,7 +96,9 @@ class Router:
                 HTTPStatus.BAD_REQUEST, f"the parameter {min(odd)} is not known here"
             )
         try:
-            answer = route.answer(**given)
+            answer = await asyncio.wrap_future(
+                self._pools[route.slow].submit(route.answer, **given)
+            )
         except StateError as error:
             raise RefusalError(HTTPStatus.SERVICE_UNAVAILABLE, str(error)) from None
         if isinstance(answer, Response):
@@ -99,7 +106,7 @@ class Router:
         return Response(msgspec.json.encode(answer), route.type)
 
     def _operation(self, path: str, schema: dict[str, Any]) -> dict[str, Any]:
-        answer, media = self._routes[path]
+        answer, media, _ = self._routes[path]
         parameters = [
             {
                 "name": name,

@@ -21,8 +21,8 @@ from footfall.tools.evaluation.tables import Row, markdown
 Command = Callable[..., None]
 
 COUNT = click.IntRange(1)
-PARTS = "embedded", "kafka", "growth", "crowd"
-STRANGERS = 1_000_000, 10_000_000
+PARTS = "embedded", "kafka", "idle", "growth", "crowd"
+STRANGERS = 200_000, 2_000_000
 
 
 def shared_options(*default_logs: str) -> Callable[[Command], Command]:
@@ -106,12 +106,13 @@ def alerts(folder: Path, names: Sequence[str], settings: Sequence[str], as_json:
 @shared_options(MODERN[0])
 @click.option("--only", type=click.Choice(PARTS), multiple=True, default=PARTS, help="Some parts.")
 @click.option("--repeats", type=COUNT, default=3, help="embedded: runs of each program.")
-@click.option("--broker", metavar="HOST:PORT", help="kafka: a broker without TLS or SASL.")
+@click.option("--broker", metavar="HOST:PORT", help="kafka, idle: a broker without TLS or SASL.")
 @click.option("--lines", type=COUNT, default=300_000, help="kafka: lines in the backlog.")
 @click.option("--plain-lines", type=click.IntRange(2), default=20_000, help="kafka: for the peers.")
 @click.option("--rate", type=COUNT, default=5000, help="kafka: lines a second, for latency.")
 @click.option("--seconds", type=COUNT, default=12, help="kafka: how long to feed that rate.")
-@click.option("--strangers", type=COUNT, multiple=True, default=STRANGERS, help="growth: lines.")
+@click.option("--idle-seconds", type=COUNT, default=180, help="idle: each of its three periods.")
+@click.option("--strangers", type=COUNT, multiple=True, default=STRANGERS, help="Swarms' lines.")
 @click.option("--crowd", type=COUNT, default=1_000_000, help="crowd: sessions open at once.")
 def speed(
     folder: Path,
@@ -125,12 +126,13 @@ def speed(
     plain_lines: int,
     rate: int,
     seconds: int,
+    idle_seconds: int,
     strangers: Sequence[int],
     crowd: int,
 ) -> None:
     """Time and memory: embedded beside GoAccess, on Kafka beside two peers, and under floods."""
-    if "kafka" in only and not broker:
-        raise click.UsageError("the kafka part needs --broker; or choose other parts with --only")
+    if {"kafka", "idle"} & set(only) and not broker:
+        raise click.UsageError("the kafka and idle parts need --broker; choose others with --only")
 
     def measure(part: str, scratch: Path) -> list[Row]:
         rows: list[Row] = []
@@ -143,8 +145,11 @@ def speed(
                 test = KafkaTest(folder, name, scratch, broker, settings)
                 rows += asyncio.run(test.throughput(lines, plain_lines))
                 rows.append(asyncio.run(test.latency(rate, seconds)))
+            elif broker and part == "idle":
+                test = KafkaTest(folder, name, scratch, broker, settings)
+                rows += asyncio.run(test.idle(idle_seconds))
             else:
-                rows += SpeedTest(folder, name, scratch, repeats).rows(settings)
+                rows += SpeedTest(folder, name, scratch, repeats, strangers[0]).rows(settings)
         return rows
 
     report(measure, only, as_json)

@@ -1,4 +1,4 @@
-"""The alerts and signs of a real log, and how soon bursts planted in it fire."""
+"""The alerts and campaign labels of a real log, and how soon bursts planted in it fire."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -8,14 +8,15 @@ from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
-from footfall.models.clock import DAY, HOUR
-from footfall.models.records import Alert, Record, utc
-from footfall.models.requests import Request
-from footfall.models.traffic.signs import Sign, Signature
+from footfall.models.records import Alert, utc
+from footfall.models.request import Request, Requests
+from footfall.models.sessions.closed import ClosedSession
+from footfall.models.time import DAY, HOUR
+from footfall.models.traffic.campaigns import GroupKey, Label
 from footfall.streams.embedded.replay import Replay
 from footfall.streams.settings import load_settings
+from footfall.streams.stages.base import Stream
 from footfall.streams.stages.intake import Intake, Lines
-from footfall.streams.stages.settled import Settled
 from footfall.tools.benchmarks.logs import files_of, lines_of
 from footfall.tools.evaluation.tables import Row
 from footfall.tools.terminal import printable
@@ -37,7 +38,7 @@ BURSTS: dict[str, Callable[[int], tuple[str, str]]] = {
 
 class _Replay(NamedTuple):
     alerts: list[Alert]  # those that fired
-    signs: dict[Signature, tuple[int, Sign]]  # when each was first seen, and at its largest
+    labels: dict[GroupKey, tuple[int, Label]]  # when each was first seen, and at its largest
     robots: Counter[int]  # requests, by hour; a session's are spread evenly over its hours
 
 
@@ -56,7 +57,7 @@ class AlertTest:
         return [
             total | {"alerts_a_day": round(len(untouched.alerts) / days, 2)},
             *map(self._alert, untouched.alerts),
-            *(self._sign(*each, first) for each in untouched.signs.items()),
+            *(self._label(*each, first) for each in untouched.labels.items()),
             *self._planted(first, last, untouched),
         ]
 
@@ -81,32 +82,33 @@ class AlertTest:
             stamp = f"{utc(start + n * 60 // rate):%d/%b/%Y:%H:%M:%S %z}"
             request = f"GET /planted/{n} HTTP/1.1"
             lines.append(f'{client} - - [{stamp}] "{request}" 200 9000 "-" "{agent}"')
-        return Intake(self._settings).read(Lines(kind, 1, lines))[0]
+        return list(Intake(self._settings).read([Lines(kind, 1, lines)])[0].rows())
 
     def _requests(self) -> Iterator[Request]:
         intake, lines = Intake(self._settings), lines_of(self._files)
         while batch := list(islice(lines, BATCH_LINES)):
-            yield from intake.read(Lines(self._name, 1, batch))[0]
+            yield from intake.read([Lines(self._name, 1, batch)])[0].rows()
 
     def _replay(self, requests: Iterable[Request]) -> _Replay:
         replay, rest = _Replay([], {}, Counter()), iter(requests)
 
-        def emit(records: Sequence[Record]) -> None:
-            replay.alerts.extend(r for r in records if isinstance(r, Alert) and r.state == "firing")
+        def keep(alerts: list[Alert]) -> None:
+            replay.alerts.extend(alert for alert in alerts if alert.state == "firing")
 
-        def count(settled: Settled) -> None:
-            for session in settled.closed:
+        def count(sessions: list[ClosedSession]) -> None:
+            for session in sessions:
                 if session.verdict == "robot":
                     hours = range(session.start // HOUR, session.end // HOUR + 1)
                     replay.robots.update(dict.fromkeys(hours, session.requests // len(hours)))
 
-        with Replay(self._settings, emit) as run:
-            run.pipeline.watchers.append(count)
+        with Replay(self._settings) as run:
+            run.observe(Stream.ALERTS, keep)
+            run.observe(Stream.SESSIONS, count)
             while batch := list(islice(rest, BATCH_LINES)):
-                run.pipeline.feed(batch)
-                for signature, sign in run.pipeline.traffic.signs.items():
-                    since, peak = replay.signs.get(signature, (sign.seen, sign))
-                    replay.signs[signature] = since, max(peak, sign, key=attrgetter("addresses"))
+                run.pipeline.feed(Requests.of(batch))
+                for group, label in run.pipeline.traffic.labels.items():
+                    since, peak = replay.labels.get(group, (label.seen, label))
+                    replay.labels[group] = since, max(peak, label, key=attrgetter("addresses"))
             run.finish()
         return replay
 
@@ -121,13 +123,13 @@ class AlertTest:
             "top_path": printable(alert.top.paths[0].name, NAME_WIDTH),
         }
 
-    def _sign(self, signature: Signature, found: tuple[int, Sign], first: int) -> Row:
-        since, sign = found
+    def _label(self, group: GroupKey, found: tuple[int, Label], first: int) -> Row:
+        since, label = found
         return {
             "log": self._name,
-            "meaning": sign.meaning,
-            "by": signature[0],
-            "signature": printable(signature[1], NAME_WIDTH),
+            "meaning": label.meaning,
+            "by": group[0],
+            "group": printable(group[1], NAME_WIDTH),
             "known_within_hours": round((since - first) / HOUR, 1),
-            "most_addresses": sign.addresses,
+            "most_addresses": label.addresses,
         }

@@ -36,8 +36,8 @@ class ClickTest:
         if name == NASA:
             # Without user agents nobody is an evident human, so everybody counts.
             self._clicks = clicks_of(sessions)
-            july = sum(1 for _ in lines_of(self._files[:-1]))
-            self._warm_up = sum(click.line < july for click in self._clicks)
+            july = max(entry.line for entry in entries_of(lines_of(self._files[:-1])))
+            self._warm_up = sum(click.line <= july for click in self._clicks)
         else:
             humans = evident_humans(sessions)
             self._clicks = clicks_of(s for s in sessions if s.visitor in humans)

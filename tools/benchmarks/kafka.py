@@ -8,10 +8,14 @@ from pathlib import Path
 from aiokafka import AIOKafkaConsumer
 
 from footfall.models.errors import FootfallError
+from footfall.models.time import MINUTE
 from footfall.tools.benchmarks.latency import Listener, delays, feed
 from footfall.tools.benchmarks.logs import files_of, lines_of
 from footfall.tools.benchmarks.rig import Rig, rigged
 from footfall.tools.evaluation.tables import Row, percentile
+
+# Enough to leave sessions open and rules learnt when the traffic stops.
+IDLE_LINES = 5000
 
 
 class KafkaTest:
@@ -56,15 +60,15 @@ class KafkaTest:
     async def latency(self, rate: int, seconds: int) -> Row:
         """The worker first learns its rules from as many lines as it is then fed."""
         lines = self._lines(2 * rate * seconds)
-        lesson, live = lines[: len(lines) // 2], lines[len(lines) // 2 :]
+        earlier, live = lines[: len(lines) // 2], lines[len(lines) // 2 :]
         async with (
             rigged(self._broker, self._scratch) as rig,
             rig.shipper() as producer,
             AIOKafkaConsumer(**rig.options) as consumer,
         ):
-            await rig.send_packed(lesson)
+            await rig.send_packed(earlier)
             rig.start_worker(self._settings)
-            await rig.catch_up(len(lesson))
+            await rig.catch_up(len(earlier))
             listener = Listener(consumer)
             await listener.skip_earlier(rig.kafka)
             listening = asyncio.create_task(listener.listen())
@@ -81,6 +85,27 @@ class KafkaTest:
             "median_ms": round(1000 * percentile(found, 50)),
             "p99_ms": round(1000 * percentile(found, 99)),
         }
+
+    async def idle(self, seconds: int) -> list[Row]:
+        """Measure what a worker costs before its first line, and twice after its last."""
+        lines = self._lines(IDLE_LINES)
+        async with rigged(self._broker, self._scratch) as rig:
+            rig.start_worker(self._settings)
+            await rig.wait_until_ready()
+            costs = {"before any line": await rig.cost(seconds)}
+            await rig.send_packed(lines)
+            await rig.catch_up(len(lines))
+            for period in "just after traffic", "after that":
+                costs[period] = await rig.cost(seconds)
+        return [
+            {
+                "idle": period,
+                "seconds": seconds,
+                "percent_of_a_core": round(100 * cpu / seconds, 1),
+                "kilobytes_a_minute": round(written / 1000 * MINUTE / seconds, 1),
+            }
+            for period, (cpu, written) in costs.items()
+        ]
 
     def _lines(self, most: int | None) -> list[str]:
         """Without the empty ones, which a worker does not count."""

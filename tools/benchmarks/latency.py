@@ -11,7 +11,7 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from footfall.streams.kafka.settings import KafkaSettings
 from footfall.streams.kafka.topics import topic
 from footfall.streams.settings import Settings
-from footfall.streams.stages.intake import Intake, Lines
+from footfall.streams.stages.intake import Intake
 
 TICK_SECONDS = 0.005
 
@@ -54,8 +54,10 @@ def delays(
     lines: list[str], sent: Sequence[float], received: Iterable[tuple[float, bytes]]
 ) -> list[float]:
     """Where lines agree in client, time and page, the first counts, which can only add delay."""
-    requests, _ = Intake(Settings()).read(Lines("", 0, lines))
-    produced = {(r.client, r.time, r.page): sent[r.line] for r in reversed(requests)}
+    intake = Intake(Settings())
+    entries, places, _ = intake.entries(lines)
+    placed = zip(intake.reader.requests(entries)[0].rows(), places.tolist(), strict=True)
+    produced = {(r.client, r.time, r.page): sent[place] for r, place in reversed(list(placed))}
     found = []
     for arrival, value in received:
         record = json.loads(value)

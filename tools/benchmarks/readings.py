@@ -18,7 +18,7 @@ class Reading(NamedTuple):
     lines: int = 0
     sessions: int = 0
     lag: int = 0
-    # Without the visitors stage's, which idle partitions keep stirring with their reports.
+    # Without the visitors stage's, which quiet partitions keep stirring with their reports.
     learners_lag: int = 0
 
 

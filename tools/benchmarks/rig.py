@@ -13,6 +13,7 @@ from contextlib import ExitStack, asynccontextmanager, closing, suppress
 from http.client import HTTPConnection
 from pathlib import Path
 
+import psutil
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
 
@@ -28,6 +29,8 @@ POLL_SECONDS = 0.2
 PATIENCE_SECONDS = 300
 # The default of librdkafka, which many shippers use.
 LINGER_MILLISECONDS = 5
+# What a broker stores for a transaction's marker, and about what it adds to a lone message.
+OVERHEAD_BYTES = 78
 
 
 class Rig:
@@ -90,6 +93,31 @@ class Rig:
                     records[json.loads(message.value)["id"]] = message.value + b"\n"
         (out / f"{name}.jsonl").write_bytes(b"".join(records.values()))
 
+    async def cost(self, seconds: int) -> tuple[float, int]:
+        """Wait, and give the CPU seconds that the worker used and the bytes that it wrote.
+
+        The bytes are those of its own topics before compression, with OVERHEAD_BYTES an offset.
+        """
+        counts = await ensure_topics(self.options, self.kafka)
+        partitions = [
+            TopicPartition(topic(self.kafka, name), number)
+            for name, count in counts.items()
+            for number in range(count)
+        ]
+        async with AIOKafkaConsumer(**self.options) as consumer:
+            starts, before = await consumer.end_offsets(partitions), self._cpu_seconds()
+            await asyncio.sleep(seconds)
+            cpu, ends = self._cpu_seconds() - before, await consumer.end_offsets(partitions)
+            written = OVERHEAD_BYTES * (sum(ends.values()) - sum(starts.values()))
+            consumer.assign(partitions)
+            for partition, start in starts.items():
+                consumer.seek(partition, start)
+            while any([await consumer.position(each) < ends[each] for each in partitions]):
+                for partition, messages in (await consumer.getmany(timeout_ms=100)).items():
+                    inside = (each for each in messages if each.offset < ends[partition])
+                    written += sum(len(m.key or b"") + len(m.value or b"") for m in inside)
+        return cpu, written
+
     async def reading(self) -> Reading:
         return await asyncio.to_thread(self._scrape)
 
@@ -118,6 +146,10 @@ class Rig:
             self._child = subprocess.Popen(command, stdout=log, stderr=log)
         self._cleanup.callback(self._child.wait)
         self._cleanup.callback(self._child.kill)  # its state is thrown away
+
+    def _cpu_seconds(self) -> float:
+        worker = psutil.Process(self._child.pid)
+        return sum(sum(each.cpu_times()[:4]) for each in (worker, *worker.children(recursive=True)))
 
     def _scrape(self) -> Reading:
         connection = HTTPConnection("127.0.0.1", self._port, timeout=PATIENCE_SECONDS)

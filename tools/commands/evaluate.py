@@ -8,9 +8,9 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
-from footfall.models.requests import Request
+from footfall.models.prediction.settings import PAPER
+from footfall.models.request import Request
 from footfall.models.robots.training import MIN_CLIENTS
-from footfall.models.rules.settings import PAPER
 from footfall.streams.collector import spare_the_collector
 from footfall.streams.settings import Settings
 from footfall.streams.sources.feed import STANDARD_INPUT, Inputs
@@ -106,7 +106,7 @@ def robots(
     _check(logs, mask)
     spare_the_collector()
     parts = only or PARTS
-    evaluation = RobotEvaluation(logs, settings, sample, _say)
+    evaluation = RobotEvaluation(logs, settings, sample, _cap)
     tables: Tables = {}
     if "paper" in parts:
         tables |= evaluation.paper(seeds)
@@ -190,5 +190,5 @@ def _check(logs: tuple[Path, ...], mask: tuple[Path, ...] = ()) -> None:
         raise click.UsageError(f"--mask {printable(str(strangers[0]))} is not among the LOGs")
 
 
-def _say(progress: str) -> None:
+def _cap(progress: str) -> None:
     click.echo(printable(progress), err=True)

@@ -8,18 +8,17 @@ import click
 
 from footfall.models.addresses import HASHED, canonical_client
 from footfall.models.errors import FootfallError
-from footfall.models.privacy import hashed
-from footfall.models.proxies import address_in
+from footfall.models.parsing.privacy import hashed
+from footfall.models.parsing.proxies import address_in
+from footfall.models.prediction.profiles import Clusters
 from footfall.models.robots.outlines import Outline, outlines_of
 from footfall.models.robots.wordings import counted
-from footfall.models.rules.profiles import Clusters
-from footfall.streams.directory import read_state
-from footfall.streams.dossiers import Account, from_logs, from_state
+from footfall.streams.explanations import Explanation, from_logs, from_state
 from footfall.streams.model_files import load_model
 from footfall.streams.retraining import current_model
 from footfall.streams.settings import Settings
 from footfall.streams.sources.feed import Inputs
-from footfall.streams.stages.witnesses import ADDRESS_DAYS
+from footfall.streams.state.directory import read_state
 from footfall.tools.options import DIRECTORY, json_option, optional_logs_argument, with_log_settings
 from footfall.tools.terminal import echo_json, printable, table
 
@@ -44,7 +43,7 @@ def explain(
 ) -> None:
     """Show a client's sessions, with their verdicts, reasons and features.
 
-    A state remembers an address's last few sessions. From logs, all are shown.
+    A state has the sessions that its archive keeps. From logs, all are shown.
 
     \b
       footfall explain 203.0.113.7 access.log
@@ -64,24 +63,23 @@ def _explain_client(
 ) -> None:
     client = _as_recorded(given, settings)
     if state:
-        accounts = from_state(client, state, settings)
+        explanations = from_state(client, state, settings)
         missing = (
-            f"{state} knows no session of {given}. It forgets an address after {ADDRESS_DAYS} "
-            f"days, has yet to judge the last {settings.sessions.lateness} s, and a worker's holds "
-            "only its own partitions; give the logs instead"
+            f"{state} knows no session of {given}. Its archive keeps only what "
+            "archive.retention_days and archive.most_bytes allow; give the logs instead"
         )
     else:
         Inputs(logs).check()
-        accounts = from_logs(client, logs, settings)
+        explanations = from_logs(client, logs, settings)
         missing = f"no usable line is from {given}; `footfall parse` shows how clients are read"
-    if not accounts:
+    if not explanations:
         raise FootfallError(missing)
     if as_json:
-        echo_json({"client": client, "sessions": accounts})
+        echo_json({"client": client, "sessions": explanations})
         return
-    click.echo(f"{client}: {counted(len(accounts), 'session')}")
-    for account in accounts:
-        click.echo("\n".join(["", *map(printable, _told(account))]))
+    click.echo(f"{client}: {counted(len(explanations), 'session')}")
+    for explanation in explanations:
+        click.echo("\n".join(["", *map(printable, _told(explanation))]))
 
 
 def _as_recorded(text: str, settings: Settings) -> str:
@@ -92,25 +90,27 @@ def _as_recorded(text: str, settings: Settings) -> str:
     return client
 
 
-def _told(account: Account) -> Iterator[str]:
-    span = f"{account.start:%Y-%m-%d %H:%M:%S} to {account.time:%H:%M:%S} UTC"
-    heading = f"{span}, {counted(account.requests, 'request')}"
-    if not account.final:
-        heading += " at its last verdict, still open" if account.model else ", still open"
+def _told(explanation: Explanation) -> Iterator[str]:
+    span = f"{explanation.start:%Y-%m-%d %H:%M:%S} to {explanation.time:%H:%M:%S} UTC"
+    heading = f"{span}, {counted(explanation.requests, 'request')}"
+    if not explanation.final:
+        heading += " at its last verdict, still open" if explanation.model else ", still open"
     yield heading
-    score = None if account.score is None else f"score {account.score:.2f}"
+    score = None if explanation.score is None else f"score {explanation.score:.2f}"
     rows = [
-        ("verdict", ", ".join(filter(None, [account.verdict, account.kind, score]))),
-        *(("because", reason) for reason in account.reasons),
-        ("actor", account.actor),
-        ("identity", account.identity),
-        ("user agent", account.user_agent),
-        ("host", account.host),
-        ("session", account.session),
-        ("model", account.model),
+        ("verdict", ", ".join(filter(None, [explanation.verdict, explanation.kind, score]))),
+        *(("because", reason) for reason in explanation.reasons),
+        ("actor", explanation.actor),
+        ("identity", explanation.identity),
+        ("user agent", explanation.user_agent),
+        ("host", explanation.host),
+        ("session", explanation.session),
+        ("model", explanation.model),
     ]
     yield from table([(name, text) for name, text in rows if text], "<<", "  ").splitlines()
-    if features := [(name, _number(value)) for name, value in account.features.items() if value]:
+    if features := [
+        (name, _number(value)) for name, value in explanation.features.items() if value
+    ]:
         yield "  features that are not 0"
         height = -(-len(features) // COLUMNS)
         columns = [features[start : start + height] for start in range(0, len(features), height)]

@@ -9,7 +9,7 @@ from urllib.request import Request, urlopen
 import click
 
 from footfall.models.errors import FootfallError
-from footfall.models.exports.prefetch import NO_PURPOSE, speculation_rules
+from footfall.models.links.prefetch import NO_PURPOSE, speculation_rules
 from footfall.streams.collector import spare_the_collector
 from footfall.streams.settings import Settings
 from footfall.streams.sources.feed import Inputs

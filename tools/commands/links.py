@@ -6,9 +6,9 @@ from typing import get_args
 import click
 import msgspec
 
+from footfall.models.links.advice import suggestions
+from footfall.models.links.settings import Strategy
 from footfall.models.records import Suggestion
-from footfall.models.site.advice import suggestions
-from footfall.models.site.settings import Strategy
 from footfall.streams.settings import Settings
 from footfall.tools.options import json_option
 from footfall.tools.surveys import Surveys, shown, with_surveys

@@ -7,10 +7,10 @@ import click
 from msgspec import Struct
 
 from footfall.models.records import utc
-from footfall.streams.directory import read_state
 from footfall.streams.model_files import save_model
 from footfall.streams.retraining import Source, Versions
-from footfall.streams.store import Store
+from footfall.streams.state.directory import read_state
+from footfall.streams.state.store import Store
 from footfall.tools.options import DIRECTORY, FILE, json_option
 from footfall.tools.terminal import echo_json, printable, table, warn
 

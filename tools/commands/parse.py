@@ -9,13 +9,14 @@ import click
 from msgspec import json
 
 from footfall.models.errors import FootfallError
-from footfall.models.formats.entries import UnusableLineError, unescape
+from footfall.models.parsing.entries import unescape
 from footfall.models.records import utc
-from footfall.streams.directory import open_state
+from footfall.models.resources import Resource
 from footfall.streams.settings import Settings
 from footfall.streams.sources.feed import Feed, Inputs
 from footfall.streams.stages.intake import Intake, Lines
-from footfall.streams.store import Store
+from footfall.streams.state.directory import open_state
+from footfall.streams.state.store import Store
 from footfall.tools.options import logs_argument, with_log_settings
 from footfall.tools.terminal import safe_json, warn
 
@@ -48,18 +49,19 @@ def parse(logs: tuple[Path, ...], in_full: bool, settings: Settings) -> None:
 
 
 def _readings(run: Lines, intake: Intake, in_full: bool, private: bool) -> Iterator[object]:
-    for number, text in enumerate(run.lines, run.first):
-        try:
-            entry = intake.entry(text)
-            request = intake.reader.request(entry, number)
-        except UnusableLineError as error:
-            if text.strip():
-                warn(f"{run.source}:{number} is rejected ({error})")
-            continue
-        user = unescape(entry.user) if entry.escaped else entry.user
+    entries, places, reasons = intake.entries(run.lines)
+    requests, is_usable = intake.reader.requests(entries)
+    reasons |= dict.fromkeys(places[~is_usable].tolist(), "client")
+    for place in sorted(reasons):
+        warn(f"{run.source}:{run.first + place} is rejected ({reasons[place]})")
+    numbers, entries = (run.first + places[is_usable]).tolist(), entries[is_usable]
+    for number, request, user, is_escaped in zip(
+        numbers, requests[is_usable].rows(), entries.user.tolist(), entries.escaped, strict=True
+    ):
+        user = unescape(user) if is_escaped else user
         details = {
             "host": request.host or None,
-            "resource": request.resource.name.lower(),
+            "resource": Resource(request.resource).name.lower(),
             "page": request.page or None,
             "seconds": request.seconds,
             "upstream_seconds": request.upstream_seconds,

@@ -6,11 +6,11 @@ from typing import get_args
 
 import click
 
-from footfall.models.rules.profiles import Profile
-from footfall.streams.directory import read_state
+from footfall.models.prediction.profiles import Profile
 from footfall.streams.settings import Settings
 from footfall.streams.stages.rules import Rules
-from footfall.streams.store import Store
+from footfall.streams.state.directory import read_state
+from footfall.streams.state.store import Store
 from footfall.tools.options import DIRECTORY, json_option, with_settings
 from footfall.tools.summary import arrow
 from footfall.tools.terminal import echo_json, percent, table, warn

@@ -10,15 +10,13 @@ from tqdm import tqdm
 
 from footfall.models.errors import FootfallError
 from footfall.streams.collector import spare_the_collector
-from footfall.streams.directory import open_state
 from footfall.streams.embedded.runner import Runner
-from footfall.streams.http import serve
 from footfall.streams.settings import Settings
 from footfall.streams.sources.feed import Feed, Inputs
 from footfall.streams.sources.files import Growth
+from footfall.streams.state.directory import open_state
 from footfall.streams.webhook import webhook
 from footfall.tools import summary
-from footfall.tools.api.routes import api
 from footfall.tools.exports.files import replace_file
 from footfall.tools.interrupts import stop_requests
 from footfall.tools.options import (
@@ -28,7 +26,7 @@ from footfall.tools.options import (
     with_inputs,
     with_log_settings,
 )
-from footfall.tools.report import report, report_page
+from footfall.tools.report.data import report, report_page
 from footfall.tools.terminal import echo_json, warn
 
 REPORT = "report.html"
@@ -77,9 +75,12 @@ def run(
         notify = stack.enter_context(webhook(settings.alerts.webhook, warn))
         runner = Runner(database, settings, out, append=bool(state), warn=note, notify=notify)
         stack.enter_context(closing(runner))
-        routes = api(settings, runner.status, note, warnings)
-        stack.enter_context(serve(port, settings.http, runner.summary, runner.status, routes))
         if port:
+            from footfall.streams.server import serve  # aiohttp is slow to import
+            from footfall.tools.api.routes import api
+
+            routes = api(settings, runner.status, note, warnings)
+            stack.enter_context(serve(port, settings.http, runner.summary, runner.status, routes))
             host = f"[{bind}]" if ":" in (bind := settings.http.bind) else bind
             click.echo(f"The dashboard is at http://{host}:{port}/", err=True)
         if runner.outputs.unexpected:

@@ -9,12 +9,12 @@ from threading import Event
 import click
 
 from footfall.models.errors import FootfallError
-from footfall.streams.directory import open_state
 from footfall.streams.settings import Settings
 from footfall.streams.sources.feed import Feed, Inputs
 from footfall.streams.sources.files import Growth
 from footfall.streams.stages.intake import Intake, Lines
-from footfall.streams.store import Store
+from footfall.streams.state.directory import open_state
+from footfall.streams.state.store import Store
 from footfall.tools.interrupts import stop_requests
 from footfall.tools.options import DIRECTORY, broker_option, with_inputs, with_log_settings
 from footfall.tools.terminal import warn

@@ -6,14 +6,14 @@ from pathlib import Path
 import click
 
 from footfall.models.errors import FootfallError
-from footfall.models.site.advice import Link, Survey, best_links
-from footfall.models.site.graph import Site
-from footfall.models.site.results import Result, estimate, gain
-from footfall.models.site.results import simulate as run
+from footfall.models.links.advice import Link, Survey, best_links
+from footfall.models.links.graph import Site
+from footfall.models.links.results import Result, estimate, gain
+from footfall.models.links.results import simulate as run
 from footfall.streams.settings import Settings
 from footfall.streams.site_files import load_site
-from footfall.tools.html.ants import Recording, ants_page
 from footfall.tools.options import FILE, json_option
+from footfall.tools.report.ants import Recording, ants_page
 from footfall.tools.surveys import Surveys, shown, with_surveys
 from footfall.tools.terminal import echo_json, printable, table, warn
 

@@ -4,18 +4,16 @@ import asyncio
 import logging
 import os
 import sys
-from contextlib import closing
 from pathlib import Path
 
 import click
 
 from footfall.streams.collector import spare_the_collector
-from footfall.streams.directory import claim
-from footfall.streams.http import serve
 from footfall.streams.kafka.logs import start_logging
 from footfall.streams.settings import Settings
+from footfall.streams.state.directory import claim
 from footfall.streams.summary import Status, Summary
-from footfall.tools.api.routes import api
+from footfall.streams.webhook import webhook
 from footfall.tools.interrupts import surviving_reloads
 from footfall.tools.options import DIRECTORY, broker_option, port_option, with_log_settings
 
@@ -40,14 +38,15 @@ def worker(broker: str, state: Path, no_copies: bool, port: int | None, settings
     .verdicts, .alerts, .links and .rejects. Missing topics are created. SIGTERM checkpoints and
     exits.
     """
-    # Faust takes most of a second to import, which no other command should pay.
-    from footfall.streams.kafka.aide import Aide
+    # Faust and aiohttp take most of a second to import, which --help should not pay.
     from footfall.streams.kafka.worker import work
+    from footfall.streams.server import serve
+    from footfall.tools.api.routes import api
 
     start_logging()
     spare_the_collector()
     sys.setswitchinterval(SWITCH_SECONDS)
-    summary, status = Summary(), Status(keeps_copies=not no_copies)
+    summary, status = Summary(), Status(keeps_replicas=not no_copies)
     warn, warnings = logging.getLogger("footfall").warning, []
     if count := settings.kafka.teaching_partitions:
         warnings.append(f"pages, links and rules come from a sample: teaching_partitions = {count}")
@@ -55,12 +54,12 @@ def worker(broker: str, state: Path, no_copies: bool, port: int | None, settings
     with (
         surviving_reloads(),
         claim(state),
-        closing(Aide(broker, state, settings)) as aide,
+        webhook(settings.alerts.webhook, warn) as notify,
         serve(port, settings.http, summary, status, api(settings, status, warn, warnings)),
     ):
         # Not asyncio.run: at its end it waits for clients that may be waiting for a lost broker.
         asyncio.set_event_loop(loop := asyncio.new_event_loop())
-        again = loop.run_until_complete(work(broker, state, settings, summary, status, aide))
+        again = loop.run_until_complete(work(broker, state, settings, summary, status, notify))
     if again:
         os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
     os._exit(0)

@@ -11,7 +11,7 @@ from footfall.models.errors import FootfallError
 from footfall.models.robots.fuzzy import Array, Sugeno
 from footfall.models.robots.labels import Example
 from footfall.models.robots.settings import RobotSettings
-from footfall.models.robots.training import MIN_CLIENTS, Lesson, has_both_classes, stages
+from footfall.models.robots.training import MIN_CLIENTS, Dataset, has_both_classes, stages
 from footfall.tools.evaluation.anfis import anfis
 from footfall.tools.evaluation.measures import measures
 from footfall.tools.evaluation.protocols import Groups, Protocol
@@ -34,8 +34,8 @@ def compare(protocol: Protocol, groups: Groups, settings: RobotSettings, seeds: 
     runs = defaultdict(list)
     for seed in range(seeds):
         unseen = held_out(examples, seed)
-        taught = protocol.lesson([[e for e in group if e.client not in unseen] for group in groups])
-        test = protocol.lesson([[example for example in examples if example.client in unseen]])
+        taught = protocol.dataset([[e for e in each if e.client not in unseen] for each in groups])
+        test = protocol.dataset([[example for example in examples if example.client in unseen]])
         for model, scores in _scores(taught, test, settings, seed):
             runs[model].append(measures(scores > THRESHOLD, test.targets == 1))
     robots = sum(example.robot for example in examples)
@@ -63,7 +63,7 @@ def _spreads(runs: list[dict[str, float]]) -> Row:
 
 
 def _scores(
-    taught: Lesson, test: Lesson, settings: RobotSettings, seed: int
+    taught: Dataset, test: Dataset, settings: RobotSettings, seed: int
 ) -> Iterator[tuple[str, Array]]:
     steps = stages(taught, settings, seed)
     systems = {
@@ -77,7 +77,7 @@ def _scores(
         yield "LightGBM", _boosted(taught, test, seed)
 
 
-def _boosted(taught: Lesson, test: Lesson, seed: int) -> Array:
+def _boosted(taught: Dataset, test: Dataset, seed: int) -> Array:
     import lightgbm
 
     data = lightgbm.Dataset(taught.rows, taught.targets, weight=taught.weights * len(taught.rows))

@@ -5,9 +5,8 @@ from zlib import crc32
 
 from msgspec.structs import replace
 
-from footfall.models.reader import Reader
-from footfall.models.requests import Request
-from footfall.tools.evaluation.reading import Parsed
+from footfall.models.parsing.entries import Entries
+from footfall.models.parsing.reader import Reader
 from footfall.tools.evaluation.terms import is_robots_txt
 
 HALVES = (0, 1)
@@ -24,13 +23,13 @@ def masks_for(declared: Iterable[str], browsers: Iterable[str], half: int) -> di
     }
 
 
-def disguise(log: Iterable[Parsed], masks: Mapping[str, str], reader: Reader) -> Iterator[Request]:
-    """The same log, but that masked robots wear their masks and never ask for robots.txt."""
-    for fields, request in log:
-        mask = masks.get(request.user_agent or "")
-        if mask is None:
-            yield request
-        elif not is_robots_txt(request.path):
-            logged = mask.replace("\\", r"\x5C") if fields.escaped else mask
-            # Read anew, so that nothing worked out from the true name remains.
-            yield reader.request(replace(fields, user_agent=logged), request.line)
+def disguise(log: Iterable[Entries], masks: Mapping[str, str], reader: Reader) -> Iterator[Entries]:
+    """Give the same log, but that masked robots wear their masks and never ask for robots.txt."""
+    for entries in log:
+        requests, _ = reader.requests(entries)
+        mask = requests.user_agent.recode(lambda agent: masks.get(agent, ""))
+        logged = mask.recode(lambda agent: agent.replace("\\", r"\x5C")).where(
+            entries.escaped, mask
+        )
+        masked = replace(entries, user_agent=logged.where(mask.filled, entries.user_agent))
+        yield masked[~(mask.filled & requests.path.map(is_robots_txt, bool))]

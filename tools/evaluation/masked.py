@@ -8,13 +8,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from footfall.models.errors import FootfallError
-from footfall.models.pages import PageSettings
+from footfall.models.parsing.pages import PageSettings
 from footfall.streams.settings import Settings
 from footfall.streams.stages.intake import Intake
 from footfall.tools.evaluation.disguises import HALVES, disguise, masks_for
 from footfall.tools.evaluation.labels import evident_humans, is_browser, is_declared, shows_a_page
 from footfall.tools.evaluation.outcomes import MISSING, Outcome, Outcomes
-from footfall.tools.evaluation.reading import parse, requests_in
+from footfall.tools.evaluation.reading import parse, requests_in, requests_of
 from footfall.tools.evaluation.simple_rules import memory_rule, no_asset_rule
 from footfall.tools.evaluation.tables import Row, percent, percentile
 from footfall.tools.evaluation.terms import Session, entries_from, sessions_of
@@ -84,8 +84,8 @@ class MaskedTest:
 
     def _run_half(self, half: int, settings: Settings) -> Iterator[tuple[Group | None, Outcome]]:
         masks = masks_for(self._declared, (human.user_agent for human in self._humans), half)
-        requests = disguise(parse([self._log], settings), masks, Intake(settings).reader)
-        outcomes = Outcomes(requests, settings)
+        masked = disguise(parse([self._log], settings), masks, Intake(settings).reader)
+        outcomes = Outcomes(requests_of(masked, settings), settings)
         for group, session in zip(self._groups, self._sessions, strict=True):
             visitor = session.visitor
             if visitor.user_agent in masks:

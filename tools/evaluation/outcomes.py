@@ -6,13 +6,14 @@ from collections.abc import Iterable
 from operator import attrgetter
 from typing import NamedTuple
 
-from footfall.models.records import Verdict
-from footfall.models.requests import Request
-from footfall.models.robots.verdicts import HUMAN_SCORE
+from footfall.models.request import Request
+from footfall.models.robots.features import scale
+from footfall.models.robots.model import HUMAN_SCORE
+from footfall.models.robots.verdict import Verdict
 from footfall.models.sessions.closed import ClosedSession
 from footfall.streams.embedded.replay import Replay
 from footfall.streams.settings import Settings
-from footfall.streams.stages.settled import Settled
+from footfall.streams.stages.base import Stream
 from footfall.tools.evaluation.terms import Visitor
 
 _start = attrgetter("start")
@@ -45,7 +46,8 @@ class Outcomes:
         self._changed: set[str] = set()
         with Replay(settings) as replay:
             self._pipeline = replay.pipeline
-            self._pipeline.watchers.append(self._hear)
+            replay.observe(Stream.VERDICTS, self._hear)
+            replay.observe(Stream.SESSIONS, self._close)
             replay.feed(requests)
             replay.finish()
 
@@ -55,22 +57,20 @@ class Outcomes:
         begun = reversed(range(bisect_right(outcomes, time, key=_start)))
         return next((outcomes[n] for n in begun if time <= outcomes[n].end), MISSING)
 
-    def _hear(self, settled: Settled) -> None:
-        for record in settled.verdicts:
-            if first := self._firsts.get(record.session):
-                if record.verdict != first.verdict:
-                    self._changed.add(record.session)
-            elif record.verdict != "undecided":
-                self._firsts[record.session] = self._first(record)
-        if settled.closed:
-            self._close(settled.closed)
+    def _hear(self, verdicts: list[Verdict]) -> None:
+        for given in verdicts:
+            if first := self._firsts.get(given.session):
+                if given.verdict != first.verdict:
+                    self._changed.add(given.session)
+            elif given.verdict != "undecided":
+                self._firsts[given.session] = self._first(given)
 
-    def _first(self, record: Verdict) -> FirstVerdict:
+    def _first(self, given: Verdict) -> FirstVerdict:
         """A final verdict bears the time of the last request, but waits for the session to end."""
-        start, time = int(record.start.timestamp()), int(record.time.timestamp())
-        if record.final:
+        start, time = given.start, given.time
+        if given.final:
             time = self._settings.sessions.deadline(start, time)
-        return FirstVerdict(record.requests, time - start, not record.final, record.verdict)
+        return FirstVerdict(given.requests, time - start, not given.final, given.verdict)
 
     def _close(self, sessions: list[ClosedSession]) -> None:
         for session, model_verdict in zip(sessions, self._by_score(sessions), strict=True):
@@ -82,10 +82,10 @@ class Outcomes:
             )
 
     def _by_score(self, sessions: list[ClosedSession]) -> Iterable[str]:
-        """What the model in force makes of each, with no ruling and no excuse."""
-        model = self._pipeline.visitors.model
+        """Tell what the model in force makes of each, with no other rule."""
+        model = self._pipeline.model
         threshold = model.threshold(self._settings.robots.false_budget)
-        scores = model.scores([session.features for session in sessions])
+        scores = model.scores(scale([session.features for session in sessions]))
         for session, score in zip(sessions, scores, strict=True):
             if session.features and score >= threshold:
                 yield "robot"

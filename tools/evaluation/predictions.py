@@ -9,17 +9,17 @@ from typing import Literal, NamedTuple, get_args
 from msgspec.structs import replace
 
 from footfall.models.errors import FootfallError
-from footfall.models.requests import Request
-from footfall.models.rules.book import Book
-from footfall.models.rules.context import Context
-from footfall.models.rules.predictor import Predictor
-from footfall.models.rules.profiles import OCCASIONAL, Profile
-from footfall.models.rules.settings import Policy
+from footfall.models.prediction.book import Book
+from footfall.models.prediction.context import Click, Context
+from footfall.models.prediction.predictor import Predictor
+from footfall.models.prediction.profiles import OCCASIONAL, Profile
+from footfall.models.prediction.settings import Policy
+from footfall.models.request import Request
 from footfall.models.sessions.closed import ClosedSession
 from footfall.streams.embedded.replay import Replay
 from footfall.streams.settings import Settings
-from footfall.streams.stages.rules import LENGTH_FILTER_FACTOR
-from footfall.streams.stages.settled import Settled
+from footfall.streams.stages.base import Stream
+from footfall.streams.stages.rules import LENGTH_FILTER_FACTOR, RuleUpdate
 from footfall.tools.evaluation.baselines import MarkovChain, MostPopular
 from footfall.tools.evaluation.scoreboard import TOPS
 from footfall.tools.evaluation.tables import Row, Tables
@@ -62,14 +62,17 @@ class PredictionEvaluation:
     def run(self, train: Iterable[Request], test: Iterable[Request]) -> Tables:
         with Replay(self._settings) as learner:
             pipeline = learner.pipeline
-            pipeline.watchers.append(self._learn_sessions if self._paper else self._learn_clicks)
+            if self._paper:
+                learner.observe(Stream.SESSIONS, self._learn_sessions)
+            else:
+                learner.observe(Stream.RULE_UPDATES, self._learn_clicks)
             learner.feed(train)
             distances = {NEXT_PAGE, *(shape[1:] for shape in self._rules.shapes)}
             methods = {each: self._method(each, pipeline.book.reader) for each in self._entrants()}
             trials = Trials(methods, distances, keep_reloads=self._rules.keep_reloads)
             with self._tester(learner) as tester:
-                tester.pipeline.visitors.onlookers.append(trials.view)
-                tester.pipeline.watchers.append(lambda settled: self._close(trials, settled.closed))
+                tester.pipeline.visitors.predictions.observers.append(trials.view)
+                tester.observe(Stream.SESSIONS, lambda closed: self._close(trials, closed))
                 tester.feed(test)
                 tester.finish()
             return self._tables(trials, learner)
@@ -115,12 +118,13 @@ class PredictionEvaluation:
 
         return if_frequent if entrant.name == FREQUENT else ask
 
-    def _learn_clicks(self, settled: Settled) -> None:
-        for click, baseline in product(settled.clicks, self._baselines.values()):
+    def _learn_clicks(self, updates: list[RuleUpdate]) -> None:
+        clicks = (update for update in updates if isinstance(update, Click))
+        for click, baseline in product(clicks, self._baselines.values()):
             baseline.learn(click.context.host, click.context.page, click.page)
 
-    def _learn_sessions(self, settled: Settled) -> None:
-        for session in settled.closed:
+    def _learn_sessions(self, sessions: list[ClosedSession]) -> None:
+        for session in sessions:
             if session.teaches_rules:
                 self._sessions += 1
                 self._pages += len(session.pages)

@@ -8,7 +8,7 @@ import numpy as np
 from footfall.models.robots.features import FEATURES
 from footfall.models.robots.fuzzy import terms_of
 from footfall.models.robots.labels import Example
-from footfall.models.robots.training import Lesson
+from footfall.models.robots.training import Dataset
 from footfall.tools.evaluation.examples import PaperExample
 
 Groups = Sequence[Sequence[Example]]
@@ -24,20 +24,20 @@ PAPER_FEATURES = (
 
 class Protocol(NamedTuple):
     name: str
-    lesson: Callable[[Groups], Lesson]
+    dataset: Callable[[Groups], Dataset]
     fuzzy_rules: int | None  # None leaves it to the settings
 
 
-def _paper_lesson(groups: Groups) -> Lesson:
-    lesson = Lesson(groups)
-    # A lesson takes each group's people, then its robots.
+def _paper_dataset(groups: Groups) -> Dataset:
+    dataset = Dataset(groups)
+    # A dataset takes each group's people, then its robots.
     ordered = [each for group in groups for each in sorted(group, key=lambda each: each.robot)]
     robots_txt = [isinstance(each, PaperExample) and each.robots_txt for each in ordered]
     columns = [list(FEATURES).index(name) for name in PAPER_FEATURES]
-    lesson.rows = np.column_stack([lesson.rows[:, columns], robots_txt])
-    lesson.terms = terms_of(lesson.rows)
-    return lesson
+    dataset.rows = np.column_stack([dataset.rows[:, columns], robots_txt])
+    dataset.terms = terms_of(dataset.rows)
+    return dataset
 
 
-PAPER = Protocol("the paper's protocol", _paper_lesson, 2)
-OURS = Protocol("our protocol", Lesson, None)
+PAPER = Protocol("the paper's protocol", _paper_dataset, 2)
+OURS = Protocol("our protocol", Dataset, None)

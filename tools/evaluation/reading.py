@@ -1,40 +1,35 @@
 """A log's lines, parsed as `footfall run` parses them, with no stage behind."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
-from itertools import count
 from pathlib import Path
-from typing import NamedTuple
 
-from footfall.models.formats.entries import Entry, UnusableLineError
-from footfall.models.requests import Request
-from footfall.streams.directory import open_state
+from footfall.models.parsing.entries import Entries
+from footfall.models.request import Request
 from footfall.streams.settings import Settings
 from footfall.streams.sources.feed import Feed, Inputs
 from footfall.streams.stages.intake import Intake
-from footfall.streams.store import Store
+from footfall.streams.state.directory import open_state
+from footfall.streams.state.store import Store
 
 
-class Parsed(NamedTuple):
-    fields: Entry
-    request: Request
-
-
-def parse(logs: Sequence[Path], settings: Settings) -> Iterator[Parsed]:
-    """The usable lines of files and folders, merged by time."""
-    intake, numbers = Intake(settings), count()
+def parse(logs: Sequence[Path], settings: Settings) -> Iterator[Entries]:
+    """Read the lines of files and folders, merged by time."""
+    intake = Intake(settings)
     with (
         open_state(None) as database,
         closing(Feed(Inputs(logs), Store(database), intake, settings.input.batch_bytes)) as feed,
     ):
-        for text in (text for batch in feed for run in batch for text in run.lines):
-            try:
-                fields = intake.entry(text)
-                yield Parsed(fields, intake.reader.request(fields, next(numbers)))
-            except UnusableLineError:
-                continue
+        for batch in feed:
+            yield intake.entries([text for run in batch for text in run.lines])[0]
     feed.raise_problems()
 
 
+def requests_of(log: Iterable[Entries], settings: Settings) -> Iterator[Request]:
+    """Give the requests of the entries that have a usable client."""
+    for requests, is_usable in map(Intake(settings).reader.requests, log):
+        yield from requests[is_usable].rows()
+
+
 def requests_in(logs: Sequence[Path], settings: Settings) -> Iterator[Request]:
-    return (request for _, request in parse(logs, settings))
+    return requests_of(parse(logs, settings), settings)

@@ -19,30 +19,30 @@ from footfall.tools.evaluation.tables import Tables
 
 
 class RobotEvaluation:
-    """`say` is told of progress."""
+    """`tell` is told of progress."""
 
     def __init__(
-        self, logs: Sequence[Path], settings: Settings, sample: int, say: Callable[[str], None]
+        self, logs: Sequence[Path], settings: Settings, sample: int, tell: Callable[[str], None]
     ) -> None:
         self._logs = logs
         self._settings = settings
         self._sample = sample
-        self._say = say
+        self._tell = tell
 
     def paper(self, seeds: int) -> Tables:
         groups = [examples.paper for examples in self._examples.values()]
-        self._say("Comparing models under the paper's protocol")
+        self._tell("Comparing models under the paper's protocol")
         return {"paper": compare(PAPER, groups, self._settings.robots, seeds)}
 
     def ours(self, seeds: int) -> Tables:
         groups = [examples.ours for examples in self._examples.values()]
-        self._say("Comparing models under our protocol")
+        self._tell("Comparing models under our protocol")
         return {"ours": compare(OURS, groups, self._settings.robots, seeds)}
 
     def masked(self, logs: Sequence[Path]) -> Tables:
         tables: Tables = defaultdict(list)
         for log in logs:
-            self._say(f"Masking {log}")
+            self._tell(f"Masking {log}")
             test = MaskedTest(log, self._settings)
             with self._starting_model(log) as (file, origin):
                 version = load_model(file).version
@@ -57,7 +57,7 @@ class RobotEvaluation:
     def _examples(self) -> dict[Path, Examples]:
         examples = {}
         for log in self._logs:
-            self._say(f"Reading the examples of {log}")
+            self._tell(f"Reading the examples of {log}")
             examples[log] = examples_of(log, self._sample, self._settings)
         return examples
 

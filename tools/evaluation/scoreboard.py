@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from footfall.models.rules.patterns import Pages
+from footfall.models.prediction.patterns import Pages
 from footfall.tools.evaluation.tables import Row, percent
 
 TOPS = 1, 2, 3

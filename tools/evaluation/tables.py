@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Self
 
 from msgspec import Struct
+from tabulate import tabulate
 
 from footfall.tools.terminal import printable
 
@@ -59,10 +60,12 @@ def titled(tables: Tables, headings: Mapping[str, str]) -> str:
 def _table(columns: Sequence[str], rows: Sequence[Row]) -> str:
     head = [name.replace("_percent", " %").replace("_", " ") for name in columns]
     body = [[_cell(value) for value in row.values()] for row in rows]
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in [head, ["---"] * len(head), *body])
+    return tabulate(body, head, "github", stralign=None, disable_numparse=True)
 
 
 def _cell(value: Cell) -> str:
     if value is None:
         return "-"
-    return f"{value:,}" if isinstance(value, int | float) else printable(str(value))
+    if isinstance(value, int | float):
+        return f"{value:,}"
+    return printable(str(value)).replace("|", r"\|")  # tabulate escapes nothing

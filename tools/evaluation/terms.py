@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
-from footfall.models.requests import Request
+from footfall.models.request import Request
 from footfall.streams.settings import Settings
 from footfall.streams.stages.intake import Intake, Lines
 
@@ -33,7 +33,7 @@ class Visitor(NamedTuple):
 
 
 class Entry(NamedTuple):
-    line: int  # its place among the lines, from 0
+    line: int  # its place among the usable lines, from 0
     time: int
     visitor: Visitor
     page: str  # "" unless it is a page view
@@ -59,19 +59,18 @@ class Session:
 
 def entries_of(lines: Iterable[str]) -> Iterator[Entry]:
     """Leaves out lines that cannot be read or have no client."""
-    requests, _ = Intake(Settings()).read(Lines("", 0, list(lines)))
-    return entries_from(requests)
+    return entries_from(Intake(Settings()).read([Lines("", 0, list(lines))])[0].rows())
 
 
-def entries_from(requests: Iterable[Request]) -> Iterator[Entry]:
+def entries_from(requests: Iterable[Request], first: int = 0) -> Iterator[Entry]:
     """Takes only what the line said, and nothing that the product made of it."""
-    for request in requests:
+    for line, request in enumerate(requests, first):
         if request.client == "-":
             continue
         path = request.path.rstrip()  # some clients pad the request line
         viewed = request.method == "GET" and request.status in (200, 304) and is_page(path)
         yield Entry(
-            request.line,
+            line,
             request.time,
             Visitor(request.client, request.user_agent or ""),
             path if viewed else "",

@@ -4,9 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping
 from typing import Generic, NamedTuple, TypeVar
 
-from footfall.models.requests import Request
-from footfall.models.rules.context import Context
-from footfall.models.rules.predictor import Predictor
+from footfall.models.prediction.context import Context
+from footfall.models.prediction.predictor import Predictor
 from footfall.models.sessions.closed import ClosedSession
 from footfall.tools.evaluation.baselines import MarkovChain
 from footfall.tools.evaluation.scoreboard import Guess, Scoreboard
@@ -48,9 +47,9 @@ class Trials(Generic[K]):
         self._keep_reloads = keep_reloads
         self._views: defaultdict[str, list[_View]] = defaultdict(list)  # by visitor
 
-    def view(self, request: Request, context: Context) -> None:
-        guesses = [method(context, request.time) for method in self._methods.values()]
-        self._views[request.visitor].append(_View(request.time, request.page, guesses))
+    def view(self, context: Context, time: int) -> None:
+        guesses = [method(context, time) for method in self._methods.values()]
+        self._views[context.visitor].append(_View(time, context.page, guesses))
 
     def close(self, session: ClosedSession, *, counts: bool) -> None:
         views = self._views.pop(session.visitor, [])

@@ -3,15 +3,14 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import groupby, islice, zip_longest
+from operator import itemgetter
 
-from msgspec.structs import replace
-
-from footfall.models.census.costs import Cost
-from footfall.models.clock import Clock, Run, Tolerance
-from footfall.models.exports.blocklist import ALWAYS_SERVED, Blocklist, Listed
-from footfall.models.requests import Request
+from footfall.models.request import Request
 from footfall.models.robots.agents import Claim, claim_of
+from footfall.models.robots.blocklist import ALWAYS_SERVED, Blocklist, Listed
+from footfall.models.time import Clock, Tolerance
+from footfall.models.traffic.minutes import Load
 from footfall.streams.embedded.replay import BATCH, Replay
 from footfall.streams.settings import Settings
 from footfall.streams.view import View
@@ -29,10 +28,10 @@ class DryRun:
     def __init__(self) -> None:
         self._entries: list[Entry] = []
         self._hit_kinds: dict[int, str] = {}  # by line
-        self._all = Cost()
+        self._all = Load()
         self._by_agent: Counter[str] = Counter()
         self._hits_by_agent: Counter[str] = Counter()
-        self._hits: defaultdict[tuple[str, str, str], Cost] = defaultdict(Cost)
+        self._hits: defaultdict[tuple[str, str, str], Load] = defaultdict(Load)
         self._agents: defaultdict[str, set[str]] = defaultdict(set)  # that are listed, by actor
         self._mail_proxies: set[str] = set()
 
@@ -45,7 +44,8 @@ class DryRun:
         """Learn from the log while it is served, and export every `refresh` seconds of its time."""
         tolerance = Tolerance(refresh, settings.sessions.lateness)
         with Replay(settings) as replay:
-            for batch in _periods(_runs(iter(requests), tolerance)):
+            for _, period in groupby(_clocked(iter(requests), tolerance), itemgetter(0)):
+                batch = (request for _, request in period)
                 replay.feed(self._served(replay.view.blocklist(), batch))
                 self._mail_proxies |= replay.view.mail_proxies()
 
@@ -64,21 +64,20 @@ class DryRun:
         for request in requests:
             listed = self._try(blocklist, request)
             if listed and listed.action == "block":
-                refusal = {"status": TOO_MANY_REQUESTS, "page": "", "gone": "", "size": 0}
-                request = replace(request, **refusal)
+                request = request._replace(status=TOO_MANY_REQUESTS, page="", gone="", size=0)
             yield request
 
     def _try(self, blocklist: Blocklist, request: Request) -> Listed | None:
-        agent, cost = request.user_agent or "", Cost(1, request.size)
-        self._entries += entries_from([request])
-        self._all.add(cost)
+        agent, size = request.user_agent or "", request.size
+        self._entries += entries_from([request], line := self._all.requests)
+        self._all.add(1, size)
         self._by_agent[agent] += 1
         if ALWAYS_SERVED.match(request.path):
             return None
         if listed := blocklist.find(request.client, agent):
             actor = f"{listed.kind} addresses" if listed.scope == "address" else listed.actor
-            self._hits[listed.action, actor, listed.scope].add(cost)
-            self._hit_kinds[request.line] = listed.kind
+            self._hits[listed.action, actor, listed.scope].add(1, size)
+            self._hit_kinds[line] = listed.kind
             self._hits_by_agent[agent] += 1
             if listed.scope == "agent":
                 self._agents[actor].add(agent)
@@ -95,7 +94,7 @@ class DryRun:
             "of_all_bytes_percent": percent(size, self._all.size),
         }
 
-    def _actor(self, action: str, actor: str, scope: str, cost: Cost) -> Row:
+    def _actor(self, action: str, actor: str, scope: str, cost: Load) -> Row:
         agents = self._agents[actor]
         hits, whole = (sum(c[a] for a in agents) for c in (self._hits_by_agent, self._by_agent))
         return {
@@ -138,22 +137,14 @@ class DryRun:
             }
 
 
-def _runs(requests: Iterator[Request], tolerance: Tolerance) -> Iterator[Run]:
-    """Cut by the log's clock, which a wrong date does not move."""
-    clock = Clock()
-    held: list[Request] = []
+def _clocked(requests: Iterator[Request], tolerance: Tolerance) -> Iterator[tuple[int, Request]]:
+    """Give each request after its step of the log's clock, which a wrong date does not move."""
+    clock, waiting = Clock(), list[Request]()
     while batch := list(islice(requests, BATCH)):
-        *runs, (held, _) = clock.cut(held, batch, tolerance, time.time())
-        yield from runs
-    yield from clock.guess(held, tolerance, time.time(), is_end=True)
-
-
-def _periods(runs: Iterable[Run]) -> Iterator[list[Request]]:
-    """The requests from one step of the clock to the next."""
-    period: list[Request] = []
-    for run, now in runs:
-        period += run
-        if now is not None:
-            yield period
-            period = []
-    yield period
+        waiting += batch
+        clocks = clock.advance([request.time for request in batch], tolerance, time.time())
+        yield from zip((now // tolerance.step for now in clocks), waiting, strict=False)
+        del waiting[: len(clocks)]
+    guessed = clock.guess(tolerance, time.time(), is_end=True)
+    for request, now in zip_longest(waiting, guessed):
+        yield (now or max(guessed, default=clock.now)) // tolerance.step, request

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 
-from footfall.models.exports.blocklist import ALWAYS_SERVED, Blocklist, Listed
-from footfall.models.exports.conduct import BlockEntry
-from footfall.models.exports.settings import ExportSettings
+from footfall.models.robots.blocklist import ALWAYS_SERVED, Blocklist, Listed
+from footfall.models.robots.policy import ExportSettings
+from footfall.models.robots.reputation import BlockEntry
 from footfall.streams.view import View
 
 HEADER = "# Written by footfall."

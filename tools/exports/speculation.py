@@ -6,8 +6,8 @@ from hashlib import blake2b
 from heapq import nlargest
 from pathlib import Path
 
-from footfall.models.exports.prefetch import speculation_rules
-from footfall.models.site.advice import Survey
+from footfall.models.links.advice import Survey
+from footfall.models.links.prefetch import speculation_rules
 from footfall.streams.view import View
 from footfall.tools.exports.files import replace_file
 from footfall.tools.exports.nginx import HEADER, block, literal

@@ -5,12 +5,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from msgspec import msgpack
 
-from footfall.models.robots.behaviour import Behaviour, History
-from footfall.models.robots.features import FEATURES, scale, snapshot
-from footfall.models.robots.neighbours import Address, Network
-from tests.models.robots.cases import SITE, behaviour_of, browsing, crawling, request, shown
+from footfall.models.robots.features import FEATURES, scale
+from tests.models.robots.cases import SITE, browsing, counted, crawling, request, snapshot
 
 sessions = st.lists(
     st.builds(
@@ -23,11 +20,9 @@ sessions = st.lists(
     max_size=30,
 )
 
-STRANGER = History(), Address(), Network()
-
 
 def features_of(requests):
-    packed = snapshot(behaviour_of(requests), *STRANGER)
+    packed = snapshot(requests)
     return dict(zip(FEATURES, struct.unpack(f"<{len(FEATURES)}f", packed), strict=True))
 
 
@@ -73,35 +68,27 @@ def test_the_features_of_a_session_worked_out_by_hand():
 
 @given(sessions)
 def test_robots_txt_leaves_no_trace_in_the_features(requests):
-    assert features_of(requests) == features_of(r for r in requests if r.path != "/robots.txt")
+    assert features_of(requests) == features_of([r for r in requests if r.path != "/robots.txt"])
 
 
 @given(sessions)
 def test_requests_in_any_order_give_features_from_0_to_1(requests):
-    rows = scale([snapshot(behaviour_of(requests), *STRANGER)])
+    rows = scale([snapshot(requests)])
     assert ((rows >= 0) & (rows <= 1)).all()
 
 
 @given(sessions, sessions)
 def test_a_stored_behaviour_carries_on_as_the_original(before, after):
-    restored = msgpack.decode(msgpack.encode(behaviour_of(before)), type=Behaviour)
-    for each in after:
-        restored.add(each)
-    assert restored == behaviour_of(before + after)
+    assert counted(after, counted(before)) == counted(before + after)
 
 
 @pytest.mark.slow
 def test_memory_is_bounded():
-    assert len(msgpack.encode(behaviour_of(crawling(2_000)))) < 2_000
-
-
-def test_the_opening_is_the_session_before_its_first_click():
-    opening = behaviour_of(browsing()).opening
-    assert snapshot(opening, *STRANGER) == snapshot(behaviour_of(shown(0, "/news")), *STRANGER)
+    assert sum(map(len, counted(crawling(2_000)))) < 2_000
 
 
 def test_a_snapshot_from_before_a_feature_was_added_reads_as_zero_there():
-    whole = snapshot(behaviour_of(browsing()), *STRANGER)
+    whole = snapshot(browsing())
     new, old = scale([whole, whole[:12]])
     assert np.array_equal(old[:3], new[:3])
     assert not old[3:].any()

@@ -1,27 +1,25 @@
 import pytest
 
-from footfall.models.robots.agents import claim_of
-from footfall.models.robots.behaviour import History
-from footfall.models.robots.features import snapshot
-from footfall.models.robots.labels import MAX_UNLABELLED, conclude
-from footfall.models.robots.neighbours import Address, Network
-from footfall.models.robots.rulings import Facts
-from tests.harness import BROWSER
-from tests.models.robots.cases import CRAWLER, behaviour_of, browsing, crawling, request, shown
+from footfall.models.robots.features import unpack
+from footfall.models.robots.labels import MAX_UNLABELLED
+from footfall.streams.stages.base import Stream
+from tests.harness import BROWSER, Bench
+from tests.models.robots.cases import CRAWLER
+from tests.visits import A_PERSON_BEFORE, CLIENT, browsing, crawling, hit, shown
 
-ROBOTS_TXT = [request(0, "/robots.txt")]
-
-
-def examples(requests, agent, history):
-    known = behaviour_of(requests), history, agent and claim_of(agent)
-    facts = Facts(
-        *known, None, None, None, 0, True, 0, False, None, None, Address(), Network(), True
-    )
-    return conclude("s", "192.0.2.1", facts, facts.snapshot(facts.behaviour))
+DAY = 86_400
+ROBOTS_TXT = [hit(0, "/robots.txt")]
 
 
-def labels(requests, agent, history=None):
-    return [example.robot for example in examples(requests, agent, history or History())]
+def examples(lines, agent=BROWSER):
+    ending = f' "{agent}"' if agent else ""
+    lines = [text.rsplit(' "', 1 if agent else 2)[0] + ending for text in lines]
+    found = Bench().feed(*A_PERSON_BEFORE, *lines).flush().streams[Stream.EXAMPLES]
+    return [example for example in found if example.client == CLIENT]
+
+
+def labels(lines, agent=BROWSER):
+    return [example.robot for example in examples(lines, agent)]
 
 
 @pytest.mark.parametrize(
@@ -43,17 +41,18 @@ def test_only_real_evidence_makes_a_label(requests, agent, expected):
     assert labels(requests, agent) == expected
 
 
+def test_the_opening_is_the_session_before_its_first_click():
+    whole, opening = (unpack(example.features) for example in examples(browsing()))
+    assert [(each["hits"], each["clicks"]) for each in (whole, opening)] == [(7, 1), (6, 0)]
+
+
 def test_proof_of_a_person_labels_their_earlier_and_later_sessions_once():
-    history, bounce = History(), shown(0, "/a")
-    assert examples(bounce, BROWSER, history) == []
-    proven = examples(browsing(), BROWSER, history)
-    then = snapshot(behaviour_of(bounce), History(), Address(), Network())
-    assert then in [example.features for example in proven]
-    assert labels(crawling(1), BROWSER, history) == [False]
+    found = examples([*shown(0, "/a"), hit(0, "/b.css"), *browsing(DAY), hit(2 * DAY, "/c")])
+    assert [(each.robot, unpack(each.features)["pages"]) for each in found] == [
+        (False, pages) for pages in (2, 1, 1, 1)
+    ]
 
 
 def test_a_visitor_that_never_proves_anything_has_a_bounded_history():
-    history = History()
-    for _ in range(20):
-        labels(crawling(1), BROWSER, history)
-    assert len(history.unlabelled) == MAX_UNLABELLED
+    visits = [hit(day * DAY, "/a") for day in range(20)]
+    assert labels([*visits, *browsing(20 * DAY)]) == [False] * (MAX_UNLABELLED + 2)

@@ -1,23 +1,17 @@
+import numpy as np
 import pytest
 
-from footfall.models.robots.behaviour import Behaviour, History
-from footfall.models.robots.features import FEATURES, snapshot, unpack
+from footfall.models.robots import reasons
+from footfall.models.robots.features import FEATURES, unpack
 from footfall.models.robots.model import FuzzyRule, RobotModel
-from footfall.models.robots.neighbours import Address, Network
-from footfall.models.robots.reasons import appraise
 from footfall.models.robots.wordings import OF_PEOPLE, OF_ROBOTS
 from footfall.streams.model_files import load_model
-from tests.models.robots.cases import behaviour_of, browsing, crawling, examples, request
-
-
-def features_of(requests):
-    return snapshot(behaviour_of(requests), History(), Address(), Network())
+from tests.models.robots.cases import browsing, crawling, examples, request, snapshot
 
 
 def reasons_for(model, snapshots, as_robots):
-    appraisals = list(appraise(model, snapshots))
-    assert [each.score for each in appraisals] == model.scores(snapshots)
-    return [a.reasons(as_robot=as_robot) for a, as_robot in zip(appraisals, as_robots, strict=True)]
+    features = np.frombuffer(b"".join(snapshots), np.float32).reshape(len(snapshots), -1)
+    return reasons.reasons_for(model, features, np.array(as_robots, float))
 
 
 def linear(**slopes):
@@ -59,14 +53,14 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize(("model", "requests", "reasons"), CASES.values(), ids=CASES)
-def test_the_reasons_for_a_robot(model, requests, reasons):
-    assert reasons_for(model, [features_of(requests)], [True]) == [reasons]
+@pytest.mark.parametrize(("model", "requests", "expected"), CASES.values(), ids=CASES)
+def test_the_reasons_for_a_robot(model, requests, expected):
+    assert reasons_for(model, [snapshot(requests)], [True]) == [expected]
 
 
 def test_the_reasons_for_a_person():
     model = linear(referred_assets=-2, clicks=-1)
-    assert reasons_for(model, [features_of(browsing())], [False]) == [
+    assert reasons_for(model, [snapshot(browsing())], [False]) == [
         ("it loaded 5 assets for 2 pages", "it followed 1 link after time to read")
     ]
 
@@ -75,7 +69,7 @@ def test_only_the_rule_that_fires_gives_reasons():
     few = FuzzyRule((0.0, 0.5), (0.1, 1.0), (0.0, -1.0), 1.0)
     many = FuzzyRule((1.0, 0.5), (0.1, 1.0), (1.0, 0.0), 0.0)
     model = RobotModel(version="test", features=("pages", "rendered"), rules=(few, many))
-    snapshots = [features_of(crawling(1)), features_of(HASTY)]
+    snapshots = [snapshot(crawling(1)), snapshot(HASTY)]
     assert reasons_for(model, snapshots, [True, True]) == [
         ("no images or styles",),
         ("40 pages in one session",),
@@ -90,6 +84,6 @@ def test_a_batch_changes_nothing():
 
 
 def test_wordings_are_of_features_and_claim_nothing_for_an_empty_session():
-    nothing = unpack(snapshot(Behaviour(), History(), Address(), Network()))
+    nothing = unpack(snapshot([]))
     assert {*OF_ROBOTS, *OF_PEOPLE} <= {*FEATURES}
     assert not any(wording.words(nothing) for wording in OF_PEOPLE.values())

@@ -3,9 +3,9 @@ import pytest
 from msgspec.structs import replace
 
 from footfall.models.robots.calibration import false_rates
-from footfall.models.robots.features import FEATURES
+from footfall.models.robots.features import FEATURES, scale
 from footfall.models.robots.settings import RobotSettings
-from footfall.models.robots.training import Job, Lesson, is_held_out, retrain, stages, train
+from footfall.models.robots.training import Dataset, Job, is_held_out, retrain, stages, train
 from tests.models.robots.cases import QUICK, examples
 
 EXAMPLES = examples(400)
@@ -17,7 +17,7 @@ def test_any_number_of_rules_learns_to_tell_unseen_sessions_apart(rules):
     model = train([EXAMPLES], replace(QUICK, fuzzy_rules=rules), 0)
     unseen = examples(50, seed=1)
     assert len(model.rules) == rules
-    scores = model.scores([example.features for example in unseen])
+    scores = model.scores(scale([example.features for example in unseen])).tolist()
     assert [score > 0.5 for score in scores] == [example.robot for example in unseen]
 
 
@@ -28,9 +28,11 @@ def test_the_seed_decides_the_model():
 
 
 def test_the_swarm_improves_on_the_base_system():
-    lesson = Lesson([EXAMPLES])
-    prior, *systems = stages(lesson, RobotSettings(fuzzy_rules=3, particles=30, iterations=100), 0)
-    base, tuned = (lesson.error(s) ** 2 + lesson.ridge * ((s - prior) ** 2).sum() for s in systems)
+    dataset = Dataset([EXAMPLES])
+    prior, *systems = stages(dataset, RobotSettings(fuzzy_rules=3, particles=30, iterations=100), 0)
+    base, tuned = (
+        dataset.error(s) ** 2 + dataset.ridge * ((s - prior) ** 2).sum() for s in systems
+    )
     assert tuned < base
 
 
@@ -39,17 +41,17 @@ def test_the_threshold_rests_on_people_that_were_not_trained_on():
     dice = np.random.default_rng(0)
     noise = [replace(e, features=dice.random(len(FEATURES), "f4").tobytes()) for e in EXAMPLES]
     model = train([noise], QUICK, 0)
-    taught = np.array(model.scores([e.features for e in noise if not e.robot]))
+    taught = np.array(model.scores(scale([e.features for e in noise if not e.robot])).tolist())
     assert model.false_rates[0] > false_rates(taught)[0]
 
 
 def test_a_small_site_counts_as_much_as_a_large_one():
-    assert Lesson([EXAMPLES[:10], EXAMPLES]).weights[:10].sum() == pytest.approx(0.5)
+    assert Dataset([EXAMPLES[:10], EXAMPLES]).weights[:10].sum() == pytest.approx(0.5)
 
 
 def test_a_better_model_replaces_the_current_one():
     model = retrain(Job(0, QUICK, WRONG, EXAMPLES))
-    person, robot = model.scores([example.features for example in EXAMPLES[:2]])
+    person, robot = model.scores(scale([example.features for example in EXAMPLES[:2]])).tolist()
     assert person < 0.5 < robot
 
 

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from footfall.streams.directory import open_state
+from footfall.streams.state.directory import open_state
 from tests.harness import FOOTFALL, files, footfall, line, records, write_log
 from tests.releases.release import RELEASES
 
@@ -19,8 +19,8 @@ QUICK_SWARM += [f"--set=robots.model={RELEASES[0].model}"]
 # Runs footfall with a checkpoint after every batch, and kills it just before or after a commit.
 CRASH = """
 import os, sys
-from footfall.streams import database
 from footfall.streams.embedded import runner
+from footfall.streams.state import database
 from footfall.tools.cli import main
 
 runner.CHECKPOINT_SECONDS = runner.FINITE_CHECKPOINT_SECONDS = 0

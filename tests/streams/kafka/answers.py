@@ -7,12 +7,12 @@ from typing import get_args
 
 import msgspec
 
-from footfall.models.rules.profiles import Profile
-from footfall.streams.directory import read_state
-from footfall.streams.kafka.parts import Parts
+from footfall.models.prediction.profiles import Profile
+from footfall.streams.kafka.chunks import Chunked
 from footfall.streams.settings import load_settings
 from footfall.streams.stages.rules import Rules
-from footfall.streams.store import Store
+from footfall.streams.state.directory import read_state
+from footfall.streams.state.store import Store
 from tests.cluster import TIMELESS
 from tests.harness import Memory, footfall, records
 
@@ -75,4 +75,4 @@ class Settled:
     def __call__(self, messages):
         is_still, self._seen = len(messages) == self._seen, len(messages)
         saved = Memory((message.key, message.value) for message in messages)
-        return is_still and self._read(Parts(saved)) == self._wanted
+        return is_still and self._read(Chunked(saved)) == self._wanted

@@ -8,7 +8,7 @@ import asyncio
 import sys
 from pathlib import Path
 
-from footfall.streams.kafka.app import _Consumer
+from footfall.streams.kafka.faust_app import _Consumer
 from footfall.tools.cli import main
 
 if __name__ == "__main__":

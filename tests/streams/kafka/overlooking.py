@@ -1,4 +1,4 @@
-"""`overlooking MARK ARGUMENTS...`: footfall, whose visitors-0 gets no packs with requests in them.
+"""`overlooking MARK ARGUMENTS...`: footfall, whose visitors-0 gets no batches that hold requests.
 
 Nor any later ones of their sender, until a checkpoint has passed the first. The file MARK ends it.
 """
@@ -8,30 +8,32 @@ from pathlib import Path
 
 from msgspec import msgpack
 
-from footfall.streams.kafka.messages import Pack
-from footfall.streams.kafka.visitors import VisitorsTask
+from footfall.streams.kafka.messages import Batch
+from footfall.streams.kafka.task import Task
 from footfall.tools.cli import main
 
 if __name__ == "__main__":
     _, mark, *arguments = sys.argv
-    handle, checkpoint = VisitorsTask.handle, VisitorsTask.checkpoint
+    receive, checkpoint = Task.receive, Task.checkpoint
     first_dropped = {}  # offsets, by sender
 
     def is_dropped(message):
-        pack = msgpack.decode(message.value, type=Pack)
-        if msgpack.decode(pack.items):
-            first_dropped.setdefault(pack.sender, message.offset)
-        return pack.sender in first_dropped
+        batch = msgpack.decode(message.value, type=Batch)
+        if msgpack.decode(batch.items):
+            first_dropped.setdefault(batch.sender, message.offset)
+        return batch.sender in first_dropped
 
     async def overlook(task, messages):
-        if task.number == 0 and not Path(mark).exists():
+        if task.name == "visitors-0" and not Path(mark).exists():
             messages = [each for each in messages if not is_dropped(each)]
-        await handle(task, messages)
+        await receive(task, messages)
 
     async def note(task):
         await checkpoint(task)
-        if task.number == 0 and any(task.ledger.offset > each for each in first_dropped.values()):
+        if task.name == "visitors-0" and any(
+            task.metadata.offset > each for each in first_dropped.values()
+        ):
             Path(mark).touch()
 
-    VisitorsTask.handle, VisitorsTask.checkpoint = overlook, note
+    Task.receive, Task.checkpoint = overlook, note
     main(arguments)

@@ -1,6 +1,3 @@
-from footfall.models.clock import END_OF_TIME
-from footfall.streams.kafka.messages import Progress
-from footfall.streams.kafka.traffic import Reports
 from tests.bursts import DISGUISE, HOUR, on_a_site, swarm
 from tests.cluster import until
 from tests.harness import Bench, line
@@ -31,18 +28,3 @@ async def test_a_swarm_too_thin_for_any_one_partition_fires_and_becomes_a_campai
         return any(m.key == b"203.0.113.9" and b'"campaign-' in m.value for m in found)
 
     await cluster.messages("verdicts", named)
-
-
-def test_minutes_are_whole_up_to_the_slowest_partition():
-    reports = Reports()
-    for sender, progress, whole in [
-        (0, Progress(600, peers=2), 0),
-        (1, Progress(120, peers=2), 120),
-        (1, Progress(600, 9000, peers=2), 600),
-        (0, Progress(600, 9000, peers=2), 9000),  # both are quiet
-        (0, Progress(900, peers=2), 600),  # a backlog
-        (0, Progress(900, flush="f", peers=2), 600),
-        (1, Progress(900, flush="f", peers=2), END_OF_TIME),
-        (1, Progress(960, flush="f", peers=2), 900),
-    ]:
-        assert reports.add(sender, progress) == whole

@@ -6,6 +6,7 @@ stage's checkpoint.
 
 import asyncio
 import gzip
+import json
 import os
 import shutil
 import signal
@@ -16,9 +17,9 @@ from random import Random
 
 import pytest
 
-from tests.cluster import Broker, Cluster, until
-from tests.harness import write_log
-from tests.streams.kafka.answers import Answers
+from tests.cluster import TIMELESS, Broker, Cluster, until
+from tests.harness import footfall, records, write_log
+from tests.streams.kafka.answers import Answers, spans
 
 SEEDS = int(os.environ.get("FAULT_SEEDS", "0"))
 STAGES = ["intake", "visitors", "rules"]
@@ -78,7 +79,7 @@ async def test_a_fetch_that_is_dropped_before_the_first_checkpoint(cluster, line
     assert ("missed a message" in cluster.logs()) == (how == "silently")
 
 
-async def test_packs_that_are_missed_only_after_a_checkpoint(cluster, lines, answers):
+async def test_batches_that_are_missed_only_after_a_checkpoint(cluster, lines, answers):
     mark = cluster.folder / "dropped"
     cluster.send(lines=lines)
     cluster.start("a", [sys.executable, "-m", "tests.streams.kafka.overlooking", mark])
@@ -151,6 +152,32 @@ async def test_one_fault_after_another(java, lines, answers, tmp_path, seed):
             await answers.check(cluster)
     finally:
         broker.stop()
+
+
+async def test_kills_with_the_default_settings_lose_and_repeat_no_request(cluster, lines, tmp_path):
+    """Retraining, fragments and decay are on, so only counts can be compared."""
+    cluster.options = [each for each in cluster.options if each[len("--set=") :] not in TIMELESS]
+    dice, workers = Random(2), {name: cluster.start(name) for name in "ab"}
+    footfall("run", write_log(tmp_path / "access.txt", lines), "--out", tmp_path)
+    expected = records(tmp_path, "sessions")
+    for name, part in zip("ab", stretches(lines, 2), strict=True):
+        await workers[name].ready()
+        await scatter(cluster, part, dice)
+        await asyncio.sleep(1 + dice.random())
+        workers[name].stop(signal.SIGKILL)
+        workers[name] = cluster.start(name)
+    cluster.flush()
+    assert spans(await cluster.records("sessions", len(expected))) == spans(expected)
+
+    def archives_agree():
+        reports = (json.loads(each.get("/v1/report") or "null") for each in workers.values())
+        counted = [
+            [sum(row[name] for row in report["parties"][:-1]) for name in ("requests", "sessions")]
+            for report in filter(None, reports)
+        ]
+        return counted == [[sum(each["requests"] for each in expected), len(expected)]] * 2
+
+    await until(archives_agree, "each worker's archive")
 
 
 async def test_a_worker_starts_although_its_threads_stall(cluster):

@@ -5,6 +5,8 @@ from urllib.error import HTTPError
 from urllib.request import urlopen
 
 import pytest
+from aiokafka import TopicPartition
+from aiokafka.admin import AIOKafkaAdminClient, RecordsToDelete
 from playwright.async_api import expect
 
 from footfall.models.addresses import network_of
@@ -55,3 +57,16 @@ async def test_a_worker_without_copies_leaves_questions_to_others(cluster, traff
 
     other = await cluster.start("b").ready()
     await until(lambda: '"verdict":"robot"' in other.get(question), "the other's answer")
+
+
+async def test_a_new_worker_says_that_its_archive_lacks_what_has_expired(cluster, traffic):
+    first = cluster.start("a")
+    cluster.send("-", "--flush", lines=traffic[:500])
+    await cluster.messages("archive", lambda found: len(found) > 2)
+    assert first.stop() == 0
+    admin = AIOKafkaAdminClient(bootstrap_servers=cluster.broker)
+    await admin.start()
+    await admin.delete_records({TopicPartition(f"{cluster.prefix}.archive", 0): RecordsToDelete(3)})
+    await admin.close()
+    new = await cluster.start("b").ready()
+    await until(lambda: "lacks traffic" in "".join(report_of(new)["warnings"]), "the warning")

@@ -7,7 +7,7 @@ import signal
 from aiokafka import TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, RecordsToDelete
 
-from footfall.models.requests import LARGEST_SIZE
+from footfall.models.request import LARGEST_SIZE
 from tests.cluster import until
 from tests.harness import line
 
@@ -76,7 +76,7 @@ async def test_lines_that_expire_unread_are_counted_and_logged(cluster):
     await cluster.produce(shipped(0, 10))
     await counted(worker, "lines", 10)
     os.killpg(worker.process.pid, signal.SIGSTOP)
-    await asyncio.sleep(1)  # until its last fetch has come back empty
+    await asyncio.sleep(2)  # until its last fetch has come back empty
     await cluster.produce(shipped(0, 10, 30) + shipped(1, 7))
     await expire(25, 7)
     os.killpg(worker.process.pid, signal.SIGCONT)

@@ -1,13 +1,16 @@
+import asyncio
 import json
 import time
 from random import Random
 
+import psutil
 import pytest
+from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from footfall.streams.kafka.settings import KafkaSettings
 from footfall.streams.kafka.topics import ensure_topics
 from tests import seekers
-from tests.cluster import until
+from tests.cluster import PATIENCE, until
 from tests.harness import BROWSER, MIDNIGHT, footfall, line
 
 
@@ -139,3 +142,30 @@ async def test_a_task_that_has_moved_answers_only_from_its_new_directory(cluster
     assert workers[1].stop() == 0
     await until(lambda: all(has(workers[0], task) for task in tasks), "the tasks' return")
     assert not list(workers[0].state.glob("visitors-*.shelved"))
+
+
+async def test_a_stages_error_ends_the_worker_without_a_traceback(cluster, tmp_path):
+    cluster.set(f"links.site={tmp_path / 'absent.csv'}")
+    worker = cluster.start()
+    assert await until(worker.process.poll, "the end") == 1
+    assert "absent.csv" in (said := worker.log.read_text())
+    assert "Traceback" not in said
+
+
+async def test_one_process_shows_the_counts_and_the_group_its_offset(cluster):
+    worker = await cluster.start().ready()
+    assert not psutil.Process(worker.process.pid).children()
+    for text in line(0), line(1), "no request":
+        await cluster.produce([(0, text.encode())])
+    await until(lambda: "footfall_lines_total 3.0" in worker.get("/metrics"), "the count")
+    page = worker.get("/metrics")
+    assert 'footfall_rejects_total{reason="format"} 1.0' in page
+    for stage in "intake", "visitors", "rules", "training", "traffic", "site":
+        assert f'footfall_consumer_lag_messages{{stage="{stage}"}}' in page
+
+    group = {"bootstrap_servers": cluster.broker, "group_id": f"{cluster.prefix}-intake"}
+    async with AIOKafkaConsumer(**group) as onlooker:
+        raw = TopicPartition(f"{cluster.prefix}.raw", 0)
+        async with asyncio.timeout(PATIENCE):
+            while await onlooker.committed(raw) != 3:
+                await asyncio.sleep(0.2)

@@ -21,7 +21,7 @@ def test_a_prefetch_is_a_view_only_once_a_referer_names_it():
     )
     [session] = bench.restart().flush().sessions
     assert (session["pages"], session["requests"], session["bytes"]) == (["/", "/wanted"], 8, 800)
-    counts = bench.pipeline.site.census.totals.prefetches
+    counts = View.of_run(bench.restart().saved, bench.settings).totals().prefetches
     assert (counts.pages, counts.hits, counts.size - counts.hit_size) == (2, 1, 100)
 
 

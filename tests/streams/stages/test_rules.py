@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from footfall.streams.stages.base import Stream
 from tests.harness import Bench, line
 
 HOUR = 3600
@@ -140,8 +141,10 @@ def test_robots_teach_nothing():
 def test_rethresholding_touches_only_what_changed():
     bench = taught(HABITS)
     bench.pipeline.rules.rethreshold(0)
+    bench.streams.clear()
     bench.feed(line(99 * HOUR, "/x", FAR, None)).flush()
-    assert {key[-1] for key, _ in bench.pipeline.rules.rethreshold(0).rules} == {(), ("/x",)}
+    changes = *bench.streams[Stream.RULE_BOOK], bench.pipeline.rules.rethreshold(0)
+    assert {key[-1] for each in changes for key, _ in each.rules} == {(), ("/x",)}
 
 
 def test_the_book_leaves_out_pages_that_nothing_followed():

@@ -24,7 +24,7 @@ def states(bench):
 
 
 def meanings(bench):
-    return {key: sign.meaning for key, sign in bench.pipeline.traffic.signs.items()}
+    return {key: sign.meaning for key, sign in bench.pipeline.traffic.labels.items()}
 
 
 @pytest.mark.parametrize(
@@ -85,7 +85,7 @@ def test_batches_and_restarts_change_nothing():
     for start in range(0, len(lines), 97):
         parts.feed(*lines[start : start + 97]).restart()
     assert parts.pipeline.traffic.alerts == whole.pipeline.traffic.alerts != []
-    assert parts.pipeline.traffic.signs == whole.pipeline.traffic.signs != {}
+    assert parts.pipeline.traffic.labels == whole.pipeline.traffic.labels != {}
 
 
 @pytest.mark.parametrize(
@@ -122,8 +122,8 @@ def test_a_mail_proxy_is_never_a_campaign():
     assert meanings(bench)["agent", DISGUISE] == "mail_proxy"
 
 
-def test_signs_are_bounded(monkeypatch):
-    monkeypatch.setattr(traffic, "MOST_SIGNS", 1)
+def test_labels_are_bounded(monkeypatch):
+    monkeypatch.setattr(traffic, "MOST_LABELS", 1)
     assert len(meanings(Bench().feed(*on_a_site(swarm(START))))) == 1
 
 

@@ -1,10 +1,11 @@
 import pytest
 from msgspec.structs import replace
 
+from footfall.models.robots.features import scale
 from footfall.models.robots.training import retrain, train
 from footfall.streams.model_files import load_model
 from footfall.streams.stages.training import Training
-from footfall.streams.store import Store
+from footfall.streams.state.store import Store
 from tests.harness import Memory
 from tests.models.robots.cases import QUICK, examples
 
@@ -64,7 +65,7 @@ def test_a_wrongly_labelled_flood_does_not_mislead_retraining(robot, spacing):
     ]
     job = trained_on(EXAMPLES + flood, replace(QUICK, sample_size=2_000)).start(DAY, current)
     model = retrain(job) or current
-    [score] = model.scores([mimicked.features])
+    [score] = model.scores(scale([mimicked.features])).tolist()
     assert score >= model.threshold(QUICK.false_budget) if mimicked.robot else score < 0.5
 
 

@@ -1,12 +1,14 @@
 import random
 from contextlib import suppress
-from itertools import groupby
+from itertools import groupby, repeat
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from footfall.models.sessions.open import MOST_PAGES
+from footfall.models.sessions.visitor import MOST_PAGES
+from footfall.streams.stages.intake import Lines
+from tests.bursts import swarm
 from tests.harness import Bench, line, seconds, time_of
 from tests.hostile import reader
 
@@ -92,7 +94,7 @@ def test_lines_out_of_order_give_the_sessions_of_a_sorted_log(mode, steps):
 
 
 @pytest.mark.slow
-def test_shuffled_traffic_gives_the_same_sessions_and_verdicts(traffic):
+def test_shuffled_traffic_gives_the_same_sessions_and_nearly_the_same_verdicts(traffic):
     rng = random.Random(1)
     times = [time_of(text) for text in traffic]
     shuffled = [
@@ -103,9 +105,15 @@ def test_shuffled_traffic_gives_the_same_sessions_and_verdicts(traffic):
     ]
 
     def sessions(lines):
-        return sorted(str(s | {"id": ""}) for s in Bench().feed(*lines).flush().sessions)
+        found = Bench().feed(*lines).flush().sessions
+        return {str(s | {"id": "", "verdict": ""}): s["verdict"] for s in found}
 
-    assert sessions(shuffled) == sessions(traffic)
+    found, expected = sessions(shuffled), sessions(traffic)
+    assert found.keys() == expected.keys()
+    # Counts follow the order of arrival, so assets that overtake their page vouch for less.
+    changes = [{found[key], expected[key]} for key in found if found[key] != expected[key]]
+    assert len(changes) < 0.02 * len(found)
+    assert {"human", "robot"} not in changes
 
 
 def test_an_endless_session_stops_growing():
@@ -167,12 +175,13 @@ def test_a_cap_forgets_those_who_left_first_and_nobody_who_is_here():
         bench.feed(line(HOUR + n * 600, client=client), line(HOUR + n * 600, client="192.0.2.1"))
     evicted = bench.restart().store.evicted
     assert min(evicted[table] for table in ("visitors", "addresses", "networks")) > 30
-    assert len(list(bench.saved.scan(b"visitors/"))) <= 25
+    assert len(list(bench.saved.scan(b"visitors.v2/"))) <= 25
     assert [s["requests"] for s in bench.flush().sessions if s["client"] == "192.0.2.1"] == [1, 60]
 
 
 def test_a_restart_at_any_pause_of_a_long_move_changes_nothing(monkeypatch):
-    monkeypatch.setattr("footfall.streams.stages.visitors.PART_VERDICTS", 7)
+    monkeypatch.setattr("footfall.streams.stages.sessions.PART_CLOSES", 7)
+    monkeypatch.setattr("footfall.streams.stages.visitors.PART_REQUESTS", 11)
     crowd = [line(n * 9, client=f"10.0.{n}.1") for n in range(100)]
     lines = [*crowd, *(line(2 * HOUR + n * 50, f"/{n}") for n in range(9))]
     bench, pauses = Bench(), []
@@ -201,3 +210,38 @@ def test_a_guessed_step_is_not_taken_again_when_its_leap_is_confirmed():
     for start in range(0, len(lines), 9):
         piecemeal.feed(*lines[start : start + 9])
     assert piecemeal.flush().out == Bench().feed(*lines).flush().out
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_where_batches_and_parts_end_changes_nothing(traffic, monkeypatch, seed):
+    """With a campaign, lines out of order and late lines."""
+    dice = random.Random(seed)
+    lines = traffic[:1500] + swarm(time_of(traffic[700]), seconds=240, rate=60)
+    delays = [0] * 20 + [5, 100, 2000]
+    lines.sort(key=lambda text: time_of(text) + dice.choice(delays))
+
+    def outputs(sizes):
+        bench, start = Bench(), 0
+        while start < len(lines):
+            bench.pipeline.read([Lines("log", 1, lines[start : (start := start + next(sizes))])])
+            bench.restart()
+        return bench.flush().out
+
+    whole = outputs(repeat(len(lines)))
+    assert any(each["actor"] and "campaign" in each["actor"] for each in whole["verdicts"])
+    monkeypatch.setattr("footfall.streams.stages.sessions.PART_CLOSES", 20)
+    assert outputs(iter(lambda: dice.choice([1, 7, 150]), 0)) == whole
+
+
+def test_pages_that_visitors_land_on_from_other_sites_are_no_fragments():
+    arrivals = (
+        line(60 * n, "/post", f"192.0.{n}.1", referer="http://a.example/") for n in range(20)
+    )
+    assert [each["pages"] for each in Bench().feed(*arrivals).flush().sessions] == [["/post"]] * 20
+
+
+@pytest.mark.parametrize(("days", "most"), [(40, 1000), (1, 2)])
+def test_late_lines_of_a_forgotten_visitor_repeat_no_id(days, most):
+    others = [line(days * 24 * HOUR + 700 * n, client=f"10.0.{n}.1") for n in range(200)]
+    bench = Bench(f"sessions.most_visitors={most}").feed(*visit(0, 1), *others, line(0)).flush()
+    assert len({each["id"] for each in bench.sessions}) == len(bench.sessions) == 202

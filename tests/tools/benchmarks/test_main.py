@@ -40,14 +40,14 @@ def test_predictions_are_matched_to_their_clicks(folder: Path) -> None:
 
 @pytest.mark.skipif(not shutil.which("goaccess"), reason="GoAccess is not installed")
 def test_speed_is_given_for_both_programs(folder: Path) -> None:
-    rows = rows_of(folder, "speed", "--only=embedded", "--repeats=1")
+    rows = rows_of(folder, "speed", "--only=embedded", "--repeats=1", "--strangers=100")
     assert [row["program"] for row in rows[:2]] == ["GoAccess", "footfall"]
 
 
 def test_every_stranger_of_a_flood_gets_a_session(folder: Path) -> None:
     sizes = "--strangers=30", "--strangers=300", "--crowd=200"
     rows = rows_of(folder, "speed", "--only=growth", "--only=crowd", *sizes)
-    assert [row["sessions"] for row in rows] == [30, 300, 210]
+    assert [row["sessions"] for row in rows] == [230, 500, 210]
     assert all(row["peak_megabytes"] > 0 for row in rows)
 
 

@@ -7,7 +7,7 @@ from footfall.tools.benchmarks.readings import Reading, Stopwatch, read_metrics
 
 def test_a_reading_is_taken_from_the_metrics_that_footfall_serves():
     summary, status = Summary(), Status()
-    summary.read(70, [])
+    summary.requests = 70
     summary.sessions.update({("human", ""): 2, ("robot", "crawler"): 3})
     status.ready = True
     status.consumer_lag = {"intake": 1000, "visitors": 100, "rules": 10, "training": 1}

@@ -35,11 +35,11 @@ def test_logs_give_every_session_as_a_run_judged_it(log, tmp_path):
     assert all(reason in text for reason in finals[0]["reasons"])
 
 
-def test_a_state_gives_the_last_few_and_says_which_is_open(log, tmp_path):
+def test_a_state_gives_them_too_and_says_which_is_open(log, tmp_path):
     footfall("run", log, "--state", state := tmp_path / "state")
     told = sessions(CLIENT, "--state", state)
-    assert told[:2] == sessions(CLIENT, log)[2:4]
-    assert [s["final"] for s in told] == [True, True, False]
+    assert told[:4] == sessions(CLIENT, log)[:4]
+    assert [s["final"] for s in told] == [True] * 4 + [False]
     assert footfall("explain", CLIENT, "--state", state).stdout.count("still open") == 1
 
 
@@ -49,13 +49,17 @@ def test_an_open_session_needs_no_verdict_to_be_shown(tmp_path):
     assert "1 request, still open" in footfall("explain", "192.0.2.1", "--state", state).stdout
 
 
-def test_every_partition_of_a_worker_is_searched(log, tmp_path):
+def test_a_worker_answers_from_its_archive(log, tmp_path):
     footfall("run", log, "--state", state := tmp_path / "state", "--flush")
     expected = sessions(CLIENT, "--state", state)
-    footfall("run", write_log(tmp_path / "b.log", [line(0)]), "--state", tmp_path / "other")
-    shutil.move(tmp_path / "other" / "db", state / "visitors-0")
-    shutil.move(state / "db", state / "visitors-3")
+    shutil.copytree(state / "db", state / "visitors-0")
+    shutil.move(state / "db", state / "archive-copy")
     assert sessions(CLIENT, "--state", state) == expected
+
+
+def test_logs_give_sessions_from_before_the_retention(tmp_path):
+    log = write_log(tmp_path / "a.log", [line(day * 24 * HOUR) for day in range(40)])
+    assert len(sessions("192.0.2.1", log)) == 40
 
 
 def test_with_a_privacy_key_the_address_or_its_hash_will_do(log, tmp_path):

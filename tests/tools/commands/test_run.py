@@ -6,7 +6,9 @@ import time
 
 import pytest
 
+from footfall.streams.view import View
 from footfall.tools.evaluation.reading import requests_in
+from footfall.tools.report.data import report
 from tests.harness import FOOTFALL, configured, files, footfall, line, records, write_log
 
 
@@ -108,3 +110,16 @@ def test_real_logs(real_logs, pattern, lines, sessions, rejected):
 @pytest.mark.parametrize(("pattern", "lines"), [each[:2] for each in LONG_LOGS])
 def test_every_line_of_the_long_real_logs_is_a_request(real_logs, pattern, lines):
     assert sum(1 for _ in requests_in(sorted(real_logs.glob(pattern)), configured())) == lines
+
+
+def test_a_robots_row_is_the_sum_of_its_sessions_under_their_last_verdict(tmp_path):
+    paths = [*(f"/{n}" for n in range(400)), "/.env"]
+    lines = [
+        line(5 * n, path, agent="curl/8.5.0", status=404 if "env" in path else 200)
+        for n, path in enumerate(paths)
+    ]
+    footfall("run", write_log(tmp_path / "a.log", lines), "--state", tmp_path / "s", "--flush")
+    actors = report(View.of_directory(tmp_path / "s", configured()))["actors"]
+    assert [(row["kind"], row["requests"], row["sessions"]) for row in actors] == [
+        ("scanner", 401, 1)
+    ]

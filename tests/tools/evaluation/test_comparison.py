@@ -40,8 +40,8 @@ def test_each_seed_holds_out_another_quarter_of_each_class():
 
 
 def test_anfis_descends_the_true_gradient():
-    lesson, random = PAPER.lesson([EXAMPLES]), np.random.default_rng(1)
-    inputs = lesson.rows.shape[1]
+    dataset, random = PAPER.dataset([EXAMPLES]), np.random.default_rng(1)
+    inputs = dataset.rows.shape[1]
     prior, system = (
         assemble(
             random.random((2, inputs)),
@@ -51,6 +51,6 @@ def test_anfis_descends_the_true_gradient():
         for _ in range(2)
     )
     nudge = random.normal(0, 1e-6, system.shape) * (np.arange(system.shape[1]) < 2 * inputs)
-    rise = (cost(lesson, system + nudge, prior) - cost(lesson, system - nudge, prior)) / 2
-    assert (gradient(lesson, system, prior) * nudge).sum() == pytest.approx(rise, rel=1e-4)
-    assert cost(lesson, anfis(lesson, system, prior), prior) < cost(lesson, system, prior)
+    rise = (cost(dataset, system + nudge, prior) - cost(dataset, system - nudge, prior)) / 2
+    assert (gradient(dataset, system, prior) * nudge).sum() == pytest.approx(rise, rel=1e-4)
+    assert cost(dataset, anfis(dataset, system, prior), prior) < cost(dataset, system, prior)

@@ -1,9 +1,7 @@
-from msgspec.structs import replace
-
 from footfall.streams.settings import Settings
 from footfall.streams.stages.intake import Intake
 from footfall.tools.evaluation.disguises import HALVES, disguise, masks_for
-from footfall.tools.evaluation.reading import parse
+from footfall.tools.evaluation.reading import parse, requests_of
 from footfall.tools.synthetic.hits import Hit
 from footfall.tools.synthetic.identities import BROWSERS, CRAWLERS
 from footfall.tools.synthetic.traffic import hits
@@ -29,6 +27,8 @@ def test_a_disguise_changes_the_agent_drops_robots_txt_and_nothing_else(tmp_path
     )
     disguised = disguise(log, {CRAWLERS[0]: r'A "mask" \x41'}, Intake(Settings()).reader)
     assert len(masked) < len(traffic)
-    assert [replace(request, line=0, visitor="") for request in disguised] == [
-        replace(request, line=0, visitor="") for _, request in expected
-    ]
+    found, wanted = (
+        [each._replace(visitor="", seconds=0, upstream_seconds=0) for each in requests]
+        for requests in (requests_of(disguised, Settings()), requests_of(expected, Settings()))
+    )
+    assert found == wanted

@@ -24,8 +24,8 @@ def test_what_counts_as_a_page_view(path: str, status: int, page: str) -> None:
     assert [entry.page for entry in entries_of([line(0, path, status)])] == [page]
 
 
-def test_unreadable_and_clientless_lines_are_left_out_but_keep_their_numbers() -> None:
-    assert [entry.line for entry in entries_of(["torn", line(0, client="-"), line(0)])] == [2]
+def test_unreadable_and_clientless_lines_are_left_out() -> None:
+    assert len([*entries_of(["torn", line(0, client="-"), line(0)])]) == 1
 
 
 @pytest.mark.parametrize(

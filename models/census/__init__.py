@@ -1,1 +1,0 @@
-"""Who the traffic is, and what it costs."""

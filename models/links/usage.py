@@ -1,0 +1,104 @@
+"""What is known of one page, in bounded size."""
+
+from collections.abc import Callable
+from typing import TypeVar
+from zlib import crc32
+
+from msgspec import Struct
+
+from footfall.models.prediction.patterns import Pages
+from footfall.models.trimming import trimmed
+
+# Past these, the rarer half is forgotten.
+MOST_EXITS = 300
+MOST_SEARCHES = 200
+# A page that this many have fetched is nobody's own.
+VIEWERS = 3
+# A visitor's search counts again only after this many others have made one.
+RECENT_SEEKERS = 16
+# In a log without referers, one passage in this many must be beyond doubt to make a link.
+PROOF_RATIO = 20
+# There, a way that fewer of a page's visitors take is a typed address. One that this many take is
+# no step back, since those scatter over many pages.
+STRAY = 0.02
+USUAL = 0.25
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+
+class Exit(Struct, array_like=True, gc=False):
+    passages: int = 0  # to that page, by a link or perhaps by a hidden step back
+    proofs: int = 0  # those that only a link explains
+    is_referred: bool = False  # a referer has shown the link
+
+    @property
+    def is_link(self) -> bool:
+        return self.is_referred or self.proofs * PROOF_RATIO >= self.passages
+
+
+class Search(Struct, array_like=True, gc=False):
+    """One look for a target, or the sum of several that turned back at the same pages."""
+
+    expected: Pages  # where the visitor turned back, in order
+    saved: list[int]  # the clicks that a link on each would have saved
+    count: int = 1
+
+
+class Usage(Struct, array_like=True, gc=False):
+    time: int = 0  # of its last view
+    views: int = 0
+    load_seconds: float = 0  # over all views
+    readings: int = 0  # views that another followed
+    reading_seconds: int = 0
+    exits: dict[str, Exit] = {}
+    visits: int = 0  # searches that ended here
+    actual: dict[str, int] = {}  # where they found the link
+    searches: dict[Pages, Search] = {}  # those that turned back
+    seekers: list[str] = []
+    entries: int = 0  # sessions that began here
+    viewers: list[int] = []  # checksums of the first few clients that it was public to
+
+    @property
+    def mean_reading(self) -> float | None:
+        return self.reading_seconds / self.readings if self.readings else None
+
+    def show_to(self, client: str) -> None:
+        if len(self.viewers) < VIEWERS and (viewer := crc32(client.encode())) not in self.viewers:
+            self.viewers.append(viewer)
+
+    def possible_links(self) -> list[str]:
+        """Without referers, a passage may be a hidden step back. In doubt, it is a link."""
+        total = sum(exit.passages for exit in self.exits.values())
+        is_dead_end = 2 * sum(exit.proofs for exit in self.exits.values()) < total
+
+        def is_ruled_out(exit: Exit) -> bool:
+            is_step_back = is_dead_end and not exit.proofs and exit.passages < USUAL * total
+            return not exit.is_referred and (is_step_back or exit.passages < STRAY * total)
+
+        return [to for to, exit in self.exits.items() if not is_ruled_out(exit)]
+
+    def leave(self, to: str, *, proven: bool, referred: bool) -> None:
+        self.exits = _with_room(self.exits, MOST_EXITS, lambda each: each.passages)
+        exit = self.exits.setdefault(to, Exit())
+        exit.passages += 1
+        exit.proofs += proven
+        exit.is_referred |= referred
+
+    def find(self, visitor: str, actual: str, search: Search) -> None:
+        if visitor in self.seekers:
+            return
+        self.seekers = [*self.seekers[1 - RECENT_SEEKERS :], visitor]
+        self.visits += 1
+        self.actual = _with_room(self.actual, MOST_SEARCHES, lambda count: count)
+        self.actual[actual] = self.actual.get(actual, 0) + 1
+        if known := self.searches.get(search.expected):
+            known.count += 1
+            known.saved = [sum(pair) for pair in zip(known.saved, search.saved, strict=True)]
+        elif search.expected:
+            self.searches = _with_room(self.searches, MOST_SEARCHES, lambda each: each.count)
+            self.searches[search.expected] = search
+
+
+def _with_room(entries: dict[K, V], most: int, weight: Callable[[V], int]) -> dict[K, V]:
+    return entries if len(entries) < most else trimmed(entries, most // 2, weight)

@@ -1,0 +1,102 @@
+"""Lines that are JSON objects: an access log's own, or a shipper's envelope around a line."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+from msgspec import DecodeError, json
+
+from footfall.models.parsing.entries import Entry, UnusableLineError
+from footfall.models.parsing.names import BY_NAME, entry_of, lacking
+
+# Real logs nest three or four objects.
+DEEPEST = 16
+# Each key repeats its parents' names, which must not multiply the size of a line.
+_LONGEST_PREFIX = 64
+
+# Where shippers put the line.
+_PAYLOADS = ("message", "log", "MESSAGE", "msg", "line", "body", "textPayload")
+# Objects that tell of something other than the request.
+_ELSEWHERE = ("upstream", "resp_headers", "kubernetes", "tls", "@metadata", "server", "agent")
+# A key that tells who wrote the line, and the unit of that writer's durations. Others use seconds.
+_DURATION_UNITS = {
+    "DownstreamStatus": "ns",  # Traefik
+    "event.duration": "ns",  # Elastic Common Schema
+    "response_flags": "ms",  # Envoy
+}
+
+_decode = json.Decoder(dict[str, Any]).decode
+
+
+def read_object(text: str) -> Entry | str | None:
+    """The entry, or the line that an envelope holds."""
+    escaped = False
+    try:
+        try:
+            tree = _decode(text)
+        except DecodeError:
+            # Without `escape=json`, nginx writes `\\x22`, which JSON does not know.
+            tree, escaped = _decode(text.replace("\\x", "\\\\x")), True
+    except DecodeError:
+        return None
+    except RecursionError:
+        raise UnusableLineError("too_deep") from None
+    payloads = [tree[key] for key in _PAYLOADS if key in tree]
+    for candidate in *(each for each in payloads if isinstance(each, dict)), tree:
+        flat = dict(_leaves(candidate, "", 1)) if text.count("{") > 1 else candidate
+        if plan := plan_for(tuple(flat)):
+            fields = {
+                field: (value if type(value := flat[key]) is str else text_of(value)) + unit
+                for field, key, unit in plan
+            }
+            if '"headers"' in text:
+                # Headers are listed as sent, so one that is missing was blank.
+                fields = {"referer": "", "user_agent": ""} | fields
+            return entry_of(fields, escaped=escaped)
+    return next((each for each in payloads if isinstance(each, str)), None)
+
+
+def _leaves(tree: dict[str, Any], prefix: str, depth: int) -> Iterator[tuple[str, object]]:
+    if depth > DEEPEST:
+        raise UnusableLineError("too_deep")
+    for key, value in tree.items():
+        if isinstance(value, dict):
+            yield from _leaves(value, f"{prefix}{key[:64]}.", depth + 1)
+        elif len(prefix) < _LONGEST_PREFIX:
+            yield prefix + key, value
+
+
+def text_of(value: object) -> str:
+    if isinstance(value, list):  # the values of a header
+        return ", ".join(each for each in value if isinstance(each, str))
+    return "" if value is None else str(value)
+
+
+@lru_cache(64)
+def plan_for(keys: tuple[str, ...]) -> list[tuple[str, str, str]] | None:
+    """Each field with its key and unit, or None if these are not the keys of an access log."""
+    best: dict[str, tuple[tuple[int, int], str]] = {}
+    for key in keys:
+        for dropped, name in enumerate(_names(key)):
+            if name in BY_NAME:
+                field, rank = BY_NAME[name]
+                best[field] = min(best.get(field, choice := ((dropped, rank), key)), choice)
+                break
+    if lacking(best):
+        return None
+    unit = next((unit for sign, unit in _DURATION_UNITS.items() if sign in keys), "")
+    return [
+        (field, key, unit * key.lower().endswith("duration")) for field, (_, key) in best.items()
+    ]
+
+
+def _names(key: str) -> Iterator[str]:
+    """`http.request.method` goes by `http_request_method`, `request_method` or `method`."""
+    *parents, last = parts = key.lower().replace("-", "_").split(".", DEEPEST)
+    if parents and parents[-1] == "headers" and not {"response", "res"} & set(parents):
+        yield f"http_{last}"  # a stranger names these, and must not pass one off as another field
+    elif any(parent in _ELSEWHERE or parent == "headers" for parent in parents):
+        yield "_".join(parts)
+    else:
+        for start in range(len(parts)):
+            yield "_".join(parts[start:]).removeprefix("@")

@@ -1,0 +1,165 @@
+"""From what a line says to the request that it stands for."""
+
+import re
+from collections.abc import Callable
+from functools import lru_cache
+from hashlib import blake2b
+
+import numpy as np
+from msgspec.structs import astuple
+
+from footfall.models.addresses import canonical_client
+from footfall.models.columns import Column, Texts, objects, together
+from footfall.models.networks import Networks
+from footfall.models.parsing.entries import Entries, Entry, unescape
+from footfall.models.parsing.pages import Pages, PageSettings
+from footfall.models.parsing.proxies import ProxySettings, address_in, client_behind
+from footfall.models.request import LARGEST_SIZE, Request, Requests
+from footfall.models.resources import Resource
+from footfall.models.sessions.settings import SessionSettings
+
+# Lines repeat their clients, agents and targets, so each is worked out once and remembered.
+CACHE_SIZE = 1 << 15
+# Long lines must not fill memory, so the caches are emptied after this much of them.
+CACHE_CHARACTERS = 1 << 24
+
+# Nothing real is longer. Agents are stored and sent in bulk, so they need a bound.
+LONGEST_AGENT = 2000
+
+
+_HOST = re.compile(r"([a-z\d_-]++(?:\.[a-z\d_-]++)*+|\[[\da-f:]++\])\.?+(?::\d*+)?+")
+
+
+class Reader:
+    """Turns entries into requests. `disguise` gives a client's name from here on."""
+
+    def __init__(
+        self,
+        pages: PageSettings,
+        proxies: ProxySettings,
+        sessions: SessionSettings,
+        disguise: Callable[[str], str] | None = None,
+    ) -> None:
+        self.trusted = Networks(proxies.trusted)
+        self._disguise = disguise
+        self._by_user = sessions.by_user
+        self._cookie = sessions.by_cookie and re.compile(
+            rf"(?:^|[;,] ?){re.escape(sessions.by_cookie)}=([^;,]*+)", re.IGNORECASE
+        )
+        self._pages = Pages(pages)
+        self._who = lru_cache(CACHE_SIZE)(self._identify)
+        self._what = lru_cache(CACHE_SIZE)(self._read_request)
+        self._long_characters = 0
+
+    def make_room(self, characters: int) -> None:
+        """For a long line that is about to be read."""
+        self._long_characters += characters
+        if self._long_characters > CACHE_CHARACTERS:
+            self._long_characters = 0
+            self._who.cache_clear()
+            self._what.cache_clear()
+
+    def requests(self, entries: Entries) -> tuple[Requests, Column]:
+        """Make the entries' requests. Also tells which have a usable client; the rest are junk."""
+        e, status = entries, entries.status
+        escaped = Texts(objects([False, True]), e.escaped.astype(np.int64))
+        who = together(e.client, e.user_agent, e.host, e.forwarded, escaped, self._tokens(e))
+        visitor, host, client, agent = who.table(self._who, *[Texts] * 4)
+        method, path, query, resource, asked, is_whole = e.request.table(
+            self._what, Texts, Texts, Texts, np.int64, Texts, bool
+        )
+        is_page = asked.filled & ((status == 200) | (status == 304))
+        # Prefetch, prerender or preview.
+        is_speculative = e.purpose.map(lambda text: "pre" in (text or ""), bool)
+        referer = e.referer.recode(_referer)
+        if not e.escaped.all():
+            referer = referer.where(e.escaped | e.referer.equal("-"), e.referer)
+        requests = Requests(
+            e.time,
+            visitor,
+            host,
+            client,
+            agent,
+            method,
+            path,
+            query,
+            np.where(asked.filled & is_speculative, Resource.PREFETCH, resource),
+            asked.where(is_page & ~is_speculative, ""),
+            is_whole,
+            status,
+            np.minimum(e.size, LARGEST_SIZE),
+            referer,
+            e.cookies.filled & ~e.cookies.equal("-"),
+            e.seconds,
+            e.upstream_seconds,
+            e.user.filled & ~e.user.equal("-") & (status < 400),
+            e.referer.where(is_page & referer.filled, "").recode(self._source),
+            # A 404 for a query, or for one page of a template, does not mean that the page is gone.
+            asked.where(is_whole & ((status == 404) | (status == 410)), ""),
+            is_speculative,
+            asked.where(is_page & is_speculative, ""),
+            np.zeros(len(e), bool),
+            *np.zeros((3, len(e)), np.int64),
+        )
+        return requests, client.filled
+
+    def request(self, entry: Entry) -> Request | None:
+        """Make a single entry's request, if its client is usable."""
+        requests, is_usable = self.requests(Entries.of([astuple(entry)]))
+        return next(requests[is_usable].rows(), None)
+
+    @staticmethod
+    def client_of(peer: str) -> str | None:
+        return canonical_client(peer) or address_in(peer)
+
+    def _read_request(self, line: str) -> tuple[str, str, str, int, str, bool]:
+        """`Pages.read`, and whether the page is named by all of the target."""
+        method, path, query, resource, page = self._pages.read(line)
+        is_whole = page == (f"{path}?{query}" if query else path)
+        return method, path, query, int(resource), page, is_whole
+
+    def _source(self, referer: str) -> str:
+        return referer and self._what(f"GET {referer}")[4]
+
+    def _tokens(self, entries: Entries) -> Texts:
+        """What tells visitors apart beyond their address and user agent."""
+        if not (self._by_user or self._cookie):
+            return Texts.repeating("", len(entries))
+        return together(entries.user, entries.cookies).recode(lambda pair: self._token(*pair))
+
+    def _token(self, user: str, cookies: str | None) -> str:
+        cookie = self._cookie.search(cookies or "") if self._cookie else None
+        return f"\n{user if self._by_user and user != '-' else ''}\n{cookie[1] if cookie else ''}"
+
+    def _identify(
+        self, key: tuple[str, str | None, str, str, bool, str]
+    ) -> tuple[str, str, str, str | None]:
+        """Give the visitor, site, client and user agent. The client is "" if it is unusable.
+
+        A visitor goes by its user agent as logged; records show it with escapes undone.
+        """
+        peer, agent, host, forwarded, escaped, token = key
+        logged = "" if agent is None or agent == "-" else agent
+        if agent is not None:
+            agent = (unescape(logged) if escaped else logged)[:LONGEST_AGENT]
+        site = _site(host) if host else ""
+        if (client := self.client_of(peer)) is None:
+            return "", site, "", agent
+        if self.trusted:
+            client = client_behind(client, forwarded, self.trusted)
+        if client == "-":
+            return "", site, client, agent
+        if self._disguise:
+            client = self._disguise(client)
+        digest = blake2b(f"{site} {client} {logged}{token}".encode(), digest_size=8)
+        return digest.hexdigest(), site, client, agent
+
+
+def _referer(logged: str | None) -> str | None:
+    return "" if logged == "-" else logged and unescape(logged)
+
+
+def _site(host: str) -> str:
+    """The Host header is a stranger's text. What is no host name counts as the default site."""
+    match = _HOST.fullmatch(host.lower()) if len(host) < 260 else None
+    return match[1] if match and match[1] not in ("-", "_") else ""

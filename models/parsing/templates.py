@@ -1,0 +1,152 @@
+"""A format given as text: nginx's `log_format`, or Apache's `LogFormat`."""
+
+import re
+
+from msgspec import DecodeError, json
+
+from footfall.models.parsing.combined import QUOTED
+from footfall.models.parsing.entries import Entry
+from footfall.models.parsing.names import BY_NAME, entry_of, lacking
+
+_COMMON = '$remote_addr - $remote_user [$time_local] "$request" $status $body_bytes_sent'
+_BUILT_IN = {"common": _COMMON, "combined": f'{_COMMON} "$http_referer" "$http_user_agent"'}
+
+_WORD = re.compile(r"""#.*|'((?:[^'\\]|\\.)*+)'|"((?:[^"\\]|\\.)*+)"|([^\s;]++)|;""")
+# A directive's arguments without the directive. A format itself may be a row of "$fields".
+_QUOTED_WORDS = re.compile(
+    rf"""(?:[\w-]++\s++)?+(?:escape=\w++\s++)?+'.*'\s*+;?|"{QUOTED}"(?:\s++[\w-]++)?+;?""",
+    re.DOTALL,
+)
+_VARIABLE = re.compile(r"\$(?:\{(\w++)\}|(\w++))")
+_DIRECTIVE = re.compile(r"%[<>!\d,]*+(?:\{([^}]*+)\})?+([a-zA-Z%])")
+_APACHE = {
+    **dict.fromkeys("ha", "${remote_addr}"),
+    **dict.fromkeys("bB", "${body_bytes_sent}"),
+    **dict.fromkeys("vV", "${host}"),
+    "O": "${bytes_sent}",
+    "u": "${remote_user}",
+    "t": "[${time_local}]",
+    "r": "${request}",
+    "s": "${status}",
+    "m": "${request_method}",
+    "U": "${uri}",
+    "q": "${is_args}${args}",
+    "T": "${request_time}",
+    "%": "%",
+}
+
+# Any other variable runs up to the text that follows it. These may hold that text, or be followed
+# at once by another variable.
+_LIST = r"[^\s,]*+(?:(?:, | : )[^\s,]++)*+"
+_SHAPES = {
+    "time_local": r"\d\d/\w{3}/\d{4}(?::\d\d){3} [+-]\d{4}",
+    "time_iso8601": r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:[+-]\d\d:\d\d|Z)",
+    "strftime": r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?: ?[+-]\d\d:?\d\d|Z)?|\d{10,16}+",
+    "status": r"\d{3}",
+    "is_args": r"\??+",
+}
+_BEFORE_A_VARIABLE = {
+    **dict.fromkeys(["uri", "document_uri"], r'[^?\s"]*+'),
+    **dict.fromkeys(["host", "http_host", "server_name"], r"[\w.:\[\]-]*+"),
+}
+
+
+class Template:
+    """Raises ValueError, naming the cause, for a format that cannot serve.
+
+    >>> Template("$remote_addr|$msec|$request|$status").read("::1|1772359200.1|GET /|404").status
+    404
+    """
+
+    def __init__(self, text: str) -> None:
+        layout, self._is_json = _layout(_BUILT_IN.get(text.strip(), text.strip()))
+        first, *rest = _VARIABLE.split(layout)
+        pattern = re.escape(first)
+        best: dict[str, tuple[int, int]] = {}
+        self._cookies: list[tuple[str, int]] = []
+        for group, at in enumerate(range(0, len(rest), 3), 1):
+            name, after = (rest[at] or rest[at + 1]).lower(), rest[at + 2]
+            if name == "remote_user" and "time_local" in rest[at + 3 : at + 5]:
+                # A stranger chooses the name, and it may hold the text that follows it.
+                pattern += f"(?>(.*?){re.escape(after)}(?={_SHAPES['time_local']}))"
+            else:
+                pattern += _pattern(name, after, is_last=at + 3 == len(rest))
+            if name in BY_NAME:
+                field, rank = BY_NAME[name]
+                best[field] = min(best.get(field, (rank, group)), (rank, group))
+            elif name.startswith("cookie_"):
+                self._cookies.append((name.removeprefix("cookie_"), group))
+        if missing := lacking(best):
+            raise ValueError(f"the log format lacks {' and '.join(missing)}")
+        self.fields = {field: group for field, (_, group) in best.items()}
+        self._match = re.compile(pattern + r"(?:[ \t][^\r]*+)?+\Z", re.ASCII).match
+
+    def read(self, text: str) -> Entry | None:
+        if (match := self._match(text.rstrip("\r"))) is None:
+            return None
+        fields = {field: match[group] for field, group in self.fields.items()}
+        if sent := [f"{n}={match[g]}" for n, g in self._cookies if match[g] not in ("", "-")]:
+            fields["cookies"] = "; ".join(sent)
+        if self._is_json and "\\" in text:
+            try:
+                fields = {key: json.decode(f'"{value}"', type=str) for key, value in fields.items()}
+            except DecodeError:
+                return None
+        return entry_of(fields, escaped=not self._is_json)
+
+
+def _layout(text: str) -> tuple[str, bool]:
+    """The format in nginx's variables, without the directive around it, and if it escapes JSON."""
+    is_json = False
+    words = [match for match in _WORD.finditer(text) if match[0][0] not in "#;"]
+    is_directive = text.startswith(("log_format", "LogFormat", "escape=", "#"))
+    if is_directive or _QUOTED_WORDS.fullmatch(text):
+        is_json = any(word[3] == "escape=json" for word in words)
+        parts = (word[1] or word[2] or word[3] or "" for word in words if _is_layout(word))
+        text = re.sub(r"""\\(["'\\])""", r"\1", "".join(parts))
+    text = text.replace(r"\t", "\t")
+    if "$" not in text:
+        text = _DIRECTIVE.sub(_from_apache, text.replace(r"\"", '"'))
+    return text, is_json
+
+
+def _is_layout(word: re.Match[str]) -> bool:
+    return word[3] is None or "$" in word[3] or "%" in word[3]
+
+
+def _from_apache(directive: re.Match[str]) -> str:
+    argument, letter = directive.groups()
+    if argument and letter in "iC":
+        name = re.sub(r"\W", "_", argument)
+        return f"${{{'http' if letter == 'i' else 'cookie'}_{name}}}"
+    if argument and letter == "t":
+        if argument in ("%d/%b/%Y:%H:%M:%S %z", "%d/%b/%Y:%T %z"):
+            return "${time_local}"
+        if argument.endswith("_frac"):
+            return "${other}"
+        if not argument.startswith(("sec", "msec", "usec", "%Y-%m-%d", "%F")):
+            raise ValueError(f"the log format's {directive[0]} is not ISO 8601 or an epoch; use %t")
+        return "${strftime}"
+    return "${other}" if argument and letter == "T" else _APACHE.get(letter, "${other}")
+
+
+def _pattern(name: str, after: str, *, is_last: bool) -> str:
+    """One group for the variable, then the text after it. Nothing is ever tried twice."""
+    follower = re.escape(after)
+    if name in _SHAPES:
+        return f"({_SHAPES[name]}){follower}"
+    if after.startswith('"'):
+        return f"({QUOTED}){follower}"
+    if not after:
+        if is_last:
+            return r"([^\r]*+)"
+        if name not in _BEFORE_A_VARIABLE:
+            raise ValueError(f"the log format has nothing between ${name} and the next variable")
+        return f"({_BEFORE_A_VARIABLE[name]})"
+    if after.startswith(" ") and name == "request":
+        return rf"(?>(.*? HTTP/[\d.]++|\S*+){follower})"
+    if after.startswith(" ") and (name.startswith("upstream_") or "forwarded_for" in name):
+        return f"({_LIST}){follower}"
+    if after.startswith(":") and name == "remote_addr":
+        return rf"(?>(\S*){follower})"
+    return f"(?>(.*?){follower})"

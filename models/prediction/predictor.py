@@ -1,0 +1,120 @@
+"""Choosing a visitor's next pages from the rule book."""
+
+from collections.abc import Iterator, Mapping
+from functools import cache
+from itertools import groupby, islice
+from operator import attrgetter, itemgetter
+
+from footfall.models.prediction.blend import Blend
+from footfall.models.prediction.book import Book
+from footfall.models.prediction.context import Context
+from footfall.models.prediction.counters import MOST_RULES
+from footfall.models.prediction.patterns import Shape
+from footfall.models.prediction.profiles import (
+    EVERYBODY,
+    OCCASIONAL,
+    OCCASIONAL_SESSIONS,
+    Cluster,
+    Clusters,
+)
+from footfall.models.prediction.settings import RuleSettings
+from footfall.models.prediction.sources import PROFILES, gone_key, situations
+from footfall.models.prediction.weights import Weights
+from footfall.models.records import Next
+
+DIGITS = 4
+_NEXT_PAGE = 0, 1
+
+
+class Predictor:
+    """`fallback` gives the global rules to a visitor whose cluster has none for the page."""
+
+    def __init__(self, book: Book, settings: RuleSettings, *, fallback: bool = True) -> None:
+        self._book = book
+        self._settings = settings
+        self._fallback = fallback
+        self._clusters = Clusters(settings.clusters)
+        self._top = MOST_RULES if settings.policy == "all" else settings.top
+        self._merit = attrgetter("support" if settings.policy == "support" else "confidence")
+        self._is_blended = settings.profile == "blended"
+        self._current = Weights()
+        self._under = cache(self._current.under)
+        distance = itemgetter(1, 2)
+        self._distances = [
+            list(shapes)
+            for ahead, shapes in groupby(sorted(settings.shapes, key=distance), distance)
+            if not (self._is_blended and ahead == _NEXT_PAGE)
+        ]
+
+    def predict(self, context: Context, time: int) -> list[Next]:
+        """The best for each distance, the nearest first."""
+        found = self._blended(context, time) if self._is_blended else []
+        for shapes in self._distances:
+            cluster = self.cluster(context)
+            best = self._best(cluster, context, shapes)
+            if not best and cluster != EVERYBODY and self._fallback:
+                best = self._best(EVERYBODY, context, shapes)
+            found += best
+        return found
+
+    def cluster(self, context: Context) -> Cluster:
+        match self._settings.profile:
+            case "global":
+                return EVERYBODY
+            case "blended":  # for pages further ahead: here no visitor has over two sessions
+                return OCCASIONAL
+            case "clustered":
+                return self._clusters.of(context.client)
+            case "personal":
+                own: Cluster = "personal", context.visitor
+                total = self._book.rules((*own, context.host, self._settings.shapes[0], ()))
+                return own if total and total.sessions > OCCASIONAL_SESSIONS else OCCASIONAL
+
+    def _blended(self, context: Context, time: int) -> list[Next]:
+        _, cluster = self._clusters.of(context.client)
+        blend = Blend(context, cluster, time, self._book.counts, self._weights(situations(context)))
+        whole = blend.other + sum(blend.scores.values())
+        best: list[tuple[str, float]] = []
+        for page, score in sorted(blend.scores.items(), key=itemgetter(1), reverse=True):
+            if self._is_gone(context.host, page):
+                whole -= score
+            elif len(best) < self._top:
+                best.append((page, score))
+            else:
+                break
+        found = []
+        for page, score in best:
+            if (confidence := round(score / whole, DIGITS)) > self._settings.min_confidence:
+                source, after, followers, _, total, *_ = blend.behind(page)
+                support = round(followers[page] / total, DIGITS)
+                profile = PROFILES.get(source, "global")
+                found.append(Next((page,), 0, confidence, support, profile, after, source))
+        return found
+
+    def _weights(self, its_moods: tuple[str, ...]) -> Mapping[str, float]:
+        if (current := self._book.weights()) is not self._current:
+            self._current, self._under = current, cache(current.under)
+        return self._under(its_moods)
+
+    def _best(self, cluster: Cluster, context: Context, shapes: list[Shape]) -> list[Next]:
+        kept = (entry for shape in shapes for entry in self._kept(cluster, context, shape))
+        best: dict[tuple[str, ...], Next] = {}
+        for entry in sorted(kept, key=self._merit, reverse=True):
+            best.setdefault(entry.pages, entry)
+        return list(best.values())[: self._top]
+
+    def _kept(self, cluster: Cluster, context: Context, shape: Shape) -> Iterator[Next]:
+        (length, gap, _), host, settings = shape, context.host, self._settings
+        after = context.recent[-length:]
+        entry = self._book.rules((*cluster, host, shape, after))
+        if not entry or not (total := self._book.rules((*cluster, host, shape, ()))):
+            return
+        profile = "global" if self._is_blended else cluster[0]
+        alive = (r for r in entry.rules if not any(self._is_gone(host, p) for p in r.consequent))
+        for pages, sessions, _ in islice(alive, self._top):
+            confidence, support = sessions / entry.sessions, sessions / total.sessions
+            if support > settings.min_support and confidence > settings.min_confidence:
+                yield Next(pages, gap, confidence, support, profile, after, "rule")
+
+    def _is_gone(self, host: str, page: str) -> bool:
+        return self._book.counts(gone_key(host, page)) is not None

@@ -1,0 +1,88 @@
+"""The verdict on a session: one record for every stage, for the state and for the archive."""
+
+from enum import IntEnum
+
+from msgspec import Struct
+
+from footfall.models.records import VerdictRecord, utc
+from footfall.models.traffic.campaigns import GroupKey
+
+
+class TrafficClass(IntEnum):
+    """Whose traffic it is. The numbers are stored."""
+
+    PEOPLE = 0
+    DECLARED = 1
+    DISGUISED = 2
+    MAIL_PROXIES = 3
+    UNATTRIBUTABLE = 4
+
+
+class Verdict(Struct, array_like=True, gc=False, tag=7):
+    """A session as of one verdict. Stored as an array: add new fields at the end."""
+
+    session: str = ""
+    host: str = ""
+    client: str = ""
+    user_agent: str | None = None
+    start: int = 0
+    time: int = 0  # of its last request so far
+    requests: int = 0
+    size: int = 0
+    final: bool = False
+    verdict: str = "undecided"
+    score: float = 0.5  # from 0, a person, to 1, a robot
+    kind: str | None = None
+    actor: str | None = None
+    identity: str | None = None
+    listed: str | None = None
+    reasons: tuple[str, ...] = ()
+    model: str = ""
+    is_sure: bool = False  # enough to act on
+    campaign: GroupKey | None = None
+    pages: int = 0
+    distinct_pages: int = 0
+    loaded_assets: bool = False
+    browsed: bool = False
+    features: bytes = b""  # a snapshot, if the model judged it or it closed with a page view
+
+    @property
+    def is_only_tagged(self) -> bool:
+        """Whether only the crawler list calls it a scanner, as it does certificate authorities."""
+        return self.kind == "scanner" and not self.is_sure
+
+    @property
+    def is_declared(self) -> bool:
+        """Whether it is the crawler that it names, as far as anything tells."""
+        has_probed = self.kind == "scanner" and self.is_sure
+        return self.identity in ("verified", "unverified") and not has_probed
+
+    @property
+    def traffic_class(self) -> TrafficClass:
+        if self.verdict == "robot":
+            return TrafficClass.DECLARED if self.is_declared else TrafficClass.DISGUISED
+        if self.verdict == "human":
+            return TrafficClass.PEOPLE
+        is_proxy = self.kind == "mail_proxy"
+        return TrafficClass.MAIL_PROXIES if is_proxy else TrafficClass.UNATTRIBUTABLE
+
+    def record(self) -> VerdictRecord:
+        return VerdictRecord(
+            f"{self.session}-v{'final' if self.final else self.requests}",
+            self.session,
+            self.client,
+            self.user_agent or None,
+            utc(self.start),
+            utc(self.time),
+            self.requests,
+            self.verdict,
+            self.score,
+            self.final,
+            self.kind,
+            self.reasons,
+            self.model,
+            self.host or None,
+            self.actor,
+            self.identity,
+            self.listed,
+        )

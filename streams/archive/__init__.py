@@ -1,0 +1,1 @@
+"""The archive: every request, verdict, session and alert, in Parquet files."""

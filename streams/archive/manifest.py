@@ -1,0 +1,82 @@
+"""What the store holds of the archive: the list of its files, and the rows not yet in any."""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from msgspec import Struct, msgpack
+
+from footfall.models.columns import decode_column, encode_column
+from footfall.models.errors import FootfallError
+from footfall.streams.archive.rows import Row
+from footfall.streams.state.store import Store, Table
+
+# Of the manifest, the tail and the files' columns.
+VERSION = 1
+MANIFEST = "archive"
+# The batch of the files that expired rows are summed into.
+EXPIRED = 0
+
+encode_rows = msgpack.Encoder(enc_hook=encode_column).encode
+_decode_rows = msgpack.Decoder(list[Row], dec_hook=decode_column).decode
+
+
+class File(Struct, array_like=True, frozen=True):
+    """A Parquet file with one table's share of a batch. It never changes."""
+
+    name: str
+    table: str
+    batch: int  # numbers rows in their order of arrival
+    rows: int
+    size: int
+    first: int  # the earliest time in it
+
+
+class Manifest(Struct):
+    version: int = 0  # 0 where there is no archive
+    batch: int = EXPIRED + 1  # that the tail will become
+    files: list[File] = []
+    has_gap: bool = False  # a worker's: its topic had dropped rows before they were read
+
+
+def manifest_in(store: Store, folder: Path) -> Manifest:
+    manifest = store.cell(MANIFEST, Manifest)
+    if manifest.version > VERSION:
+        raise FootfallError(
+            f"{folder} has archive format {manifest.version}, newer than the format {VERSION} "
+            "that this footfall reads; upgrade footfall, or give another --state"
+        )
+    return manifest
+
+
+def tail_in(store: Store) -> Table[tuple[int, int], bytes]:
+    """The newest rows: an entry for each commit, by batch and number."""
+    tail = store.table("archive.tail", tuple[int, int], bytes)
+    tail.most_cached = 0
+    return tail
+
+
+def tail_entries(store: Store, manifest: Manifest) -> list[list[Row]]:
+    """The committed entries of the tail, oldest first."""
+    return [_decode_rows(rows) for _, rows in sorted(tail_in(store).scan(manifest.batch))]
+
+
+def missing(manifest: Manifest, folder: Path) -> str | None:
+    """Name the first file that is lost or cut short, if any is."""
+    for file in manifest.files:
+        if not (path := folder / file.name).exists() or path.stat().st_size != file.size:
+            return f"Corruption: {file.name} is missing or cut short"
+    return None
+
+
+@contextmanager
+def locked(folder: Path, mode: int) -> Iterator[None]:
+    """Hold a lock on the folder. Readers share it, and files are deleted only while none has it."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, mode)
+        yield
+    finally:
+        os.close(descriptor)

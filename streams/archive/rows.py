@@ -1,0 +1,74 @@
+"""What the other stages send to the archive."""
+
+from typing import Self
+
+from msgspec import Struct
+
+from footfall.models.columns import Columns, Floats, Ints, Texts
+from footfall.models.parsing.pages import LONGEST_PAGE
+from footfall.models.records import Alert
+from footfall.models.request import Requests
+from footfall.models.robots.verdict import Verdict
+
+
+class RequestRows(Columns, tag=8):
+    """Requests, each with its session. None of their text has a query string."""
+
+    time: Ints
+    session: Texts  # "" where the line names no client
+    client: Texts
+    user_agent: Texts  # None where the log has none
+    host: Texts
+    method: Texts
+    path: Texts
+    referer: Texts  # None where the log has none
+    resource: Ints
+    status: Ints
+    size: Ints
+    upstream_seconds: Floats
+
+    @classmethod
+    def from_requests(cls, r: Requests, sessions: Texts) -> Self:
+        who = r.time, sessions, r.client, r.user_agent, r.host
+        what = r.method, r.path.recode(_short), r.referer.recode(_short)
+        rows = cls(*who, *what, r.resource, r.status, r.size, r.upstream_seconds)
+        return (rows[~r.is_implied] if r.is_implied.any() else rows).compact()
+
+
+def _short(url: str | None) -> str | None:
+    return url and url[:LONGEST_PAGE].partition("?")[0].partition("#")[0]
+
+
+class Pages(Struct, array_like=True, gc=False, tag=9):
+    """The pages of a closed session. Its final verdict has the rest of its record."""
+
+    session: str
+    time: int  # of its last request
+    pages: list[str]
+    pages_cut: bool
+
+
+class Merge(Struct, array_like=True, gc=False, tag=10):
+    """A line that came out of order joined two sessions. Requests of one now have the other's."""
+
+    time: int
+    session: str
+    into: str
+
+
+class CarriedCost(Struct, array_like=True, gc=False, tag=11):
+    """Requests from before there was an archive. They count under their session's verdict."""
+
+    time: int
+    session: str
+    requests: int
+    size: int
+    errors: int
+    upstream_seconds: float
+
+
+class AlertRow(Struct, array_like=True, gc=False, tag=12):
+    alert: Alert
+
+
+Row = RequestRows | Verdict | Pages | Merge | CarriedCost | AlertRow

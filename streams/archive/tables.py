@@ -1,0 +1,112 @@
+"""The archive's tables: their columns, and how rows become columns."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+from msgspec import json, structs
+
+from footfall.models.addresses import network_of
+from footfall.models.columns import Column, Texts, objects
+from footfall.models.robots.verdict import Verdict
+from footfall.streams.archive.rows import AlertRow, CarriedCost, Merge, Pages, RequestRows, Row
+
+
+def _schema(**names_by_type: str) -> dict[str, str]:
+    return {name: kind for kind, names in names_by_type.items() for name in names.split()}
+
+
+# Times are seconds since 1970. A column of type JSON is stored as text.
+SCHEMAS = {
+    "requests": _schema(
+        BIGINT="time size",
+        TEXT="session client user_agent host method path referer",
+        SMALLINT="resource status",
+        DOUBLE="upstream_seconds",
+    ),
+    "verdicts": _schema(
+        BIGINT="time start requests size pages distinct_pages rank",
+        TEXT="session host client network user_agent verdict kind actor identity listed model",
+        JSON="reasons campaign",
+        SMALLINT="traffic_class",
+        DOUBLE="score",
+        BOOLEAN="final is_sure loaded_assets browsed",
+        BLOB="features",
+    ),
+    "pages": _schema(BIGINT="time", TEXT="session", JSON="pages", BOOLEAN="pages_cut"),
+    "merges": _schema(BIGINT="time", TEXT="session into"),
+    "carried": _schema(
+        BIGINT="time requests size errors", TEXT="session", DOUBLE="upstream_seconds"
+    ),
+    "alerts": _schema(
+        BIGINT="time start", TEXT="id kind state unit", JSON="top", DOUBLE="value baseline"
+    ),
+    # What is left of expired rows, by the hour. It has no address.
+    "totals": _schema(
+        BIGINT="time requests size errors sessions",
+        TEXT="robot_kind robot_name identity",
+        JSON="reasons",
+        SMALLINT="traffic_class",
+        DOUBLE="upstream_seconds score",
+    ),
+}
+
+_TABLES: dict[type, str] = {
+    Verdict: "verdicts",
+    Pages: "pages",
+    Merge: "merges",
+    CarriedCost: "carried",
+    AlertRow: "alerts",
+}
+_DTYPES = {"BIGINT": np.int64, "SMALLINT": np.int16, "DOUBLE": np.float64, "BOOLEAN": np.bool_}
+
+
+def columns_of(rows: Iterable[Row], batch: int) -> dict[str, dict[str, Column]]:
+    """Sort rows into the tables that they belong to. `batch` numbers them in order of arrival."""
+    by_type: defaultdict[type, list[Any]] = defaultdict(list)
+    for row in rows:
+        by_type[type(row)].append(row)
+    tables = {}
+    if requests := by_type.pop(RequestRows, None):
+        tables["requests"] = {
+            name: column.array() if isinstance(column, Texts) else column
+            for name, column in structs.asdict(RequestRows.joined(requests)).items()
+        }
+    for row_type, found in by_type.items():
+        table, derived = _TABLES[row_type], {}
+        if row_type is Verdict:
+            found = _latest(found)
+            derived["network"] = objects(network_of(each.client) for each in found)
+            derived["rank"] = np.array([_rank(each) | batch for each in found], np.int64)
+        elif row_type is AlertRow:
+            found = [each.alert for each in found]
+            for name in "time", "start":
+                derived[name] = np.array([getattr(a, name).timestamp() for a in found], np.int64)
+        tables[table] = {
+            name: derived[name] if name in derived else _column(found, name, kind)
+            for name, kind in SCHEMAS[table].items()
+        }
+    return tables
+
+
+def _rank(verdict: Verdict) -> int:
+    """Order a session's verdicts. The low 30 bits are left for the batch, which breaks ties."""
+    return verdict.final << 62 | min(verdict.requests, 0xFFFF_FFFF) << 30
+
+
+def _latest(verdicts: list[Verdict]) -> list[Verdict]:
+    latest: dict[str, Verdict] = {}
+    for verdict in verdicts:
+        known = latest.get(verdict.session)
+        if known is None or verdict.final > known.final or _rank(verdict) >= _rank(known):
+            latest[verdict.session] = verdict
+    return list(latest.values())
+
+
+def _column(rows: Sequence[object], name: str, kind: str) -> Column:
+    values = map(attrgetter(name), rows)
+    if kind == "JSON":
+        return objects(map(bytes.decode, map(json.encode, values)), len(rows))
+    return np.fromiter(values, _DTYPES.get(kind, object), len(rows))

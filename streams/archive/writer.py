@@ -1,0 +1,281 @@
+"""Writing the archive: rows gather in the store, spill to files, and expire into hourly totals.
+
+Why a crash at any step neither loses nor repeats a row:
+
+1. `before_commit` puts each new row in the store's tail, or in a new file that it makes durable.
+2. The runner commits the store, with the manifest. Only the files that it lists count.
+3. `after_commit` deletes the files that were replaced. A start deletes all that are not listed.
+"""
+
+import fcntl
+import os
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from itertools import groupby
+from operator import attrgetter
+from pathlib import Path
+from secrets import token_hex
+
+from msgspec.structs import replace
+
+from footfall.models.request import LARGEST_SUM
+from footfall.models.robots.verdict import Verdict
+from footfall.models.time import DAY, END_OF_TIME
+from footfall.streams.archive import engine
+from footfall.streams.archive.engine import TRAFFIC_CLASS, Connection, connect, of_table, scan
+from footfall.streams.archive.manifest import (
+    EXPIRED,
+    VERSION,
+    File,
+    encode_rows,
+    locked,
+    manifest_in,
+    missing,
+    tail_entries,
+    tail_in,
+)
+from footfall.streams.archive.rows import AlertRow, Merge, Pages, RequestRows, Row
+from footfall.streams.archive.tables import columns_of
+from footfall.streams.settings import ArchiveSettings
+from footfall.streams.state.database import StateError
+from footfall.streams.state.store import Store
+
+HOUR = 3600
+# Every reader decodes the tail, so it is kept to some thousands of rows, from this many commits.
+TAIL_BYTES, TAIL_COMMITS = 2 << 20, 500
+# Rows that take about this much memory go to files without waiting for a commit.
+MOST_BYTES = 24 << 20
+# What a row takes besides its long texts.
+ROW_BYTES = 100
+# Batches are merged this many or more at a time, up to a size that takes half a second to write.
+MERGED_BATCHES, MERGED_ROWS = 4, 200_000
+
+_SUMS = f"""sum(requests) AS requests, least(sum(size), {LARGEST_SUM}) AS size,
+    sum(errors) AS errors, sum(upstream_seconds) AS upstream_seconds"""
+_EXPIRING = f"""
+CREATE TEMP TABLE expiring AS
+SELECT c.*, {TRAFFIC_CLASS} AS traffic_class, robot_kind, robot_name, identity, score, reasons
+FROM (
+    SELECT time - time % {HOUR} AS time, session, {_SUMS}, 0 AS sessions FROM costs
+    WHERE time < $cutoff GROUP BY 1, 2
+    UNION ALL BY NAME
+    SELECT time - time % {HOUR} AS time, session, 0 AS requests, 0 AS size, 0 AS errors,
+        0 AS upstream_seconds, sign(verdicts.requests) AS sessions
+    FROM verdicts SEMI JOIN ({{verdicts}}) USING (session, rank) WHERE final AND time < $cutoff) c
+LEFT JOIN (FROM verdicts WHERE final) USING (session)"""
+_TOTALS = f"""
+SELECT time, traffic_class, robot_kind, robot_name, {_SUMS}, sum(sessions) AS sessions,
+    arg_max_null(identity, requests) AS identity, arg_max(score, requests) AS score,
+    arg_max(reasons, requests) FILTER (robot_kind IS NOT NULL) AS reasons
+FROM (FROM expiring WHERE traffic_class IS NOT NULL UNION ALL BY NAME FROM stored_totals)
+GROUP BY 1, 2, 3, 4"""
+
+
+class Archive:
+    def __init__(self, store: Store, folder: Path, settings: ArchiveSettings) -> None:
+        """The store's commits must be durable, or a power cut could bring back a stale manifest."""
+        self._folder, self._settings = folder, settings
+        self._manifest, self._tail = manifest_in(store, folder), tail_in(store)
+        self._manifest.version = VERSION
+        if damage := missing(self._manifest, folder):
+            raise StateError(folder.parent, damage)
+        folder.mkdir(parents=True, exist_ok=True)
+        _sync(folder.parent)
+        self._watermark = 0
+        self._thread = ThreadPoolExecutor(1, "archive")
+        self._spilling: Future[None] | None = None
+        self._rows: list[Row] = []  # all that are in no file
+        self._bytes, self._first = 0, END_OF_TIME  # their size and their earliest time
+        entries = tail_entries(store, self._manifest)
+        for rows in entries:
+            self._hold(rows)
+        self._commits, self._saved = len(entries), len(self._rows)  # what the tail has of them
+        self._replaced: list[str] = []  # files that the last commit may still list
+        listed = {file.name for file in self._manifest.files}
+        self._garbage = {path.name for path in folder.glob("*.parquet")} - listed
+        self.after_commit()
+
+    def add(self, rows: list[Row]) -> None:
+        self._hold(rows)
+        if self._bytes >= MOST_BYTES:
+            self._spill()
+
+    def note_gap(self) -> None:
+        """Some rows will never come, which the report should say."""
+        self._manifest.has_gap = True
+
+    def on_watermark(self, time: int) -> None:
+        """Follow the log's clock. A flush's END_OF_TIME is no time, and expires nothing."""
+        if time < END_OF_TIME:
+            self._watermark = max(self._watermark, time)
+
+    def before_commit(self) -> None:
+        cutoff = (self._watermark - self._settings.retention_days * DAY) // HOUR * HOUR
+        if self._bytes >= TAIL_BYTES or self._commits >= TAIL_COMMITS or self._first < cutoff:
+            self._spill()
+            self._await_spill()
+            self._merge()
+        self._await_spill()
+        if unsaved := self._rows[self._saved :]:
+            self._tail[self._manifest.batch, self._commits] = encode_rows(unsaved)
+            self._commits, self._saved = self._commits + 1, len(self._rows)
+        for batch in self._batches():
+            if min(file.first for file in batch) < cutoff:
+                self._expire(batch, cutoff)
+        while sum(map(_size, batches := self._batches())) > self._settings.most_bytes:
+            self._expire(batches[0], END_OF_TIME)
+        self._garbage.update(self._replaced)
+        self._replaced.clear()
+
+    def after_commit(self) -> None:
+        """Delete the files that were replaced. If somebody is reading, a later call does."""
+        if self._garbage:
+            with suppress(BlockingIOError), locked(self._folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
+                while self._garbage:
+                    (self._folder / self._garbage.pop()).unlink(missing_ok=True)
+
+    def close(self) -> None:
+        """Drop the rows that were not committed."""
+        self._rows = []
+        self._thread.shutdown()
+
+    def _hold(self, rows: list[Row]) -> None:
+        """Keep rows in memory, without query strings."""
+        size, times = 0, [self._first]
+        for row in filter(None, rows):  # a batch of no requests is false
+            if isinstance(row, Verdict):
+                size += 2 * ROW_BYTES + len(row.user_agent or "") + len(row.features)
+                times.append(row.time)
+            elif isinstance(row, Pages):
+                size += ROW_BYTES + len(text := "".join(row.pages))
+                times.append(row.time)
+                if "?" in text:
+                    row = replace(row, pages=[page.partition("?")[0] for page in row.pages])
+            elif isinstance(row, RequestRows):
+                texts = (row.path, row.referer, row.user_agent, row.host)
+                size += sum(sum(map(len, filter(None, each.values.tolist()))) for each in texts)
+                size += ROW_BYTES * len(row)
+                times.append(int(row.time.min()))
+            elif isinstance(row, AlertRow):
+                size += ROW_BYTES
+                times.append(int(row.alert.time.timestamp()))
+                top = row.alert.top
+                paths = [replace(each, name=each.name.partition("?")[0]) for each in top.paths]
+                row = AlertRow(replace(row.alert, top=replace(top, paths=paths)))
+            else:
+                if isinstance(row, Merge):  # it must outlast the requests that it moves
+                    row = replace(row, time=max(row.time, self._watermark) + DAY)
+                size += ROW_BYTES
+                times.append(row.time)
+            self._rows.append(row)
+        self._bytes, self._first = self._bytes + size, min(times)
+
+    def _spill(self) -> None:
+        """Move the rows in memory, and so the tail, to a new batch of files, on another core."""
+
+        def write() -> None:
+            with connect(self._folder, [], tables) as db:
+                self._write(db, batch, {table: f"FROM stored_{table}" for table in tables})
+
+        batch = self._manifest.batch
+        tables = columns_of(self._rows, batch)
+        self._await_spill()
+        self._spilling = self._thread.submit(write)
+        for number in range(self._commits):
+            self._tail[batch, number] = None
+        self._manifest.batch += 1
+        self._rows, self._first = [], END_OF_TIME
+        self._bytes = self._commits = self._saved = 0
+
+    def _await_spill(self) -> None:
+        """Until this returns, the list of files is the thread's."""
+        if self._spilling:
+            self._spilling.result()
+            self._spilling = None
+
+    def _merge(self) -> None:
+        """Merge the newest batches. Each must be small beside those after it, to bound rewrites."""
+        files: list[File] = []
+        for batch in reversed(self._batches()):
+            together = batch + files
+            is_small = _rows(together) <= MERGED_ROWS
+            # The cap removes whole batches.
+            is_small &= _size(together) <= self._settings.most_bytes // 8
+            if files and not (is_small and _rows(batch) <= 2 * _rows(files)):
+                break
+            files = together
+        if len({file.batch for file in files}) >= MERGED_BATCHES:
+            with connect(self._folder, files, {}) as db:
+                self._write(db, files[0].batch, {f.table: f"FROM stored_{f.table}" for f in files})
+            self._unlist(files)
+
+    def _expire(self, batch: list[File], cutoff: int) -> None:
+        """Sum a batch's rows from before the cutoff into the totals. Older batches go first.
+
+        A request whose final verdict is not in sight becomes a carried cost. Each later call looks
+        at those again, so they are summed before that verdict goes.
+        """
+        folder, files, number = self._folder, self._manifest.files, batch[0].batch
+        sums = [f for f in files if f.batch == EXPIRED]
+        sums = of_table("carried", sums) + [
+            file for file in of_table("totals", sums) if file.rows < MERGED_ROWS // 10
+        ]
+        following = next((each for each in self._batches() if each[0].batch > number), [])
+        merges = [file for file in of_table("merges", files) if file.batch != number]
+        with connect(folder, batch + sums + merges + of_table("verdicts", following), {}) as db:
+            own = of_table("verdicts", batch)
+            verdicts = scan(folder, own) if own else "FROM stored_verdicts WHERE false"
+            db.execute(_EXPIRING.format(verdicts=verdicts), {"cutoff": cutoff})
+            carried = "FROM expiring WHERE traffic_class IS NULL"
+            self._write(db, EXPIRED, {"totals": _TOTALS, "carried": carried})
+            stale = [file for file in batch if file.first < cutoff]
+            self._write(
+                db, number, {f.table: f"{scan(folder, [f])} WHERE time >= {cutoff}" for f in stale}
+            )
+        self._unlist(stale + sums)
+
+    def _write(self, db: Connection, batch: int, queries: dict[str, str]) -> None:
+        """Write each table's query to a durable file, and list those that have rows."""
+        for table, query in queries.items():
+            path = self._folder.absolute() / f"{table}-{batch:08}-{token_hex(4)}.parquet"
+            db.execute(
+                f"COPY (SELECT {engine.typed(table)} FROM ({query})) TO {engine.quoted(str(path))} "
+                "(COMPRESSION zstd, COMPRESSION_LEVEL 1, ROW_GROUP_SIZE_BYTES '32MB')"
+            )
+            file = File(path.name, table, batch, 0, path.stat().st_size, 0)
+            measures = f"SELECT count(*), min(time) {scan(self._folder, [file])}"
+            [(rows, first)] = db.execute(measures).fetchall()
+            if rows:
+                _sync(path)
+                self._manifest.files.append(replace(file, rows=rows, first=first))
+            else:
+                path.unlink()
+        _sync(self._folder)
+
+    def _unlist(self, files: list[File]) -> None:
+        self._manifest.files = [file for file in self._manifest.files if file not in files]
+        self._replaced += [file.name for file in files]
+
+    def _batches(self) -> list[list[File]]:
+        """The files of each batch, oldest first, without the totals."""
+        files = sorted(self._manifest.files, key=(batch := attrgetter("batch")))
+        return [list(group) for number, group in groupby(files, batch) if number != EXPIRED]
+
+
+def _rows(files: Sequence[File]) -> int:
+    return sum(file.rows for file in files)
+
+
+def _size(files: Sequence[File]) -> int:
+    return sum(file.size for file in files)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        raise StateError(path.parent, error) from None
+    finally:
+        os.close(descriptor)

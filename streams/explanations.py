@@ -1,0 +1,98 @@
+"""One client's sessions and their verdicts, from logs or from a state."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct, json
+from msgspec.structs import replace
+
+from footfall.models.errors import FootfallError
+from footfall.models.records import utc
+from footfall.models.request import LARGEST_SUM
+from footfall.models.robots.features import unpack
+from footfall.streams.archive.reader import ARCHIVE, ArchiveReader
+from footfall.streams.embedded.replay import state_after
+from footfall.streams.migrations.explanations import old_sessions
+from footfall.streams.settings import ArchiveSettings, Settings
+from footfall.streams.stages.sessions import Progress
+from footfall.streams.state.directory import EMBEDDED, is_old, read_states
+from footfall.streams.state.store import Store
+
+# Features are stored as 32-bit numbers, whose further digits are noise.
+DECIMALS = 4
+
+_KEEP_ALL = ArchiveSettings(retention_days=LARGEST_SUM, most_bytes=LARGEST_SUM)
+_SESSIONS = """
+SELECT session, nullif(host, '') AS host, nullif(user_agent, '') AS user_agent, start, time,
+    requests, final, verdict, score, kind, actor, identity, reasons, model, features
+FROM verdicts WHERE client = $client AND requests > 0
+UNION ALL BY NAME
+SELECT session, min(host) AS host, min(user_agent) AS user_agent, min(epoch(time))::BIGINT AS start,
+    max(epoch(time))::BIGINT AS time, count(*) AS requests, false AS final, 'undecided' AS verdict
+FROM requests WHERE client = $client AND session IS NOT NULL AND verdict IS NULL GROUP BY session
+ORDER BY start, session"""
+
+
+class Explanation(Struct, kw_only=True):
+    """A session as of its latest verdict, or as it stands if it has had none."""
+
+    session: str
+    host: str | None
+    user_agent: str | None
+    start: datetime
+    time: datetime
+    requests: int
+    final: bool
+    verdict: str
+    score: float | None = None
+    kind: str | None = None
+    actor: str | None = None
+    identity: str | None = None
+    reasons: tuple[str, ...] = ()
+    model: str | None = None
+    features: dict[str, float] = {}
+
+
+def from_logs(client: str, logs: Sequence[Path], settings: Settings) -> list[Explanation]:
+    """Explain all of its sessions. Every line is read, since neighbours bear on its verdicts."""
+    with state_after(logs, replace(settings, archive=_KEEP_ALL), lambda _: None) as database:
+        return _from_archive(client, ArchiveReader(database, database.path.parent / ARCHIVE))
+
+
+def from_state(client: str, directory: Path, settings: Settings) -> list[Explanation]:
+    """Explain those of its sessions that the archive still has."""
+    archive, found = ArchiveReader.of_directory(directory), dict[str, Explanation]()
+    has_visitors = (directory / EMBEDDED).exists() or any(directory.glob("visitors-*[0-9]"))
+    for store in map(
+        Store, read_states(directory, "visitors") if has_visitors or not archive else []
+    ):
+        if store.cell("visitors", Progress).key not in (None, settings.privacy.fingerprint):
+            raise FootfallError(
+                f"{directory} was made with another privacy.key, or with none; set the same"
+            )
+        found |= {row["session"]: _explanation(row) for row in old_sessions(client, store)}
+    if archive:
+        found |= {each.session: each for each in _from_archive(client, archive)}
+    elif not (found or is_old(directory) or (directory / EMBEDDED).exists()):
+        raise FootfallError(f"{directory} has no archive; try another worker's, or give the logs")
+    return sorted(found.values(), key=attrgetter("start"))
+
+
+def _from_archive(client: str, archive: ArchiveReader) -> list[Explanation]:
+    with archive.connect() as db:
+        rows = db.execute(_SESSIONS, {"client": client}).fetchall()
+        names = [column[0] for column in db.description]
+    found = (dict(zip(names, row, strict=True)) for row in rows)
+    return [_explanation(row | {"reasons": json.decode(row["reasons"] or "[]")}) for row in found]
+
+
+def _explanation(row: dict[str, Any]) -> Explanation:
+    features = unpack(row["features"]) if row.get("features") else {}
+    row["features"] = {name: round(value, DECIMALS) for name, value in features.items()}
+    row["reasons"] = tuple(row.get("reasons", ()))
+    row["host"], row["user_agent"] = row["host"] or None, row["user_agent"] or None
+    row["start"], row["time"] = utc(row["start"]), utc(row["time"])
+    return Explanation(**row)

@@ -1,0 +1,101 @@
+"""A worker's own archive, written from the topic that every task commits its rows to."""
+
+import asyncio
+import logging
+import shutil
+import time
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer
+from msgspec import Struct
+
+from footfall.streams.archive.reader import ARCHIVE, ARCHIVE_REPLICA, ArchiveReader
+from footfall.streams.archive.rows import Row
+from footfall.streams.archive.writer import Archive
+from footfall.streams.kafka.connection import FETCH_BYTES, FETCHER_WAKE_MILLISECONDS, consuming
+from footfall.streams.kafka.context import WorkerContext
+from footfall.streams.kafka.messages import batch_in
+from footfall.streams.kafka.replica import COMMITTED, FOLLOW_MILLISECONDS
+from footfall.streams.stages.base import Stream
+from footfall.streams.state.database import Database, discard
+from footfall.streams.state.store import Store, decoder_of
+
+# Rows become readable this often. Each commit syncs the disk, and a busy one writes files.
+COMMIT_SECONDS = 2
+# A jump over more offsets than this may be over messages that expired.
+MOST_MARKERS = 100
+
+log = logging.getLogger(__name__)
+_decode_rows = decoder_of(list[Row])
+
+
+class _Position(Struct):
+    offset: int = 0  # of the next message
+
+
+class ArchiveReplica:
+    """The offset is committed with the rows, so a crash neither loses nor repeats one."""
+
+    def __init__(self, context: WorkerContext) -> None:
+        self._partition, folder = context.partition(Stream.ARCHIVE), context.directory / ARCHIVE
+        self._database = Database(context.directory / ARCHIVE_REPLICA, durable=True)
+        self._store = Store(self._database)
+        self._position = self._store.cell("archive.position", _Position)
+        self._archive = Archive(self._store, folder, context.settings.archive)
+        self._commit()
+        self.reader = ArchiveReader(self._database, folder)
+
+    async def follow(self, options: dict[str, Any]) -> None:
+        """Write what comes, until cancelled."""
+        partition, position = self._partition, self._position
+        async with consuming(
+            **options,
+            **COMMITTED,
+            fetch_max_wait_ms=FOLLOW_MILLISECONDS,
+            max_partition_fetch_bytes=FETCH_BYTES,
+            consumer_timeout_ms=FETCHER_WAKE_MILLISECONDS,
+        ) as consumer:
+            consumer.assign([partition])
+            if position.offset > (await consumer.end_offsets([partition]))[partition]:
+                position.offset = 0  # the topic was made anew
+            await self._check_for_gap(consumer)
+            consumer.seek(partition, position.offset)
+            while True:
+                fetched = await consumer.getmany(timeout_ms=FOLLOW_MILLISECONDS)
+                if not fetched:
+                    continue
+                due = self._committed + COMMIT_SECONDS
+                while fetched:
+                    if fetched[partition][0].offset > position.offset + MOST_MARKERS:
+                        await self._check_for_gap(consumer)
+                    await asyncio.to_thread(self._add, fetched[partition])
+                    if (seconds := due - time.monotonic()) <= 0:
+                        break
+                    fetched = await consumer.getmany(timeout_ms=1000 * seconds)
+                await asyncio.to_thread(self._commit)
+
+    async def _check_for_gap(self, consumer: AIOKafkaConsumer) -> None:
+        partition = self._partition
+        # A transaction's marker takes one offset.
+        if (await consumer.beginning_offsets([partition]))[partition] > self._position.offset + 1:
+            log.warning("%s has expired in part, so this archive lacks rows", partition.topic)
+            self._archive.note_gap()
+            self._commit()
+
+    def _add(self, messages: list[Any]) -> None:
+        for batch in map(batch_in, messages):
+            self._archive.add(_decode_rows(batch.items))
+            self._archive.on_watermark(batch.progress.now if batch.progress else 0)
+        self._position.offset = messages[-1].offset + 1
+
+    def _commit(self) -> None:
+        self._archive.before_commit()
+        self._database.commit(self._store.changes())
+        self._archive.after_commit()
+        self._committed = time.monotonic()
+
+
+def discard_archive(context: WorkerContext) -> None:
+    if (folder := context.directory / ARCHIVE_REPLICA).exists():
+        discard(folder)
+    shutil.rmtree(context.directory / ARCHIVE, ignore_errors=True)

@@ -1,0 +1,120 @@
+"""How the batches on a task's input become calls of its stage, and what moves its clock."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Iterable, Iterator
+from typing import Any, ClassVar, NamedTuple, cast
+
+from msgspec import Struct, field
+
+from footfall.models.errors import FootfallError
+from footfall.models.links.advice import suggestions
+from footfall.models.records import Suggestion
+from footfall.models.time import END_OF_TIME
+from footfall.streams.kafka.context import WorkerContext
+from footfall.streams.kafka.messages import Progress
+from footfall.streams.kafka.watermarks import Watermarks
+from footfall.streams.retraining import Retraining
+from footfall.streams.stages.base import Stream
+from footfall.streams.stages.site import Site
+from footfall.streams.topology import Node, Place
+
+# A stage's outputs. A Progress among them goes to every partition of its stream at once.
+Outputs = Iterator[tuple[Stream, list[Any] | int | Progress]]
+
+log = logging.getLogger(__name__)
+
+
+class Received(NamedTuple):
+    sender: int
+    items: list[Any]
+    progress: Progress | None
+
+
+class Input:
+    """The usual input. The clock is its fastest sender's, and runs on while none is heard."""
+
+    cell: ClassVar[str] = "reports"
+    quiet_step: ClassVar[int] = 1  # seconds
+
+    def __init__(self, node: Node, place: Place, context: WorkerContext) -> None:
+        self.stage = node.build(place)
+        self.watermarks = place.store.cell(self.cell, Watermarks)
+        self._heard = time.monotonic()
+
+    @property
+    def now(self) -> int:
+        return self.watermarks.fastest()
+
+    def take(self, batches: Iterable[Any]) -> Outputs:
+        """Work through all that was fetched."""
+        for sender, items, progress in batches:
+            yield from self.stage.process(items)
+            if progress:
+                self.watermarks.report(sender, progress)
+                self._heard = time.monotonic()
+                yield from self._on_progress()
+
+    def on_timer(self) -> Outputs:
+        quiet = int(time.monotonic() - self._heard)
+        yield from self.stage.on_watermark(self.now and self.now + quiet - quiet % self.quiet_step)
+
+    def close(self) -> None:
+        if isinstance(self.stage, Retraining):
+            self.stage.close()
+
+    def _on_progress(self) -> Outputs:
+        yield from ()
+
+
+class TrafficInput(Input):
+    """A minute is judged once every partition has sent its share, so the slowest sets the clock."""
+
+    def on_timer(self) -> Outputs:
+        yield from ()
+
+    def _on_progress(self) -> Outputs:
+        until = self.watermarks.complete()
+        if flush := self.watermarks.flush_due():
+            self.watermarks.flushed, until = flush, END_OF_TIME
+        yield from self.stage.on_watermark(until)
+
+
+class _Suggested(Struct):
+    batches: int = field(default=0, name="packs")
+    published: int = 0  # the batches that the last suggestions took in
+
+
+class SiteInput(Input):
+    """It also suggests links now and then. A thread simulates, on what was last committed."""
+
+    quiet_step = 60  # the site stores its clock, so each step is a write
+
+    def __init__(self, node: Node, place: Place, context: WorkerContext) -> None:
+        super().__init__(node, place, context)
+        self._settings, self._has_map = place.settings, place.number == 0
+        self._count = place.store.cell("site", _Suggested)
+        self._committed = self._taken = self._count.batches
+        self._began = time.monotonic()
+        self._job: asyncio.Task[list[Suggestion]] | None = None
+
+    def on_timer(self) -> Outputs:
+        yield from super().on_timer()
+        settings = self._settings
+        if self._job and self._job.done():
+            try:
+                yield Stream.LINKS, self._job.result()
+            except FootfallError as error:
+                log.warning("no links can be suggested: %s", error)
+            self._job, self._count.published = None, self._taken
+        is_due = self._has_map and time.monotonic() - self._began >= settings.links.interval
+        if is_due and not self._job and self._committed > self._count.published:
+            self._began, self._taken = time.monotonic(), self._committed
+            arguments = cast(Site, self.stage).map.surveys(), settings.ants, settings.links.top
+            self._job = asyncio.create_task(asyncio.to_thread(suggestions, *arguments))
+        self._committed = self._count.batches  # a checkpoint follows
+
+    def _on_progress(self) -> Outputs:
+        self._count.batches += 1
+        yield from self.stage.on_watermark(self.now)

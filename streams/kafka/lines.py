@@ -1,0 +1,101 @@
+"""The input of an intake task: raw messages, and the clock of their partition."""
+
+import logging
+import time
+from codecs import BOM_UTF8
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any
+
+from msgspec.structs import replace
+
+from footfall.models.records import Reject
+from footfall.models.time import DAY, GUESS_CONFIRMATIONS, Clock, Tolerance
+from footfall.streams.kafka.context import WorkerContext
+from footfall.streams.kafka.inputs import Input, Outputs
+from footfall.streams.kafka.messages import Progress
+from footfall.streams.kafka.topics import FLUSH_HEADER, FORMAT_HEADER
+from footfall.streams.settings import InputSettings
+from footfall.streams.stages.base import Stage, Stream
+from footfall.streams.stages.intake import Lines
+from footfall.streams.stages.site import InputQuality
+from footfall.streams.topology import Node, Place
+
+# Lines read before other work gets a turn: about a tenth of a second.
+TURN_LINES = 16_000
+MOST_FORMATS = 8  # kept ready
+
+log = logging.getLogger(__name__)
+_NO_HEADERS: dict[str, bytes] = {}
+
+
+class LineInput(Input):
+    def __init__(self, node: Node, place: Place, context: WorkerContext) -> None:
+        super().__init__(node, place, context)
+        self._node, self._place = node, place
+        self._clock = place.store.cell("clock", Clock)
+        self._progress = place.store.cell("progress", Progress)
+        self._progress.peers = place.partitions
+        sessions, kafka = place.settings.sessions, place.settings.kafka
+        # Where shippers share this partition, the others' lines are leaps while a slow one pauses.
+        confirmations = max(kafka.idle_timeout, GUESS_CONFIRMATIONS)
+        self._tolerance = Tolerance(sessions.step, sessions.lateness, confirmations)
+        # A worker's partitions have the same clients and paths, so they share what intake caches.
+        self._intake = context.intake = context.intake or lru_cache(MOST_FORMATS)(self._new_intake)
+
+    @property
+    def quiet_seconds(self) -> float:
+        return time.monotonic() - self._heard
+
+    def take(self, batches: Iterable[Any]) -> Outputs:
+        """Read raw messages, as many at a time as have one format."""
+        runs: list[Lines] = []
+        form, size = None, 0
+        for message in batches:
+            headers = dict(message.headers) if message.headers else _NO_HEADERS
+            flush = headers.get(FLUSH_HEADER)
+            if flush or headers.get(FORMAT_HEADER) != form or size >= TURN_LINES:
+                yield from self._read(runs, form)
+                runs, form, size = [], headers.get(FORMAT_HEADER), 0
+            source = f"{message.topic}/{message.partition}@{message.offset}"
+            text = (message.value or b"").removeprefix(BOM_UTF8).decode(errors="replace")
+            if flush:
+                self._progress.flush, self._heard = flush.hex(), time.monotonic()
+                yield from self.report(quiet=None)
+            elif "\n" in text or text.strip():
+                runs.append(Lines(source, 1, lines := text.removesuffix("\n").split("\n")))
+                size += len(lines)
+            else:
+                yield Stream.REJECTS, (rejects := [Reject(f"{source}:1", source, 1, "empty", "")])
+                yield Stream.SITE_EVENTS, [InputQuality.of(rejects, None)]
+        yield from self._read(runs, form)
+
+    def on_timer(self) -> Outputs:
+        yield from ()
+
+    def report(self, quiet: int | None) -> Outputs:
+        """Tell the next stage the time. Before calling it `quiet`, see that no message waits."""
+        progress = self._progress
+        progress.now, progress.quiet = self._clock.now, quiet
+        progress.latest = self._clock.latest(self._tolerance, time.time())
+        yield Stream.REQUESTS, progress
+
+    def _read(self, runs: list[Lines], form: bytes | None) -> Outputs:
+        for stream, batch in self._intake(form).process(runs) if runs else ():
+            yield stream, batch
+            if stream is Stream.REQUESTS and isinstance(batch, list) and batch:
+                # Other partitions would borrow a far future, and all their lines would turn late.
+                times, today = batch[0].time, time.time()
+                if credible := times[times < today + DAY].tolist():
+                    self._clock.advance(credible, self._tolerance, today)
+                    self._heard = time.monotonic()
+                    yield from self.report(quiet=None)
+
+    def _new_intake(self, form: bytes | None) -> Stage:
+        if form:
+            try:
+                settings = replace(self._place.settings, input=InputSettings(format=form.decode()))
+                return self._node.build(self._place._replace(settings=settings))
+            except ValueError as error:
+                log.warning("%s names a format that cannot serve: %a", FORMAT_HEADER, str(error))
+        return self.stage

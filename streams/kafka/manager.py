@@ -1,0 +1,94 @@
+"""The task manager: the tasks of one stage that this worker owns."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import asynccontextmanager
+from functools import partial
+
+from aiokafka import AIOKafkaConsumer, TopicPartition
+
+from footfall.streams.kafka.context import WorkerContext
+from footfall.streams.kafka.task import Task
+from footfall.streams.stages.base import GlobalTables
+from footfall.streams.state.directory import shelve
+from footfall.streams.topology import Node
+
+Positions = Mapping[TopicPartition, tuple[int, int]]  # a consumer's next offset, and the end
+
+log = logging.getLogger(__name__)
+
+
+class TaskManager:
+    def __init__(
+        self, node: Node, context: WorkerContext, tables: GlobalTables, group: str
+    ) -> None:
+        self.topic = context.partition(node.input).topic
+        self.stage = node.name
+        self.tasks: dict[int, Task] = {}
+        self._owned: set[int] = set()
+        numbers = range(context.partitions[node.input])
+        self._folders = [context.directory / f"{node.name}-{number}" for number in numbers]
+        self._new = partial(Task, node, context, tables, group)
+        self._lock = asyncio.Lock()
+        self._broken = False
+
+    @property
+    def ready(self) -> bool:
+        return self._owned <= self.tasks.keys()
+
+    def lag(self, positions: Positions) -> int:
+        """Count the messages that wait for these tasks."""
+        lag = 0
+        for task in self.tasks.values():
+            fetched, end = positions.get(task.partition, (0, 0))
+            # Transactions leave markers, which take offsets and never reach the task.
+            lag += max(0, end - (task.metadata.offset if self._lock.locked() else fetched))
+        return lag
+
+    def assign(self, partitions: Iterable[tuple[str, int]]) -> None:
+        self._owned = {number for topic, number in partitions if topic == self.topic}
+        for number, folder in enumerate(self._folders):
+            if number not in self._owned and number not in self.tasks:
+                shelve(folder)
+
+    @asynccontextmanager
+    async def locked(self) -> AsyncIterator[dict[int, Task]]:
+        """Open the assigned tasks and lock them, so that no checkpoint catches work half done."""
+        async with self._lock:
+            if self._broken:
+                raise asyncio.CancelledError  # whoever broke it reports why
+            self._broken = True
+            await asyncio.gather(*map(self._open, self._owned - self.tasks.keys()))
+            yield self.tasks
+            self._broken = False
+
+    async def on_timer(self) -> None:
+        """Give every task its periodic call, and checkpoint it."""
+        async with self.locked() as tasks:
+            for task in tasks.values():
+                await task.run(task.input.on_timer())
+            await asyncio.gather(*(task.checkpoint() for task in tasks.values()))
+
+    async def release(self) -> None:
+        """Checkpoint every task and give it up."""
+        self._owned = set()
+        async with self.locked() as tasks:
+            await asyncio.gather(*(task.checkpoint() for task in tasks.values()))
+            await asyncio.gather(*(task.close() for task in tasks.values()))
+            tasks.clear()
+
+    async def _open(self, number: int) -> None:
+        task = self._new(number)
+        await task.open()
+        self.tasks[number] = task
+        log.info("running %s from offset %d", task.name, task.metadata.offset)
+
+
+async def positions_of(consumer: AIOKafkaConsumer) -> Positions:
+    """Tell how far the consumer has come in each partition that it has fetched from."""
+    return {
+        partition: (await consumer.position(partition), end)
+        for partition in consumer.assignment()
+        if partition in consumer.assignment() and (end := consumer.highwater(partition))
+    }

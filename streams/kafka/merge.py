@@ -1,0 +1,126 @@
+"""The input of a visitors task: the requests of every raw partition, merged by time."""
+
+import time
+from collections.abc import Iterable
+from typing import Any, cast
+
+import numpy as np
+from msgspec import Struct, structs
+
+from footfall.models.request import Requests
+from footfall.models.time import END_OF_TIME, MINUTE
+from footfall.streams.kafka.context import WorkerContext
+from footfall.streams.kafka.inputs import Input, Outputs
+from footfall.streams.kafka.messages import Progress
+from footfall.streams.stages.base import Stream
+from footfall.streams.stages.visitors import Visitors
+from footfall.streams.state.timers import TimerQueue
+from footfall.streams.topology import Node, Place
+
+# Held requests are released this many at a time, with a checkpoint between, which bounds memory.
+RELEASE_REQUESTS = 50_000
+
+
+class _Released(Struct):
+    clock: int = 0
+
+
+class RequestInput(Input):
+    cell = "horizon"
+
+    def __init__(self, node: Node, place: Place, context: WorkerContext) -> None:
+        super().__init__(node, place, context)
+        self.visitors = cast(Visitors, self.stage)
+        self._settings, self._peers = place.settings, place.partitions
+        self._summary = context.summary
+        self._held = TimerQueue(place.store, "held.v2", list[Requests])  # by their earliest time
+        self._released = place.store.cell("released", _Released)
+        self._minutes_until = 0  # all that end by then have been sent
+        self._reported: Progress | None = None
+        self._has_resumed = False
+
+    @property
+    def now(self) -> int:
+        return self._released.clock
+
+    def take(self, batches: Iterable[Any]) -> Outputs:
+        yield from self.on_timer()
+        idle_timeout = self._settings.kafka.idle_timeout
+        for sender, items, progress in batches:
+            for requests in items:
+                self.hold(requests)
+            if progress:
+                self.watermarks.report(sender, progress, idle_timeout, time.time())
+            if self.watermarks.flush_due():
+                yield from self._move_on()
+        yield from self._move_on()
+
+    def on_timer(self) -> Outputs:
+        if not self._has_resumed:  # the last checkpoint may have come in the middle of a release
+            yield from self._move_on()
+            self._has_resumed = True
+
+    def hold(self, requests: Requests) -> None:
+        """Requests that are ahead of the slowest source wait for it, on disk if need be."""
+        if len(requests):
+            self._held.add(int(requests.time.min()), [requests])
+
+    def _move_on(self) -> Outputs:
+        watermarks, late = self.watermarks, self.visitors.progress.late
+        flush, quiet_until = watermarks.flush_due(), watermarks.quiet_until()
+        for stream, batch in self._advance(END_OF_TIME if flush else quiet_until or 0):
+            if stream is Stream.TRAFFIC and isinstance(batch, int) and batch < END_OF_TIME:
+                self._minutes_until = batch - batch % MINUTE
+            yield stream, batch
+        self._summary.late += self.visitors.progress.late - late
+        watermarks.flushed = flush or watermarks.flushed
+
+        # The traffic task waits for every partition, so it hears of empty minutes too.
+        certain = max(0, self.now - self._settings.sessions.lateness)
+        progress = Progress(
+            now=min(self._minutes_until, certain - certain % MINUTE),
+            latest=self._minutes_until if quiet_until and not flush else 0,
+            flush=watermarks.flushed,
+            peers=self._peers,
+        )
+        if progress != self._reported:
+            self._reported = progress
+            yield Stream.TRAFFIC, progress
+
+    def _advance(self, until: int) -> Outputs:
+        """Go as far as all sources have come, or to `until` if that is later."""
+        lateness = self._settings.sessions.lateness
+        limit = max(self.watermarks.likely() + lateness, until) + 1
+        reached = self.watermarks.certain()
+        if until == END_OF_TIME:  # every source has sent all that it has
+            reached = max(reached, min(self.watermarks.fastest(), int(time.time())))
+        while (first := self._held.first()) is not None and first < limit:
+            yield from self.visitors.process([self._release(limit, reached)])
+            if (first := self._held.first()) is not None and first < limit:
+                yield Stream.PAUSE, []
+        is_news = reached > self.now or not self._has_resumed
+        self._released.clock = max(self.now, reached)
+        if (clock := max(self.now, until)) and (is_news or until):
+            yield from self.visitors.on_watermark(clock - lateness * (clock < END_OF_TIME))
+
+    def _release(self, limit: int, reached: int) -> Requests:
+        """Take the earliest requests before `limit`, in order, each with the time of the log."""
+        batches: list[Requests] = []
+        size = 0
+        while (first := self._held.first()) is not None and first < limit:
+            if size >= RELEASE_REQUESTS:
+                limit = first
+            else:
+                batches += (popped := self._held.pop())
+                size += sum(map(len, popped))
+        for batch in batches:
+            if (is_ahead := batch.time >= limit).any():
+                self.hold(batch[is_ahead].compact())
+        requests = Requests.joined(batches)
+        requests = requests[requests.time.argsort(kind="stable")[: np.sum(requests.time < limit)]]
+        # Verdicts go by the sources that are being heard. Closing a session needs them all.
+        certain = requests.time.clip(self.now, max(self.now, reached))
+        clock = np.maximum(certain, np.minimum(requests.time, self.watermarks.likely()))
+        self._released.clock = int(certain[-1])
+        watermark = self._settings.sessions.watermark(certain)
+        return structs.replace(requests, clock=clock, watermark=watermark, closing=watermark)

@@ -1,0 +1,95 @@
+"""The global tables and read replicas: what every worker follows on compacted topics.
+
+It predicts and judges with the rule book, the model and the campaign labels. Read replicas of the
+site and traffic stages' state, and of the archive, let it answer for the whole cluster. They grow
+with the cluster's traffic and not its own, so it may do without them.
+"""
+
+from collections.abc import Callable, Coroutine
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from aiokafka import TopicPartition
+
+from footfall.models.robots.model import RobotModel
+from footfall.models.traffic.campaigns import GroupKey, Label
+from footfall.streams.kafka.archive import ArchiveReplica, discard_archive
+from footfall.streams.kafka.connection import consuming
+from footfall.streams.kafka.context import WorkerContext
+from footfall.streams.kafka.replica import COMMITTED, Replica
+from footfall.streams.model_files import load_model
+from footfall.streams.stages.base import Stream
+from footfall.streams.state.book import StoredBook, book_changes
+from footfall.streams.state.database import discard
+from footfall.streams.state.store import Changes, Table, encoded
+from footfall.streams.view import SITE_REPLICA, TRAFFIC_REPLICA, View
+
+_MODEL, _LABELS = "model", "signs"
+
+
+class GlobalTables:
+    def __init__(self, context: WorkerContext, *, keeps_replicas: bool) -> None:
+        book, model, labels = (
+            Replica(context.directory / name, context.partition(name))
+            for name in ("rulebook", "model", "signs")
+        )
+        self._given = load_model(context.settings.robots.model)
+        self.book = StoredBook(partial(Table, book.saved))
+        self.model = self._given
+        self.labels: dict[GroupKey, Label] = {}
+        self._models: Table[str, RobotModel] = Table(model.saved, _MODEL, str, RobotModel)
+        self._labels: Table[GroupKey, Label] = Table(labels.saved, _LABELS, GroupKey, Label)
+        self._on_change: dict[Replica, Callable[[], None]] = {
+            book: self.book.refresh,
+            model: self._read_model,
+            labels: self._read_labels,
+        }
+        self.view: View | None = None
+        self._archive: ArchiveReplica | None = None
+        if keeps_replicas:
+            traffic, *sites = replicas = [Replica(*each) for each in _replicas(context).items()]
+            self._on_change |= dict.fromkeys(replicas, lambda: None)
+            saved = [site.saved for site in sites]
+            archive = self._archive = ArchiveReplica(context)
+            self.view = View(saved, traffic.saved, book.saved, context.settings, archive.reader)
+        else:
+            for folder in filter(Path.exists, _replicas(context)):
+                discard(folder)  # or commands would answer from what has gone stale
+            discard_archive(context)
+
+    async def open(self, options: dict[str, Any]) -> list[Coroutine[Any, Any, None]]:
+        """Catch up, and give the coroutines that keep up.
+
+        It does not wait for a dead worker's open transaction, which only opening its task ends.
+        """
+        async with consuming(**options, **COMMITTED) as probe:
+            for replica, on_change in self._on_change.items():
+                await replica.catch_up(options, probe)
+                on_change()
+        followers = [replica.follow(options, notify) for replica, notify in self._on_change.items()]
+        return followers + ([self._archive.follow(options)] if self._archive else [])
+
+    def _read_model(self) -> None:
+        self.model = next((model for _, model in self._models.scan()), self._given)
+
+    def _read_labels(self) -> None:
+        self.labels.clear()
+        self.labels.update(self._labels.scan())
+
+
+# What each batch for a global table changes in it.
+TABLE_CHANGES: dict[Stream, Callable[[list[Any]], Changes]] = {
+    Stream.RULE_BOOK: lambda batch: book_changes(*batch),
+    Stream.MODEL: lambda batch: encoded(_MODEL, [("current", batch[0])]),
+    Stream.LABELS: lambda batch: encoded(_LABELS, batch),
+}
+
+
+def _replicas(context: WorkerContext) -> dict[Path, TopicPartition]:
+    """The folder and the changelog of the traffic stage, and then of each site partition."""
+    replicas = {context.directory / TRAFFIC_REPLICA: context.partition("traffic-changelog")}
+    for number in range(context.partitions["news"]):
+        folder = context.directory / f"{SITE_REPLICA}-{number}"
+        replicas[folder] = context.partition("site-changelog", number)
+    return replicas

@@ -1,0 +1,210 @@
+"""A part of a batch: its sessions' counts after each request, and their events in order."""
+
+from itertools import chain
+from operator import attrgetter
+from typing import Final
+
+import numpy as np
+from msgspec import structs
+
+from footfall.models.columns import Column, Columns, Ints, Mask, Scan, Texts, objects, rows_of
+from footfall.models.resources import Resource
+from footfall.models.robots.behaviour import (
+    CALL_SECONDS,
+    Behaviour,
+    count,
+    first_visits,
+    is_hit,
+    path_checksum,
+)
+from footfall.models.robots.lists import Lists
+from footfall.models.robots.probes import probe_weights
+from footfall.models.sessions.settings import SessionSettings
+from footfall.models.sessions.visitor import views_of
+from footfall.models.traffic.campaigns import folder_of
+from footfall.streams.stages.fragments import Fragments
+from footfall.streams.stages.sessions import Assignment, Progress
+
+# The kinds of event, in their order. They are compared too often for an enum.
+OPEN: Final = 0  # these five follow a request
+PROBE: Final = 1  # `value` is its weight
+LOOK: Final = 2  # a verdict is due at once; `value` is 2 if only its number calls for one
+GONE: Final = 3  # a page answered 404 or 410
+VIEW: Final = 4  # of a page, by no declared robot; `value` numbers its prediction
+REVIEW: Final = 5  # some seconds after a request; `value` tells whether a verdict is due
+CLOSE: Final = 6
+STEP: Final = 7  # of the clock; `value` is the watermark, and it has no session
+
+# An open session is judged at these numbers of requests and then at each doubling, so cost grows
+# as the log of its length.
+LOOKS = np.array([4, 7, 10, *(1 << power for power in range(4, 40))])
+# The first such verdicts wait for a page's own requests, since its frames precede its assets.
+EARLY_REQUESTS = 10
+REVIEW_SECONDS = CALL_SECONDS + 1
+
+
+class Events(Columns):
+    kind: Ints
+    position: Ints  # how many of the part's requests came before it, its own included
+    clock: Ints
+    session: Ints  # its number
+    value: Ints
+
+    @property
+    def is_case(self) -> Mask:
+        """Which of them call for a verdict."""
+        kind = self.kind
+        return np.isin(kind, (LOOK, CLOSE)) | ((kind == REVIEW) & (self.value > 0))
+
+
+class Part:
+    """Making one updates its sessions' counts.
+
+    `running` has a row for each session as it was stored, and then one after each of its requests.
+    """
+
+    def __init__(self, given: Assignment, lists: Lists, fragments: Fragments | None) -> None:
+        self.given, self.sessions = given, given.sessions
+        self.scan = scan = Scan(given.owners, len(given.sessions))
+        self.id, self.host, self.client, self.user_agent = (
+            Texts(objects(map(attrgetter(name), given.sessions)), np.arange(len(given.sessions)))
+            for name in ("id", "host", "client", "user_agent")
+        )
+        self.host, self.user_agent = self.host.distinct(), self.user_agent.distinct()
+        self.is_declared = self.stored("is_declared") > 0
+        self.running = Behaviour.unpack([session.behaviour for session in given.sessions])
+        self.listings = self.stored("listing")  # for each row of `running`
+        self.requests = r = given.requests
+        self._weights = probe_weights(r)
+        if not len(r):
+            return
+        if fragments:
+            is_page = ~fragments.sift(r, scan, given.sessions, self.running)
+            resource = np.where(is_page, r.resource, Resource.API)
+            self.requests = structs.replace(r, page=r.page.where(is_page, ""), resource=resource)
+        self.listings = scan.max(self.listings, lists.listings(r)[scan.items])
+        self._count()
+
+    def stored(self, field: str) -> Column:
+        """Gather one number from each session."""
+        return np.fromiter(map(attrgetter(field), self.sessions), np.int64, len(self.sessions))
+
+    def rows(self, events: Events) -> Column:
+        """Find each event's row of `running`: its session as it was at the time."""
+        rows: Column = self.scan.row_at(events.session, events.position)
+        return rows
+
+    def events(self, progress: Progress, settings: SessionSettings) -> Events:
+        """List the events, keep the page views, and note the reviews that are not yet due."""
+        given, r, rows = self.given, self.requests, self.scan.rows
+        is_declared, is_opening = self.is_declared[given.owners], np.zeros(len(r), bool)
+        is_opening[given.opened] = True
+        is_urgent = (is_opening & is_declared) | (self.listings[rows] > self.listings[rows - 1])
+        is_urgent |= (self._weights > 0) | ((r.resource == Resource.ROBOTS_TXT) & ~is_declared)
+        numbers = self._keep_views()
+        closes = self._closes()
+        to_observe = (is_opening | (numbers == 1)) & ~is_declared
+        to_judge = np.isin(self.running.requests[rows], LOOKS) & ~r.is_implied
+        waits = (self.running.requests[rows] < EARLY_REQUESTS) & (self.running.referred[rows] > 0)
+        waits &= to_judge
+        reviews = self._reviews(progress, settings.lateness, to_observe | waits, waits)
+        ends = np.full(len(self.sessions), len(r))
+        ends[closes.session] = closes.position
+        events = Events.joined(
+            [
+                self._after(OPEN, is_opening & ~is_declared),
+                self._after(PROBE, self._weights),
+                self._after(LOOK, np.where(to_judge & ~waits, 2, is_urgent)),
+                self._after(GONE, r.gone.filled),
+                self._after(VIEW, numbers * ~is_declared),
+                reviews[reviews.position <= ends[reviews.session]],
+                closes,
+                self._steps(progress, settings.step),
+            ]
+        )
+        return events[events.position.argsort(kind="stable")]
+
+    def _count(self) -> None:
+        r, scan, sessions = self.requests, self.scan, self.sessions
+        paths = r.path.map(path_checksum, np.int64)
+        known = [session.paths for session in sessions]
+        is_new, known = first_visits(known, self.given.owners, paths * is_hit(r))
+        self.grouped = r[scan.items]
+        flags = is_new[scan.items], self._weights[scan.items] > 0
+        b = self.running = count(self.running, scan, self.grouped, *flags)
+
+        is_kept = scan.tails > scan.heads
+        is_kept[self.given.closed] = False
+        numbers, tails = np.flatnonzero(is_kept).tolist(), scan.tails[is_kept]
+        for n, row, listing in zip(
+            numbers, b[tails].pack(), self.listings[tails].tolist(), strict=True
+        ):
+            sessions[n].behaviour, sessions[n].paths, sessions[n].listing = row, known[n], listing
+        is_first_click = scan.is_item[1:] & (b.clicks[1:] == 1) & (b.clicks[:-1] == 0)
+        if len(before := np.flatnonzero(is_first_click & b.loaded_assets[:-1])):
+            for number, row in zip(scan.groups[before].tolist(), b[before].pack(), strict=True):
+                sessions[number].opening = row
+        opened = self.given.opened[~self.is_declared[self.given.owners[self.given.opened]]]
+        folders = r.path[opened].recode(folder_of)
+        for number, folder, path in rows_of(self.given.owners[opened], folders, paths[opened]):
+            sessions[number].folder, sessions[number].first_path = folder, path
+
+    def _keep_views(self) -> Column:
+        """Add the page views to their sessions. Gives each request's number among them, or 0."""
+        places, counts = np.flatnonzero(self.requests.page.filled), []
+        owners = map(self.sessions.__getitem__, self.given.owners[places].tolist())
+        for session, (view, origin) in zip(owners, views_of(self.requests[places]), strict=True):
+            session.view(view, origin)
+            counts.append(session.view_count)
+        numbers = np.zeros(len(self.requests), np.int64)
+        numbers[places] = counts
+        return numbers
+
+    def _after(self, kind: int, values: Column) -> Events:
+        """Make an event for each request that has a value."""
+        at = np.flatnonzero(values)
+        what = self.requests.clock[at], self.given.owners[at], values[at].astype(np.int64)
+        return Events(np.full(len(at), kind), at + 1, *what)
+
+    def _before(self, kind: int, positions: Column, sessions: Column, values: Column) -> Events:
+        """Make events that come before these requests, or after the last."""
+        clocks = np.append(self.requests.clock, self.given.clock)[positions]
+        return Events(np.full(len(positions), kind), positions, clocks, sessions, values)
+
+    def _closes(self) -> Events:
+        given, scan = self.given, self.scan
+        lasts = ((scan.items + 1) * scan.is_item)[scan.tails[given.closed]]
+        positions = np.maximum(self.requests.closing.searchsorted(given.closing_times), lasts)
+        return self._before(CLOSE, positions, given.closed, np.zeros_like(positions))
+
+    def _reviews(self, progress: Progress, lateness: int, wanted: Column, judges: Column) -> Events:
+        """Reviews fall on multiples of their delay, so that one serves a page with its assets."""
+        r, sessions = self.requests, self.sessions
+        # With several sources, a request may be ahead of the clock.
+        now = np.clip(r.time[wanted], r.clock[wanted], r.clock[wanted] + lateness)
+        times = now + -now % REVIEW_SECONDS + REVIEW_SECONDS
+        due: dict[tuple[int, int], bool] = {}
+        later = {review[:3]: review[3] for review in progress.reviews}
+        for time, number, is_judged in chain(
+            self.given.reviews, rows_of(times, self.given.owners[wanted], judges[wanted])
+        ):
+            if time <= self.given.clock:
+                due[time, number] = is_judged or due.get((time, number), False)
+            else:
+                key = time, sessions[number].visitor, sessions[number].id
+                later[key] = is_judged or later.get(key, False)
+        progress.reviews = [(*key, is_judged) for key, is_judged in later.items()]
+        times, numbers = np.array(list(due), np.int64).reshape(-1, 2).T
+        values = np.array(list(due.values()), np.int64)
+        return self._before(REVIEW, r.clock.searchsorted(times), numbers, values)
+
+    def _steps(self, progress: Progress, step: int) -> Events:
+        r, given = self.requests, self.given
+        steps = np.append(r.clock, [given.clock] * given.is_whole).astype(np.int64) // step
+        watermarks = np.append(r.watermark, progress.watermark)
+        at = np.flatnonzero(steps != np.append(progress.step, steps)[:-1])
+        if len(steps):
+            progress.step = int(steps[-1])
+        if len(r):
+            progress.watermark = int(r.watermark[-1])
+        return self._before(STEP, at, np.full(len(at), -1), watermarks[at])

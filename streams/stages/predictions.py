@@ -1,0 +1,85 @@
+"""Predicting the next page at each page view, and telling the rules stage what came of it."""
+
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from footfall.models.prediction.book import Book
+from footfall.models.prediction.context import Click, Context, PageStatus
+from footfall.models.prediction.predictor import Predictor
+from footfall.models.prediction.settings import RuleSettings
+from footfall.models.prediction.sources import gone_key, known_keys
+from footfall.models.records import Prediction, utc
+from footfall.models.sessions.closed import Clicks
+from footfall.models.sessions.visitor import Session
+from footfall.models.trimming import trimmed
+from footfall.streams.stages.rules import RuleUpdate
+from footfall.streams.state.store import Store
+
+# A session that is still undecided after this many clicks gets the benefit of the doubt.
+MOST_HELD_CLICKS = 16
+REMEMBERED_REPORTS = 100
+
+Viewed = tuple[int, str, str]  # a time, a page, and the page that its referer names
+
+
+class _Reports(Struct):
+    """The latest pages reported gone. One may be back before the rule book has heard."""
+
+    pages: dict[tuple[str, str], None] = {}
+
+
+class Predictions:
+    """`made` and `updates` grow until the caller takes them."""
+
+    def __init__(self, store: Store, book: Book, settings: RuleSettings) -> None:
+        self.made: list[Prediction] = []
+        self.updates: list[RuleUpdate] = []
+        self.observers: list[Callable[[Context, int], None]] = []  # of each view
+        self._predictor, self._counts = Predictor(book, settings), book.counts
+        self._keep_reloads = settings.keep_reloads
+        self._reported = store.cell("gone", _Reports)
+
+    def view(self, session: Session, view: Viewed, number: int, *, may_teach: bool) -> None:
+        """Predict the next page. Until its clicks `may_teach`, a session holds them."""
+        host, (time, page, _) = session.host, view
+        if (host, page) in self._reported.pages or self._counts(gone_key(host, page)):
+            self._reported.pages.pop((host, page), None)
+            self.updates.append(PageStatus(time, host, page, gone=False))
+        context = session.context = self._move(session, view)
+        predicted = self._predictor.predict(context, time)
+        session.expected = tuple([entry.pages[0] for entry in predicted if entry.is_next_page])
+        for observer in self.observers:
+            observer(context, time)
+        if predicted:
+            ids = f"{session.id}-p{number}", session.id, session.client
+            self.made.append(Prediction(*ids, utc(time), page, predicted, host or None))
+        if may_teach or session.user_agent is None or len(session.held_clicks) >= MOST_HELD_CLICKS:
+            self.release_clicks(session, is_robot=False)
+
+    def release_clicks(self, session: Session, *, is_robot: bool) -> None:
+        """Let a session's clicks teach the blend, unless it has turned out to be a robot."""
+        if not is_robot:
+            self.updates += session.held_clicks
+        session.held_clicks = ()
+
+    def gone(self, host: str, page: str, time: int) -> None:
+        """Scanners ask for endless pages that never were, so only known pages count."""
+        reported = self._reported
+        if any(map(self._counts, known_keys(host, page))):
+            reported.pages = trimmed(reported.pages | {(host, page): None}, REMEMBERED_REPORTS)
+            self.updates.append(PageStatus(time, host, page, gone=True))
+
+    def _move(self, session: Session, view: Viewed) -> Context:
+        """Move on to the page. A click is scored by how well it was predicted."""
+        (time, page, came_from), context = view, session.context
+        if context is None:
+            who = session.host, session.visitor, session.client
+            return Context(*who, session.origin, (page,), (page,), "entry")
+        if context.page == page:
+            return context.after(page, came_from) if self._keep_reloads else context
+        session.clicks = session.clicks or Clicks()
+        session.clicks.add(Clicks(1, session.expected[:1] == (page,), page in session.expected))
+        if not 0 < session.cut_at < time:
+            session.held_clicks += (Click(time, context, page, came_from),)
+        return context.after(page, came_from)
