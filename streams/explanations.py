@@ -26,7 +26,7 @@ DECIMALS = 4
 
 _KEEP_ALL = ArchiveSettings(retention_days=LARGEST_SUM, most_bytes=LARGEST_SUM)
 _SESSIONS = """
-SELECT session, nullif(host, '') AS host, nullif(user_agent, '') AS user_agent, start, time,
+SELECT session, host, user_agent, start, time,
     requests, final, verdict, score, kind, actor, identity, reasons, model, features
 FROM verdicts WHERE client = $client AND requests > 0
 UNION ALL BY NAME
@@ -66,9 +66,8 @@ def from_state(client: str, directory: Path, settings: Settings) -> list[Explana
     """Explain those of its sessions that the archive still has."""
     archive, found = ArchiveReader.of_directory(directory), dict[str, Explanation]()
     has_visitors = (directory / EMBEDDED).exists() or any(directory.glob("visitors-*[0-9]"))
-    for store in map(
-        Store, read_states(directory, "visitors") if has_visitors or not archive else []
-    ):
+    states = read_states(directory, "visitors") if has_visitors or not archive else []
+    for store in map(Store, states):
         if store.cell("visitors", Progress).key not in (None, settings.privacy.fingerprint):
             raise FootfallError(
                 f"{directory} was made with another privacy.key, or with none; set the same"

@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from msgspec import Struct, msgpack
+from msgspec import Struct
 
-from footfall.models.columns import decode_column, encode_column
 from footfall.models.errors import FootfallError
 from footfall.streams.archive.rows import Row
-from footfall.streams.state.store import Store, Table
+from footfall.streams.state.store import Store, Table, decoder_of
 
 # Of the manifest, the tail and the files' columns.
 VERSION = 1
@@ -19,8 +18,7 @@ MANIFEST = "archive"
 # The batch of the files that expired rows are summed into.
 EXPIRED = 0
 
-encode_rows = msgpack.Encoder(enc_hook=encode_column).encode
-_decode_rows = msgpack.Decoder(list[Row], dec_hook=decode_column).decode
+decode_rows = decoder_of(list[Row])
 
 
 class File(Struct, array_like=True, frozen=True):
@@ -60,7 +58,7 @@ def tail_in(store: Store) -> Table[tuple[int, int], bytes]:
 
 def tail_entries(store: Store, manifest: Manifest) -> list[list[Row]]:
     """The committed entries of the tail, oldest first."""
-    return [_decode_rows(rows) for _, rows in sorted(tail_in(store).scan(manifest.batch))]
+    return [decode_rows(rows) for _, rows in sorted(tail_in(store).scan(manifest.batch))]
 
 
 def missing(manifest: Manifest, folder: Path) -> str | None:

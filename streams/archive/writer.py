@@ -21,14 +21,13 @@ from msgspec.structs import replace
 
 from footfall.models.request import LARGEST_SUM
 from footfall.models.robots.verdict import Verdict
-from footfall.models.time import DAY, END_OF_TIME
+from footfall.models.time import DAY, END_OF_TIME, HOUR
 from footfall.streams.archive import engine
 from footfall.streams.archive.engine import TRAFFIC_CLASS, Connection, connect, of_table, scan
 from footfall.streams.archive.manifest import (
     EXPIRED,
     VERSION,
     File,
-    encode_rows,
     locked,
     manifest_in,
     missing,
@@ -39,9 +38,8 @@ from footfall.streams.archive.rows import AlertRow, Merge, Pages, RequestRows, R
 from footfall.streams.archive.tables import columns_of
 from footfall.streams.settings import ArchiveSettings
 from footfall.streams.state.database import StateError
-from footfall.streams.state.store import Store
+from footfall.streams.state.store import Store, encode_value
 
-HOUR = 3600
 # Every reader decodes the tail, so it is kept to some thousands of rows, from this many commits.
 TAIL_BYTES, TAIL_COMMITS = 2 << 20, 500
 # Rows that take about this much memory go to files without waiting for a commit.
@@ -118,7 +116,7 @@ class Archive:
             self._merge()
         self._await_spill()
         if unsaved := self._rows[self._saved :]:
-            self._tail[self._manifest.batch, self._commits] = encode_rows(unsaved)
+            self._tail[self._manifest.batch, self._commits] = encode_value(unsaved)
             self._commits, self._saved = self._commits + 1, len(self._rows)
         for batch in self._batches():
             if min(file.first for file in batch) < cutoff:

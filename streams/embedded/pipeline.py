@@ -15,7 +15,6 @@ from footfall.models.request import Requests
 from footfall.models.time import END_OF_TIME, Clock, Tolerance
 from footfall.models.traffic.campaigns import GroupKey, Label
 from footfall.streams.migrations.state import migrate
-from footfall.streams.model_files import load_model
 from footfall.streams.retraining import Retraining
 from footfall.streams.settings import Settings
 from footfall.streams.stages.base import Output, Stream
@@ -49,7 +48,7 @@ class Pipeline:
         self._tolerance = Tolerance(settings.sessions.step, settings.sessions.lateness)
         self.clock = store.cell("clock", Clock)
         self.undecided = store.cell("clock.undecided", Undecided)
-        self.book, self.model = StoredBook(store.table), load_model()
+        self.book = StoredBook(store.table)
         self.labels: dict[GroupKey, Label] = {}
         place = self._place = Place(store, settings, self, warn)
         self._stages = stages = {node.input: node.build(place) for node in TOPOLOGY}

@@ -9,8 +9,8 @@ from typing import Any
 from aiokafka import AIOKafkaConsumer
 from msgspec import Struct
 
+from footfall.streams.archive.manifest import decode_rows
 from footfall.streams.archive.reader import ARCHIVE, ARCHIVE_REPLICA, ArchiveReader
-from footfall.streams.archive.rows import Row
 from footfall.streams.archive.writer import Archive
 from footfall.streams.kafka.connection import FETCH_BYTES, FETCHER_WAKE_MILLISECONDS, consuming
 from footfall.streams.kafka.context import WorkerContext
@@ -18,7 +18,7 @@ from footfall.streams.kafka.messages import batch_in
 from footfall.streams.kafka.replica import COMMITTED, FOLLOW_MILLISECONDS
 from footfall.streams.stages.base import Stream
 from footfall.streams.state.database import Database, discard
-from footfall.streams.state.store import Store, decoder_of
+from footfall.streams.state.store import Store
 
 # Rows become readable this often. Each commit syncs the disk, and a busy one writes files.
 COMMIT_SECONDS = 2
@@ -26,7 +26,6 @@ COMMIT_SECONDS = 2
 MOST_MARKERS = 100
 
 log = logging.getLogger(__name__)
-_decode_rows = decoder_of(list[Row])
 
 
 class _Position(Struct):
@@ -84,7 +83,7 @@ class ArchiveReplica:
 
     def _add(self, messages: list[Any]) -> None:
         for batch in map(batch_in, messages):
-            self._archive.add(_decode_rows(batch.items))
+            self._archive.add(decode_rows(batch.items))
             self._archive.on_watermark(batch.progress.now if batch.progress else 0)
         self._position.offset = messages[-1].offset + 1
 

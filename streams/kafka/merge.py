@@ -17,7 +17,7 @@ from footfall.streams.stages.visitors import Visitors
 from footfall.streams.state.timers import TimerQueue
 from footfall.streams.topology import Node, Place
 
-# Held requests are released this many at a time, with a checkpoint between, which bounds memory.
+# Held requests are released this many at a time, with a pause between, which bounds memory.
 RELEASE_REQUESTS = 50_000
 
 
@@ -94,14 +94,17 @@ class RequestInput(Input):
         reached = self.watermarks.certain()
         if until == END_OF_TIME:  # every source has sent all that it has
             reached = max(reached, min(self.watermarks.fastest(), int(time.time())))
-        while (first := self._held.first()) is not None and first < limit:
+        while self._holds_before(limit):
             yield from self.visitors.process([self._release(limit, reached)])
-            if (first := self._held.first()) is not None and first < limit:
+            if self._holds_before(limit):
                 yield Stream.PAUSE, []
         is_news = reached > self.now or not self._has_resumed
         self._released.clock = max(self.now, reached)
         if (clock := max(self.now, until)) and (is_news or until):
             yield from self.visitors.on_watermark(clock - lateness * (clock < END_OF_TIME))
+
+    def _holds_before(self, time: int) -> bool:
+        return (first := self._held.first()) is not None and first < time
 
     def _release(self, limit: int, reached: int) -> Requests:
         """Take the earliest requests before `limit`, in order, each with the time of the log."""

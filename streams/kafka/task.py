@@ -157,7 +157,7 @@ class Task:
             first = 0 if self._has_every_batch else batch.sequence
             if batch.sequence == expected.get(batch.sender, first):
                 expected[batch.sender], offset = batch.sequence + 1, max(offset, message.offset + 1)
-                new.append(message)
+                new.append((message.offset, batch))
             elif message.offset >= offset:
                 after_gap = message
                 break
@@ -165,17 +165,17 @@ class Task:
             await self.run(self.input.take(self._unpack(new)))
         return after_gap
 
-    def _unpack(self, messages: Sequence[Any]) -> Iterator[Received]:
-        """Give each message's batch. From then on, it counts as handled in any checkpoint."""
-        for message in messages:
-            batch, metadata = batch_in(message), self.metadata
+    def _unpack(self, batches: Sequence[tuple[int, Batch]]) -> Iterator[Received]:
+        """Give the items at each offset. From then on, they count as handled in any checkpoint."""
+        metadata = self.metadata
+        for offset, batch in batches:
             metadata.received[batch.sender] = batch.sequence + 1
-            metadata.last[batch.sender] = message.offset
-            metadata.offset = max(metadata.offset, message.offset + 1)
+            metadata.last[batch.sender] = offset
+            metadata.offset = max(metadata.offset, offset + 1)
             if batch.version == MESSAGE_VERSION:
                 items = self._decode(batch.items)
             else:
-                name = f"{self.name}-{message.offset}"
+                name = f"{self.name}-{offset}"
                 items, rows = upgrade_items(self.node.input, batch.items, name, self._place)
                 self._unsent[Stream.ARCHIVE] += rows
             yield Received(batch.sender, items, batch.progress if batch.sender >= 0 else None)
@@ -213,8 +213,10 @@ class Task:
         is_main = Stream.REQUESTS in (self.node.input, stream)
         sender = self.number if is_main else -1 - self.number
         for number, share in enumerate(shares):
+            if not (share or to_all):
+                continue
             to = self.context.partition(stream, number)
-            receiver, chunks = f"{to.topic}/{number}", list(bundles(share)) * bool(share or to_all)
+            receiver, chunks = f"{to.topic}/{number}", list(bundles(share))
             for chunk in chunks:
                 sequence = self.metadata.sent.get(receiver, 0)
                 self.metadata.sent[receiver] = sequence + 1

@@ -1,6 +1,6 @@
 """The census of state format 1, which counted the traffic before there was an archive.
 
-Its keys stay in the site stage's stores, and are only read. The structs are frozen copies.
+Its keys stay in the site stage's stores, and are only read.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,13 +8,14 @@ from typing import Any
 
 from msgspec import Struct
 
+from footfall.models.traffic.distinct import DistinctCounter
 from footfall.streams.archive.statistics import ALL, Example, Group, Statistics, add_group
+from footfall.streams.migrations.format1 import Opinion
 from footfall.streams.stages.site import Totals
 from footfall.streams.state.store import Saved, Store
 
 # It also has the log's time, clicks, prefetches, rejected lines and the format's lacks.
 CELL = "census"
-_MOST_CHECKSUMS = 64
 
 
 class _Cost(Struct, array_like=True):
@@ -38,29 +39,14 @@ class _Day(Struct, array_like=True):
     slots: dict[int, list[int]]
 
 
-class _Opinion(Struct, array_like=True):
-    verdict: str
-    score: float
-    kind: str | None
-    actor: str | None
-    group: tuple[str, str] | None
-    identity: str | None
-    reasons: tuple[str, ...]
-
-
-class _Addresses(Struct, array_like=True):
-    seen: dict[int, int]  # by checksum
-    stride: int  # only its multiples were kept
-
-
 class _Robots(Struct, array_like=True):
     cost: _Cost
     sessions: int
     time: int
     client: str
     user_agent: str
-    opinion: _Opinion
-    addresses: _Addresses | None
+    opinion: Opinion
+    addresses: DistinctCounter | None
 
 
 class _Path(Struct, array_like=True):
@@ -110,11 +96,10 @@ def _joined(shares: list[_Robots]) -> Group:
     last = max(shares, key=lambda each: each.time)
     opinion = last.opinion
     verdict = opinion.kind, opinion.actor, opinion.identity, opinion.score, opinion.reasons
-    group.example = Example(last.client, last.user_agent, *verdict, opinion.group)
+    group.example = Example(last.client, last.user_agent, *verdict, opinion.campaign)
     if counters := [each.addresses for each in shares if each.addresses]:
-        seen = {checksum for each in counters for checksum in each.seen}
-        stride = max(each.stride for each in counters)
-        while (kept := sum(checksum % stride == 0 for checksum in seen)) > _MOST_CHECKSUMS:
-            stride *= 2
-        group.addresses = min(kept * stride, max(group.sessions, kept))
+        addresses = DistinctCounter()
+        for counter in counters:
+            addresses.join(counter)
+        group.addresses = min(addresses.size, max(group.sessions, len(addresses.seen)))
     return group

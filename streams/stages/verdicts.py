@@ -39,10 +39,11 @@ class Verdicts:
         cases = Cases(b, c)
         found = Classification(cases, model, settings.robots.false_budget)
         is_accused = cases.has_probed | (c.listed == "deny") | (c.identity == "impostor")
-        outcome, verdict, kind = self._decide(found, cases.has_probed, is_accused)
+        is_tagged = c.crawler.astype(bool) & ~is_accused
+        outcome, verdict, kind = self._decide(found, cases.has_probed, is_tagged)
 
         self.cases = at = np.flatnonzero(outcome)
-        is_only_tagged = (kind == "scanner") & c.crawler.astype(bool) & ~is_accused
+        is_only_tagged = (kind == "scanner") & is_tagged
         is_sure = (found.score >= model.threshold(settings.export.false_budget)) & ~is_only_tagged
         campaigns = Texts.of(c.campaign.tolist()).map(
             lambda key: key and campaign_name(key), object
@@ -107,7 +108,7 @@ class Verdicts:
         return closed
 
     def _decide(
-        self, found: Classification, has_probed: Column, is_accused: Column
+        self, found: Classification, has_probed: Column, is_tagged: Column
     ) -> tuple[Column, Column, Column]:
         """Move each session's verdict on. Gives each case's outcome, verdict and kind."""
         events, c, sessions = self._events, self._context, self._part.sessions
@@ -115,7 +116,6 @@ class Verdicts:
         # Doubt alone never moves a verdict.
         moves = (found.verdict != "undecided") | (found.score <= HUMAN_SCORE)
         is_routine = (events.kind == REVIEW) | (events.value == 2)
-        is_tagged = c.crawler.astype(bool) & ~is_accused
         for number, verdict, kind, requests, final, confirms, *flags in rows_of(
             *(events.session, found.verdict, found.kind, self._behaviour.requests, c.final),
             *(is_routine, c.listed == "allow", has_probed, moves, is_tagged),
