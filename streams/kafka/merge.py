@@ -1,4 +1,9 @@
-"""The input of a visitors task: the requests of every raw partition, merged by time."""
+"""The input of a visitors task: the requests of every raw partition, merged by time.
+
+A session is named after its request that is released first, and a task that starts again must give
+the same ids. So requests are released after each batch, wherever a fetch ends. Only the work on
+them waits for the rest of the fetch.
+"""
 
 import time
 from collections.abc import Iterable
@@ -12,12 +17,12 @@ from footfall.models.time import END_OF_TIME, MINUTE
 from footfall.streams.kafka.context import WorkerContext
 from footfall.streams.kafka.inputs import Input, Outputs
 from footfall.streams.kafka.messages import Progress
-from footfall.streams.stages.base import Stream
+from footfall.streams.stages.base import Output, Stream
 from footfall.streams.stages.visitors import Visitors
 from footfall.streams.state.timers import TimerQueue
 from footfall.streams.topology import Node, Place
 
-# Held requests are released this many at a time, with a pause between, which bounds memory.
+# Released requests are worked on once there are this many, which bounds memory.
 RELEASE_REQUESTS = 50_000
 
 
@@ -35,8 +40,10 @@ class RequestInput(Input):
         self._summary = context.summary
         self._held = TimerQueue(place.store, "held.v2", list[Requests])  # by their earliest time
         self._released = place.store.cell("released", _Released)
+        self._ready: list[Requests] = []  # released; empty at every checkpoint
         self._minutes_until = 0  # all that end by then have been sent
         self._reported: Progress | None = None
+        self._told = 0  # the clock that the stage was last moved on to
         self._has_resumed = False
 
     @property
@@ -51,8 +58,10 @@ class RequestInput(Input):
                 self.hold(requests)
             if progress:
                 self.watermarks.report(sender, progress, idle_timeout, time.time())
-            if self.watermarks.flush_due():
+            if self.watermarks.flush_due() or self.watermarks.quiet_until():
                 yield from self._move_on()
+            else:
+                yield from self._release_all(0)
         yield from self._move_on()
 
     def on_timer(self) -> Outputs:
@@ -66,17 +75,20 @@ class RequestInput(Input):
             self._held.add(int(requests.time.min()), [requests])
 
     def _move_on(self) -> Outputs:
-        watermarks, late = self.watermarks, self.visitors.progress.late
+        watermarks = self.watermarks
         flush, quiet_until = watermarks.flush_due(), watermarks.quiet_until()
-        for stream, batch in self._advance(END_OF_TIME if flush else quiet_until or 0):
-            if stream is Stream.TRAFFIC and isinstance(batch, int) and batch < END_OF_TIME:
-                self._minutes_until = batch - batch % MINUTE
-            yield stream, batch
-        self._summary.late += self.visitors.progress.late - late
+        until = END_OF_TIME if flush else quiet_until or 0
+        lateness = self._settings.sessions.lateness
+        yield from self._release_all(until)
+        yield from self._work()
+        if (clock := max(self.now, until)) and (until or clock > self._told):
+            self._told = self.now
+            watermark = clock - lateness * (clock < END_OF_TIME)
+            yield from self._note_minutes(self.visitors.on_watermark(watermark))
         watermarks.flushed = flush or watermarks.flushed
 
         # The traffic task waits for every partition, so it hears of empty minutes too.
-        certain = max(0, self.now - self._settings.sessions.lateness)
+        certain = max(0, self.now - lateness)
         progress = Progress(
             now=min(self._minutes_until, certain - certain % MINUTE),
             latest=self._minutes_until if quiet_until and not flush else 0,
@@ -87,21 +99,30 @@ class RequestInput(Input):
             self._reported = progress
             yield Stream.TRAFFIC, progress
 
-    def _advance(self, until: int) -> Outputs:
+    def _release_all(self, until: int) -> Outputs:
         """Go as far as all sources have come, or to `until` if that is later."""
-        lateness = self._settings.sessions.lateness
-        limit = max(self.watermarks.likely() + lateness, until) + 1
+        limit = max(self.watermarks.heard() + self._settings.sessions.lateness, until) + 1
         reached = self.watermarks.certain()
         if until == END_OF_TIME:  # every source has sent all that it has
             reached = max(reached, min(self.watermarks.fastest(), int(time.time())))
         while self._holds_before(limit):
-            yield from self.visitors.process([self._release(limit, reached)])
-            if self._holds_before(limit):
+            self._ready.append(self._release(limit, reached))
+            if sum(map(len, self._ready)) >= RELEASE_REQUESTS:
+                yield from self._work()
                 yield Stream.PAUSE, []
-        is_news = reached > self.now or not self._has_resumed
         self._released.clock = max(self.now, reached)
-        if (clock := max(self.now, until)) and (is_news or until):
-            yield from self.visitors.on_watermark(clock - lateness * (clock < END_OF_TIME))
+
+    def _work(self) -> Outputs:
+        ready, self._ready, late = self._ready, [], self.visitors.progress.late
+        if ready or self.visitors.backlog.batches:
+            yield from self._note_minutes(self.visitors.process(ready))
+        self._summary.late += self.visitors.progress.late - late
+
+    def _note_minutes(self, outputs: Iterable[Output]) -> Outputs:
+        for stream, batch in outputs:
+            if stream is Stream.TRAFFIC and isinstance(batch, int) and batch < END_OF_TIME:
+                self._minutes_until = batch - batch % MINUTE
+            yield stream, batch
 
     def _holds_before(self, time: int) -> bool:
         return (first := self._held.first()) is not None and first < time

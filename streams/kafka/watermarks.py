@@ -20,6 +20,7 @@ class _Source(Struct):
     progress: Progress = field(default_factory=Progress)
     now: int = 0  # its own or borrowed
     on_offer: int = 0
+    passed: int = 0  # how far the others had come at its last report
 
 
 class Watermarks(Struct):
@@ -37,6 +38,7 @@ class Watermarks(Struct):
         idle = quiet is not None and (quiet >= idle_timeout or not progress.latest)
         source.now = max(source.now, progress.now, source.on_offer if idle else 0)
         source.on_offer = self.fastest() if idle else 0
+        source.passed = max(each.progress.latest for each in self.sources.values())
         if 0 < progress.latest <= today + SKEW_SECONDS:  # another's wrong date must not become its
             source.on_offer = min(source.on_offer, int(today))
 
@@ -48,6 +50,15 @@ class Watermarks(Struct):
         """The time that every source with anything to say has reached, if its leaps are real."""
         busy = (s for s in self.sources.values() if s.progress.quiet is None)
         return min((max(s.now, s.progress.latest) for s in busy), default=self.fastest())
+
+    def heard(self) -> int:
+        """`likely`, but no later than any quiet source that has had lines is known to be quiet.
+
+        When a backlog arrives on all partitions, the first to report must not run ahead.
+        """
+        quiet = [s for s in self.sources.values() if s.progress.quiet and s.progress.latest]
+        known = (max(s.passed, s.progress.latest + (s.progress.quiet or 0)) for s in quiet)
+        return min([self.likely(), *known])
 
     def complete(self) -> int:
         """The time up to which every source has sent all, if `latest` is where quiet took it.

@@ -84,7 +84,9 @@ class Visitors:
             size = min(self._part_size, self._stride - self.progress.requests % self._stride)
             clocks = batches[0].clock[:size]
             yield from self._begin_period(int(clocks[0]))
-            size = int(np.count_nonzero(clocks // ADOPTION_SECONDS == self.progress.period))
+            # With several sources, the clock falls back when a slow one is heard again.
+            is_break = (np.diff(clocks) < 0) | (np.diff(clocks // ADOPTION_SECONDS) > 0)
+            size = int(np.append(is_break, True).argmax()) + 1
             given = self.sessions.assign(batches[0][:size])
             rest = batches[0][len(given.requests) :]
             batches[:1] = [rest] if len(rest) else []

@@ -50,6 +50,13 @@ def test_a_leap_that_is_not_confirmed_delays_no_prediction():
     assert (watermarks.certain(), watermarks.likely()) == (100, 9000)
 
 
+def test_a_source_runs_far_ahead_of_a_quiet_one_only_once_that_has_looked_again():
+    reports = [(0, 100, 5), (1, 100, 5), (0, 9000, None)]
+    assert merged(*reports).heard() == 105
+    assert merged(*reports, (1, 100, 6)).heard() == 9000
+    assert merged((0, 100, 5), (1, 0, 5), (0, 9000, None)).heard() == 9000
+
+
 def test_a_flush_waits_for_every_source():
     watermarks = Watermarks()
     watermarks.report(0, Progress(flush="a", peers=2), IDLE, TODAY)
