@@ -118,6 +118,10 @@ class Columns(Struct, array_like=True, eq=False):
         return type(self)(*[column[rows] for column in structs.astuple(self)])
 
     @classmethod
+    def dtypes(cls) -> list[Any]:
+        return _dtypes(cls)
+
+    @classmethod
     def of(cls, rows: Sequence[Sequence[object]]) -> Self:
         """Turn rows into columns, each of the type that its field names."""
         typed = zip(_transposed(rows, dtypes := _dtypes(cls)), dtypes, strict=True)

@@ -34,6 +34,7 @@ class SessionRecord(Record):
     pages_cut: bool
     verdict: str
     host: str | None
+    owner: str | None
 
 
 class Next(Struct, gc=False):
@@ -84,6 +85,9 @@ class VerdictRecord(Record):
     actor: str | None
     identity: str | None
     listed: str | None
+    owner: str | None
+    decided: datetime
+    certainty: str | None
 
 
 class Culprit(Struct, gc=False):
@@ -96,6 +100,7 @@ class Top(Struct, gc=False):
     agents: list[Culprit]
     networks: list[Culprit]
     paths: list[Culprit]
+    owners: list[Culprit] = []
 
 
 class Alert(Record):

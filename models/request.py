@@ -1,6 +1,7 @@
 """Requests: usable log lines, as every stage after intake sees them."""
 
 from collections.abc import Iterator
+from enum import IntEnum
 from itertools import starmap
 from typing import NamedTuple
 
@@ -9,6 +10,14 @@ from footfall.models.columns import Columns, Flags, Floats, Ints, Texts
 # No real answer is larger than a tebibyte, and sums of sizes are stored in 64 bits.
 LARGEST_SIZE = 1 << 40
 LARGEST_SUM = (1 << 63) - 1
+
+
+class Trait(IntEnum):
+    """What a browser's requests show, where the log has it. The numbers are stored, as bits."""
+
+    MULTIPLEXED = 1  # HTTP/2 or HTTP/3
+    LANGUAGE = 2  # Accept-Language
+    FETCH_METADATA = 4  # Sec-Fetch-*
 
 
 class Request(NamedTuple):
@@ -39,6 +48,9 @@ class Request(NamedTuple):
     gone: str  # the page that it asked for, if the answer was 404 or 410
     is_speculative: bool  # by Sec-Purpose: fetched in case it is wanted
     prefetched: str  # the page, if it is one that was fetched so
+    owner: str = ""  # of its client's network, if known
+    traits: int = 0  # a bit for each Trait
+    is_cross_site: bool = False  # by Sec-Fetch-Site: another site's page caused it
     is_implied: bool = False  # no line of the log, but the view of a page that was prefetched
     clock: int = 0  # the log's time when it arrived
     watermark: int = 0  # likewise; a request from before it is late
@@ -70,6 +82,9 @@ class Requests(Columns):
     gone: Texts
     is_speculative: Flags
     prefetched: Texts
+    owner: Texts
+    traits: Ints
+    is_cross_site: Flags
     is_implied: Flags
     clock: Ints
     watermark: Ints

@@ -27,7 +27,7 @@ DECIMALS = 4
 _KEEP_ALL = ArchiveSettings(retention_days=LARGEST_SUM, most_bytes=LARGEST_SUM)
 _SESSIONS = """
 SELECT session, host, user_agent, start, time,
-    requests, final, verdict, score, kind, actor, identity, reasons, model, features
+    requests, final, verdict, score, kind, actor, identity, reasons, model, features, owner
 FROM verdicts WHERE client = $client AND requests > 0
 UNION ALL BY NAME
 SELECT session, min(host) AS host, min(user_agent) AS user_agent, min(epoch(time))::BIGINT AS start,
@@ -51,6 +51,7 @@ class Explanation(Struct, kw_only=True):
     kind: str | None = None
     actor: str | None = None
     identity: str | None = None
+    owner: str | None = None
     reasons: tuple[str, ...] = ()
     model: str | None = None
     features: dict[str, float] = {}
@@ -93,5 +94,6 @@ def _explanation(row: dict[str, Any]) -> Explanation:
     row["features"] = {name: round(value, DECIMALS) for name, value in features.items()}
     row["reasons"] = tuple(row.get("reasons", ()))
     row["host"], row["user_agent"] = row["host"] or None, row["user_agent"] or None
+    row["owner"] = row.get("owner") or None
     row["start"], row["time"] = utc(row["start"]), utc(row["time"])
     return Explanation(**row)

@@ -10,7 +10,8 @@ from msgspec import field
 from footfall.models.addresses import address_of
 from footfall.models.columns import Column, Texts, together
 from footfall.models.networks import Networks
-from footfall.models.robots.agents import Crawler, Identity, crawler_of
+from footfall.models.robots.agents import Identity, crawler_of
+from footfall.models.robots.crawlers import Crawler
 from footfall.models.sections import Section
 from footfall.streams.range_files import read_ranges
 

@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from ipaddress import ip_address
+from ipaddress import IPv4Address, IPv6Address, ip_address
 from threading import Lock, Thread
 from typing import NamedTuple
 
@@ -28,6 +28,8 @@ PATIENCE_SECONDS = 5.0
 # Crawlers keep their addresses for years, and an outage is usually over in minutes.
 ANSWER_SECONDS = DAY
 FAILURE_SECONDS = 5 * 60
+# Other crawlers' owners promise a forward record for each name, and so disown one that has none.
+WITHOUT_FORWARD_RECORDS = "baidu.com", "baidu.jp"
 
 _Question = tuple[str, tuple[str, ...]]  # an address, and the domains that it should be in
 
@@ -93,13 +95,16 @@ class ReverseDns:
         """Only names in the crawler's domains are followed, since a stranger chose the others."""
         names = [record.target for record in self._resolver.resolve_address(address)]
         own = [name for name in names if any(name.is_subdomain(from_text(d)) for d in domains)]
-        confirmed = any(self._leads_to(name, address) for name in own[:MOST_NAMES])
-        return "verified" if confirmed else "impostor"
+        forward = [self._addresses_of(name, address) for name in own[:MOST_NAMES]]
+        if any(ip_address(address) in found for found in forward):
+            return "verified"
+        # Anybody can give an address such a name, so with no forward record nothing is proven.
+        may_lack = any(domain in WITHOUT_FORWARD_RECORDS for domain in domains)
+        return "unverified" if may_lack and forward and not any(forward) else "impostor"
 
-    def _leads_to(self, name: Name, address: str) -> bool:
-        wanted = ip_address(address)
+    def _addresses_of(self, name: Name, like: str) -> list[IPv4Address | IPv6Address]:
         try:
-            records = self._resolver.resolve(name, "A" if wanted.version == 4 else "AAAA")
+            records = self._resolver.resolve(name, "AAAA" if ":" in like else "A")
         except (NXDOMAIN, NoAnswer):
-            return False  # the crawler's owner disowns the name
-        return any(ip_address(record.address) == wanted for record in records)
+            return []
+        return [ip_address(record.address) for record in records]

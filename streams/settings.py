@@ -26,6 +26,7 @@ from footfall.models.sessions.settings import SessionSettings
 from footfall.models.traffic.settings import AlertSettings
 from footfall.streams.identities import CrawlerSettings
 from footfall.streams.kafka.settings import KafkaSettings
+from footfall.streams.network_database import NetworkSettings
 
 VARIABLE_PREFIX = "FOOTFALL_"
 
@@ -76,6 +77,7 @@ class Settings(Section, frozen=True):
     robots: RobotSettings = RobotSettings()
     lists: ListSettings = ListSettings()
     crawlers: CrawlerSettings = CrawlerSettings()
+    networks: NetworkSettings = NetworkSettings()
     alerts: AlertSettings = AlertSettings()
     links: LinkSettings = LinkSettings()
     ants: AntSettings = AntSettings()

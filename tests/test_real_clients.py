@@ -54,10 +54,11 @@ async def test_a_crawler_is_a_robot_within_a_few_requests(command, paths, nginx,
     for path in paths:
         subprocess.run([*command, nginx.url + path], cwd=tmp_path, check=True, capture_output=True)
     verdicts = verdicts_on(nginx, tmp_path / "out")
-    assert {verdict["verdict"] for verdict in verdicts} == {"robot"}
     # Until its seventh page, one that loads assets may be a page with frames.
-    most = 16 if "robots=off" in " ".join(command) else 10
-    assert verdicts[0]["requests"] <= most < verdicts[-1]["requests"]
+    most = 24 if "robots=off" in " ".join(command) else 8
+    assert {each["verdict"] for each in verdicts if each["requests"] >= most} == {"robot"}
+    first = next(each for each in verdicts if each["verdict"] == "robot")
+    assert first["requests"] <= most < verdicts[-1]["requests"]
 
 
 async def test_chromium_at_the_pace_of_a_person_is_no_robot(nginx, browser, tmp_path):

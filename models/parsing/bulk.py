@@ -27,9 +27,9 @@ SAMPLE_LINES = 10
 
 _UNUSABLE = -1
 _SCALAR: Any = str | int | float | None
-_REQUEST_PARTS = ("request", "method", "target", "path", "query")
+_REQUEST_PARTS = ("request", "method", "target", "path", "query", "protocol")
 _EXTRAS = {"host": "", "forwarded": "", "purpose": None, "cookies": None}
-_EXTRAS |= {"seconds": "", "upstream_seconds": ""}
+_EXTRAS |= {"seconds": "", "upstream_seconds": "", "language": "", "fetch_site": ""}
 _STAMP_WIDTH = len("[01/Mar/2026:11:00:00 +0100] ")
 _is_stamp = re.compile(rf"\[{LOCAL}\] ", re.ASCII).fullmatch
 _match_who = re.compile(r"([!-z|-~][^ ]*+) - ([^ :]++) ").fullmatch
@@ -143,6 +143,8 @@ def _entries(
         text("cookies"),
         text("seconds").map(seconds_in, np.float64),
         text("upstream_seconds").map(seconds_in, np.float64),
+        text("language"),
+        text("fetch_site"),
     )
 
 

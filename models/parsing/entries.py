@@ -35,6 +35,8 @@ class Entry(Struct, gc=False):
     cookies: str | None = None
     seconds: float | None = None  # to answer it
     upstream_seconds: float | None = None
+    language: str = ""  # Accept-Language
+    fetch_site: str = ""  # Sec-Fetch-Site, or else another of Sec-Fetch-*
 
 
 class Entries(Columns):
@@ -55,6 +57,8 @@ class Entries(Columns):
     cookies: Texts
     seconds: Floats
     upstream_seconds: Floats
+    language: Texts
+    fetch_site: Texts
 
 
 _ESCAPE = re.compile(rb'\\(?:x([0-9A-Fa-f]{2})|(["\\]))')
@@ -76,6 +80,7 @@ def add_details(entry: Entry, fields: Mapping[str, str]) -> None:
     entry.forwarded = fields.get("forwarded", "")
     entry.purpose = fields.get("purpose")
     entry.cookies = fields.get("cookies")
+    entry.language, entry.fetch_site = fields.get("language", ""), fields.get("fetch_site", "")
     if "seconds" in fields:
         entry.seconds = seconds_in(fields["seconds"])
     if "upstream_seconds" in fields:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 
 from footfall.models.parsing.entries import SIZE_DIGITS, Entry, UnusableLineError, add_details
+from footfall.models.parsing.pages import PROTOCOL
 from footfall.models.parsing.times import read_time
 
 # For each field: nginx's variables, then the usual short forms. Earlier names are preferred.
@@ -17,6 +18,7 @@ FIELDS = {
     "target": "request_uri url_original requestpath",
     "path": "uri document_uri url path request_url request_path url_path",
     "query": "args query_string query request_query url_query",
+    "protocol": "server_protocol protocol proto request_protocol requestprotocol",
     "status": "status status_code response_status response_code code response downstreamstatus",
     "size": "body_bytes_sent bytes_sent bytes size body_bytes response_size response_bytes "
     "downstreamcontentsize",
@@ -28,6 +30,9 @@ FIELDS = {
     "proxy_add_x_forwarded_for http_cf_connecting_ip http_x_real_ip",
     "purpose": "http_sec_purpose sec_purpose http_purpose purpose",
     "cookies": "http_cookie cookie cookies",
+    "language": "http_accept_language accept_language request_accept_language",
+    "fetch_site": "http_sec_fetch_site sec_fetch_site request_sec_fetch_site http_sec_fetch_mode "
+    "sec_fetch_mode http_sec_fetch_dest sec_fetch_dest",
     "seconds": "request_time rt duration response_time",
     "upstream_seconds": "upstream_response_time urt upstream_time originduration",
 }
@@ -82,4 +87,5 @@ def request_line(fields: Mapping[str, str]) -> str:
     target = request or fields.get("target") or fields.get("path", "")
     if (query := fields.get("query", "").removeprefix("?")) not in ("", "-") and "?" not in target:
         target = f"{target}?{query}"
-    return f"{method} {target}"
+    protocol = fields.get("protocol", "")
+    return f"{method} {target} {protocol}" if PROTOCOL.fullmatch(protocol) else f"{method} {target}"

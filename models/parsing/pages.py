@@ -10,7 +10,7 @@ from footfall.models.sections import Section
 LONGEST_PAGE = 1000  # bytes
 
 _REQUEST = re.compile(r"([A-Z][A-Z_-]*+) (?:https?://[^/ ]*+)?+(.*)", re.DOTALL)
-_PROTOCOL = re.compile(r"HTTP/[\d.]++")
+PROTOCOL = re.compile(r"HTTP/[\d.]++")
 _PLACEHOLDER = re.compile(r"\{\w+\}")
 _FEED_QUERY = re.compile(r"(?:^|&)feed=")
 
@@ -42,7 +42,7 @@ class Pages:
         '/?p=12'
         """
         start, _, protocol = request.rpartition(" ")
-        match = _REQUEST.fullmatch(start if _PROTOCOL.fullmatch(protocol) else request)
+        match = _REQUEST.fullmatch(start if PROTOCOL.fullmatch(protocol) else request)
         if match is None:
             return "", "", "", Resource.OTHER, ""
         method, target = match.groups()

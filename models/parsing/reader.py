@@ -9,12 +9,12 @@ import numpy as np
 from msgspec.structs import astuple
 
 from footfall.models.addresses import canonical_client
-from footfall.models.columns import Column, Texts, objects, together
+from footfall.models.columns import Column, Mask, Texts, objects, together
 from footfall.models.networks import Networks
 from footfall.models.parsing.entries import Entries, Entry, unescape
 from footfall.models.parsing.pages import Pages, PageSettings
 from footfall.models.parsing.proxies import ProxySettings, address_in, client_behind
-from footfall.models.request import LARGEST_SIZE, Request, Requests
+from footfall.models.request import LARGEST_SIZE, Request, Requests, Trait
 from footfall.models.resources import Resource
 from footfall.models.sessions.settings import SessionSettings
 
@@ -26,12 +26,15 @@ CACHE_CHARACTERS = 1 << 24
 # Nothing real is longer. Agents are stored and sent in bulk, so they need a bound.
 LONGEST_AGENT = 2000
 
-
+_MULTIPLEXED = " HTTP/2.0", " HTTP/2", " HTTP/3.0", " HTTP/3"
 _HOST = re.compile(r"([a-z\d_-]++(?:\.[a-z\d_-]++)*+|\[[\da-f:]++\])\.?+(?::\d*+)?+")
 
 
 class Reader:
-    """Turns entries into requests. `disguise` gives a client's name from here on."""
+    """Turns entries into requests. `disguise` gives a client's name from here on.
+
+    `owner_of` gives the owner of a client's network.
+    """
 
     def __init__(
         self,
@@ -39,9 +42,10 @@ class Reader:
         proxies: ProxySettings,
         sessions: SessionSettings,
         disguise: Callable[[str], str] | None = None,
+        owner_of: Callable[[str], str] | None = None,
     ) -> None:
         self.trusted = Networks(proxies.trusted)
-        self._disguise = disguise
+        self._disguise, self._owner_of = disguise, owner_of
         self._by_user = sessions.by_user
         self._cookie = sessions.by_cookie and re.compile(
             rf"(?:^|[;,] ?){re.escape(sessions.by_cookie)}=([^;,]*+)", re.IGNORECASE
@@ -64,9 +68,9 @@ class Reader:
         e, status = entries, entries.status
         escaped = Texts(objects([False, True]), e.escaped.astype(np.int64))
         who = together(e.client, e.user_agent, e.host, e.forwarded, escaped, self._tokens(e))
-        visitor, host, client, agent = who.table(self._who, *[Texts] * 4)
-        method, path, query, resource, asked, is_whole = e.request.table(
-            self._what, Texts, Texts, Texts, np.int64, Texts, bool
+        visitor, host, client, agent, owner = who.table(self._who, *[Texts] * 5)
+        method, path, query, resource, asked, is_whole, is_multiplexed = e.request.table(
+            self._what, Texts, Texts, Texts, np.int64, Texts, bool, bool
         )
         is_page = asked.filled & ((status == 200) | (status == 304))
         # Prefetch, prerender or preview.
@@ -89,15 +93,20 @@ class Reader:
             status,
             np.minimum(e.size, LARGEST_SIZE),
             referer,
-            e.cookies.filled & ~e.cookies.equal("-"),
+            _was_sent(e.cookies),
             e.seconds,
             e.upstream_seconds,
-            e.user.filled & ~e.user.equal("-") & (status < 400),
+            _was_sent(e.user) & (status < 400),
             e.referer.where(is_page & referer.filled, "").recode(self._source),
             # A 404 for a query, or for one page of a template, does not mean that the page is gone.
             asked.where(is_whole & ((status == 404) | (status == 410)), ""),
             is_speculative,
             asked.where(is_page & is_speculative, ""),
+            owner,
+            Trait.MULTIPLEXED * is_multiplexed
+            + Trait.LANGUAGE * _was_sent(e.language)
+            + Trait.FETCH_METADATA * _was_sent(e.fetch_site),
+            e.fetch_site.equal("cross-site"),
             np.zeros(len(e), bool),
             *np.zeros((3, len(e)), np.int64),
         )
@@ -112,11 +121,11 @@ class Reader:
     def client_of(peer: str) -> str | None:
         return canonical_client(peer) or address_in(peer)
 
-    def _read_request(self, line: str) -> tuple[str, str, str, int, str, bool]:
-        """`Pages.read`, and whether the page is named by all of the target."""
+    def _read_request(self, line: str) -> tuple[str, str, str, int, str, bool, bool]:
+        """`Pages.read`, whether the page is named by all of the target, and if by HTTP/2 or 3."""
         method, path, query, resource, page = self._pages.read(line)
         is_whole = page == (f"{path}?{query}" if query else path)
-        return method, path, query, int(resource), page, is_whole
+        return method, path, query, int(resource), page, is_whole, line.endswith(_MULTIPLEXED)
 
     def _source(self, referer: str) -> str:
         return referer and self._what(f"GET {referer}")[4]
@@ -133,8 +142,8 @@ class Reader:
 
     def _identify(
         self, key: tuple[str, str | None, str, str, bool, str]
-    ) -> tuple[str, str, str, str | None]:
-        """Give the visitor, site, client and user agent. The client is "" if it is unusable.
+    ) -> tuple[str, str, str, str | None, str]:
+        """Give the visitor, site, client, user agent and owner. An unusable client is "".
 
         A visitor goes by its user agent as logged; records show it with escapes undone.
         """
@@ -144,15 +153,20 @@ class Reader:
             agent = (unescape(logged) if escaped else logged)[:LONGEST_AGENT]
         site = _site(host) if host else ""
         if (client := self.client_of(peer)) is None:
-            return "", site, "", agent
+            return "", site, "", agent, ""
         if self.trusted:
             client = client_behind(client, forwarded, self.trusted)
         if client == "-":
-            return "", site, client, agent
+            return "", site, client, agent, ""
+        owner = self._owner_of(client) if self._owner_of else ""
         if self._disguise:
             client = self._disguise(client)
         digest = blake2b(f"{site} {client} {logged}{token}".encode(), digest_size=8)
-        return digest.hexdigest(), site, client, agent
+        return digest.hexdigest(), site, client, agent, owner
+
+
+def _was_sent(header: Texts) -> Mask:
+    return header.filled & ~header.equal("-")
 
 
 def _referer(logged: str | None) -> str | None:

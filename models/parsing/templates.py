@@ -29,6 +29,7 @@ _APACHE = {
     "r": "${request}",
     "s": "${status}",
     "m": "${request_method}",
+    "H": "${server_protocol}",
     "U": "${uri}",
     "q": "${is_args}${args}",
     "T": "${request_time}",

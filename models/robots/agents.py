@@ -2,47 +2,33 @@
 
 import re
 from enum import IntEnum
-from functools import cache, lru_cache
-from importlib.metadata import files
-from typing import Literal, NamedTuple
+from functools import lru_cache
+from typing import Literal
 
-from ahocorasick_rs import AhoCorasick, Implementation, MatchKind
-from msgspec import Struct, json
+from footfall.models.robots.crawlers import CORRECTIONS, LONGEST_NAME, WORD, Crawler, known_crawler
 
 # A busy site sees some thousands of user agents a day.
 CACHE_SIZE = 1 << 14
 
 Identity = Literal["verified", "unverified", "impostor"]
 
-# The crawler list names these, but they fetch images for people who read their mail.
-MAIL_PROXIES = ("GoogleImageProxy", "YahooMailProxy")
-_is_mail_proxy = re.compile("|".join(MAIL_PROXIES)).search
-
-LONGEST_CRAWLER = 40
-
-# The list's tags. Of several, the first here counts.
-_KINDS = {
-    "ai-crawler": "ai_crawler",
-    "search-engine": "search_engine",
-    "feed-reader": "feed_reader",
-    "social-preview": "link_preview",
-    "monitoring": "monitor",
-    "scanner": "scanner",
-    "seo": "seo_tool",
-    "http-library": "http_library",
-    "browser-automation": "http_library",
-}
-_WORD = re.compile(r"[\w.-]++", re.ASCII)
-# Robots that the list lacks mostly say what they are. Cubot makes phones.
+_is_mail_proxy, _is_app = (
+    re.compile("|".join(map(re.escape, CORRECTIONS.people[name]))).search
+    for name in ("mail_proxies", "apps")
+)
+# Robots that the list lacks mostly say what they are, or whom to write to. Cubot makes phones.
 _ROBOT_WORD = re.compile(r"(?<!cu)bot$|crawler|spider|scraper", re.IGNORECASE)
 _ROBOT_TERM = re.compile("bot|crawler|spider|scraper")  # far quicker to rule out
-_CRAWLER_LIST = "crawleruseragents/crawler-user-agents.json"
-_BROWSER = re.compile(r"Mozilla/\d\.\d \(|Opera/")
-_LITERAL = re.compile(r"(?:[^\\\[\](){}|^$*+?.]|\\\W)+")
-_ESCAPE = re.compile(r"\\(.)")
-_VARIABLE = re.compile(r"\\[\Wdsw]|\[[^]\\]+\]|\([^()[\\?]*\)|[.^$]")
-_WITHOUT_CHOICE = re.compile(r"[^]()[|?*+{\\]*")
-_ANYTHING = r"[\s\S]*"
+_CONTACT = re.compile(
+    r"[ (;]\+https?://|\bcontact:|\bmailto:|\w@[a-z][\w-]*+\.[a-z]", re.IGNORECASE
+)
+# A phone's model and build are its maker's choice of words, and name no crawler.
+_PHONE = re.compile(r"^Mozilla/5\.0 \(Linux; (?:U; )?Android (?:(?!compatible|http)[^()])*+\)")
+_BROWSER = re.compile(r"Mozilla/\d\.\d \(|(?:Opera|Lynx|w3m|Dillo|NetSurf)/|E?Links[ /]")
+_WHOLE_BROWSER = re.compile(r"Mozilla/5\.0 \((?!.*(?:compatible|http)).*Gecko", re.DOTALL)
+_PROGRAM = re.compile(r"(?!Mozilla)[A-Za-z][\w .@-]{,80}+/v?\d")
+# Robots of these kinds drive real browsers, and add their name on purpose.
+_DRIVERS = "http_library", "monitor", "scanner", "service", "ai_crawler"
 
 
 class Claim(IntEnum):
@@ -51,11 +37,9 @@ class Claim(IntEnum):
     ROBOT = 2
     MAIL_PROXY = 3
     UNKNOWN = 4  # the log has no user agents
-
-
-class Crawler(NamedTuple):
-    name: str  # the words of its user agent that it is known by
-    kind: str
+    DOUBTFUL = 5  # a browser's, with a word that a crawler also has, as in an app's own browser
+    PROGRAM = 6  # a name and a version that no list knows
+    APP = 7  # a mail program, or a device's own network library
 
 
 @lru_cache(CACHE_SIZE)
@@ -66,9 +50,15 @@ def claim_of(user_agent: str) -> Claim:
     """
     if _is_mail_proxy(user_agent):
         return Claim.MAIL_PROXY
-    if crawler_of(user_agent):
-        return Claim.ROBOT
-    return Claim.BROWSER if _BROWSER.match(user_agent) else Claim.NOTHING
+    if crawler := crawler_of(user_agent):
+        says_so = _ROBOT_TERM.search(_PHONE.sub("", user_agent).lower())
+        is_doubtful = not (says_so or crawler.kind in _DRIVERS or _CONTACT.search(user_agent))
+        return Claim.DOUBTFUL if is_doubtful and _WHOLE_BROWSER.match(user_agent) else Claim.ROBOT
+    if _BROWSER.match(user_agent):
+        return Claim.BROWSER
+    if _is_app(user_agent):
+        return Claim.APP
+    return Claim.PROGRAM if _PROGRAM.match(user_agent) else Claim.NOTHING
 
 
 @lru_cache(CACHE_SIZE)
@@ -79,81 +69,26 @@ def crawler_of(user_agent: str) -> Crawler | None:
     """
     if _is_mail_proxy(user_agent):
         return None
-    if known := _crawlers().find(user_agent):
+    text = _PHONE.sub("", user_agent)
+    if known := known_crawler(text):
         return known
-    if not _ROBOT_TERM.search(user_agent.lower()):
-        return None
-    unlisted = (word for word in _WORD.findall(user_agent) if _ROBOT_WORD.search(word))
-    return next((Crawler(word[:LONGEST_CRAWLER], "other") for word in unlisted), None)
+    if _ROBOT_TERM.search(text.lower()):
+        for word in filter(_ROBOT_WORD.search, WORD.findall(text)):
+            return Crawler(word[:LONGEST_NAME], "other")
+    if contact := _CONTACT.search(text):
+        return Crawler(program_name(text[: contact.start()]) or "unnamed", "other")
+    return None
+
+
+def program_name(user_agent: str) -> str:
+    """Give the name that a program goes by.
+
+    >>> program_name("gather/1.0 (research)"), program_name("Mozilla/5.0 (compatible; Peek/2;")
+    ('gather', 'Peek')
+    """
+    word = WORD.search(user_agent.rpartition("compatible;")[2])
+    return word[0][:LONGEST_NAME] if word else ""
 
 
 def is_declared(user_agent: str | None) -> bool:
     return user_agent is not None and claim_of(user_agent) is Claim.ROBOT
-
-
-class _Listed(Struct):
-    pattern: str
-    tags: list[str] = []
-
-    def named(self, text: str) -> Crawler:
-        kind = next((kind for tag, kind in _KINDS.items() if tag in self.tags), "other")
-        return Crawler(" ".join(_WORD.findall(text))[:LONGEST_CRAWLER].strip(" .-"), kind)
-
-
-class _Patterns:
-    """Searches for many patterns in time linear in the text.
-
-    Nearly all of the 1,500 are plain words, which one automaton finds in a single pass. Those of
-    the form "this, anything, that" would backtrack, so their parts are searched for in turn.
-    """
-
-    def __init__(self, crawlers: list[_Listed]) -> None:
-        self._literal = [each for each in crawlers if _LITERAL.fullmatch(each.pattern)]
-        self._words = AhoCorasick(
-            [_ESCAPE.sub(r"\1", each.pattern) for each in self._literal],
-            MatchKind.LeftmostLongest,
-            implementation=Implementation.ContiguousNFA,
-        )
-        self._chains = [
-            (each, _hint(each.pattern), [re.compile(part) for part in _parts(each.pattern)])
-            for each in crawlers
-            if not _LITERAL.fullmatch(each.pattern)
-        ]
-
-    def find(self, text: str) -> Crawler | None:
-        text = text.encode(errors="replace").decode()
-        for index, start, end in self._words.find_matches_as_indexes(text):
-            return self._literal[index].named(text[start:end])
-        for crawler, hint, chain in self._chains:
-            if hint not in text:
-                continue
-            position = 0
-            for part in chain:
-                if (found := part.search(text, position)) is None:
-                    break
-                position = found.end()
-            else:
-                return crawler.named(found[0] if found else "")
-        return None
-
-
-def _parts(pattern: str) -> list[str]:
-    parts = pattern.split(_ANYTHING)
-    return parts if all(map(_LITERAL.fullmatch, parts)) else [pattern]
-
-
-def _hint(pattern: str) -> str:
-    r"""Text that every match holds, and that is quicker to look for; "" if none is plain.
-
-    >>> _hint(r"(^| )[sS]entry\/"), _hint("Chirp|gotosocial"), _hint("bots?"), _hint("(?i)bot")
-    ('entry', '', '', '')
-    """
-    pieces: list[str] = _VARIABLE.split(pattern)
-    return max(pieces, key=len) if _WITHOUT_CHOICE.fullmatch("".join(pieces)) else ""
-
-
-@cache
-def _crawlers() -> _Patterns:
-    # Importing the package would read its list in the locale's encoding, which may fail.
-    [file] = (each for each in files("crawler-user-agents") or () if each.match(_CRAWLER_LIST))
-    return _Patterns(json.decode(file.read_binary(), type=list[_Listed]))

@@ -5,8 +5,9 @@ labels are made from those two, and a model that read them would learn nothing e
 """
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, reduce
 from itertools import pairwise
+from operator import or_
 from typing import Any, Self
 from zlib import crc32
 
@@ -14,8 +15,9 @@ import numpy as np
 from msgspec import structs
 
 from footfall.models.columns import Column, Columns, Ints, Mask, Scan, previous
-from footfall.models.request import Requests
+from footfall.models.request import Requests, Trait, path_of
 from footfall.models.resources import ASSETS, Resource
+from footfall.models.robots.probes import HOSTILE, MANY_SECRETS
 from footfall.models.time import MINUTE
 
 # A shorter stay on a page is a redirect or a script, not reading.
@@ -35,6 +37,7 @@ LARGEST_TOTAL = 1 << 62
 
 _LATEST = 1 << 39  # after any log's time
 _IS_ASSET = np.isin(np.arange(len(Resource)), list(ASSETS))
+_IS_FILE = np.isin(np.arange(len(Resource)), [Resource.DOCUMENT, Resource.ARCHIVE, Resource.FEED])
 
 
 class Behaviour(Columns):
@@ -74,9 +77,6 @@ class Behaviour(Columns):
     signed_in: Ints
     syncs: Ints  # WebDAV listings, which only a server that knows the client gives
     calls: Ints  # referred requests, right behind another, that are not named as documents
-    gap: Ints  # before the last second that had a hit
-    referer: Ints  # a checksum, of the first hit in that second
-    beat: Ints  # new paths in a row with the same gap and referer
     second_hits: Ints
     peak_second_hits: Ints
     repeats: Ints
@@ -102,14 +102,29 @@ class Behaviour(Columns):
     icons: Ints
     awaits_assets: Ints
     pages_with_assets: Ints
+    last_page: Ints  # a checksum, as are the next two
+    last_source: Ints  # the path that its referer names
+    entry_referer: Ints
+    page_gap: Ints  # seconds before the last page
+    steady_pages: Ints  # that came after the same gap as the page before
+    followed_links: Ints  # clicks on a page of this session, at an uneven pace
+    own_calls: Ints  # answered requests by the last page's scripts
+    revalidated_pages: Ints  # answered 304
+    refetched_code: Ints  # styles and scripts that it had, sent in full again
+    feeds: Ints
+    secrets: Ints  # secret files asked for, with or without a referer
+    traits: Ints  # a bit for each Trait that any request had
 
     @classmethod
     def unpack(cls, rows: Sequence[bytes]) -> Self:
         """From stored rows. An empty one is a session that has done nothing yet."""
-        width = len(cls.__struct_fields__)
-        blank = bytes(8 * width)
+        width, blank = len(cls.__struct_fields__), cls.blank()
         table = np.frombuffer(b"".join([row or blank for row in rows]), "<i8")
         return cls(*table.reshape(len(rows), width).T)
+
+    @classmethod
+    def blank(cls) -> bytes:
+        return bytes(8 * len(cls.__struct_fields__))
 
     def pack(self) -> list[bytes]:
         return pack_rows(np.stack(structs.astuple(self), axis=1, dtype="<i8"))
@@ -132,6 +147,21 @@ class Behaviour(Columns):
     def browsed(self) -> Mask:
         """It loaded a page's assets, left time to read it and followed a link, as people do."""
         return (self.clicks > 0) & self.loaded_assets
+
+    @property
+    def entered_at_home(self) -> Mask:
+        return self.first_page == path_checksum("/")
+
+    @property
+    def burst(self) -> Any:
+        """Its styles and scripts, if it showed one page and revalidated nothing."""
+        is_fresh = self.loaded_assets & (self.distinct_pages == 1) & (self.not_modified == 0)
+        return is_fresh * (self.styles + self.scripts)
+
+    @property
+    def is_revalidating(self) -> Mask:
+        """It had all of its pages already."""
+        return (self.pages > 0) & (self.revalidated_pages == self.pages)
 
 
 def pack_rows(table: Column) -> list[bytes]:
@@ -167,10 +197,11 @@ def is_hit(requests: Requests) -> Mask:
     return ~is_refused & (requests.resource != Resource.ROBOTS_TXT)
 
 
-def count(was: Behaviour, scan: Scan, r: Requests, is_new: Column, is_probe: Column) -> Behaviour:
+def count(was: Behaviour, scan: Scan, r: Requests, is_new: Column, weights: Column) -> Behaviour:
     """Count down each session's requests from its stored row. Gives the row after each request.
 
-    `r` is grouped by session as `scan` says. `is_new` marks a session's first hit on a path.
+    `r` is grouped by session as `scan` says. `is_new` marks a session's first hit on a path, and
+    `weights` has each request's as a probe.
     """
     total, last, time, resource = scan.sum, scan.last, r.time, r.resource
     path, directory, depth, is_icon, is_document = r.path.table(
@@ -187,10 +218,6 @@ def count(was: Behaviour, scan: Scan, r: Requests, is_new: Column, is_probe: Col
     pause = time - previous(end)
     moves_on = hit & ~is_first & (pause > 0)
     second_hits = scan.streak(was.second_hits, hit & (pause >= 0), is_first | moves_on)
-    source = r.referer.map(_checksum, np.int64)
-    gap, referer = last(was.gap, pause, moves_on), last(was.referer, source, moves_on)
-    is_steady = moves_on & is_new & (previous(second_hits) == 1)
-    is_steady &= (abs(pause - previous(gap)) <= 1) & (source == previous(referer))
 
     # Pages. A program that follows any link takes an API's answer as it takes a page.
     is_answer = (resource == Resource.API) & (status == 200) & ~referred & is_get
@@ -201,19 +228,31 @@ def count(was: Behaviour, scan: Scan, r: Requests, is_new: Column, is_probe: Col
     page_time = last(was.page_time, time, page)
     since_page = time - previous(page_time)
     linked = page & referred
-    is_own = np.zeros(len(r), bool)
-    is_own[linked] = list(
-        map(_refers_to_itself, r.path[linked].tolist(), r.referer[linked].tolist())
-    )
+    referer, source = r.referer.table(_referer_checksums, np.int64, np.int64)
+    is_own = linked & (source == path) & (depth > 0)
     is_click = linked & ~is_own & (path != first_page) & (since_page >= READING_SECONDS)
     is_next_minute = (time - start) // MINUTE > (previous(page_time) - start) // MINUTE
     minute_pages = scan.streak(was.minute_pages, page, page & is_next_minute)
+
+    # Links and calls. A search engine's referer has the path /, as the home page has.
+    last_page, last_source = last(was.last_page, path, page), last(was.last_source, source, page)
+    entry_referer = last(was.entry_referer, referer, is_entry)
+    page_gap = last(was.page_gap, np.maximum(since_page, 0), page)
+    is_steady = page & (pages > 2) & (since_page > 0) & (abs(page_gap - previous(page_gap)) <= 1)
+    is_from_last = referred & (source == previous(last_page)) & (source != path)
+    is_from_earlier = (source == previous(last_source)) | (source == first_page)
+    is_followed = is_click & ~is_steady & (is_from_last | is_from_earlier)
+    is_followed &= referer != entry_referer
+    is_own_call = is_from_last & ~page & ~asset & (status < 300) & ~_IS_FILE[resource]
+    secrets = total(was.secrets, (weights >= HOSTILE) & is_new)
+    is_probe = (weights > 0) & ~r.referer.filled | (weights >= HOSTILE) & (secrets >= MANY_SECRETS)
 
     # Assets.
     asset &= ~page
     embedded = asset & referred
     is_prompt = embedded & (since_page <= PROMPT_SECONDS)
     awaits_assets = last(was.awaits_assets, page, page | embedded)
+    is_code = (resource == Resource.STYLE) | (resource == Resource.SCRIPT)
     directories = last(was.directory, directory, hit)
     is_logged, prefetched = ~r.is_implied, r.prefetched.filled
 
@@ -254,9 +293,6 @@ def count(was: Behaviour, scan: Scan, r: Requests, is_new: Column, is_probe: Col
         signed_in=total(was.signed_in, hit & r.signed_in),
         syncs=total(was.syncs, status == 207),
         calls=total(was.calls, referred & ~asset & ~is_document & (pause <= CALL_SECONDS)),
-        gap=gap,
-        referer=referer,
-        beat=scan.streak(was.beat, is_steady, moves_on & ~is_steady),
         second_hits=second_hits,
         peak_second_hits=scan.max(was.peak_second_hits, second_hits),
         repeats=total(was.repeats, hit & ~is_new),
@@ -284,6 +320,18 @@ def count(was: Behaviour, scan: Scan, r: Requests, is_new: Column, is_probe: Col
         icons=total(was.icons, asset & is_icon),
         awaits_assets=awaits_assets,
         pages_with_assets=total(was.pages_with_assets, embedded & (previous(awaits_assets) > 0)),
+        last_page=last_page,
+        last_source=last_source,
+        entry_referer=entry_referer,
+        page_gap=page_gap,
+        steady_pages=total(was.steady_pages, is_steady),
+        followed_links=total(was.followed_links, is_followed),
+        own_calls=total(was.own_calls, is_own_call),
+        revalidated_pages=total(was.revalidated_pages, page & (status == 304)),
+        refetched_code=total(was.refetched_code, is_code & (status == 200) & ~is_new),
+        feeds=of_kind(was.feeds, Resource.FEED),
+        secrets=secrets,
+        traits=reduce(or_, (t * (total(was.traits & t, r.traits & t) > 0) for t in Trait)),
     )
 
 
@@ -293,11 +341,12 @@ def concatenated(earlier: bytes, later: bytes) -> bytes:
     row = {name: first[name] + second[name] for name in first}
     for name in "latest", "end", "page_time", "peak_second_hits", "peak_minute_pages":
         row[name] = np.maximum(first[name], second[name])
-    for name in "gap", "referer", "beat", "second_hits", "directory", "minute_pages":
+    for name in "second_hits", "directory", "minute_pages", "last_page", "last_source", "page_gap":
         row[name] = second[name]
-    row["earliest"] = first["earliest"]
-    for name, proof in ("start", "hits"), ("first_page", "pages"), ("entered_by_link", "pages"):
-        row[name] = np.where(first[proof], first[name], second[name])
+    row["earliest"], row["traits"] = first["earliest"], first["traits"] | second["traits"]
+    row["start"] = np.where(first["hits"], first["start"], second["start"])
+    for name in "first_page", "entered_by_link", "entry_referer":
+        row[name] = np.where(first["pages"], first[name], second[name])
     return Behaviour(**row).pack()[0]
 
 
@@ -318,9 +367,16 @@ def path_checksum(path: str) -> int:
     return path_traits(path)[0]
 
 
-def _checksum(text: str | None) -> int:
+def source_checksum(referer: str | None) -> int:
+    """Of the path that a referer names."""
+    return _referer_checksums(referer)[1]
+
+
+def _checksum(text: str) -> int:
     return crc32(text.encode(errors="replace")) if text else 0
 
 
-def _refers_to_itself(path: str, referer: str) -> bool:
-    return path != "/" and referer.endswith(path)
+@lru_cache(1 << 12)
+def _referer_checksums(referer: str | None) -> tuple[int, int]:
+    """Of all of it, and of its path."""
+    return (_checksum(referer), _checksum(path_of(referer))) if referer else (0, 0)

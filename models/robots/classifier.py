@@ -2,47 +2,75 @@
 
 import numpy as np
 
-from footfall.models.columns import Column, Texts, objects, rows_of
+from footfall.models.columns import Column, Mask, Texts, objects, rows_of
 from footfall.models.robots.agents import Claim
 from footfall.models.robots.behaviour import pack_rows
 from footfall.models.robots.features import features_of, scaled
+from footfall.models.robots.kinds import pageless_kinds, robot_kinds
 from footfall.models.robots.model import HUMAN_SCORE, RobotModel
+from footfall.models.robots.priors import OF_OWNER, columns_of, without
 from footfall.models.robots.reasons import reasons_for
-from footfall.models.robots.rules import EARLY_PAGES, MODEL, RULES, Cases
+from footfall.models.robots.rules import EARLY_PAGES, EARLY_REQUESTS, MODEL, RULES, Cases
 
-# An open session may yet change the picture, so its score must be this near to 0 or 1.
-EARLY_MARGIN = 0.1
+# Whatever the threshold, a robot needs these scores: while its session may yet change the picture,
+# and once its visitor has shown a page, as nearly every person does.
+OPEN_SCORE, SHOWN_SCORE = 0.85, 0.9
+# A campaign may borrow the readers' user agent. Below this share of them, nobody waits for assets.
+FEW_PEOPLE = 0.005
 
 _MODEL = RULES.index(MODEL)
+_OF_OWNER = columns_of(OF_OWNER)
+_NO_PAGE = [rule.name for rule in RULES].index("no_page")
 _VERDICTS = objects(rule.verdict for rule in RULES)
 _KINDS = objects(rule.kind for rule in RULES)
 _SCORES = np.array([{"robot": 1.0, "human": 0.0}.get(rule.verdict, 0.5) for rule in RULES])
 
 
 class Classification:
-    """What the rules make of each case taken alone, whatever its session's earlier verdict."""
+    """What the rules make of each case taken alone, whatever its session's earlier verdict.
 
-    def __init__(self, cases: Cases, model: RobotModel, false_budget: float) -> None:
+    `rule` has the place in RULES of the one that decided. A case `is_premature` if it looks like a
+    robot's only because its assets are not due yet, and then its session keeps the verdict it had.
+    """
+
+    def __init__(
+        self, cases: Cases, model: RobotModel, false_budget: float, left_out: str = ""
+    ) -> None:
+        """`left_out` names a rule to do without, to see what it is worth."""
         self._cases, self._model = cases, model
         b, c = cases.b, cases.c
-        applies = np.array([rule.applies(cases) for rule in RULES])
+        applies = np.array([rule.applies(cases) & (rule.name != left_out) for rule in RULES])
         rule = applies.argmax(axis=0)
         verdict, score, is_modelled = _VERDICTS[rule], _SCORES[rule], rule == _MODEL
         self.features = features_of(b, c)
-        score[is_modelled] = model.scores(scaled(self.features[is_modelled]))
-        verdict[is_modelled] = self._by_score(score, model.threshold(false_budget))[is_modelled]
+        verdict[is_modelled], score[is_modelled] = self._by_model(is_modelled, false_budget)
 
-        is_certain = c.crawler.astype(bool) | c.listed.astype(bool) | (b.robots_txt > 0)
-        is_certain |= _KINDS[rule].astype(bool)
-        exemptions = applies[_MODEL + 1 :]
-        is_exempt = (verdict == "robot") & ~is_certain & exemptions.any(axis=0)
+        exemptions = applies[_MODEL + 1 :] & is_modelled
+        for side in "robot", "human":
+            exemptions[_VERDICTS[_MODEL + 1 :] == side] &= verdict == side
+        is_exempt = exemptions.any(axis=0)
         self.rule = np.where(is_exempt, _MODEL + 1 + exemptions.argmax(axis=0), rule)
-        self.verdict = np.where(is_exempt, "undecided", verdict)
         self.score = np.where(is_exempt, HUMAN_SCORE, score)
+        self.is_premature = (self.rule == _MODEL) & (verdict == "robot") & ~self._may_accuse()
+        self.verdict = np.where(is_exempt | self.is_premature, "undecided", verdict)
         kind = _KINDS[self.rule]
-        is_unnamed = (self.verdict == "robot") & ~kind.astype(bool)
-        self.kind = np.where(is_unnamed, self._robot_kinds(), kind)
+        kind = np.where((self.verdict == "robot") & ~kind.astype(bool), robot_kinds(cases), kind)
+        self.kind = np.where(rule == _NO_PAGE, pageless_kinds(cases), kind)
         self._has_snapshot = is_modelled | (c.final & (b.pages > 0))
+
+    def is_sure(self, false_budget: float) -> Mask:
+        """Tell which findings are enough to act on. Missing assets alone never are."""
+        s, b, c = self._cases, self._cases.b, self._cases.c
+        # Phones borrow the names of link previews, and the list calls some services scanners.
+        is_impostor = (c.identity == "impostor") & (
+            (c.crawler_kind != "link_preview") | s.has_volume
+        )
+        is_named = s.claims(Claim.ROBOT) & (c.identity != "impostor") & (self.kind != "scanner")
+        is_heavy = s.has_volume & (self.score >= self._model.threshold(false_budget))
+        is_heavy &= ~s.claims(Claim.ROBOT)
+        is_plain = is_impostor | is_named | s.has_probed | (self.kind == "image_harvester")
+        is_person = (self.verdict == "human") & (b.browsed | (b.followed_links > 1))
+        return (self.verdict == "robot") & (is_plain | is_heavy) | is_person | c.listed.astype(bool)
 
     def snapshots(self, rows: Column) -> Column:
         """Give the features of each row, if the model judged it or it closed with a page view."""
@@ -72,8 +100,8 @@ class Classification:
         }
         for remark, holds in remarks.items():
             places = np.flatnonzero(is_robot & holds[rows])
-            addresses = c.campaign_addresses[rows[places]].tolist()
-            reasons[places] += objects((remark.format(count),) for count in addresses)
+            counts, codes = np.unique(c.campaign_addresses[rows[places]], return_inverse=True)
+            reasons[places] += objects((remark.format(count),) for count in counts.tolist())[codes]
         return reasons
 
     def _quoting(self, reason: str, rows: Column) -> Column:
@@ -85,21 +113,27 @@ class Classification:
             lambda row: (reason.format_map(dict(zip(figures, row, strict=True))),), object
         )
 
-    def _by_score(self, score: Column, threshold: float) -> Column:
-        b, final = self._cases.b, self._cases.c.final
-        # With a referer on every request, a few paths may be the polling of a tab that woke up.
-        pages = np.where(b.referred < b.hits, b.pages, b.distinct_pages // 2)
-        is_plain = (pages >= EARLY_PAGES) & ~b.loaded_assets & (score >= 1 - EARLY_MARGIN)
-        verdicts = np.full(len(b), "undecided", object)
-        verdicts[score <= np.where(final, HUMAN_SCORE, EARLY_MARGIN)] = "human"
-        verdicts[(score >= threshold) & (final | is_plain)] = "robot"
-        return verdicts
+    def _by_model(self, rows: Mask, false_budget: float) -> tuple[Column, Column]:
+        """Give the rows' verdicts and scores.
 
-    def _robot_kinds(self) -> Column:
+        An owner may tip a doubtful score over the threshold, unless a link was followed. By itself
+        it raises a doubt and no more.
+        """
+        s, model, inputs = self._cases, self._model, scaled(self.features[rows])
+        scores = model.scores(inputs)
+        least = np.maximum(OPEN_SCORE * ~s.c.final, SHOWN_SCORE * s.has_loaded_assets)[rows]
+        least = least.clip(model.threshold(false_budget))
+        has_clicked = (s.has_browsed | (s.b.clicks > 0))[rows]
+        own = scores
+        if inputs[:, _OF_OWNER].any():
+            own = model.scores(without(inputs, OF_OWNER))
+        is_robot = (scores >= least) & np.where(has_clicked, own >= least, own > HUMAN_SCORE)
+        verdicts = objects(["undecided", "robot", "human"])[is_robot + 2 * (scores <= HUMAN_SCORE)]
+        return verdicts, scores
+
+    def _may_accuse(self) -> Mask:
         b, c = self._cases.b, self._cases.c
-        kinds = c.crawler_kind.copy()
-        is_plain = (kinds == "other") | (kinds == "http_library")
-        kinds[c.claim == Claim.BROWSER] = "disguised"
-        kinds[is_plain & (b.pages == 0) & (b.images > 4 * (b.hits - b.images))] = "image_harvester"
-        kinds[c.is_beside_scanner] = "scanner"
-        return kinds
+        pages = np.where(b.requests >= EARLY_REQUESTS, b.pages, b.pages - b.referred_pages)
+        is_member = (c.campaign_addresses > 0) & (c.campaign_people < FEW_PEOPLE)
+        is_member &= (b.requests == 1) & (c.earlier_loaded == 0)
+        return c.has_waited | is_member | (pages >= EARLY_PAGES)

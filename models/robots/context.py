@@ -1,10 +1,14 @@
-"""What is known beyond a session: of its visitor, address, network, first page and site."""
+"""What is known beyond a session: of its visitor, address, network, owner, entry and site."""
 
+from typing import NamedTuple, Self
 from zlib import crc32
 
-from msgspec import Raw, Struct
+import numpy as np
+from msgspec import Raw, Struct, field, structs
 
-from footfall.models.columns import Columns, Flags, Floats, Ints, Mask, Objects
+from footfall.models.columns import Column, Columns, Flags, Floats, Ints, Mask, Objects
+from footfall.models.robots.behaviour import Behaviour
+from footfall.models.robots.browsers import Browsers
 from footfall.models.robots.probes import HOSTILE
 from footfall.models.time import DAY, decay
 
@@ -13,6 +17,33 @@ HALF_LIFE_SECONDS = 14 * DAY
 # An address may pass to someone else, so its probes count against it only this long.
 PROBE_SECONDS = DAY
 MOST_AGENTS = 8
+
+
+class Visit(NamedTuple):
+    """What is remembered of a closed session."""
+
+    time: int
+    pages: int
+    entry: int  # a checksum of its first page
+    loaded: bool
+    browsed: bool
+    followed: bool
+    is_bare: bool  # it was sent a page in full, and loaded no assets
+    robots_txt: bool
+    images: int
+    is_lone: bool  # one page, below the top level, that it came to by no link
+    burst: int  # its styles and scripts, if it showed a page and had none of them cached
+    traits: int
+
+    @staticmethod
+    def columns(b: Behaviour) -> tuple[Column, ...]:
+        is_lone = (b.distinct_pages == 1) & (b.entered_by_link == 0) & (b.depths >= 2 * b.hits)
+        is_bare = (b.pages > b.revalidated_pages) & ~b.loaded_assets
+        return (
+            *(b.latest, b.pages, b.first_page, b.loaded_assets, b.browsed),
+            *(b.followed_links > 0, is_bare, b.robots_txt > 0, b.images - b.repeats, is_lone),
+            *(b.burst, b.traits),
+        )
 
 
 class History(Struct, array_like=True, gc=False):
@@ -25,20 +56,25 @@ class History(Struct, array_like=True, gc=False):
     pageless: int = 0  # sessions that viewed none
     entry: int = -1  # a checksum of the page on which its last visit began
     unlabelled: tuple[bytes, ...] = ()  # snapshots that wait for proof of a person
+    followed: int = 0  # sessions that followed a link from one of their pages
+    images: int = 0  # fetched in sessions that viewed no page
 
-    def add(self, entry: int | None, loaded: bool, browsed: bool, robots_txt: bool) -> None:
-        """Count a closed session. `entry` is None if it viewed no page."""
-        self.loaded += loaded
-        self.browsed |= browsed
-        self.robots_txt |= robots_txt
-        if entry is None:
-            self.pageless += 1
+    def add(self, visit: Visit) -> None:
+        self.loaded += visit.loaded
+        self.browsed |= visit.browsed
+        self.robots_txt |= visit.robots_txt
+        self.followed += visit.followed
+        if visit.pages:
+            self.entry, self.bare = visit.entry, self.bare + visit.is_bare
         else:
-            self.entry, self.bare = entry, self.bare + (not loaded)
+            self.pageless, self.images = self.pageless + 1, self.images + visit.images
 
 
 class Network(Struct, array_like=True, gc=False):
-    """Counts of its closed sessions. They rest on behaviour alone, never on a name or a verdict."""
+    """Counts of the closed sessions of a network, or of all networks of one owner.
+
+    They rest on behaviour alone, never on a name or a verdict. Add new fields at the end.
+    """
 
     until: int = 0  # when it is forgotten
     time: int = 0
@@ -46,14 +82,21 @@ class Network(Struct, array_like=True, gc=False):
     bare: float = 0  # viewed a page and loaded no assets
     loaded: float = 0
     browsed: float = 0
+    lone: float = 0
+    burst: int = 0  # of the last session that had one
+    same_bursts: int = 0  # how many in a row had it, with nobody browsing in between
 
-    def add(self, time: int, viewed: bool, loaded: bool, browsed: bool) -> None:
-        kept = decay(time - self.time, HALF_LIFE_SECONDS)
-        self.time = max(time, self.time)
+    def add(self, visit: Visit) -> None:
+        kept, viewed = decay(visit.time - self.time, HALF_LIFE_SECONDS), visit.pages > 0
+        self.time = max(visit.time, self.time)
         self.sessions = self.sessions * kept + 1
-        self.bare = self.bare * kept + (viewed and not loaded)
-        self.loaded = self.loaded * kept + (viewed and loaded)
-        self.browsed = self.browsed * kept + browsed
+        self.bare = self.bare * kept + visit.is_bare
+        self.loaded = self.loaded * kept + (viewed and visit.loaded)
+        self.browsed = self.browsed * kept + visit.browsed
+        self.lone = self.lone * kept + visit.is_lone
+        if visit.burst or visit.browsed:
+            self.same_bursts = 1 + self.same_bursts * (visit.burst == self.burst)
+            self.burst = visit.burst
 
 
 class Address(Struct, array_like=True, gc=False):
@@ -87,30 +130,34 @@ class Entrance(Struct, array_like=True, gc=False):
 
 
 class Host(Struct, array_like=True, gc=False):
-    """Whether a site's assets reach this log. If not, their absence says nothing of a visitor."""
+    """What a site's readers are like, and so whether its assets reach this log."""
 
     until: int = 0  # when it is forgotten
-    has_loaded: bool = False
+    has_served: bool = False  # a page's assets, or any style or script
     # Of the latest sessions that followed a link after time to read: whether each loaded assets.
     readers: list[bool] = []
     last_reader: str = ""
+    browsers: Browsers = field(default_factory=Browsers)
 
     @property
     def shows_assets(self) -> bool:
-        """Scrapers forge referers too, so a fifth is enough. An editor's own pages are less."""
+        """Scrapers forge referers too, so a tenth is enough. An editor's own pages are less."""
         if len(self.readers) < 10:
-            return self.has_loaded
-        return 5 * self.readers.count(True) >= len(self.readers)
+            return self.has_served
+        return 10 * self.readers.count(True) >= len(self.readers)
 
-    def add_reader(self, network: str, loaded: bool) -> None:
+    def add_reader(self, network: str, user_agent: str | None, visit: Visit) -> None:
         if network != self.last_reader:
-            self.readers, self.last_reader = [*self.readers[-99:], loaded], network
+            self.readers, self.last_reader = [*self.readers[-99:], visit.loaded], network
+            if visit.loaded or not self.shows_assets:
+                self.browsers.add(user_agent, visit.traits)
 
 
 class SessionContext(Columns):
     """All that bears on a verdict besides the session's own behaviour, a row for each verdict."""
 
     final: Flags
+    has_waited: Flags  # for some seconds after a page, so that its assets are due
     claim: Ints  # a Claim
     crawler: Objects  # the name of the one that its user agent names, or None
     crawler_kind: Objects
@@ -119,22 +166,54 @@ class SessionContext(Columns):
     is_mail_proxy: Flags  # whether its user agent is that of one, as far as the traffic tells
     campaign: Objects  # the group key of a campaign that it may belong to, or None
     campaign_addresses: Ints  # of that campaign; 0 if only a folder ties the session to it
-    shows_assets: Flags  # whether its site's assets reach the log
-    people_at_entry: Floats  # their share of the sessions that began on its first page
+    campaign_people: Floats  # its sessions that loaded assets, for each that did not
+    shows_assets: Flags  # whether its site's assets reach the log, under its address
+    is_hosted: Flags  # whether its network's owner is on the list of hosts
+    version: Floats  # of its browser, in years; 0 if it claims none
+    # As they were stored.
+    usual_version: Floats  # of the site's readers with that browser; 0 if unknown
+    usual_traits: Ints
+    entry_people: Floats
+    entry_sessions: Floats
     earlier_loaded: Ints
     earlier_bare: Ints
     earlier_browsed: Flags
     earlier_robots_txt: Flags
     earlier_pageless: Ints
     earlier_entry: Ints
+    earlier_followed: Ints
+    earlier_images: Ints
     address_probes: Ints
     address_agents: Ints
     network_sessions: Floats
     network_bare: Floats
     network_loaded: Floats
     network_browsed: Floats
+    network_lone: Floats
+    network_burst: Ints
+    network_same_bursts: Ints
+    owner_sessions: Floats
+    owner_bare: Floats
+    owner_loaded: Floats
+    owner_browsed: Floats
+    owner_lone: Floats
+    owner_burst: Ints
+    owner_same_bursts: Ints
 
     @property
     def is_beside_scanner(self) -> Mask:
         """Whether its address has asked for secret files or ways in."""
         return (self.address_probes >= HOSTILE) & (self.identity != "verified")
+
+    def without_assets(self) -> Self:
+        """Give it as it would be if its visitor and its neighbours had never loaded an asset."""
+        none = np.zeros(len(self), np.int64)
+        return structs.replace(
+            self,
+            earlier_bare=self.earlier_bare + self.earlier_loaded,
+            earlier_loaded=none,
+            earlier_browsed=none > 0,
+            network_bare=self.network_bare + self.network_loaded,
+            network_loaded=none,
+            network_browsed=none,
+        )

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from footfall.models.columns import Column
 from footfall.models.robots.behaviour import Behaviour
 from footfall.models.robots.context import SessionContext
 
@@ -66,7 +67,34 @@ FEATURES = {
     "network_sessions": 100,
     "network_rendered_share": 1,
     "network_browsed": 1,
+    "followed_links": 2,
+    "followed_share": 1,
+    "steady_share": 1,
+    "own_calls": 3,
+    "revalidated_share": 1,
+    "earlier_followed": 2,
+    "people_at_entry": 1,
+    "people_at_home": 1,
+    "excess_pages": 40,
+    "hasty_pages": 4,
+    "refetched_code": 10,
+    "same_bursts": 5,
+    "hosting": 1,
+    "owner_lone_pages": 50,
+    "owner_unbrowsed": 30,
+    "owner_same_bursts": 5,
+    "browser_age": 3,
+    "missing_traits": 3,
 }
+# People put off updates, and releases with long support are this many years behind.
+USUAL_AGE = 1
+# Pages that a person may open by no link of the site's: with no assets, and with them.
+UNLINKED_PAGES, SHOWN_PAGES = 4, 12
+# Few people read more than this without one asset, whatever links they follow.
+READ_PAGES = 20
+# A page may bring this many frames with it, and nobody opens others at this rate.
+FRAMED_PAGES, PAGES_A_SECOND = 6, 1
+
 _LAYOUT = struct.Struct(f"<{len(FEATURES)}f")
 _ROW = np.dtype(("<f4", len(FEATURES)))
 _SCALES = 1 / np.log1p(np.array(list(FEATURES.values()), dtype=np.float64))
@@ -77,6 +105,10 @@ def features_of(b: Behaviour, c: SessionContext) -> NDArray[np.float32]:
     hits, pages = np.maximum(b.hits, 1), np.maximum(b.pages, 1)
     duration, kilobytes, mean_depth = b.end - b.start, b.size / 1000, b.depths / hits
     named = b.page_requests + b.assets + b.documents + b.media + b.archives
+    burst, is_browser = b.burst, c.version > 0
+    # One-off robots come to the home page too, however many people do.
+    is_home, people_at_entry = b.entered_at_home, c.entry_people / (c.entry_sessions + 2)
+    opened = (b.distinct_pages - b.calls - b.revalidated_pages) * (c.earlier_loaded == 0)
     values = {
         "duration": duration,
         "hits": hits,
@@ -132,8 +164,41 @@ def features_of(b: Behaviour, c: SessionContext) -> NDArray[np.float32]:
         "network_sessions": c.network_sessions / (1 + 20 * c.network_browsed),
         "network_rendered_share": c.network_loaded / (c.network_sessions + 1),
         "network_browsed": c.network_browsed,
+        "followed_links": b.followed_links,
+        "followed_share": b.followed_links / np.maximum(b.pages - 1, 1),
+        "steady_share": b.steady_pages / pages,
+        "own_calls": b.own_calls,
+        "revalidated_share": b.revalidated_pages / pages,
+        "earlier_followed": c.earlier_followed,
+        "people_at_entry": people_at_entry * ~is_home,
+        "people_at_home": people_at_entry * is_home,
+        "excess_pages": _excess_pages(b, c),
+        "hasty_pages": np.maximum(opened - FRAMED_PAGES - PAGES_A_SECOND * duration, 0),
+        "refetched_code": b.refetched_code,
+        "same_bursts": c.network_same_bursts * ((burst > 0) & (burst == c.network_burst)),
+        "hosting": c.is_hosted,
+        "owner_lone_pages": c.owner_lone / (1 + 20 * c.owner_browsed),
+        "owner_unbrowsed": c.owner_loaded / (1 + 10 * c.owner_browsed),
+        "owner_same_bursts": c.owner_same_bursts * ((burst > 0) & (burst == c.owner_burst)),
+        "browser_age": is_browser * np.maximum(c.usual_version - c.version - USUAL_AGE, 0),
+        "missing_traits": is_browser * np.bitwise_count(c.usual_traits & ~b.traits),
     }
     return np.array([values[name] for name in FEATURES], "<f4").T
+
+
+def _excess_pages(b: Behaviour, c: SessionContext) -> Column:
+    """Count the pages beyond what its links and assets account for."""
+    read = UNLINKED_PAGES + 2 * b.followed_links + b.revalidated_pages
+    read = np.where(c.shows_assets, np.minimum(read, READ_PAGES), read)
+    shown = SHOWN_PAGES + 2 * b.clicks + b.calls
+    has_loaded = b.loaded_assets | (c.earlier_loaded > 0)
+    excess: Column = np.maximum(b.distinct_pages - np.where(has_loaded, shown, read), 0)
+    return excess
+
+
+def snapshot_of(b: Behaviour, c: SessionContext) -> bytes:
+    """Of a single session."""
+    return features_of(b, c).tobytes()
 
 
 def values_in(features: bytes) -> tuple[float, ...]:

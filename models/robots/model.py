@@ -52,8 +52,13 @@ class RobotModel(Struct, frozen=True, kw_only=True, dict=True):
             raise ValueError(f"false_rates needs {len(SCORES)} shares, the largest first")
 
     @classmethod
-    def of(cls, system: Array, false_rates: tuple[float, ...] = ASSUMED) -> Self:
-        """The model of a system over all of FEATURES. Its version is a checksum of the rest."""
+    def of(
+        cls,
+        system: Array,
+        false_rates: tuple[float, ...] = ASSUMED,
+        features: tuple[str, ...] = (*FEATURES,),
+    ) -> Self:
+        """The model of a system over these features. Its version is a checksum of its numbers."""
         centres, widths, proposals = parts(system.astype(np.float64).round(DECIMALS))
         rules = tuple(
             FuzzyRule(tuple(centre), tuple(width), tuple(proposal[:-1]), proposal[-1])
@@ -62,7 +67,7 @@ class RobotModel(Struct, frozen=True, kw_only=True, dict=True):
             )
         )
         version = f"{crc32(json.encode((rules, false_rates))):08x}"
-        return cls(version=version, features=(*FEATURES,), rules=rules, false_rates=false_rates)
+        return cls(version=version, features=features, rules=rules, false_rates=false_rates)
 
     @cached_property
     def system(self) -> Array:

@@ -18,6 +18,7 @@ Kind = Literal[
     "monitor",
     "feed_reader",
     "link_preview",
+    "service",
     "http_library",
     "image_harvester",
     "other",

@@ -13,6 +13,8 @@ from footfall.models.resources import Resource
 HOSTILE = 2
 # A person follows a dead link or two. This many, and little else, is a search too.
 MANY_MISSING = 5
+# A link may lead anyone to a secret file or two, so with a referer it takes this many.
+MANY_SECRETS = 3
 
 _SECRET = re.compile(
     r"(?:/|%2f)(?:\.|%2e)(?:env|git\b|svn|hg\b|aws|ssh|docker|npmrc|htpasswd|htaccess|ds_store"
@@ -29,23 +31,21 @@ _DOOR = re.compile(
 )
 
 
-def probe_weights(requests: Requests) -> Column:
-    """Weigh each request as a probe. Most weigh 0.
+def probe_weights(r: Requests) -> Column:
+    """Weigh each request as a probe, whatever its referer. Most weigh 0.
 
-    A link may lead anyone anywhere, and what the site really serves is no secret.
+    What the site really serves is no secret, and what another site's page asks for is not the
+    visitor's doing.
     """
-    status = requests.status
-    is_odd = ((status >= 300) | (requests.resource == Resource.OTHER)) & ~requests.is_implied
-    rows = np.flatnonzero(is_odd & ~requests.referer.filled)
-    weights = np.zeros(len(requests), np.int64)
-    weights[rows] = list(map(_weight, requests.path[rows].tolist(), status[rows].tolist()))
+    is_odd = ((r.status >= 300) & (r.status != 304)) | (r.resource == Resource.OTHER)
+    rows = np.flatnonzero(is_odd & ~r.is_implied & ~r.is_cross_site)
+    is_secret, is_hidden, is_door = r.path[rows].table(_traits, bool, bool, bool)
+    weights, status = np.zeros(len(r), np.int64), r.status[rows]
+    is_secret &= is_hidden | (status >= 300)
+    weights[rows] = np.where(is_secret, HOSTILE, is_door & (status == 404))
     return weights
 
 
-@lru_cache(1 << 12)
-def _weight(path: str, status: int) -> int:
-    if status < 300 and not path.startswith("/."):
-        return 0
-    if _SECRET.search(path):
-        return HOSTILE
-    return int(status == 404 and bool(_DOOR.search(path)))
+@lru_cache(1 << 14)
+def _traits(path: str) -> tuple[bool, bool, bool]:
+    return bool(_SECRET.search(path)), path.startswith("/."), bool(_DOOR.search(path))

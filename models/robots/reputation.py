@@ -9,7 +9,7 @@ from typing import Literal
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from footfall.models.robots.rules import FRAMED_PAGES
+from footfall.models.robots.features import FRAMED_PAGES
 from footfall.models.robots.verdict import Verdict
 from footfall.models.time import DAY, decay
 from footfall.models.traffic.campaigns import GroupKey, campaign_name
@@ -20,12 +20,11 @@ REPUTATION_SECONDS = 7 * DAY
 # A crawler that says what it is needs no fresh evidence, and some come only once a month.
 DECLARED_SECONDS = 35 * DAY
 
-# One page may have had its assets over the other IP version. These many, or sessions, did not.
-BARE_PAGES = 4
-STRIKES = 3
 # Robots' addresses that it takes to list their network, and their user agent.
 NETWORK_ADDRESSES = 12
 AGENT_ADDRESSES = 200
+# Unless they are sure ones, it also takes this many sessions: more than warm caches explain.
+GROUP_SESSIONS = 100
 # Some robots of a campaign load a page's assets. Where more do, the agent has people.
 LOADED_SHARE = 0.005
 # An nginx directive has to fit in 4 kB, escapes included.
@@ -52,27 +51,27 @@ class AddressReputation(Struct, array_like=True, gc=False):
 
     time: int = 0
     verdict: Verdict = field(default_factory=Verdict)  # the last that was not undecided, if any
-    strikes: int = 0
     spared_until: int = 0
+    spared_by: str = ""  # the session, if only one speaks for it
 
     def add(self, verdict: Verdict, lasts: int) -> BlockEntry | None:
         """Gives the entry that this verdict earns it."""
         self.time = max(self.time, verdict.time)
-        if verdict.verdict != "undecided" or self.verdict.verdict == "undecided":
+        is_revision = verdict.session == self.verdict.session
+        if verdict.verdict != "undecided" or self.verdict.verdict == "undecided" or is_revision:
             self.verdict = replace(verdict, features=b"")
         if is_innocent(verdict):
+            is_only = self.spared_until <= self.time or self.spared_by == verdict.session
+            self.spared_by = verdict.session if is_only else ""
             self.spared_until = self.time + REPUTATION_SECONDS
-        if (kind := offence_of(verdict)) == "denied":
-            self.spared_until = 0
-        if kind is None or not verdict.is_sure or self.spared_until > self.time:
             return None
-        self.strikes += verdict.final
-        is_plain = kind in ("scanner", "impostor", "denied", "image_harvester")
-        if is_plain or verdict.pages >= BARE_PAGES or self.strikes >= STRIKES:
-            return BlockEntry(
-                "address", verdict.client, kind, verdict.actor or "", self.time + lasts
-            )
-        return None
+        if (kind := offence_of(verdict)) is None or not verdict.is_sure:
+            return None
+        if kind == "denied" or self.spared_by == verdict.session:
+            self.spared_until = 0
+        if self.spared_until > self.time:
+            return None
+        return BlockEntry("address", verdict.client, kind, verdict.actor or "", self.time + lasts)
 
 
 class GroupReputation(Struct, array_like=True, gc=False):
@@ -97,13 +96,15 @@ class GroupReputation(Struct, array_like=True, gc=False):
             self.loaded += verdict.final and verdict.pages > 0
             if facet == "network" or verdict.browsed or not verdict.loaded_assets:
                 self.spared_until = time + 2 * REPUTATION_SECONDS
-        elif offence_of(verdict) in ("disguised", "scanner"):
+        elif counts_against_groups(verdict):
             self.robots += verdict.final
             self.addresses.add(address, time)
             least = NETWORK_ADDRESSES if facet == "network" else AGENT_ADDRESSES
-            if self.addresses.size >= least and not self.is_shared:
+            has_volume = verdict.is_sure or self.robots >= GROUP_SESSIONS
+            if self.addresses.size >= least and has_volume and not self.is_shared:
                 scope: Scope = "network" if facet == "network" else "agent"
-                return BlockEntry(scope, value, "disguised", campaign_name(group), time + lasts)
+                actor = campaign_name(group, verdict.owner if facet == "network" else "")
+                return BlockEntry(scope, value, "disguised", actor, time + lasts)
         return None
 
     @property
@@ -125,19 +126,27 @@ def agent_at_stake(verdict: Verdict) -> str | None:
     agent = verdict.user_agent
     if not agent or verdict.identity or len(agent.encode()) > LONGEST_AGENT:
         return None
-    return agent if offence_of(verdict) or is_innocent(verdict) else None
+    return agent if counts_against_groups(verdict) or is_innocent(verdict) else None
 
 
 def is_innocent(verdict: Verdict) -> bool:
     """A browser that shows its few pages gets the benefit of the doubt, whatever its verdict."""
-    is_doubtful = offence_of(verdict) == "disguised" and verdict.distinct_pages < FRAMED_PAGES
-    return verdict.listed != "deny" and (
-        verdict.verdict == "human"
-        or (verdict.loaded_assets and (verdict.verdict != "robot" or is_doubtful))
-        or verdict.kind in ("mail_proxy", "sync_client")
-        or verdict.identity == "verified"
-        or (verdict.is_declared and verdict.kind in ("search_engine", "feed_reader"))
-    )
+    if verdict.listed == "deny":
+        return False
+    if verdict.verdict != "robot":
+        is_person = verdict.verdict == "human" and (verdict.final or verdict.is_sure)
+        return is_person or verdict.loaded_assets or verdict.kind in ("mail_proxy", "sync_client")
+    if verdict.identity:
+        is_welcome = verdict.kind in ("search_engine", "feed_reader", "service")
+        return verdict.identity == "verified" or (is_welcome and verdict.is_declared)
+    has_few_pages = verdict.distinct_pages <= FRAMED_PAGES
+    return verdict.loaded_assets and verdict.kind == "disguised" and has_few_pages
+
+
+def counts_against_groups(verdict: Verdict) -> bool:
+    """A few pages that came by a link do not: warm caches and prefetch proxies look the same."""
+    is_enough = verdict.is_sure or (verdict.final and not verdict.by_link)
+    return is_enough and offence_of(verdict) in ("disguised", "scanner")
 
 
 def offence_of(verdict: Verdict) -> str | None:

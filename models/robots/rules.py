@@ -1,11 +1,12 @@
 """The verdict rules: one ordered table, with the fuzzy model as a row of it.
 
-The first rule that applies to a session decides. If it finds a robot by conduct alone, the
-exemptions that follow the model are tried, and the first that applies makes it `undecided`.
+The first rule that applies to a session decides. The exemptions follow the model: the first that
+applies to what the model said makes it `undecided`.
 """
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 from typing import NamedTuple
 
 import numpy as np
@@ -14,22 +15,21 @@ from footfall.models.columns import Column, Mask
 from footfall.models.robots.agents import Claim
 from footfall.models.robots.behaviour import Behaviour
 from footfall.models.robots.context import SessionContext
-from footfall.models.robots.probes import MANY_MISSING
+from footfall.models.robots.probes import MANY_MISSING, MANY_SECRETS
 
-# The assets of an open session's first few pages may still be on their way.
-EARLY_PAGES = 4
-# Nobody opens different pages at this rate.
-HASTY_PAGES_A_SECOND = 2
-# A page may bring a few frames with it.
-FRAMED_PAGES = 7
-# Nobody keeps time this well.
-STEADY_BEAT = 4
-# No newsletter has this many images.
-HARVEST_IMAGES = 200
+# The assets of an open session's first few pages may still be on their way, and a page's frames
+# come before its assets. Each of these pages and requests calls for a verdict.
+EARLY_PAGES, EARLY_REQUESTS = 4, 8
+# Volume that no person has without assets or links: different pages in a minute, and in a session.
+HASTY_PAGES, MANY_PAGES = 12, 30
+# So many more may be reached by links at a reader's pace.
+MOST_LINKS = 70
+# No newsletter has this many images, and no program takes as many as the second for a person.
+HARVEST_IMAGES, PROGRAM_IMAGES = 200, 10
 # With this many, a session is an application or an open tab at work.
 MANY_CALLS = 5
-# Where this share of arrivals are people, a lone page is too often one of them with a warm cache.
-BUSY_ENTRY = 0.25
+# Where so many of the arrivals are people, and such a share, a lone page is often a warm cache.
+BUSY_PEOPLE, BUSY_SHARE = 10, 0.25
 
 
 class Cases:
@@ -38,10 +38,17 @@ class Cases:
     def __init__(self, behaviour: Behaviour, context: SessionContext) -> None:
         self.b, self.c = behaviour, context
 
+    def claims(self, *claims: Claim) -> Mask:
+        return reduce(or_, (self.c.claim == int(claim) for claim in claims))
+
     @cached_property
     def has_loaded_assets(self) -> Mask:
         """Now or on an earlier visit."""
         return self.b.loaded_assets | (self.c.earlier_loaded > 0)
+
+    @cached_property
+    def has_browsed(self) -> Mask:
+        return self.b.browsed | self.c.earlier_browsed
 
     @cached_property
     def is_guessing_paths(self) -> Mask:
@@ -50,115 +57,108 @@ class Cases:
 
     @cached_property
     def has_probed(self) -> Mask:
-        return self.c.is_beside_scanner | (self.is_guessing_paths & (self.c.identity != "verified"))
+        """Dead links and a protocol's routine 404s are no probes, unless there are very many."""
+        b = self.b
+        is_meant = (b.hostile > 0) | (b.probes >= MANY_PAGES) | (self.c.crawler_kind == "scanner")
+        has_searched = self.is_guessing_paths & is_meant
+        return self.c.is_beside_scanner | (has_searched & (self.c.identity != "verified"))
 
     @cached_property
-    def lacks_assets(self) -> Mask:
-        """Whether none of its site's assets reach the log. The model leans on them."""
-        return ~(self.c.shows_assets | self.has_loaded_assets)
+    def has_volume(self) -> Mask:
+        """A feed reader fetches a batch of new articles at once, so its haste is no sign."""
+        b = self.b
+        pages = np.minimum(b.distinct_pages, b.page_requests - b.revalidated_pages)
+        is_hasty = (np.minimum(pages, b.peak_minute_pages) >= HASTY_PAGES) & (b.feeds == 0)
+        return is_hasty | (pages - np.minimum(b.followed_links, MOST_LINKS) >= MANY_PAGES)
 
     @cached_property
     def only_calls(self) -> Mask:
         b = self.b
-        return (b.page_requests == 0) & ((b.writes > 0) | (self.c.claim != Claim.BROWSER))
-
-    @cached_property
-    def seconds(self) -> Column:
-        return self.b.end - self.b.start
+        return (b.page_requests == 0) & ((b.writes > 0) | ~self.claims(Claim.BROWSER))
 
     @cached_property
     def figures(self) -> dict[str, Column]:
         """What a rule's reason may quote."""
-        b = self.b
-        return {
-            "crawler": self.c.crawler,
-            "pages": b.pages,
-            "distinct_pages": b.distinct_pages,
-            "seconds": self.seconds + 1,
-            "gap": b.gap,
-            "images": b.images - b.repeats,
-        }
+        b, c = self.b, self.c
+        earlier = c.earlier_images * self.claims(Claim.PROGRAM)
+        return {"crawler": c.crawler, "images": b.images - b.repeats + earlier}
 
 
 class Rule(NamedTuple):
     name: str
     applies: Callable[[Cases], Mask]
-    verdict: str
+    verdict: str  # that it gives; of an exemption, the model's verdict that it withholds
     reason: str
     kind: str | None = None
 
 
 def _is_scanner(s: Cases) -> Mask:
-    return (s.b.hostile > 0) & s.c.is_beside_scanner & ~s.b.loaded_assets
+    is_no_accident = ~s.b.loaded_assets | (s.b.secrets >= MANY_SECRETS)
+    return (s.b.hostile > 0) & s.c.is_beside_scanner & is_no_accident
 
 
 def _is_mail_proxy(s: Cases) -> Mask:
-    return (s.c.claim == Claim.MAIL_PROXY) | (s.c.is_mail_proxy & (s.b.page_requests == 0))
+    return s.claims(Claim.MAIL_PROXY) | (s.c.is_mail_proxy & (s.b.page_requests == 0))
 
 
 def _is_sync_client(s: Cases) -> Mask:
-    is_program = (s.c.claim != Claim.BROWSER) & ((s.b.syncs > 0) | (s.c.claim != Claim.UNKNOWN))
+    is_program = ~s.claims(Claim.BROWSER) & ((s.b.syncs > 0) | ~s.claims(Claim.UNKNOWN))
     return s.b.is_signed_in & is_program
 
 
-def _fetched_robots_txt(s: Cases) -> Mask:
-    return (s.b.robots_txt > 0) & ~(s.b.browsed | s.c.earlier_browsed)
+def _met_only_errors(s: Cases) -> Mask:
+    """A program that gives its name may have routine 404s, and a person one dead link."""
+    b = s.b
+    is_aimless = (b.hostile > 0) | (b.probes > 1) | s.claims(Claim.NOTHING)
+    has_failed = (b.hits > 0) & (b.client_errors == b.hits) & (b.referred + b.assets == 0)
+    is_due = (b.pages == 0) | s.c.has_waited | (b.probes >= MANY_PAGES)
+    is_search = (s.is_guessing_paths & is_due | has_failed & is_aimless) & ~s.has_loaded_assets
+    return is_search & ~s.claims(Claim.PROGRAM, Claim.APP)
 
 
 def _is_failed_member(s: Cases) -> Mask:
     b, c = s.b, s.c
     asked = (b.pages == 0) & (b.page_requests > 0) & c.shows_assets & ~s.has_loaded_assets
-    return asked & (c.campaign_addresses > 0) & c.final & (b.referred_assets == 0)
+    return asked & (c.campaign_addresses > 0) & c.has_waited & (b.referred_assets == 0)
 
 
 def _is_harvester(s: Cases) -> Mask:
-    return (s.b.pages == 0) & (s.figures["images"] >= HARVEST_IMAGES) & (s.b.referred == 0)
+    images, is_program = s.figures["images"], s.claims(Claim.PROGRAM)
+    is_many = (images >= HARVEST_IMAGES) & (s.b.referred == 0)
+    return (s.b.pages == 0) & (s.b.images > 0) & (is_many | is_program & (images >= PROGRAM_IMAGES))
 
 
-def _is_hasty(s: Cases) -> Mask:
-    least = np.where(s.b.loaded_assets, FRAMED_PAGES, EARLY_PAGES)
-    pace = HASTY_PAGES_A_SECOND * (s.seconds + 1)
-    return (s.b.distinct_pages - s.b.calls >= np.maximum(least, pace)) & (s.c.earlier_loaded == 0)
+def _lacks_assets(s: Cases) -> Mask:
+    return ~(s.c.shows_assets | s.has_loaded_assets) & (s.b.pages < EARLY_PAGES)
 
 
-def _keeps_a_beat(s: Cases) -> Mask:
-    return (s.b.beat >= STEADY_BEAT) & (s.b.distinct_pages > 1) & ~s.has_loaded_assets
+def _only_revalidates(s: Cases) -> Mask:
+    """A crawler revalidates too, but its network fetched those pages bare before."""
+    b, c = s.b, s.c
+    return b.is_revalidating & (b.pages < MANY_PAGES) & (c.network_bare < 1 + c.network_loaded)
 
 
-def _is_too_early(s: Cases) -> Mask:
-    return ~(s.c.final | s.b.loaded_assets | (s.b.pages >= EARLY_PAGES))
-
-
-def _follows_no_link(s: Cases) -> Mask:
-    return s.lacks_assets & (s.b.pages >= EARLY_PAGES) & (s.b.referred == 0)
-
-
-def _does_not_read(s: Cases) -> Mask:
-    pages = s.b.distinct_pages
-    return s.lacks_assets & (pages >= 2 * EARLY_PAGES) & (s.seconds < 2 * pages)
-
-
-def _reads(s: Cases) -> Mask:
-    clicks, opened = s.b.clicks, s.b.pages - s.b.calls - 1
-    return s.lacks_assets & (clicks > 0) & (2 * clicks >= opened) & (s.seconds >= 5 * opened)
+def _is_at_busy_entry(s: Cases) -> Mask:
+    """Not the home page, to which one-off robots come however many people do."""
+    b, c = s.b, s.c
+    is_busy = (c.entry_people >= BUSY_PEOPLE) & (c.entry_people >= BUSY_SHARE * c.entry_sessions)
+    is_lone = (b.distinct_pages == 1) & ~b.entered_at_home & (c.earlier_bare < 2)
+    return is_busy & is_lone & (c.network_bare < 2 * (1 + c.network_loaded))
 
 
 def _is_application(s: Cases) -> Mask:
     return (s.b.calls >= MANY_CALLS) & (2 * s.b.calls >= s.b.pages) & s.has_loaded_assets
 
 
-def _is_at_busy_entry(s: Cases) -> Mask:
-    b, c = s.b, s.c
-    is_lone = (b.distinct_pages == 1) & (b.hits <= 2) & (c.earlier_bare < 2)
-    is_unsuspected = (c.network_bare < 2 * (1 + c.network_loaded)) & (c.campaign_addresses == 0)
-    return is_lone & is_unsuspected & (c.people_at_entry >= BUSY_ENTRY)
-
-
 def _is_open_tab(s: Cases) -> Mask:
     b = s.b
     is_tab = s.has_loaded_assets | (b.referred > b.self_referred_pages + b.heads)
-    repeats = (b.repeats >= np.maximum(MANY_CALLS, b.hits / 2)) & (s.seconds >= b.repeats)
+    repeats = (b.repeats >= np.maximum(MANY_CALLS, b.hits / 2)) & (b.end - b.start >= b.repeats)
     return is_tab & repeats & ~s.only_calls
+
+
+def _is_unproven(s: Cases) -> Mask:
+    return (s.c.is_hosted | s.claims(Claim.DOUBTFUL)) & ~s.has_browsed & (s.b.followed_links == 0)
 
 
 # fmt: off
@@ -172,39 +172,34 @@ RULES = (
          "a mail proxy fetches images for people", "mail_proxy"),
     Rule("sync_client", _is_sync_client, "undecided",
          "it is a program that is logged in", "sync_client"),
-    Rule("declared", lambda s: s.c.crawler.astype(bool), "robot", "its user agent names {crawler}"),
-    Rule("robots_txt", _fetched_robots_txt, "robot", "it fetched robots.txt"),
-    Rule("no_headers", lambda s: s.c.claim == Claim.UNKNOWN, "undecided",
+    Rule("declared", lambda s: s.claims(Claim.ROBOT), "robot", "its user agent names {crawler}"),
+    Rule("robots_txt", lambda s: (s.b.robots_txt > 0) & ~s.has_browsed, "robot",
+         "it fetched robots.txt"),
+    Rule("no_headers", lambda s: s.claims(Claim.UNKNOWN), "undecided",
          "the log has no user agents or referers to judge by"),
-    # By its conduct.
-    Rule("refused", lambda s: s.b.hits == 0, "undecided",
-         "the server refused its requests, which is no evidence"),
-    Rule("guessed_paths", lambda s: s.is_guessing_paths, "robot",
+    # Sessions that the model cannot judge, since they have no page.
+    Rule("errors", _met_only_errors, "robot",
          "it asked mostly for paths that do not exist", "scanner"),
     Rule("failed_member", _is_failed_member, "robot", "it asked for a page and showed nothing"),
-    Rule("harvester", _is_harvester, "robot", "{images} images, with no page and no referer"),
+    Rule("harvester", _is_harvester, "robot", "{images} images, and no page"),
     Rule("no_page", lambda s: s.b.pages == 0, "undecided", "it viewed no page"),
-    Rule("pace", _is_hasty, "robot", "{distinct_pages} different pages in {seconds} s"),
-    Rule("beat", _keeps_a_beat, "robot", "one new path after another, every {gap} s"),
-    Rule("too_early", _is_too_early, "undecided", "too little has been seen yet"),
-    Rule("no_links", _follows_no_link, "robot", "{pages} pages, none of them reached by a link"),
-    Rule("no_reading", _does_not_read, "robot",
-         "{distinct_pages} different pages with no time to read them"),
-    Rule("reading", _reads, "human", "it followed links after time to read"),
-    Rule("no_assets", lambda s: s.lacks_assets, "undecided",
-         "this log holds none of the site's assets, and little else tells"),
     MODEL := Rule("model", lambda s: np.ones(len(s.b), bool), "by its score", ""),
     # Exemptions.
-    Rule("logged_in", lambda s: s.b.is_signed_in, "undecided", "it is logged in"),
-    Rule("shared_browser", lambda s: s.b.browsed & (s.b.prompt_assets >= 2), "undecided",
-         "it showed pages and followed links as browsers do, perhaps for several people"),
-    Rule("application", _is_application, "undecided",
-         "it showed a page that then made calls of its own"),
-    Rule("api_client", lambda s: s.only_calls & (s.b.pages > 0), "undecided",
-         "it only calls an API, as an app does"),
-    Rule("busy_entry", _is_at_busy_entry, "undecided",
+    Rule("logged_in", lambda s: s.b.is_signed_in, "robot", "it is logged in"),
+    Rule("no_assets", _lacks_assets, "robot",
+         "its assets are served from elsewhere, and little else tells"),
+    Rule("revalidation", _only_revalidates, "robot",
+         "it only asked whether pages in its cache had changed"),
+    Rule("busy_entry", _is_at_busy_entry, "robot",
          "one page where people often arrive; its assets may have been cached"),
-    Rule("open_tab", _is_open_tab, "undecided",
+    Rule("shared_browser", lambda s: s.b.browsed & (s.b.prompt_assets >= 2), "robot",
+         "it showed pages and followed links as browsers do, perhaps for several people"),
+    Rule("application", _is_application, "robot",
+         "it showed a page that then made calls of its own"),
+    Rule("api_client", lambda s: s.only_calls, "robot", "it only calls an API, as an app does"),
+    Rule("open_tab", _is_open_tab, "robot",
          "it repeats a few requests at a steady pace, as an open tab does"),
+    Rule("unproven", _is_unproven, "human",
+         "it has followed no link, and its network or its name is like a robot's"),
 )
 # fmt: on

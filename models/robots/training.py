@@ -1,7 +1,7 @@
 """From examples to a model: a base system by clustering and least squares, tuned by the swarm."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from statistics import fmean
 from typing import NamedTuple, Self
@@ -17,6 +17,7 @@ from footfall.models.robots.features import scale
 from footfall.models.robots.fuzzy import Array, Sugeno, assemble, parts, terms_of
 from footfall.models.robots.labels import Example
 from footfall.models.robots.model import RobotModel
+from footfall.models.robots.priors import OF_OWNER, SET_SLOPES, SIGNS, columns_of, without
 from footfall.models.robots.sample import behaviour_of
 from footfall.models.robots.settings import RobotSettings
 from footfall.models.robots.swarm import Vectors, minimise
@@ -52,14 +53,22 @@ class Job(Struct, frozen=True):
 class Dataset:
     """Groups of examples as arrays. Each class of each group has the same total weight."""
 
-    def __init__(self, groups: Sequence[Sequence[Example]]) -> None:
+    def __init__(
+        self, groups: Sequence[Sequence[Example]], signs: Mapping[str, int] = SIGNS
+    ) -> None:
+        """`signs` names the inputs, each with the sign of its slopes, or 0 for either."""
         classes = [
             [example for example in group if example.robot is robot]
             for group in groups
             for robot in (False, True)
         ]
         examples = [example for members in classes for example in members]
-        self.rows = scale([example.features for example in examples])
+        rows = scale([example.features for example in examples])
+        # Most sites have no network database, so half of the examples do without.
+        is_blind = np.array([crc32(example.id.encode()) % 2 for example in examples], bool)
+        rows[is_blind] = without(rows[is_blind], OF_OWNER)
+        self.rows, self.signs = rows[:, columns_of(signs)], list(signs.values())
+        self.is_stripped = np.array([example.is_stripped for example in examples], bool)
         self.terms = terms_of(self.rows)
         self.targets = np.array([example.robot for example in examples], np.float64)
         weights = np.array([1 / len(members) for members in classes for _ in members])
@@ -117,7 +126,7 @@ def train(
     """
     dataset = Dataset(groups)
     prior, _, tuned = stages(dataset, settings, seed, start)
-    return RobotModel.of(tuned, _calibrate(dataset, prior))
+    return RobotModel.of(_with_set_slopes(tuned), _calibrate(dataset, prior), (*SIGNS, *SET_SLOPES))
 
 
 def stages(
@@ -125,7 +134,9 @@ def stages(
 ) -> Stages:
     random = np.random.default_rng(seed)
     if start is not None and len(start.rules) == settings.fuzzy_rules:
-        prior = start.system
+        centres, widths, proposals = parts(start.system)
+        learned = columns_of(SIGNS)
+        prior = assemble(centres[:, learned], widths[:, learned], proposals[:, [*learned, -1]])
     else:
         prior = _cluster(dataset, settings.fuzzy_rules, random)
     base = _fit_proposals(dataset, prior)
@@ -199,16 +210,36 @@ def _fit_proposals(dataset: Dataset, prior: Array) -> Array:
     firings = Sugeno(prior).firings(dataset.terms)
     inputs = dataset.terms[-proposals.shape[1] :]
     design = ((firings / firings.sum(axis=0))[:, None] * inputs).reshape(proposals.size, -1)
-    start = solution = proposals.ravel()
+    start, signs = proposals.ravel(), np.tile([*dataset.signs, 0], len(prior))
+    solution = np.where(start * signs < 0, 0, start)
     for _ in range(FITTING_ROUNDS):
         outputs = solution @ design
         short = np.where(dataset.targets, outputs < 1, outputs > 0)
         doubtful = design[:, short]
         weighted = doubtful * dataset.weights[short]
         normal = weighted @ doubtful.T + dataset.ridge * np.eye(len(start))
-        best = np.linalg.solve(normal, weighted @ dataset.targets[short] + dataset.ridge * start)
+        best = _solve(normal, weighted @ dataset.targets[short] + dataset.ridge * start, signs)
         solution = (solution + best) / 2  # whole steps can cycle between two sets of sessions
     return assemble(centres, widths, solution.reshape(proposals.shape))
+
+
+def _solve(normal: Array, wanted: Array, signs: Array) -> Array:
+    """Solve the normal equations, holding at 0 each unknown that comes out with the wrong sign."""
+    is_free = np.ones(len(signs), bool)
+    while True:
+        solution = np.zeros(len(signs))
+        solution[is_free] = np.linalg.solve(normal[np.ix_(is_free, is_free)], wanted[is_free])
+        if not (is_wrong := solution * signs < 0).any():
+            return solution
+        is_free &= ~is_wrong
+
+
+def _with_set_slopes(system: Array) -> Array:
+    """Add the features of SET_SLOPES, with the same membership in every rule."""
+    centres, widths, proposals = parts(system)
+    ones = np.ones((len(system), len(SET_SLOPES)))
+    slopes = np.hstack([proposals[:, :-1], ones * [*SET_SLOPES.values()], proposals[:, -1:]])
+    return assemble(np.hstack([centres, 0 * ones]), np.hstack([widths, ones]), slopes)
 
 
 def _calibrate(dataset: Dataset, prior: Array) -> tuple[float, ...]:
@@ -219,7 +250,7 @@ def _calibrate(dataset: Dataset, prior: Array) -> tuple[float, ...]:
         system = _fit_proposals(dataset.only(~unseen), prior)
         scores[unseen] = Sugeno(system).outputs(dataset.terms[:, unseen])
     # Unweighted, or the few people of a small site would set the threshold for all.
-    return false_rates(scores[dataset.targets == 0])
+    return false_rates(scores[(dataset.targets == 0) & ~dataset.is_stripped])
 
 
 def _tune(

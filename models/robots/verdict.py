@@ -45,11 +45,17 @@ class Verdict(Struct, array_like=True, gc=False, tag=7):
     loaded_assets: bool = False
     browsed: bool = False
     features: bytes = b""  # a snapshot, if the model judged it or it closed with a page view
+    owner: str = ""  # of its network
+    decided: int = 0  # the log's time then
+    by_link: bool = False  # whether its first page had a referer
+    has_neighbours: bool = False  # whether a session from its network had closed before
+    is_repeat: bool = False  # it is final, and the last one said the same of the same requests
 
     @property
-    def is_only_tagged(self) -> bool:
-        """Whether only the crawler list calls it a scanner, as it does certificate authorities."""
-        return self.kind == "scanner" and not self.is_sure
+    def certainty(self) -> str | None:
+        if self.verdict == "undecided":
+            return None
+        return "sure" if self.is_sure else "likely" if self.final else "provisional"
 
     @property
     def is_declared(self) -> bool:
@@ -85,4 +91,7 @@ class Verdict(Struct, array_like=True, gc=False, tag=7):
             self.actor,
             self.identity,
             self.listed,
+            self.owner or None,
+            utc(max(self.decided, self.time)),
+            self.certainty,
         )

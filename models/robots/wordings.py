@@ -140,6 +140,25 @@ OF_ROBOTS = _table(
         lambda v: f"its address has shown at least {v['address_agents'] + 1:.0f} user agents"
         if v["address_agents"] >= 2 else None),
     ("network", "network_bare network_sessions network_rendered_share", _crowd),
+    ("pace", "excess_pages", _count("excess_pages", 1, "page", "{} more than its links explain")),
+    ("pace", "hasty_pages",
+        lambda v: f"{_pages(v)} in {v['duration'] + 1:.0f} s" if v["hasty_pages"] else None),
+    ("beat", "steady_share", _share("steady_share", 0.3, "page", "{} came on a steady beat")),
+    ("cache", "refetched_code",
+        _count("refetched_code", 2, "file", "it fetched {} again that a browser would cache")),
+    ("burst", "same_bursts owner_same_bursts",
+        lambda v: "its neighbours fetched the same burst of assets, with nothing cached"
+        if v["same_bursts"] or v["owner_same_bursts"] else None),
+    ("owner", "hosting", _if("hosting", "its network's owner hosts servers")),
+    ("owner", "owner_lone_pages",
+        lambda v: "many lone deep pages went to its network's owner"
+        if v["owner_lone_pages"] >= 5 else None),
+    ("owner", "owner_unbrowsed",
+        lambda v: "browsers of its network's owner seldom follow a link"
+        if v["owner_unbrowsed"] >= 5 else None),
+    ("browser", "browser_age", _if("browser_age", "its browser is far older than the readers'")),
+    ("headers", "missing_traits",
+        _if("missing_traits", "it lacks the HTTP version or headers that readers' browsers have")),
 )
 OF_PEOPLE = _table(
     ("assets", f"{_ASSETS} bare_page_share", _loaded_assets),
@@ -152,10 +171,17 @@ OF_PEOPLE = _table(
     ("pace", "duration", _stay),
     ("links", "clicks referred_page_share",
         _count("clicks", 1, "link", "it followed {} after time to read")),
+    ("links", "followed_links followed_share",
+        _count("followed_links", 1, "link", "it followed {} at a reader's pace")),
+    ("calls", "own_calls", _count("own_calls", 1, "call", "its page made {} of its own")),
+    ("entry", "people_at_entry people_at_home",
+        lambda v: "it began where people often do"
+        if v["people_at_entry"] + v["people_at_home"] >= 0.25 else None),
+    ("past", "earlier_followed", _if("earlier_followed", "it followed links on an earlier visit")),
     ("referer", "entered_by_link blank_referer_share",
         _if("entered_by_link", "it arrived by a link")),
     ("cookies", "cookie_share", _share("cookie_share", 0.5, "request", "cookies came with {}")),
-    ("cache", "not_modified_share",
+    ("cache", "not_modified_share revalidated_share",
         _share("not_modified_share", 0.1, "request", "its cache was up to date for {}")),
     ("past", "earlier_rendered returning_by_link",
         _count("earlier_rendered", 1, "earlier visit", "it loaded assets on {}")),

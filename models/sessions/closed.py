@@ -68,6 +68,7 @@ class ClosedSession(Struct, array_like=True, gc=False, tag=0):
     views: list[PageView]  # none for a robot
     has_referers: bool
     prefetches: Prefetches
+    owner: str = ""  # of its network
 
     @property
     def teaches_rules(self) -> bool:
@@ -86,4 +87,5 @@ class ClosedSession(Struct, array_like=True, gc=False, tag=0):
             self.pages_cut,
             self.verdict,
             self.host or None,
+            self.owner or None,
         )

@@ -56,6 +56,7 @@ class Session(Struct, array_like=True, gc=False):
     start: int
     end: int
     is_declared: bool  # its user agent names a crawler
+    owner: str = ""  # of its network
     folder: str = ""  # of its first request
     first_path: int = 0  # a checksum
     listing: int = 0  # a place in LISTINGS
@@ -64,6 +65,7 @@ class Session(Struct, array_like=True, gc=False):
     paths: bytes = b""  # checksums
     behaviour: bytes = b""  # a row of Behaviour
     opening: bytes = b""  # that row before its first click, if it had loaded assets by then
+    stripped: bytes = b""  # that row as if it had fetched no assets, once it has fetched one
     # Its pages, as they arrived.
     views: list[View] = []
     view_count: int = 0  # numbers its predictions, whether or not each view gets one
@@ -74,7 +76,7 @@ class Session(Struct, array_like=True, gc=False):
     verdict: str = "undecided"
     kind: str | None = None
     judged_at: int = 0  # its requests at the last verdict
-    is_only_tagged: bool = False
+    is_sure: bool = False
     role: int = 0  # a Role, in the count of each minute's traffic
     observed: int = 0  # a bit for each Look that the traffic stage was told of
     # Its predictions.
@@ -117,6 +119,8 @@ class Session(Struct, array_like=True, gc=False):
         """Take in the next session, after a line that came out of order has closed the gap."""
         self.end, self.showing = later.end, later.showing
         self.held_until = max(self.held_until, later.held_until)
+        if self.stripped or later.stripped:
+            self.stripped = concatenated(*(s.stripped or s.behaviour for s in (self, later)))
         self.behaviour = concatenated(self.behaviour, later.behaviour)
         self.listing = max(self.listing, later.listing)
         self.view_count += later.view_count

@@ -37,6 +37,7 @@ class Look(IntEnum):
     LOADED = 2  # loaded a page's assets, now or on an earlier visit
     BROWSED = 4  # also followed a link
     IMAGES = 8  # fetched only images, with no referer
+    STRAY = 16  # fetched the assets of a page that it had not asked for
 
 
 class Observation(Struct, array_like=True, gc=False, tag=14):
@@ -48,7 +49,8 @@ class Observation(Struct, array_like=True, gc=False, tag=14):
     agent: str
     network: str
     folder: str
-    first_path: int  # a checksum
+    first_path: int  # a checksum; if it is STRAY, of the page that its assets are for
+    owner: str = ""
 
 
 class Evidence(Struct, array_like=True, gc=False):
@@ -122,7 +124,7 @@ class Evidence(Struct, array_like=True, gc=False):
     def _is_campaign(self, facet: Facet, slack: int) -> bool:
         return (
             slack * self.bare_addresses.size >= MANY_ADDRESSES
-            and (facet == "network" or slack * self.bare_networks.size >= MANY_NETWORKS)
+            and (facet in ("network", "owner") or slack * self.bare_networks.size >= MANY_NETWORKS)
             and self.loaded < slack * FEW_LOADED * (self.bare + self.loaded)
         )
 

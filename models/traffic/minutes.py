@@ -11,7 +11,7 @@ from footfall.models.trimming import trimmed
 
 HALF = MINUTE // 2
 
-# Of agents, networks and paths each, by requests and again by bytes. An alert names five.
+# Of agents, networks, paths and owners each, by requests and again by bytes. An alert names five.
 MOST_NAMES = 20
 # Enough to tell agents and paths apart. With the limits below, a minute fits in a Kafka message.
 LONGEST_NAME = 300
@@ -19,7 +19,7 @@ LONGEST_NAME = 300
 # and are counted by name when there are this many.
 LISTED_REQUESTS = 250
 
-Named = tuple[str, str, str, int]  # a request's agent, network, path and size
+Named = tuple[str, str, str, str, int]  # a request's agent, network, path, owner and size
 
 
 _requests, _size = attrgetter("requests"), attrgetter("size")
@@ -49,33 +49,35 @@ class Tops(Struct, array_like=True, gc=False):
     agents: dict[str, Load] = {}
     networks: dict[str, Load] = {}
     paths: dict[str, Load] = {}
+    owners: dict[str, Load] = {}
 
     def add(self, requests: list[Named]) -> None:
         *columns, sizes = zip(*requests, strict=True)
-        for table, names in zip(self._tables, columns, strict=True):
+        for table, names in zip(self.tables, columns, strict=True):
             for name, size in zip(names, sizes, strict=True):
                 if load := table.get(name := name[:LONGEST_NAME]):
                     load.requests += 1
                     load.size += size
                 else:
                     table[name] = Load(1, size)
+        self.owners.pop("", None)
         self._trim()
 
     def merge(self, other: "Tops") -> None:
-        for ours, theirs in zip(self._tables, other._tables, strict=True):
+        for ours, theirs in zip(self.tables, other.tables, strict=True):
             for name, load in theirs.items():
                 ours.setdefault(name, Load()).add(load.requests, load.size)
         self._trim()
 
     def _trim(self) -> None:
-        self.agents, self.networks, self.paths = (
+        self.agents, self.networks, self.paths, self.owners = (
             trimmed(table, MOST_NAMES, _requests) | trimmed(table, MOST_NAMES, _size)
-            for table in self._tables
+            for table in self.tables
         )
 
     @property
-    def _tables(self) -> tuple[dict[str, Load], ...]:
-        return self.agents, self.networks, self.paths
+    def tables(self) -> tuple[dict[str, Load], ...]:
+        return self.agents, self.networks, self.paths, self.owners
 
 
 def _halves() -> tuple[Load, Load]:

@@ -37,7 +37,7 @@ class _Run(Struct):
     fired: bool = False
 
     def alert(self, state: str, time: int) -> Alert:
-        unit, tops = self.unit, self.tops
+        unit = self.unit
         return Alert(
             f"{KIND}-{self.start}-{state}",
             utc(time),
@@ -45,7 +45,7 @@ class _Run(Struct):
             state,
             round(self.totals[unit] / self.halves, 1),
             round(self.baselines[unit], 1),
-            Top(*(self._culprits(table) for table in (tops.agents, tops.networks, tops.paths))),
+            Top(*map(self._culprits, self.tops.tables)),
             UNITS[unit],
             utc(self.start),
         )

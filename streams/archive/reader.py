@@ -42,15 +42,15 @@ SELECT session AS id, client, nullif(user_agent, '') AS user_agent, utc(start) A
     utc(time) AS "end", requests, size AS bytes,
     from_json(coalesce(p.pages, '[]'), '["TEXT"]') AS pages,
     coalesce(pages_cut, false) AS pages_cut, verdict, nullif(host, '') AS host, kind, actor,
-    identity, score, from_json(reasons, '["TEXT"]') AS reasons
+    identity, score, from_json(reasons, '["TEXT"]') AS reasons, nullif(owner, '') AS owner
 FROM verdicts
 LEFT JOIN (SELECT session, pages, pages_cut FROM stored_pages) p USING (session)
 WHERE final AND requests > 0;
 
 CREATE VIEW alerts AS
 SELECT id, utc(time) AS time, kind, state, value, baseline,
-    from_json(top, '{{"agents": {_CULPRITS}, "networks": {_CULPRITS}, "paths": {_CULPRITS}}}')
-        AS top,
+    from_json(top, '{{"agents": {_CULPRITS}, "networks": {_CULPRITS}, "paths": {_CULPRITS},
+        "owners": {_CULPRITS}}}') AS top,
     unit, utc(start) AS start
 FROM stored_alerts;
 """

@@ -31,6 +31,7 @@ class Example(Struct):
     score: float = 1.0
     reasons: tuple[str, ...] = ()
     campaign: tuple[str, str] | None = None
+    owner: str = ""
 
 
 class Group(Struct):
@@ -62,9 +63,10 @@ class Statistics(Struct):
     kinds: dict[str, Group] = {}
     actors: dict[str, Group] = {}  # by kind, a space and name
     networks: dict[str, Group] = {}
+    owners: dict[str, Group] = {}
     clients: dict[str, Group] = {}
     paths: dict[str, Group] = {}
-    expired_until: int | None = None  # the last three tables lack some traffic before this
+    expired_until: int | None = None  # the last four tables lack some traffic before this
 
     def count(self, slot: int, counts: Iterable[int]) -> None:
         self.slots[slot] = list(map(add, self.slots.get(slot, [0] * 2 * (ALL + 1)), counts))
@@ -81,7 +83,8 @@ _SUMS = """coalesce(sum(requests), 0) AS requests, coalesce(sum(size), 0) AS siz
 _JUDGED = f"""
 CREATE TEMP TABLE judged AS
 SELECT session, traffic_class, robot_kind, robot_kind || ' ' || robot_name AS actor, client,
-    network, time, sign(verdicts.requests) AS sessions, c.* EXCLUDE (session)
+    network, nullif(owner, '') AS owner, time, sign(verdicts.requests) AS sessions,
+    c.* EXCLUDE (session)
 FROM verdicts LEFT JOIN (SELECT session, {_SUMS} FROM costs GROUP BY session) c USING (session)
 UNION ALL BY NAME
 SELECT traffic_class, robot_kind, robot_kind || ' ' || robot_name AS actor, max(time) AS time,
@@ -107,14 +110,16 @@ SELECT '{table}' AS "table", {key} AS name,
 FROM judged WHERE robot_kind IS NOT NULL AND session IS NOT NULL
     AND {key} IN (SELECT unnest(${table}::TEXT[])) GROUP BY 2"""
 _EXAMPLES = """
-SELECT session, client, coalesce(user_agent, ''), kind, actor, identity, score, reasons, campaign
+SELECT session, client, coalesce(user_agent, ''), kind, actor, identity, score, reasons, campaign,
+    owner
 FROM stored_verdicts WHERE session IN (SELECT unnest(?::TEXT[])) ORDER BY rank"""
 _EXPIRED_EXAMPLES = """
 SELECT DISTINCT ON (2) 'actors', robot_kind || ' ' || robot_name, '', '', robot_kind,
-    nullif(robot_name, ''), identity, score, reasons, 'null'
+    nullif(robot_name, ''), identity, score, reasons, 'null', ''
 FROM stored_totals WHERE robot_kind IS NOT NULL ORDER BY requests DESC, time DESC"""
 _EXPIRED_UNTIL = "SELECT max(time) + 3600 FROM stored_totals"
-_KEYS = {"actors": "actor", "networks": "network", "clients": "client"}
+_KEYS = {"actors": "actor", "networks": "network", "owners": "owner", "clients": "client"}
+_CROWDS = "actor", "owner"  # whose addresses are counted
 
 
 def add_archive(statistics: Statistics, db: Connection, most: int) -> None:
@@ -133,7 +138,7 @@ def add_archive(statistics: Statistics, db: Connection, most: int) -> None:
         add_group(classes, number, Group(sessions=sessions))
 
     queries = {"paths": _PATHS} | {
-        table: _ROBOTS.format(key=key, addresses="count(DISTINCT client)" if key == "actor" else 0)
+        table: _ROBOTS.format(key=key, addresses="count(DISTINCT client)" if key in _CROWDS else 0)
         for table, key in (_KEYS | {"kinds": "robot_kind"}).items()
     }
     found = {
@@ -167,7 +172,7 @@ def _describe(db: Connection, found: dict[str, dict[str, Group]]) -> None:
     verdicts = db.execute(_EXAMPLES, [[session for *_, session in chosen]]).fetchall()
     latest = {session: fields for session, *fields in verdicts}
     rows += [(table, name, *latest[session]) for table, name, session in chosen]
-    for table, name, *fields, reasons, campaign in rows:
+    for table, name, *fields, reasons, campaign, owner in rows:
         if group := found[table].get(name):
-            fields += json.decode(reasons, type=tuple[str, ...]), json.decode(campaign)
+            fields += json.decode(reasons, type=tuple[str, ...]), json.decode(campaign), owner
             group.example = Example(*fields)

@@ -27,8 +27,9 @@ SCHEMAS = {
         DOUBLE="upstream_seconds",
     ),
     "verdicts": _schema(
-        BIGINT="time start requests size pages distinct_pages rank",
-        TEXT="session host client network user_agent verdict kind actor identity listed model",
+        BIGINT="time start decided requests size pages distinct_pages rank",
+        TEXT="session host client network owner user_agent verdict kind actor identity listed "
+        "model",
         JSON="reasons campaign",
         SMALLINT="traffic_class",
         DOUBLE="score",
@@ -107,6 +108,8 @@ def _latest(verdicts: list[Verdict]) -> list[Verdict]:
 
 def _column(rows: Sequence[object], name: str, kind: str) -> Column:
     values = map(attrgetter(name), rows)
+    if name in ("reasons", "campaign"):  # which repeat themselves
+        return Texts.of(list(values)).map(lambda value: json.encode(value).decode(), object)
     if kind == "JSON":
         return objects(map(bytes.decode, map(json.encode, values)), len(rows))
     return np.fromiter(values, _DTYPES.get(kind, object), len(rows))

@@ -47,8 +47,11 @@ class Replay:
 
     def feed(self, requests: Iterable[Request]) -> None:
         remaining = iter(requests)
-        while batch := list(islice(remaining, BATCH)):
-            self.pipeline.feed(Requests.of(batch))
+        self.feed_batches(map(Requests.of, iter(lambda: list(islice(remaining, BATCH)), [])))
+
+    def feed_batches(self, batches: Iterable[Requests]) -> None:
+        for batch in batches:
+            self.pipeline.feed(batch)
             self.commit()
         self.pipeline.conclude()
         self.commit()

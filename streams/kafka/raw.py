@@ -30,7 +30,7 @@ QUIET_FETCH = 1, 1500
 # A partition is quiet after this long without a request, and reports that at most this often.
 QUIET_SECONDS = 1
 # Reports keep that pace for this long after any partition's last line, so short timers are prompt.
-PROMPT_SECONDS = 10
+PROMPT_SECONDS = 12
 # Then they back off to this pace, since each is a transaction here and in the stages that follow.
 SLOWEST_REPORT_SECONDS = 60
 

@@ -60,7 +60,7 @@ def migrate(stage: Stage, place: Place, hold: Hold | None) -> Iterator[Output]:
                 verdict = old.opinion.upgraded(
                     client=client, user_agent=old.user_agent, time=old.time
                 )
-                reputation = AddressReputation(old.time, verdict, old.strikes, old.spared_until)
+                reputation = AddressReputation(old.time, verdict, old.spared_until)
                 stage.reputations.clients.table[client] = reputation
             yield Stream.PAUSE, []
 
@@ -139,7 +139,7 @@ def _add_visitor(
 
 def _session(old: format1.Session, key: str) -> Session:
     who = old.id, key, old.host, old.client, old.user_agent
-    session = Session(*who, old.start, old.end, is_declared(old.user_agent), old.folder)
+    session = Session(*who, old.start, old.end, is_declared(old.user_agent), folder=old.folder)
     session.behaviour, session.opening, session.paths = old.counts()
     session.listing = LISTINGS.tolist().index(old.listed)
     session.showing = old.referer if old.referer.startswith("/") else path_of(old.referer)
@@ -151,7 +151,7 @@ def _session(old: format1.Session, key: str) -> Session:
     session.characters, session.cut_at = old.page_characters, old.last_view * old.pages_cut
     session.verdict, session.kind, session.role = old.verdict, old.kind, _ROLES[old.verdict]
     session.judged_at = old.requests if old.opinion else 0
-    session.is_only_tagged = bool(old.opinion and old.opinion.upgraded().is_only_tagged)
+    session.is_sure = bool(old.opinion and old.opinion.is_sure)
     session.held_until, session.observed = old.held_until, old.looks
     session.clicks, session.held_clicks = old.clicks, old.held_clicks
     return session

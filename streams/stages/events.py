@@ -1,6 +1,6 @@
 """A part of a batch: its sessions' counts after each request, and their events in order."""
 
-from itertools import chain
+from itertools import chain, compress
 from operator import attrgetter
 from typing import Final
 
@@ -8,17 +8,18 @@ import numpy as np
 from msgspec import structs
 
 from footfall.models.columns import Column, Columns, Ints, Mask, Scan, Texts, objects, rows_of
-from footfall.models.resources import Resource
+from footfall.models.resources import ASSETS, Resource
 from footfall.models.robots.behaviour import (
-    CALL_SECONDS,
     Behaviour,
     count,
     first_visits,
     is_hit,
     path_checksum,
+    source_checksum,
 )
 from footfall.models.robots.lists import Lists
 from footfall.models.robots.probes import probe_weights
+from footfall.models.robots.rules import EARLY_PAGES, EARLY_REQUESTS
 from footfall.models.sessions.settings import SessionSettings
 from footfall.models.sessions.visitor import views_of
 from footfall.models.traffic.campaigns import folder_of
@@ -28,25 +29,29 @@ from footfall.streams.stages.sessions import Assignment, Progress
 # The kinds of event, in their order. They are compared too often for an enum.
 OPEN: Final = 0  # these five follow a request
 PROBE: Final = 1  # `value` is its weight
-LOOK: Final = 2  # a verdict is due at once; `value` is 2 if only its number calls for one
+LOOK: Final = 2  # a verdict is due at once; `value` is ROUTINE if only its number calls for one
 GONE: Final = 3  # a page answered 404 or 410
 VIEW: Final = 4  # of a page, by no declared robot; `value` numbers its prediction
 REVIEW: Final = 5  # some seconds after a request; `value` tells whether a verdict is due
 CLOSE: Final = 6
 STEP: Final = 7  # of the clock; `value` is the watermark, and it has no session
 
+ROUTINE: Final = 2
+
 # An open session is judged at these numbers of requests and then at each doubling, so cost grows
 # as the log of its length.
-LOOKS = np.array([4, 7, 10, *(1 << power for power in range(4, 40))])
-# The first such verdicts wait for a page's own requests, since its frames precede its assets.
-EARLY_REQUESTS = 10
-REVIEW_SECONDS = CALL_SECONDS + 1
+LOOKS = np.array([4, 8, 12, 16, 24, *(1 << power for power in range(5, 40))])
+# A slow phone has asked for a page's first assets by then.
+REVIEW_SECONDS = 6
+# Reviews fall on multiples of this, so that one serves a page and the redirect before it.
+REVIEW_STEP = 2
 
 
 class Events(Columns):
     kind: Ints
     position: Ints  # how many of the part's requests came before it, its own included
     clock: Ints
+    due: Ints  # by the log, however long the next line was in coming
     session: Ints  # its number
     value: Ints
 
@@ -66,11 +71,12 @@ class Part:
     def __init__(self, given: Assignment, lists: Lists, fragments: Fragments | None) -> None:
         self.given, self.sessions = given, given.sessions
         self.scan = scan = Scan(given.owners, len(given.sessions))
-        self.id, self.host, self.client, self.user_agent = (
+        self.id, self.host, self.client, self.user_agent, self.owner = (
             Texts(objects(map(attrgetter(name), given.sessions)), np.arange(len(given.sessions)))
-            for name in ("id", "host", "client", "user_agent")
+            for name in ("id", "host", "client", "user_agent", "owner")
         )
         self.host, self.user_agent = self.host.distinct(), self.user_agent.distinct()
+        self.owner = self.owner.distinct()
         self.is_declared = self.stored("is_declared") > 0
         self.running = Behaviour.unpack([session.behaviour for session in given.sessions])
         self.listings = self.stored("listing")  # for each row of `running`
@@ -101,20 +107,22 @@ class Part:
         is_opening[given.opened] = True
         is_urgent = (is_opening & is_declared) | (self.listings[rows] > self.listings[rows - 1])
         is_urgent |= (self._weights > 0) | ((r.resource == Resource.ROBOTS_TXT) & ~is_declared)
+        is_urgent |= self._is_news() & ~is_declared
         numbers = self._keep_views()
-        closes = self._closes()
-        to_observe = (is_opening | (numbers == 1)) & ~is_declared
-        to_judge = np.isin(self.running.requests[rows], LOOKS) & ~r.is_implied
-        waits = (self.running.requests[rows] < EARLY_REQUESTS) & (self.running.referred[rows] > 0)
-        waits &= to_judge
-        reviews = self._reviews(progress, settings.lateness, to_observe | waits, waits)
+        closes = self._closes(settings.lateness)
+        is_routine = np.isin(self.running.requests[rows], LOOKS) & ~r.is_implied
+        pages = self.running.pages
+        is_early_view = (pages[rows] > pages[rows - 1]) & (pages[rows] <= EARLY_PAGES)
+        asks_for_page = is_early_view | (r.resource == Resource.PAGE)
+        to_review = (is_opening | is_early_view) & ~is_declared
+        reviews = self._reviews(progress, settings.lateness, to_review, asks_for_page)
         ends = np.full(len(self.sessions), len(r))
         ends[closes.session] = closes.position
         events = Events.joined(
             [
                 self._after(OPEN, is_opening & ~is_declared),
                 self._after(PROBE, self._weights),
-                self._after(LOOK, np.where(to_judge & ~waits, 2, is_urgent)),
+                self._after(LOOK, np.where(is_routine, ROUTINE, is_urgent)),
                 self._after(GONE, r.gone.filled),
                 self._after(VIEW, numbers * ~is_declared),
                 reviews[reviews.position <= ends[reviews.session]],
@@ -124,14 +132,25 @@ class Part:
         )
         return events[events.position.argsort(kind="stable")]
 
+    def _is_news(self) -> Mask:
+        """Tell which requests may revise an early verdict: the first few, and first evidence."""
+        b, rows = self.running, self.scan.rows
+        seen = np.minimum(b.requests, EARLY_REQUESTS) + np.minimum(b.page_requests, EARLY_PAGES)
+        for evidence in b.loaded_assets, b.pages, b.clicks, b.followed_links, b.own_calls:
+            seen += np.minimum(evidence, 2)
+        return (seen[rows] > seen[rows - 1]) & ((b.page_requests + b.pages)[rows] > 0)
+
     def _count(self) -> None:
         r, scan, sessions = self.requests, self.scan, self.sessions
         paths = r.path.map(path_checksum, np.int64)
         known = [session.paths for session in sessions]
         is_new, known = first_visits(known, self.given.owners, paths * is_hit(r))
         self.grouped = r[scan.items]
-        flags = is_new[scan.items], self._weights[scan.items] > 0
-        b = self.running = count(self.running, scan, self.grouped, *flags)
+        b = self.running = count(
+            self.running, scan, self.grouped, is_new[scan.items], self._weights[scan.items]
+        )
+        self._count_stripped(is_new)
+        self._weights *= b.hostile[scan.rows] > b.hostile[scan.rows - 1]
 
         is_kept = scan.tails > scan.heads
         is_kept[self.given.closed] = False
@@ -146,8 +165,28 @@ class Part:
                 sessions[number].opening = row
         opened = self.given.opened[~self.is_declared[self.given.owners[self.given.opened]]]
         folders = r.path[opened].recode(folder_of)
-        for number, folder, path in rows_of(self.given.owners[opened], folders, paths[opened]):
+        is_stray = b.referred_assets[scan.rows[opened]] > 0
+        firsts = r.referer[opened].where(is_stray, "").map(source_checksum, np.int64)
+        firsts = np.where(is_stray, firsts, paths[opened])
+        for number, folder, path in rows_of(self.given.owners[opened], folders, firsts):
             sessions[number].folder, sessions[number].first_path = folder, path
+
+    def _count_stripped(self, is_new: Column) -> None:
+        """Count again, without their assets, the sessions that may prove to be a person's."""
+        r, owners = self.requests, self.given.owners
+        is_chosen = (self.running.assets[self.scan.tails] > 0) & ~self.is_declared
+        sessions = list(compress(self.sessions, is_chosen.tolist()))
+        for session in sessions:
+            session.stripped = session.stripped or session.behaviour or Behaviour.blank()
+        places = np.flatnonzero(is_chosen[owners] & ~np.isin(r.resource, list(ASSETS)))
+        if not len(places):
+            return
+        numbers, groups = np.unique(owners[places], return_inverse=True)
+        sessions, scan = [self.sessions[n] for n in numbers.tolist()], Scan(groups, len(numbers))
+        was, items = Behaviour.unpack([each.stripped for each in sessions]), places[scan.items]
+        rows = count(was, scan, r[items], is_new[items], self._weights[items])[scan.tails]
+        for session, row in zip(sessions, rows.pack(), strict=True):
+            session.stripped = row
 
     def _keep_views(self) -> Column:
         """Add the page views to their sessions. Gives each request's number among them, or 0."""
@@ -163,26 +202,30 @@ class Part:
     def _after(self, kind: int, values: Column) -> Events:
         """Make an event for each request that has a value."""
         at = np.flatnonzero(values)
-        what = self.requests.clock[at], self.given.owners[at], values[at].astype(np.int64)
+        clocks = self.requests.clock[at]
+        what = clocks, clocks, self.given.owners[at], values[at].astype(np.int64)
         return Events(np.full(len(at), kind), at + 1, *what)
 
-    def _before(self, kind: int, positions: Column, sessions: Column, values: Column) -> Events:
+    def _before(
+        self, kind: int, positions: Column, due: Column, sessions: Column, values: Column
+    ) -> Events:
         """Make events that come before these requests, or after the last."""
         clocks = np.append(self.requests.clock, self.given.clock)[positions]
-        return Events(np.full(len(positions), kind), positions, clocks, sessions, values)
+        return Events(np.full(len(positions), kind), positions, clocks, due, sessions, values)
 
-    def _closes(self) -> Events:
+    def _closes(self, lateness: int) -> Events:
         given, scan = self.given, self.scan
         lasts = ((scan.items + 1) * scan.is_item)[scan.tails[given.closed]]
         positions = np.maximum(self.requests.closing.searchsorted(given.closing_times), lasts)
-        return self._before(CLOSE, positions, given.closed, np.zeros_like(positions))
+        due = given.closing_times + lateness
+        return self._before(CLOSE, positions, due, given.closed, np.zeros_like(positions))
 
     def _reviews(self, progress: Progress, lateness: int, wanted: Column, judges: Column) -> Events:
-        """Reviews fall on multiples of their delay, so that one serves a page with its assets."""
+        """Give the reviews that are due, and keep the others for later."""
         r, sessions = self.requests, self.sessions
         # With several sources, a request may be ahead of the clock.
         now = np.clip(r.time[wanted], r.clock[wanted], r.clock[wanted] + lateness)
-        times = now + -now % REVIEW_SECONDS + REVIEW_SECONDS
+        times = now + -now % REVIEW_STEP + REVIEW_SECONDS
         due: dict[tuple[int, int], bool] = {}
         later = {review[:3]: review[3] for review in progress.reviews}
         for time, number, is_judged in chain(
@@ -196,7 +239,7 @@ class Part:
         progress.reviews = [(*key, is_judged) for key, is_judged in later.items()]
         times, numbers = np.array(list(due), np.int64).reshape(-1, 2).T
         values = np.array(list(due.values()), np.int64)
-        return self._before(REVIEW, r.clock.searchsorted(times), numbers, values)
+        return self._before(REVIEW, r.clock.searchsorted(times), times, numbers, values)
 
     def _steps(self, progress: Progress, step: int) -> Events:
         r, given = self.requests, self.given
@@ -207,4 +250,4 @@ class Part:
             progress.step = int(steps[-1])
         if len(r):
             progress.watermark = int(r.watermark[-1])
-        return self._before(STEP, at, np.full(len(at), -1), watermarks[at])
+        return self._before(STEP, at, steps[at] * step, np.full(len(at), -1), watermarks[at])

@@ -26,6 +26,7 @@ from footfall.models.prediction.profiles import Clusters
 from footfall.models.records import Reject
 from footfall.models.request import Requests
 from footfall.models.time import future_warning
+from footfall.streams.network_database import owner_finder
 from footfall.streams.settings import Settings
 from footfall.streams.stages.base import Output, Stream
 from footfall.streams.stages.site import InputQuality
@@ -58,7 +59,10 @@ class Intake:
     def __init__(self, settings: Settings, warn: Callable[[str], None] = lambda _: None) -> None:
         privacy, clusters = settings.privacy, Clusters(settings.rules.clusters)
         disguise = partial(hashed, privacy=privacy, clusters=clusters) if privacy.key else None
-        self.reader = Reader(settings.pages, settings.proxies, settings.sessions, disguise)
+        owner_of = owner_finder(settings.networks)
+        self.reader = Reader(
+            settings.pages, settings.proxies, settings.sessions, disguise, owner_of
+        )
         self.quoted_characters = 0 if privacy.key else REJECT_CHARACTERS
         self._template = Template(settings.input.format) if settings.input.format else None
         self._warn, self._saw_the_future = warn, False

@@ -67,7 +67,7 @@ class Minutes:
         starts, firsts = np.unique(r.time[places] // MINUTE * MINUTE, return_index=True)
         agents = r.user_agent[places].recode(lambda agent: agent or "")
         networks = r.client[places].recode(network_of)
-        named = list(rows_of(agents, networks, r.path[places], r.size[places]))
+        named = list(rows_of(agents, networks, r.path[places], r.owner[places], r.size[places]))
         ends = [*firsts.tolist(), len(named)]
         for start, first, end in zip(starts.tolist(), ends, ends[1:], strict=False):
             self.open[start].name(named[first:end])

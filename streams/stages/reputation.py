@@ -12,9 +12,9 @@ from footfall.models.robots.reputation import (
     BlockEntry,
     GroupReputation,
     Scope,
+    counts_against_groups,
     declared_entry,
     is_innocent,
-    offence_of,
 )
 from footfall.models.robots.verdict import Verdict
 from footfall.models.time import HOUR
@@ -42,17 +42,13 @@ class Reputations:
         """Update the reputation of the session's address and of its network."""
         if verdict.final and verdict.identity == "unverified" and verdict.is_declared:
             return  # most sessions; its first request said all this
-        client, innocent = verdict.client, is_innocent(verdict)
-        reputation = self.clients.table[client] or AddressReputation()
-        is_new = not reputation.time
-        self._enter(reputation.add(verdict, self._lasts))
-        if is_new:
-            self.clients.add(client, reputation)
-        self._enter(declared_entry(verdict))
-        if innocent:
-            self._withdraw(("address", client))
-        if innocent or offence_of(verdict):
-            self._weigh(("network", network_of(client)), "network", verdict)
+        innocent = is_innocent(verdict)
+        if innocent or not verdict.is_repeat:
+            self._add_address(verdict, innocent)
+        # A swarm seldom uses a network twice, so its first robot is not worth an entry.
+        is_crowd = verdict.has_neighbours or verdict.is_sure
+        if innocent or (is_crowd and counts_against_groups(verdict)):
+            self._weigh(("network", network_of(verdict.client)), "network", verdict)
 
     def add_agent(self, agent: str, verdict: Verdict) -> None:
         self._weigh(("agent", agent), "agent", verdict)
@@ -60,6 +56,16 @@ class Reputations:
     def expire(self, now: int) -> None:
         for table in self.clients, self._groups, self.entries:
             table.expire(now, self._most)
+
+    def _add_address(self, verdict: Verdict, innocent: bool) -> None:
+        reputation = self.clients.table[verdict.client] or AddressReputation()
+        is_new = not reputation.time
+        self._enter(reputation.add(verdict, self._lasts))
+        if is_new:
+            self.clients.add(verdict.client, reputation)
+        self._enter(declared_entry(verdict))
+        if innocent:
+            self._withdraw(("address", verdict.client))
 
     def _weigh(self, group: GroupKey, scope: Scope, verdict: Verdict) -> None:
         reputation = self._groups.table[group] or GroupReputation()

@@ -145,7 +145,7 @@ class Sessions:
         earlier = scan.rows[firsts] - 1
         earlier_runs = np.where(scan.is_item[earlier], runs[scan.items[earlier]], -1)
         earlier_times = r.time[scan.items[earlier]]
-        who = keys, r.host, r.client, r.user_agent
+        who = keys, r.host, r.client, r.user_agent, r.owner
         columns = keys.codes, r.time, r.closing, r.watermark, r.user_agent.map(is_declared, bool)
 
         sessions: list[Session] = []
@@ -153,7 +153,7 @@ class Sessions:
         for place, run, end, number, time, closing, watermark, declared, *names in rows_of(
             firsts, earlier_runs, earlier_times, *[each[firsts] for each in (*columns, *who)]
         ):
-            (key, host, client, agent), visitor, session = names, visitors[number], None
+            (key, host, client, agent, owner), visitor, session = names, visitors[number], None
             if visitor.sessions:
                 if run >= 0 and end > sessions[run].end:
                     sessions[run].end = end
@@ -163,7 +163,7 @@ class Sessions:
                 id = visitor.begin(key, time, settings)
                 if time < watermark and self._may_have_forgotten(time, watermark):
                     id += f"-r{self.progress.requests + place}"
-                session = Session(id, key, host, client, agent, time, time, declared)
+                session = Session(id, key, host, client, agent, time, time, declared, owner)
                 insort(visitor.sessions, session, key=_start)
                 opened.append(place)
             elif len(visitor.sessions) > 1 and (later := visitor.bridged(session, time, settings)):

@@ -7,6 +7,7 @@ from msgspec import Struct, field
 from footfall.models.records import Alert
 from footfall.models.time import END_OF_TIME, HOUR, MINUTE, Tick
 from footfall.models.traffic.campaigns import GroupKey, Label
+from footfall.models.traffic.dual_stack import DUAL_STACK_SECONDS, Pairing
 from footfall.models.traffic.evidence import Evidence, Look, Observation
 from footfall.models.traffic.minutes import Minute
 from footfall.models.traffic.settings import AlertSettings
@@ -41,6 +42,7 @@ class Traffic:
         self._settings = settings
         self._spikes = store.cell("traffic.spikes", Spikes)
         self._known = store.cell("traffic", _Known)
+        self._pairing = store.cell("traffic.pairing", Pairing)
         self._evidence = IdleTable(store, "traffic.evidence", Evidence, EVIDENCE_DAYS)
         # Each partition's share of a minute waits here until all have come.
         self._shares = TimerQueue(store, "traffic.shares", list[Minute])
@@ -62,6 +64,7 @@ class Traffic:
             if isinstance(item, Minute):
                 self._shares.add(item.start + MINUTE, [item])
             elif isinstance(item, Observation):
+                changes += self._pair(item)
                 changes += self._relabel(self._observe(item), item.time)
             elif item.now // HOUR > self._known.hour:  # a campaign that has ended is seen no more
                 self._known.hour = item.now // HOUR
@@ -85,12 +88,21 @@ class Traffic:
             yield Stream.ALERTS, alerts
             yield Stream.ARCHIVE, [AlertRow(alert) for alert in alerts]
 
+    def _pair(self, observation: Observation) -> Iterator[LabelChange]:
+        if (network := self._pairing.add(observation)) and len(self.labels) < MOST_LABELS // 2:
+            label = Label("dual_stack", 1, 1, 1, 0, observation.time)
+            self.labels["pages_of", network] = label
+            yield ("pages_of", network), label
+
     def _observe(self, observation: Observation) -> list[GroupKey]:
         """Add to the evidence on its groups. Gives those that may now need another label."""
-        time, groups = observation.time, list[GroupKey]([("agent", observation.agent)])
+        time, looks, groups = observation.time, observation.looks & ~Look.STRAY, list[GroupKey]()
         self._evidence.expire(time, MOST_GROUPS)
-        if observation.looks != Look.IMAGES:
+        if looks:
+            groups.append(("agent", observation.agent))
+        if looks & ~Look.IMAGES:
             groups += ("network", observation.network), ("folder", observation.folder)
+            groups += [("owner", observation.owner)] if observation.owner else []
         due = []
         for group in groups:
             (evidence := self._on(group, time)).add(observation, time)
@@ -102,7 +114,10 @@ class Traffic:
         labels = self.labels
         for group in groups:
             old = labels.get(group)
-            new = self._on(group, time).label(group[0], old, time)
+            if old and old.meaning == "dual_stack":
+                new = old if time - old.seen < DUAL_STACK_SECONDS else None
+            else:
+                new = self._on(group, time).label(group[0], old, time)
             if new is None and old:
                 del labels[group]
                 yield group, None

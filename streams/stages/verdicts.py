@@ -1,27 +1,37 @@
 """From what the rules make of a session to its verdict, which also rests on its earlier one."""
 
 from itertools import starmap
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from footfall.models.columns import Column, Texts, objects, rows_of
-from footfall.models.robots.behaviour import Behaviour, pack_rows
+from footfall.models.columns import Column, Texts, objects, rows_of, together
+from footfall.models.robots.agents import Claim, program_name
+from footfall.models.robots.behaviour import Behaviour
 from footfall.models.robots.classifier import Classification
 from footfall.models.robots.context import SessionContext
-from footfall.models.robots.features import features_of
-from footfall.models.robots.labels import Example, examples_of, label
-from footfall.models.robots.model import HUMAN_SCORE, RobotModel
+from footfall.models.robots.features import snapshot_of
+from footfall.models.robots.labels import Example, Labelling, examples_of, label, stripped_copy
+from footfall.models.robots.model import RobotModel
 from footfall.models.robots.rules import Cases
 from footfall.models.robots.verdict import Verdict
 from footfall.models.sessions.closed import Clicks, ClosedSession, Prefetches
-from footfall.models.sessions.visitor import page_views
+from footfall.models.sessions.visitor import Session, page_views
 from footfall.models.traffic.campaigns import campaign_name
 from footfall.streams.settings import Settings
-from footfall.streams.stages.events import REVIEW, Events, Part
+from footfall.streams.stages.events import LOOK, ROUTINE, Events, Part
 
 # What becomes of a case.
-_NOTHING, _CONFIRMED, _PUBLISHED = range(3)
+_NOTHING, _CONFIRMED, _PUBLISHED, _REPEATED = range(4)
+
+
+class Judged(NamedTuple):
+    """All of a part's cases, so that an evaluation can judge them again by other rules."""
+
+    sessions: Texts
+    due: Column
+    cases: Cases
+    model: RobotModel
 
 
 class Verdicts:
@@ -36,33 +46,27 @@ class Verdicts:
     ) -> None:
         self._part, self._events, self._context = part, events, c
         b = self._behaviour = part.running[part.rows(events)]
-        cases = Cases(b, c)
-        found = Classification(cases, model, settings.robots.false_budget)
-        is_accused = cases.has_probed | (c.listed == "deny") | (c.identity == "impostor")
-        is_tagged = c.crawler.astype(bool) & ~is_accused
-        outcome, verdict, kind = self._decide(found, cases.has_probed, is_tagged)
+        self.judged = Judged(part.id[events.session], events.due, Cases(b, c), model)
+        found = Classification(self.judged.cases, model, settings.robots.false_budget)
+        is_sure = found.is_sure(settings.export.false_budget)
+        outcome, verdict, kind, is_sure = self._decide(found, is_sure)
 
         self.cases = at = np.flatnonzero(outcome)
-        is_only_tagged = (kind == "scanner") & is_tagged
-        is_sure = (found.score >= model.threshold(settings.export.false_budget)) & ~is_only_tagged
-        campaigns = Texts.of(c.campaign.tolist()).map(
-            lambda key: key and campaign_name(key), object
-        )
-        actor = np.where(c.crawler.astype(bool), c.crawler, campaigns)
+        b, c, events, is_robot = b[at], c[at], events[at], verdict[at] == "robot"
         who = [each[events.session] for each in (part.id, part.host, part.client, part.user_agent)]
-        conduct = b.earliest, b.latest, b.requests, b.sent, c.final
-        actor[verdict != "robot"] = None
-        finding = verdict, found.score, kind, actor
-        details = is_sure, c.campaign, b.pages, b.distinct_pages, b.loaded_assets, b.browsed
-        heads: list[Any] = [*who, *conduct, *finding, c.identity, c.listed]
-        rows = rows_of(
-            *[column[at] for column in heads],
-            *(found.reasons(at), Texts.repeating(model.version, len(at))),
-            *[column[at] for column in details],
-            found.snapshots(at),
-        )
-        self.given = objects(starmap(Verdict, rows), len(at))
-        self.published: list[Verdict] = self.given[outcome[at] == _PUBLISHED].tolist()
+        owner = part.owner[events.session]
+        actor, identity = _actors(c, who[-1], owner), c.identity
+        actor[~is_robot] = identity[~is_robot & (c.claim == Claim.DOUBTFUL)] = None
+        columns: list[Any] = [
+            *(*who, b.earliest, b.latest, b.requests, b.sent, c.final),
+            *(verdict[at], found.score[at], kind[at], actor, identity, c.listed),
+            *(found.reasons(at), Texts.repeating(model.version, len(at)), is_sure[at], c.campaign),
+            *(b.pages, b.distinct_pages, b.loaded_assets, b.browsed, found.snapshots(at)),
+            *(owner, events.due, b.entered_by_link > 0, c.network_sessions > 0),
+            outcome[at] == _REPEATED,
+        ]
+        self.given = objects(starmap(Verdict, rows_of(*columns)), len(at))
+        self.published: list[Verdict] = self.given[outcome[at] >= _PUBLISHED].tolist()
 
     def closed(self) -> list[ClosedSession]:
         """Give the sessions that close, in order."""
@@ -76,8 +80,8 @@ class Verdicts:
         ):
             session, examples = part.sessions[number], list[Example]()
             if labelling:
-                opening = session.opening and self._opening(session.opening, case)
-                examples = examples_of(verdict, labelling, part.given.histories[number], opening)
+                copies = self._copies(session, case, labelling)
+                examples = examples_of(verdict, labelling, part.given.histories[number], *copies)
             views, is_cut = session.views_in_order()
             session.clicks = session.clicks or Clicks()  # its last predictions are yet to be made
             closed.append(
@@ -103,40 +107,51 @@ class Verdicts:
                     page_views(views) if views and verdict.verdict != "robot" else [],
                     has_referers,
                     prefetched,
+                    session.owner,
                 )
             )
         return closed
 
-    def _decide(
-        self, found: Classification, has_probed: Column, is_tagged: Column
-    ) -> tuple[Column, Column, Column]:
-        """Move each session's verdict on. Gives each case's outcome, verdict and kind."""
-        events, c, sessions = self._events, self._context, self._part.sessions
-        outcomes, verdicts, kinds = [], [], []
-        # Doubt alone never moves a verdict.
-        moves = (found.verdict != "undecided") | (found.score <= HUMAN_SCORE)
-        is_routine = (events.kind == REVIEW) | (events.value == 2)
-        for number, verdict, kind, requests, final, confirms, *flags in rows_of(
-            *(events.session, found.verdict, found.kind, self._behaviour.requests, c.final),
-            *(is_routine, c.listed == "allow", has_probed, moves, is_tagged),
+    def _decide(self, found: Classification, sure: Column) -> tuple[Column, Column, Column, Column]:
+        """Move each session's verdict on. Gives each case's outcome, verdict, kind and sureness."""
+        events, sessions, decided = self._events, self._part.sessions, list[Any]()
+        is_routine = (events.kind == LOOK) & (events.value == ROUTINE)
+        for number, finding, kind, is_sure, is_premature, requests, final, confirms in rows_of(
+            *(events.session, found.verdict, found.kind, sure, found.is_premature),
+            *(self._behaviour.requests, self._context.final, is_routine),
         ):
             session, outcome = sessions[number], _NOTHING
-            is_allowed, probed, may_move, tagged = flags
-            was = session.verdict
-            is_change = verdict not in (was, "undecided") and (was != "robot" or is_allowed)
-            is_change |= session.is_only_tagged and probed
+            was = session.verdict, session.kind, session.is_sure
+            now = was if is_premature else (finding, kind, is_sure)
+            is_change = now != was and not finding == session.verdict == "undecided"
+            # An id is made of the number of requests, so each number has one verdict at most.
             if final or (is_change and requests > session.judged_at):
-                outcome, session.judged_at = _PUBLISHED, requests
-            elif confirms and verdict == was != "undecided":
+                is_repeat = now == was and requests == session.judged_at and not is_sure
+                outcome, session.judged_at = _REPEATED if is_repeat else _PUBLISHED, requests
+                session.verdict, session.kind, session.is_sure = now
+            elif confirms and now == was and finding != "undecided":
                 outcome = _CONFIRMED
-            if outcome:
-                if may_move:
-                    session.verdict, session.kind = verdict, kind
-                session.is_only_tagged = tagged and session.kind == "scanner"
-            outcomes.append(outcome)
-            verdicts.append(session.verdict)
-            kinds.append(session.kind)
-        return np.array(outcomes, np.int64), objects(verdicts), objects(kinds)
+            decided += outcome, *now
+        outcomes, verdicts, kinds, are_sure = objects(decided).reshape(-1, 4).T
+        return outcomes.astype(np.int64), verdicts, kinds, are_sure.astype(bool)
 
-    def _opening(self, row: bytes, case: int) -> bytes:
-        return pack_rows(features_of(Behaviour.unpack([row]), self._context[case : case + 1]))[0]
+    def _copies(self, session: Session, case: int, labelling: int) -> tuple[bytes, bytes]:
+        """Give the snapshots of its opening, and of a person's session without its assets."""
+        opening = session.opening
+        stripped = session.stripped if labelling == Labelling.PERSON else b""
+        if not (opening or stripped):
+            return b"", b""
+        context = self._context[case : case + 1]
+        return (
+            opening and snapshot_of(Behaviour.unpack([opening]), context),
+            stripped and stripped_copy(Behaviour.unpack([stripped]), context),
+        )
+
+
+def _actors(c: SessionContext, agents: Texts, owners: Texts) -> Column:
+    """Name who is behind each case: its crawler, its program or its campaign, if it has one."""
+    campaigns = together(Texts.of(c.campaign.tolist()), owners)
+    actors = campaigns.map(lambda member: member[0] and campaign_name(*member), object)
+    is_program = c.claim == Claim.PROGRAM
+    actors[is_program] = agents[is_program].map(program_name, object)
+    return np.where(c.crawler.astype(bool), c.crawler, actors)

@@ -13,7 +13,7 @@ No pass reads what a later one writes, and every event sees its session as it wa
 where a batch or a part ends changes nothing.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,8 @@ from footfall.models.columns import Column, objects, rows_of
 from footfall.models.errors import FootfallError
 from footfall.models.request import Requests
 from footfall.models.robots.lists import Lists
+from footfall.models.robots.rules import EARLY_PAGES
+from footfall.models.robots.verdict import Verdict
 from footfall.models.time import END_OF_TIME
 from footfall.models.traffic.minutes import Role
 from footfall.streams.archive.rows import Pages, RequestRows
@@ -30,20 +32,22 @@ from footfall.streams.retraining import ADOPTION_SECONDS
 from footfall.streams.settings import Settings
 from footfall.streams.stages.base import GlobalTables, Output, Stream
 from footfall.streams.stages.context import ContextStore
-from footfall.streams.stages.events import CLOSE, GONE, STEP, VIEW, Events, Part
+from footfall.streams.stages.events import CLOSE, GONE, OPEN, STEP, VIEW, Events, Part
 from footfall.streams.stages.fragments import Fragments
 from footfall.streams.stages.minutes import Minutes
 from footfall.streams.stages.predictions import Predictions
 from footfall.streams.stages.prefetches import Prefetches
 from footfall.streams.stages.sessions import Assignment, Sessions
 from footfall.streams.stages.site import Outcomes
-from footfall.streams.stages.verdicts import Verdicts
+from footfall.streams.stages.verdicts import Judged, Verdicts
 from footfall.streams.state.store import Store
 
 # Larger parts are no quicker. Tables are trimmed at each multiple of this many requests.
 PART_REQUESTS = 16_000
 
 _NO_REQUESTS = Requests.of([])
+# A robot's verdict that rests on too little to count in an alert, or to drop the session's clicks.
+_SUSPECTED = "suspected"
 
 
 class Backlog(Struct):
@@ -70,6 +74,7 @@ class Visitors:
         self._context = ContextStore(store, settings, tables.labels)
         self._lists = Lists(settings.lists)
         self._fragments = Fragments(store) if settings.pages.fragments else None
+        self.audit: Callable[[Judged], None] = lambda _: None
         self._stride = self._part_size = min(PART_REQUESTS, settings.sessions.most_visitors)
 
     def process(self, batch: list[Requests]) -> Iterator[Output]:
@@ -138,14 +143,18 @@ class Visitors:
         verdicts = Verdicts(part, events[cases], found.cases, self._tables.model, self._settings)
         closed = verdicts.closed()
 
+        self.audit(verdicts.judged)
+
         said, ended = np.full((2, len(events)), None)  # at each event
-        said[cases[verdicts.cases]] = [verdict.verdict for verdict in verdicts.given.tolist()]
+        said[cases[verdicts.cases]] = list(map(_standing, verdicts.given.tolist()))
         ended[events.kind == CLOSE] = objects(
             each if each.teaches_rules else None for each in closed
         )
         yield from self._predict(part, events, earlier, said, ended, found.is_suspect)
         roles = np.select(
-            [said == "robot", said == "human"], [Role.ROBOT, Role.PERSON], found.roles
+            [said == "robot", said == "human", said.astype(bool)],
+            [Role.ROBOT, Role.PERSON, found.roles],
+            np.where(events.kind == OPEN, found.roles, -1),
         )
         self.minutes.add(part, events, roles)
 
@@ -162,7 +171,8 @@ class Visitors:
         yield Stream.SITE_EVENTS, site_events
         if self._teaches:
             yield Stream.EXAMPLES, [example for each in closed for example in each.examples]
-        for *_, clock, _, watermark in events[events.kind == STEP][-1:].tuples():
+        last_step = events[events.kind == STEP][-1:]
+        for clock, watermark in rows_of(last_step.clock, last_step.value):
             until = clock - (lateness := self._settings.sessions.lateness)
             yield Stream.TRAFFIC, self.minutes.close(until)
             yield Stream.TRAFFIC, until
@@ -203,7 +213,7 @@ class Visitors:
             session = part.sessions[number]
             if verdict:
                 verdicts[number] = verdict
-                if session.held_clicks:
+                if session.held_clicks and verdict != _SUSPECTED:
                     predictions.release_clicks(session, is_robot=verdict == "robot")
                 if closed:
                     predictions.updates.append(closed)
@@ -211,11 +221,16 @@ class Visitors:
             view, browsed = next(views), next(browsing)
             if kind == GONE:
                 predictions.gone(session.host, view[1], view[0])
-            elif verdicts[number] != "robot":
-                may_teach = browsed or verdicts[number] != "undecided"
+            elif verdicts[number] not in ("robot", _SUSPECTED):
+                may_teach = browsed or verdicts[number] == "human"
                 predictions.view(session, view, value, may_teach=may_teach)
         yield from self._teach()
 
     def _teach(self) -> list[Output]:
         updates, self.predictions.updates = self.predictions.updates, []
         return [(Stream.RULE_UPDATES, updates)] if updates and self._teaches else []
+
+
+def _standing(verdict: Verdict) -> str:
+    is_early = verdict.pages < EARLY_PAGES and not (verdict.final or verdict.is_sure)
+    return _SUSPECTED if is_early and verdict.verdict == "robot" else verdict.verdict

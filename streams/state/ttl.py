@@ -80,7 +80,7 @@ class IdleTable(TtlTable[str, P]):
     def __init__(self, store: Store, name: str, value_type: type[P], days: int) -> None:
         super().__init__(store, name, str, value_type, lambda _, value: value.until)
         self._new: Callable[[], P] = value_type
-        self._days = days
+        self._days, self._blank = days, value_type()
 
     def use(self, key: str, time: int) -> P:
         """The entry, or a new one, to be changed in place."""
@@ -93,3 +93,8 @@ class IdleTable(TtlTable[str, P]):
         if known is None:
             self.add(key, value, value.until)
         return value
+
+    def read(self, key: str, time: int) -> P:
+        """The entry, or a blank one, for reading only. That is no use of it."""
+        value = self.table.peek(key)
+        return value if value is not None and value.until > time else self._blank

@@ -38,8 +38,15 @@ LOOKUPS = [
     ("192.0.2.30", SILENT, None, "unverified"),
     ("192.0.2.31", None, None, "unverified"),
 ]
-ZONE = {str(dns.reversename.from_address(address)): name for address, name, _, _ in LOOKUPS}
-ZONE |= {name.lower(): target for _, name, target, _ in LOOKUPS if name}
+BAIDU_LOOKUPS = [
+    ("192.0.2.41", "a.crawl.baidu.com.", "192.0.2.41", "verified"),
+    ("192.0.2.42", "b.crawl.baidu.com.", None, "unverified"),
+    ("192.0.2.43", "c.crawl.baidu.com.", "192.0.2.99", "impostor"),
+    ("192.0.2.44", "d.example.net.", None, "impostor"),
+]
+KNOWN = LOOKUPS + BAIDU_LOOKUPS
+ZONE = {str(dns.reversename.from_address(address)): name for address, name, _, _ in KNOWN}
+ZONE |= {name.lower(): target for _, name, target, _ in KNOWN if name}
 
 
 class Answering(socketserver.BaseRequestHandler):
@@ -146,6 +153,11 @@ def test_reverse_dns(client, name, target, identity, resolver, monkeypatch):
     if name == SILENT:
         monkeypatch.setattr(reverse_dns, "PATIENCE_SECONDS", 0.1)
     assert settled(asking(resolver), client) == identity
+
+
+@pytest.mark.parametrize(("client", "name", "target", "identity"), BAIDU_LOOKUPS)
+def test_baidu_may_lack_a_forward_record(client, name, target, identity, resolver):
+    assert settled(asking(resolver), client, Crawler("Baiduspider", "search_engine")) == identity
 
 
 def test_nothing_is_asked_by_default_or_of_a_crawler_without_domains(resolver):

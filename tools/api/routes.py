@@ -46,6 +46,9 @@ class ClientVerdict(Struct, kw_only=True):
     time: datetime | None = None
     spared: bool = False
     action: str = "allow"
+    owner: str | None = None
+    decided: datetime | None = None
+    certainty: str | None = None
 
 
 def api(
@@ -127,6 +130,9 @@ class _Answers:
             time=utc(reputation.time),
             spared=reputation.spared_until > reputation.time,
             action=listed.action if listed else "allow",
+            owner=last.owner or None,
+            decided=last.record().decided,
+            certainty=last.certainty,
         )
 
     def alerts(self) -> list[Alert]:

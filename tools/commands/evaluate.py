@@ -19,6 +19,7 @@ from footfall.tools.evaluation.predictions import PredictionEvaluation
 from footfall.tools.evaluation.reading import requests_in
 from footfall.tools.evaluation.tables import Tables, titled
 from footfall.tools.options import (
+    FILE,
     json_option,
     logs_argument,
     optional_logs_argument,
@@ -29,17 +30,23 @@ from footfall.tools.terminal import echo_json, printable
 _PATH = click.Path(path_type=Path)
 Requests = Iterator[Request]
 
-PARTS = ("paper", "ours", "masked")
+SITE_PARTS = ("masked", "warm", "networks", "rules")
+PARTS = ("paper", "ours", *SITE_PARTS)
 # As many runs as the paper averages.
 DEFAULT_SEEDS = 10
 
 _HEADINGS = {
     "paper": "The paper's protocol, which is leaky: robots.txt is an input and makes the label",
     "ours": "Our protocol: the model sees neither the user agent nor robots.txt",
-    "starts": "The masked test: the model that each log starts from",
+    "starts": "The model that each log starts from",
     "masked": "The masked test: declared robots in a browser's name, and evident humans",
     "verdicts": "The masked test: final verdicts by group; the last two groups have no label",
     "delays": "The masked test: requests and seconds until a first verdict",
+    "early": "The early test: young disguised sessions that are told, and humans ever accused",
+    "warm": "The warm-cache test: sessions that browsed, with their assets deleted",
+    "networks": "The network test: browsers in the clouds, and readers at home",
+    "rules": "Rules: the final verdicts that each decides, and without it, those that change and "
+    "the points that each figure moves",
     "methods": "The next page",
     "distances": "Further ahead: after `gap` skipped pages, a run of `pages`",
     "sweep": "The next page, by thresholds",
@@ -53,6 +60,7 @@ _FROZEN = (
     "The paper's protocol: its filter and thresholds, reloads kept, no fallback to the global "
     "rules, and no learning during the test."
 )
+_NO_DATABASE = "The network test is left out; set networks.database for it."
 _NO_LIGHTGBM = "LightGBM is not installed, so its rows are left out; install lightgbm for them."
 
 
@@ -71,7 +79,12 @@ def evaluate() -> None:
     metavar="LOG",
     type=_PATH,
     multiple=True,
-    help="Give the masked test this LOG alone; the others only train. May be repeated.",
+    help="Test the verdicts on this LOG alone; the others only train. May be repeated.",
+)
+@click.option(
+    "--clouds",
+    type=FILE,
+    help="The AS numbers of the clouds for the network test, one a line. Else the built-in hosts.",
 )
 @click.option(
     "--seeds", type=click.IntRange(1), default=DEFAULT_SEEDS, help="Splits to compare models on."
@@ -88,22 +101,26 @@ def robots(
     logs: tuple[Path, ...],
     only: tuple[str, ...],
     mask: tuple[Path, ...],
+    clouds: Path | None,
     seeds: int,
     sample: int,
     as_json: bool,
     settings: Settings,
 ) -> None:
-    """Compare robot models, and count the known robots that are caught in disguise.
+    """Compare robot models, and test the verdicts on robots in disguise and on people.
 
-    Each LOG is a site of its own: a file, or a folder of them. With several, each takes the masked
-    test from a model trained on the others; one alone starts from the shipped model or
-    robots.model.
+    Each LOG is a site of its own: a file, or a folder of them. With several, each is tested from a
+    model trained on the others; one alone starts from the shipped model or robots.model.
     """
     # Only now, since the scorer loads its own list of crawlers.
     from footfall.tools.evaluation.comparison import has_lightgbm
+    from footfall.tools.evaluation.origins import read_clouds
     from footfall.tools.evaluation.robots import RobotEvaluation
 
     _check(logs, mask)
+    if not settings.networks.database and (clouds or "networks" in only):
+        raise click.UsageError("the network test needs the setting networks.database")
+    numbers = read_clouds(clouds) if clouds else None
     spare_the_collector()
     parts = only or PARTS
     evaluation = RobotEvaluation(logs, settings, sample, _cap)
@@ -113,8 +130,9 @@ def robots(
     if "ours" in parts:
         tables |= evaluation.ours(seeds)
     notes = [_RULE_LABELLED] + [_NO_LIGHTGBM] * bool(tables and not has_lightgbm())
-    if "masked" in parts:
-        tables |= evaluation.masked([log for log in logs if log in mask or not mask])
+    notes += [_NO_DATABASE] * ("networks" in parts and not settings.networks.database)
+    if set(parts) & set(SITE_PARTS):
+        tables |= evaluation.sites([log for log in logs if log in mask or not mask], parts, numbers)
     _print(tables, notes, as_json)
 
 

@@ -103,6 +103,7 @@ def _told(explanation: Explanation) -> Iterator[str]:
         ("actor", explanation.actor),
         ("identity", explanation.identity),
         ("user agent", explanation.user_agent),
+        ("owner", explanation.owner),
         ("host", explanation.host),
         ("session", explanation.session),
         ("model", explanation.model),

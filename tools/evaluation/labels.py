@@ -3,10 +3,15 @@
 from collections.abc import Sequence
 from functools import cache
 from itertools import pairwise
+from pathlib import Path
 
 from crawleruseragents import is_crawler  # type: ignore[import-untyped,unused-ignore]
+from msgspec.structs import replace
 
-from footfall.tools.evaluation.terms import Session, Visitor
+from footfall.models.parsing.pages import PageSettings
+from footfall.streams.settings import Settings
+from footfall.tools.evaluation.reading import requests_in
+from footfall.tools.evaluation.terms import Session, Visitor, entries_from, sessions_of
 
 # They are on the list of crawlers, but fetch images for people.
 MAIL_PROXIES = ("GoogleImageProxy", "YahooMailProxy")
@@ -32,8 +37,12 @@ def shows_a_page(session: Session) -> bool:
     return session.referred_assets >= ASSETS_OF_A_PAGE
 
 
+def browses(session: Session) -> bool:
+    return shows_a_page(session) and _follows_a_link(session)
+
+
 def evident_humans(sessions: Sequence[Session]) -> set[Visitor]:
-    browsing = {s.visitor for s in sessions if shows_a_page(s) and _follows_a_link(s)}
+    browsing = {s.visitor for s in sessions if browses(s)}
     crawling = {s.visitor for s in sessions if any(entry.robots_txt for entry in s.entries)}
     return {visitor for visitor in browsing - crawling if is_browser(visitor.user_agent)}
 
@@ -45,3 +54,21 @@ def _follows_a_link(session: Session) -> bool:
         and second.time - first.time >= SECONDS_TO_CLICK
         for first, second in pairwise(session.views)
     )
+
+
+class LabelledLog:
+    """A log's sessions as the scorer sees them, and its evident humans.
+
+    The robots.txt requests of declared robots are left out, as they are once masked: losing one
+    can split a session in two.
+    """
+
+    def __init__(self, path: Path, settings: Settings) -> None:
+        self.path = path
+        requests = requests_in([path], replace(settings, pages=PageSettings()))
+        entries = list(entries_from(requests))
+        self.declared = set(filter(is_declared, {entry.visitor.user_agent for entry in entries}))
+        self.sessions = sessions_of(
+            e for e in entries if not (e.robots_txt and e.visitor.user_agent in self.declared)
+        )
+        self.humans = evident_humans(self.sessions)

@@ -1,23 +1,22 @@
-"""The masked test: are known robots still caught once they pose as browsers?"""
+"""The masked test: are known robots still caught once they pose as browsers, and how soon?"""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
-from pathlib import Path
-
-from msgspec.structs import replace
+from functools import cached_property
+from operator import attrgetter
 
 from footfall.models.errors import FootfallError
-from footfall.models.parsing.pages import PageSettings
+from footfall.models.time import MINUTE
 from footfall.streams.settings import Settings
 from footfall.streams.stages.intake import Intake
 from footfall.tools.evaluation.disguises import HALVES, disguise, masks_for
-from footfall.tools.evaluation.labels import evident_humans, is_browser, is_declared, shows_a_page
-from footfall.tools.evaluation.outcomes import MISSING, Outcome, Outcomes
-from footfall.tools.evaluation.reading import parse, requests_in, requests_of
+from footfall.tools.evaluation.labels import LabelledLog, is_browser, is_declared, shows_a_page
+from footfall.tools.evaluation.outcomes import MISSING, Figure, Outcome, Outcomes, ending_as
+from footfall.tools.evaluation.reading import parse
 from footfall.tools.evaluation.simple_rules import memory_rule, no_asset_rule
 from footfall.tools.evaluation.tables import Row, percent, percentile
-from footfall.tools.evaluation.terms import Session, entries_from, sessions_of
+from footfall.tools.evaluation.terms import Session
 
 
 class Group(StrEnum):
@@ -27,43 +26,53 @@ class Group(StrEnum):
     NO_PAGE = "no page view"
 
 
-Results = Mapping[Group | None, list[Outcome]]
+# The early test looks this many times, at the sessions whose first page view is of such an age.
+MOMENTS = 20
+YOUNGEST_SECONDS, OLDEST_SECONDS = 30, 10 * MINUTE
 
 
 class MaskedTest:
-    def __init__(self, log: Path, settings: Settings) -> None:
-        self._log = log
-        self._settings = settings
-        entries = list(entries_from(requests_in([log], replace(settings, pages=PageSettings()))))
-        self._declared = set(filter(is_declared, {entry.visitor.user_agent for entry in entries}))
-        # Sessions as they are once masked: losing a robots.txt request can split one in two.
-        self._sessions = sessions_of(
-            entry
-            for entry in entries
-            if not (entry.robots_txt and entry.visitor.user_agent in self._declared)
-        )
-        self._humans = evident_humans(self._sessions)
+    """Making one runs it: both halves, pooled."""
+
+    def __init__(self, log: LabelledLog, settings: Settings, *, ablates: bool) -> None:
+        self._log, self._sessions, self._humans = log.path, log.sessions, log.humans
         self._groups = [self._group_of(session) for session in self._sessions]
         self._sizes = Counter(self._groups)
         if not (self._sizes[Group.HUMAN] and self._sizes[Group.DISGUISED]):
             raise FootfallError(
-                f"{log}: too little for the masked test: it needs page views by evident humans and "
-                f"by declared robots, and finds {self._sizes[Group.HUMAN]:,} and "
+                f"{log.path}: too little for the masked test: it needs page views by evident "
+                f"humans and by declared robots, and finds {self._sizes[Group.HUMAN]:,} and "
                 f"{self._sizes[Group.DISGUISED]:,} such sessions; pass a longer log that has user "
                 "agents, referers and assets, or name the logs to test with --mask"
             )
-
-    def run(self, model: str) -> Results:
-        """Both halves, pooled. `model` is a value for `robots.model`."""
-        settings = replace(self._settings, robots=replace(self._settings.robots, model=model))
-        results = defaultdict(list)
+        self._moments = _moments(log.sessions)
+        self._results: dict[Group | None, list[Outcome]] = defaultdict(list)
+        self._young: list[Outcome] = []  # the `end` of each is a moment
         for half in HALVES:
-            for group, outcome in self._run_half(half, settings):
-                results[group].append(outcome)
-        return results
+            self._run_half(masks_for(log.declared, self._traits, half), settings, ablates)
 
-    def scores(self, results: Results) -> list[Row]:
-        pooled = [(group, outcome) for group in results for outcome in results[group]]
+    def figures(self) -> dict[str, Figure]:
+        disguised, humans = self._results[Group.DISGUISED], self._results[Group.HUMAN]
+        return {
+            "caught": ending_as("robot", disguised),
+            "false": ending_as("robot", humans),
+            "recognised": ending_as("human", humans),
+            "told": Figure(self._young, lambda each: each.verdict_at(each.end) == "robot"),
+            "ever_robot": Figure(humans, attrgetter("was_ever_robot")),
+        }
+
+    def early(self) -> Row:
+        figures = self.figures()
+        return {
+            "log": str(self._log),
+            "disguised": len(self._young),
+            "told_percent": figures["told"].percent(),
+            "human": self._sizes[Group.HUMAN],
+            "ever_robot_percent": figures["ever_robot"].percent(),
+        }
+
+    def scores(self) -> list[Row]:
+        pooled = [(group, each) for group, outcomes in self._results.items() for each in outcomes]
         methods: dict[str, Iterable[tuple[Group | None, str]]] = {
             "no-asset rule": zip(self._groups, no_asset_rule(self._sessions), strict=True),
             "memory rule": zip(self._groups, memory_rule(self._sessions), strict=True),
@@ -72,27 +81,43 @@ class MaskedTest:
         }
         return [self._score(method, Counter(verdicts)) for method, verdicts in methods.items()]
 
-    def verdicts(self, results: Results) -> list[Row]:
-        return [self._split(group, results[group]) for group in Group]
+    def verdicts(self) -> list[Row]:
+        return [self._split(group, self._results[group]) for group in Group]
 
-    def delays(self, results: Results) -> list[Row]:
+    def delays(self) -> list[Row]:
         return [
-            self._delay(group, results[group], early_only)
+            self._delay(group, self._results[group], early_only)
             for group in (Group.DISGUISED, Group.HUMAN)
             for early_only in (False, True)
         ]
 
-    def _run_half(self, half: int, settings: Settings) -> Iterator[tuple[Group | None, Outcome]]:
-        masks = masks_for(self._declared, (human.user_agent for human in self._humans), half)
-        masked = disguise(parse([self._log], settings), masks, Intake(settings).reader)
-        outcomes = Outcomes(requests_of(masked, settings), settings)
+    @cached_property
+    def _traits(self) -> dict[str, int]:
+        """Of each user agent that evident humans have: all that any of their requests showed."""
+        traits: dict[str, int] = defaultdict(int)
+        for session in self._sessions:
+            if session.visitor in self._humans:
+                for entry in session.entries:
+                    traits[session.visitor.user_agent] |= entry.traits
+        return traits
+
+    def _run_half(self, masks: Mapping[str, str], settings: Settings, ablates: bool) -> None:
+        log = disguise(parse([self._log], settings), masks, self._traits, Intake(settings).reader)
+        outcomes = Outcomes(log, settings, ablates=ablates)
         for group, session in zip(self._groups, self._sessions, strict=True):
             visitor = session.visitor
             if visitor.user_agent in masks:
                 visitor = visitor._replace(user_agent=masks[visitor.user_agent])
             elif group is Group.DISGUISED:
                 continue
-            yield group, outcomes.at(visitor, session.start)
+            self._results[group].append(outcome := outcomes.at(visitor, session.start))
+            if group is Group.DISGUISED:
+                viewed = session.views[0].time
+                self._young += [
+                    outcome._replace(end=moment)
+                    for moment in self._moments
+                    if YOUNGEST_SECONDS <= moment - viewed <= OLDEST_SECONDS
+                ]
 
     def _group_of(self, session: Session) -> Group | None:
         pages = len({view.page for view in session.views})
@@ -142,3 +167,9 @@ class MaskedTest:
             row[f"median_{unit}"] = percentile(values, 50) if values else None
             row[f"p90_{unit}"] = percentile(values, 90) if values else None
         return row
+
+
+def _moments(sessions: Sequence[Session]) -> list[int]:
+    """Give the times of lines at even steps through the log, where a run might have stopped."""
+    times = sorted(entry.time for session in sessions for entry in session.entries)
+    return [times[len(times) * step // (MOMENTS + 1)] for step in range(1, MOMENTS + 1)]

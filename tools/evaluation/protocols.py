@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from footfall.models.robots.features import FEATURES
 from footfall.models.robots.fuzzy import terms_of
 from footfall.models.robots.labels import Example
 from footfall.models.robots.training import Dataset
@@ -29,12 +28,11 @@ class Protocol(NamedTuple):
 
 
 def _paper_dataset(groups: Groups) -> Dataset:
-    dataset = Dataset(groups)
+    dataset = Dataset(groups, dict.fromkeys(PAPER_FEATURES, 0))
     # A dataset takes each group's people, then its robots.
     ordered = [each for group in groups for each in sorted(group, key=lambda each: each.robot)]
     robots_txt = [isinstance(each, PaperExample) and each.robots_txt for each in ordered]
-    columns = [list(FEATURES).index(name) for name in PAPER_FEATURES]
-    dataset.rows = np.column_stack([dataset.rows[:, columns], robots_txt])
+    dataset.rows, dataset.signs = np.column_stack([dataset.rows, robots_txt]), [*dataset.signs, 0]
     dataset.terms = terms_of(dataset.rows)
     return dataset
 

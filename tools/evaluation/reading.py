@@ -5,7 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 from footfall.models.parsing.entries import Entries
-from footfall.models.request import Request
+from footfall.models.request import Request, Requests
 from footfall.streams.settings import Settings
 from footfall.streams.sources.feed import Feed, Inputs
 from footfall.streams.stages.intake import Intake
@@ -25,11 +25,12 @@ def parse(logs: Sequence[Path], settings: Settings) -> Iterator[Entries]:
     feed.raise_problems()
 
 
-def requests_of(log: Iterable[Entries], settings: Settings) -> Iterator[Request]:
+def batches_of(log: Iterable[Entries], settings: Settings) -> Iterator[Requests]:
     """Give the requests of the entries that have a usable client."""
     for requests, is_usable in map(Intake(settings).reader.requests, log):
-        yield from requests[is_usable].rows()
+        yield requests[is_usable]
 
 
 def requests_in(logs: Sequence[Path], settings: Settings) -> Iterator[Request]:
-    return requests_of(parse(logs, settings), settings)
+    for batch in batches_of(parse(logs, settings), settings):
+        yield from batch.rows()

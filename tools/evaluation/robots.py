@@ -1,11 +1,13 @@
 """`footfall evaluate robots`: its parts, which share one reading of each log's examples."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence, Set
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from msgspec.structs import replace
 
 from footfall.models.errors import FootfallError
 from footfall.models.robots.training import MIN_CLIENTS, has_both_classes, train
@@ -13,8 +15,8 @@ from footfall.streams.model_files import load_model, save_model
 from footfall.streams.settings import Settings
 from footfall.tools.evaluation.comparison import compare
 from footfall.tools.evaluation.examples import Examples, examples_of
-from footfall.tools.evaluation.masked import MaskedTest
 from footfall.tools.evaluation.protocols import OURS, PAPER
+from footfall.tools.evaluation.site_tests import SiteTests
 from footfall.tools.evaluation.tables import Tables
 
 
@@ -39,18 +41,20 @@ class RobotEvaluation:
         self._tell("Comparing models under our protocol")
         return {"ours": compare(OURS, groups, self._settings.robots, seeds)}
 
-    def masked(self, logs: Sequence[Path]) -> Tables:
+    def sites(
+        self, logs: Sequence[Path], parts: Collection[str], clouds: Set[str] | None
+    ) -> Tables:
+        """Test the verdicts on each of these logs, from a model that has not seen it."""
         tables: Tables = defaultdict(list)
         for log in logs:
-            self._tell(f"Masking {log}")
-            test = MaskedTest(log, self._settings)
             with self._starting_model(log) as (file, origin):
+                self._tell(f"Testing the verdicts on {log}")
                 version = load_model(file).version
-                results = test.run(file)
+                robots = replace(self._settings.robots, model=file)
+                tests = SiteTests(log, replace(self._settings, robots=robots), parts, clouds)
             tables["starts"].append({"log": str(log), "model": version, "origin": origin})
-            tables["masked"] += test.scores(results)
-            tables["verdicts"] += test.verdicts(results)
-            tables["delays"] += test.delays(results)
+            for name, rows in tests.tables.items():
+                tables[name] += rows
         return tables
 
     @cached_property

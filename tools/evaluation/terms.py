@@ -40,6 +40,7 @@ class Entry(NamedTuple):
     asset: bool
     robots_txt: bool
     referred: bool
+    traits: int = 0  # of its HTTP version and headers
 
 
 @dataclass(slots=True)
@@ -74,14 +75,19 @@ def entries_from(requests: Iterable[Request], first: int = 0) -> Iterator[Entry]
             request.time,
             Visitor(request.client, request.user_agent or ""),
             path if viewed else "",
-            _extension(path) in ASSET_EXTENSIONS,
+            is_asset(path),
             is_robots_txt(path),
             bool(request.referer),
+            request.traits,
         )
 
 
 def is_robots_txt(path: str) -> bool:
     return path.rstrip() == "/robots.txt"
+
+
+def is_asset(path: str) -> bool:
+    return _extension(path.rstrip()) in ASSET_EXTENSIONS
 
 
 def is_page(path: str) -> bool:

@@ -48,7 +48,6 @@ def report(view: View, warnings: Sequence[str] = ()) -> Data:
         group = name and each.example.campaign
         return _robots(name, each) | {
             "kind": kind,
-            "addresses": each.addresses,
             "shares": [group[0], _text(group[1])] if group else None,
             "action": actions.get(safe_name(name)) if name else None,
         }
@@ -66,6 +65,7 @@ def report(view: View, warnings: Sequence[str] = ()) -> Data:
         "actors": _costliest(statistics.actors, actor),
         "kinds": [_named(kind, each) for kind, each in statistics.kinds.items()],
         "networks": _costliest(statistics.networks, _robots),
+        "owners": _costliest(statistics.owners, _robots),
         "clients": _costliest(statistics.clients, robots),
         "paths": _costliest(statistics.paths, _named),
         "clicks": asdict(totals.clicks),
@@ -98,6 +98,8 @@ def _robots(name: str, each: Group) -> Data:
     return _named(name, each) | {
         "sessions": each.sessions,
         "time": each.time,
+        "addresses": each.addresses,
+        "owner": _text(example.owner),
         "client": example.client,
         "agent": _text(example.user_agent),
         "kind": example.kind,

@@ -21,6 +21,7 @@ const [measure, span] = [choice($("measure"), showChart), choice($("span"), show
 const grouping = choice($("grouping"), showRobots);
 
 const number = (title, key, show = count, more = {}) => ({ title, key, show, isNumber: true, ...more });
+const joined = (...texts) => texts.filter(Boolean).join(" · ");
 const small = (text) => text && html("small", {}, text);
 
 // Columns for what the log does not have are left out.
@@ -71,7 +72,7 @@ function showAlerts() {
   const rate = (value, { unit }) => (unit === "bytes" ? bytes(value) : count(value));
   tables.alerts([
     { title: "Began", key: "began", class: "plain", isLeading: true, show: (time, row) => [moment(time), row.state === "firing" && tag("firing")] },
-    { title: "Led by", key: "agents", show: (agent, row) => [agent || "no user agent", small(`${row.networks} · ${row.paths}`)] },
+    { title: "Led by", key: "agents", show: (agent, row) => [agent || "no user agent", small(joined(row.owners, row.networks, row.paths))] },
     number("A minute", "value", rate),
     number("Usually", "baseline", rate),
   ], incidents());
@@ -82,7 +83,7 @@ function explain(title, row) {
     Verdict: `robot, score ${row.score.toFixed(2)}`, Kind: kindName(row.kind), Actor: row.actor, Identity: row.identity,
     "They share": row.shares?.join(": "), Blocklist: row.action,
     Cost: `${count(row.requests)} requests, ${bytes(row.size)}, ${count(row.errors)} answered 5xx`,
-    "Last seen": `${moment(row.time)} UTC`, Client: row.client, "User agent": row.client && (row.agent || "none"),
+    "Last seen": `${moment(row.time)} UTC`, Client: row.client, Owner: row.owner, "User agent": row.client && (row.agent || "none"),
   };
   $("why-title").textContent = title;
   $("why-body").replaceChildren(
@@ -107,8 +108,9 @@ function showRobots() {
   const views = {
     Actors: [[who("Actor", shared), kind, why, number("Addresses", "addresses"), ...costColumns()], data.actors],
     Kinds: [[{ ...kind, key: "name" }, ...costColumns()], data.kinds],
-    Networks: [[who("Network", (row) => row.actor), kind, why, ...costColumns()], data.networks],
-    Clients: [[who("Client", (row) => row.agent), kind, why, ...costColumns()], data.clients],
+    Networks: [[who("Network", (row) => joined(row.owner, row.actor)), kind, why, ...costColumns()], data.networks],
+    ...(data.owners.length ? { Owners: [[who("Owner", () => ""), kind, why, number("Addresses", "addresses"), ...costColumns()], data.owners] } : {}),
+    Clients: [[who("Client", (row) => joined(row.owner, row.agent)), kind, why, ...costColumns()], data.clients],
   };
   tables.robots(...Object.values(views)[grouping(Object.keys(views))]);
 }

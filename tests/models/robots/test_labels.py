@@ -5,10 +5,11 @@ from footfall.models.robots.labels import MAX_UNLABELLED
 from footfall.streams.stages.base import Stream
 from tests.harness import BROWSER, Bench
 from tests.models.robots.cases import CRAWLER
-from tests.visits import A_PERSON_BEFORE, CLIENT, browsing, crawling, hit, shown
+from tests.visits import A_PERSON_BEFORE, CLIENT, SITE, browsing, crawling, hit, shown
 
 DAY = 86_400
 ROBOTS_TXT = [hit(0, "/robots.txt")]
+FORGED = [text for n in range(5) for text in shown(9 * n, f"/{n}", "https://search.example/")]
 
 
 def examples(lines, agent=BROWSER):
@@ -27,7 +28,8 @@ def labels(lines, agent=BROWSER):
     [
         pytest.param(crawling(3), CRAWLER, [True], id="declared"),
         pytest.param(ROBOTS_TXT + crawling(3), BROWSER, [True], id="robots.txt"),
-        pytest.param(browsing(), BROWSER, [False, False], id="a person, and their opening"),
+        pytest.param(browsing(), BROWSER, [False] * 3, id="a person, and their two copies"),
+        pytest.param(FORGED, BROWSER, [], id="one forged referer with everything"),
         pytest.param(browsing(), CRAWLER, [True, True], id="a robot, and its opening"),
         pytest.param(crawling(3), BROWSER, [], id="a browser's name proves nothing"),
         pytest.param(shown(0, "/a"), BROWSER, [], id="nor does one page"),
@@ -42,17 +44,25 @@ def test_only_real_evidence_makes_a_label(requests, agent, expected):
 
 
 def test_the_opening_is_the_session_before_its_first_click():
-    whole, opening = (unpack(example.features) for example in examples(browsing()))
+    whole, opening, _ = (unpack(example.features) for example in examples(browsing()))
     assert [(each["hits"], each["clicks"]) for each in (whole, opening)] == [(7, 1), (6, 0)]
+
+
+def test_the_stripped_copy_is_the_session_as_a_warm_cache_would_have_left_it():
+    pages = [hit(0, "/news"), hit(40, "/news/today", SITE + "/news")]
+    bench = Bench().feed(*A_PERSON_BEFORE, *pages).flush()
+    copy = examples(browsing())[-1]
+    assert copy.is_stripped
+    assert unpack(copy.features) == unpack(bench.streams[Stream.SESSIONS][-1].features)
 
 
 def test_proof_of_a_person_labels_their_earlier_and_later_sessions_once():
     found = examples([*shown(0, "/a"), hit(0, "/b.css"), *browsing(DAY), hit(2 * DAY, "/c")])
     assert [(each.robot, unpack(each.features)["pages"]) for each in found] == [
-        (False, pages) for pages in (2, 1, 1, 1)
+        (False, pages) for pages in (2, 1, 1, 2, 1)
     ]
 
 
 def test_a_visitor_that_never_proves_anything_has_a_bounded_history():
     visits = [hit(day * DAY, "/a") for day in range(20)]
-    assert labels([*visits, *browsing(20 * DAY)]) == [False] * (MAX_UNLABELLED + 2)
+    assert labels([*visits, *browsing(20 * DAY)]) == [False] * (MAX_UNLABELLED + 3)

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from footfall.models.robots.calibration import false_rates
 from footfall.models.robots.features import FEATURES, scale
+from footfall.models.robots.priors import OF_OWNER, SET_SLOPES, SIGNS, columns_of, without
 from footfall.models.robots.settings import RobotSettings
 from footfall.models.robots.training import Dataset, Job, is_held_out, retrain, stages, train
 from tests.models.robots.cases import QUICK, examples
@@ -39,10 +40,18 @@ def test_the_swarm_improves_on_the_base_system():
 def test_the_threshold_rests_on_people_that_were_not_trained_on():
     """Labels that are noise can be learned by heart, but only for the clients taught."""
     dice = np.random.default_rng(0)
-    noise = [replace(e, features=dice.random(len(FEATURES), "f4").tobytes()) for e in EXAMPLES]
+    rows = without(dice.random((len(EXAMPLES), len(FEATURES)), "f4"), [*SET_SLOPES, *OF_OWNER])
+    noise = [replace(e, features=row.tobytes()) for e, row in zip(EXAMPLES, rows, strict=True)]
     model = train([noise], QUICK, 0)
     taught = np.array(model.scores(scale([e.features for e in noise if not e.robot])).tolist())
     assert model.false_rates[0] > false_rates(taught)[0]
+
+
+def test_no_example_turns_a_feature_round():
+    model = train([examples(400, swapped=True)], QUICK, 0)
+    slopes = model.slopes[:, columns_of(SIGNS)]
+    assert (slopes * list(SIGNS.values()) >= 0).all()
+    assert model.slopes[0, columns_of(SET_SLOPES)].tolist() == list(SET_SLOPES.values())
 
 
 def test_a_small_site_counts_as_much_as_a_large_one():

@@ -1,5 +1,6 @@
 from msgspec import msgpack
 
+from footfall.models.owners import LONGEST_OWNER
 from footfall.models.traffic.minutes import LONGEST_NAME, Minute
 
 
@@ -8,7 +9,7 @@ def minute(visitors):
     for n in visitors:
         name = f"{n % 15}".ljust(LONGEST_NAME, "\N{SPIDER}")
         made.add(n % 2, 1, n, 0, 0, 1)
-        made.name([(name, name, name, n)])
+        made.name([(name, name, name, f"AS{n % 15} ".ljust(LONGEST_OWNER, "é"), n)])
     return made
 
 

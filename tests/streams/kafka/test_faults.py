@@ -19,7 +19,7 @@ import pytest
 
 from tests.cluster import TIMELESS, Broker, Cluster, until
 from tests.harness import footfall, records, write_log
-from tests.streams.kafka.answers import Answers, spans
+from tests.streams.kafka.answers import Answers, assert_same_spans
 
 SEEDS = int(os.environ.get("FAULT_SEEDS", "0"))
 STAGES = ["intake", "visitors", "rules"]
@@ -167,7 +167,7 @@ async def test_kills_with_the_default_settings_lose_and_repeat_no_request(cluste
         workers[name].stop(signal.SIGKILL)
         workers[name] = cluster.start(name)
     cluster.flush()
-    assert spans(await cluster.records("sessions", len(expected))) == spans(expected)
+    assert_same_spans(await cluster.records("sessions", len(expected)), expected)
 
     def archives_agree():
         reports = (json.loads(each.get("/v1/report") or "null") for each in workers.values())

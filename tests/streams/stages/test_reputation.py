@@ -37,6 +37,10 @@ def test_scrapers_and_scanners_are_blocked():
     "lines",
     [
         pytest.param(scraping(100, pages=1), id="one page"),
+        pytest.param([line(100 + 60 * n, f"/{n}", ROBOT) for n in range(20)], id="slow bare pages"),
+        pytest.param([line(4000 * n + 100, f"/{n}", ROBOT) for n in range(9)], id="lone pages"),
+        pytest.param([line(99, f"/{n}.xml", ROBOT, status=404) for n in range(6)], id="dead links"),
+        pytest.param([line(90, "/feed", ROBOT), *scraping(100, pages=20)], id="a feed's articles"),
         pytest.param(scraping(100, "10.1.2.3"), id="a private address"),
         pytest.param(scraping(100, "162.158.0.9"), id="a CDN's"),
         pytest.param(scraping(100, "crawl.example.net"), id="a host name"),
@@ -79,9 +83,20 @@ def test_a_swarm_is_stopped_by_its_agent_unless_people_share_it():
 
 
 def test_a_network_is_listed_unless_a_person_is_in_it():
-    lines = [line(100 + n, "/story", f"203.0.113.{n}") for n in range(20)]
+    lines = [line(100 + n, "/story", f"203.0.113.{n}") for n in range(120)]
     assert entries(*lines) == [("203.0.113.0/24", "disguised", "block")]
     assert entries(*lines, *reader(9000, "203.0.113.200", "/")) == []
+    assert entries(*lines[:20]) == []
+
+
+def test_pages_that_come_by_a_link_list_no_network():
+    link = "https://search.example/"
+    assert entries(*(line(100 + n, "/a", f"203.0.113.{n}", referer=link) for n in range(120))) == []
+
+
+def test_a_scanner_is_not_spared_for_the_page_that_it_showed_first():
+    lines = *reader(50, ROBOT, "/", "/a"), *probing(100)
+    assert entries(*lines) == [(ROBOT, "scanner", "block")]
 
 
 def test_the_policy_goes_by_actor_and_then_by_kind():

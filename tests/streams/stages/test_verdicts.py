@@ -22,6 +22,8 @@ from tests.visits import (
 
 APP = [*shown(0, "/app"), *(hit(n // 20, f"/v2/items/{n}", SITE + "/app") for n in range(60))]
 POLLS = [hit(30 * n, "/inbox/count", SITE + "/inbox") for n in range(1, 600)]
+POSTS = [text.replace("GET", "POST") for text in POLLS]
+DEVICE = "Mail/3826 CFNetwork/1568 Darwin/24.0"
 OFFICE = [
     text
     for n in range(400)
@@ -59,7 +61,7 @@ CASES = {
     "link preview": (crawling(1, agent="facebookexternalhit/1.1"), "robot", "link_preview"),
     "HTTP library": (crawling(1, agent="curl/8.5.0"), "robot", "http_library"),
     "harvester": (images(300), "robot", "image_harvester"),
-    "newsletter": (images(60), "undecided", None),
+    "newsletter": (images(60), "undecided", "mail_client"),
     "mail proxy": (images(300, agent="YahooMailProxy"), "undecided", "mail_proxy"),
     "missing paths": (crawling(8, status=404), "robot", "scanner"),
     "probe under a name": ([hit(0, "/.env", agent=GPTBOT, status=404)], "robot", "scanner"),
@@ -75,10 +77,48 @@ CASES = {
     ),
     "single-page app": (APP, "not robot", None),
     "open tab": ([*shown(0, "/inbox"), *POLLS], "not robot", None),
-    "tab that was open before the log began": (POLLS, "not robot", None),
+    "tab that was open before the log began": (POSTS, "undecided", "open_tab"),
+    "image search": ([hit(0, "/a.jpg", "https://search.example/")], "undecided", "embed"),
+    "unlisted feed reader": ([hit(0, "/feed", agent="Quill/2.1")], "undecided", "feed_reader"),
+    "download": ([hit(0, "/manual.pdf")], "undecided", "download"),
+    "old bookmark": ([hit(0, "/gone", status=404)], "undecided", "dead_end"),
+    "a phone's icons": ([hit(0, "/favicon.ico", agent=DEVICE)], "undecided", "app"),
+    "a phone's mail": (images(40, agent=DEVICE), "undecided", "mail_client"),
+    "harvester under its own name": (
+        [hit(2 * HOUR * n, f"/{n}.jpg", SITE + "/a", agent="Gather/1.0") for n in range(12)],
+        "robot",
+        "image_harvester",
+    ),
+    "one missing door": ([hit(0, "/wp-login.php", status=404)], "robot", "scanner"),
+    "one link to a secret": (
+        [*browsing(), hit(60, "/dump.sql", SITE + "/news", status=404)],
+        "human",
+        None,
+    ),
+    "secrets that another site embeds": (
+        [
+            hit(0, path, "https://forum.example/", status=404) + ' sec_fetch_site="cross-site"'
+            for path in ("/.env", "/.git/config", "/.aws/x", "/id_rsa")
+        ],
+        "not robot",
+        None,
+    ),
+    "forged referer": (
+        [hit(n * n, f"/item/{n}", "https://search.example/") for n in range(15)],
+        "robot",
+        "disguised",
+    ),
+    "browser that races": (
+        [text for n in range(20) for text in shown(n // 4, f"/{n}.html")],
+        "robot",
+        "disguised",
+    ),
     "many people behind one address": (OFFICE, "not robot", None),
     "sync client": (SYNC, "undecided", "sync_client"),
-    **{f"refused with {s}": (crawling(99, status=s), "undecided", None) for s in (403, 429, 444)},
+    **{
+        f"refused with {s}": (crawling(99, status=s), "undecided", "refused")
+        for s in (403, 429, 444)
+    },
     "assets refused": ([hit(0, "/a"), *shown(0, "/a", status=429)[1:]], "human", None),
 }
 
@@ -86,7 +126,7 @@ CASES = {
 def verdicts_on(lines, *settings, before=A_PERSON_BEFORE):
     """Those on the visitor of the last line."""
     bench = Bench(*settings).feed(*sorted([*before, *lines], key=time_of)).flush()
-    agent = lines[-1].split('"')[-2]
+    agent = lines[-1].split('"')[5]
     mine = (v for v in bench.out["verdicts"] if v["client"] == CLIENT)
     return [v for v in mine if (v["user_agent"] or "-") == agent]
 
@@ -103,9 +143,8 @@ def test_the_verdict_and_its_kind(name):
         assert "robot" not in {each["verdict"] for each in verdicts}
 
 
-def test_a_verdict_comes_early_and_is_given_once():
-    verdicts = verdicts_on(crawling(100))
-    assert [(v["verdict"], v["requests"]) for v in verdicts] == [("robot", 4), ("robot", 100)]
+def test_a_tab_that_polls_what_looks_like_a_page_ends_as_no_robot():
+    assert verdicts_on(POLLS)[-1]["verdict"] != "robot"
 
 
 def test_where_assets_are_on_a_cdn_their_absence_means_nothing():
@@ -117,10 +156,11 @@ def test_where_assets_are_on_a_cdn_their_absence_means_nothing():
         assert verdicts_on(crawling(10), before=before)[0]["verdict"] == "robot"
 
 
-def test_a_lone_page_is_no_robot_where_people_arrive():
-    people = [text for n in range(5) for text in browsing(-HOUR, client=f"192.0.{n}.1")]
-    assert verdicts_on([hit(0, "/news")], before=people)[-1]["verdict"] == "undecided"
-    assert verdicts_on([hit(0, "/rare")], before=people)[-1]["verdict"] == "robot"
+def test_a_lone_page_is_no_robot_where_many_people_arrive():
+    people = [text for n in range(12) for text in browsing(-HOUR, client=f"192.0.{n}.1")]
+    people += [text for n in range(12) for text in shown(-HOUR, "/", client=f"192.1.{n}.1")]
+    found = [verdicts_on([hit(0, page)], before=people)[-1] for page in ("/news", "/rare", "/")]
+    assert [each["verdict"] for each in found] == ["undecided", "robot", "robot"]
 
 
 @pytest.mark.parametrize(

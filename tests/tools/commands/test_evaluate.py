@@ -3,10 +3,12 @@ import sys
 
 import pytest
 
+from footfall.models.robots.rules import RULES
 from footfall.streams.model_files import load_model
 from footfall.tools.synthetic.hits import Actor, Hit
 from footfall.tools.synthetic.traffic import hits
 from tests.harness import footfall, line, write_log
+from tests.networks import CLOUD, PROVIDER, database
 
 pytestmark = pytest.mark.slow
 
@@ -46,6 +48,31 @@ def test_synthetic_crawlers_are_caught_in_disguise(report):
     assert [(r["model"], r["origin"]) for r in report["starts"]] == [
         (load_model().version, "shipped")
     ]
+
+
+def test_every_rule_has_its_count_and_its_worth(report):
+    rows = {row["without"]: row for row in report["rules"]}
+    assert set(rows) >= {rule.name for rule in RULES}
+    assert rows["declared"]["decided"] > 0 == rows["deny_list"]["decided"]
+    assert all(row["changed"] <= row["decided"] for row in rows.values() if row["decided"])
+    assert rows["deny_list"]["caught"] == 0
+
+
+def test_synthetic_robots_are_told_early_and_warm_caches_are_no_robots(report):
+    [early], [warm] = report["early"], report["warm"]
+    assert early["told_percent"] > 80 > 5 > early["ever_robot_percent"]
+    assert warm["sessions"] > 50
+    assert warm["robot_percent"] < 5 < 80 < warm["human_percent"]
+    assert "networks.database" in report["notes"][-1]
+
+
+def test_the_network_test_is_given_with_the_database_and_without(log, tmp_path):
+    setting = database(tmp_path, {"198.18.0.0/25": CLOUD, "198.18.0.128/25": PROVIDER})
+    (clouds := tmp_path / "clouds").write_text("# Clouds\nAS64496 Example\n")
+    rows = evaluate(log, "--only", "networks", "--set", setting, "--clouds", clouds)["networks"]
+    human = {(row["group"], row["database"]): row["human_percent"] for row in rows}
+    assert human["cloud browsers", "yes"] < human["cloud browsers", "no"]
+    assert human["home readers", "yes"] > 95 < human["home readers", "no"]
 
 
 def test_the_format_of_a_log_changes_no_score(report, tmp_path):
@@ -91,6 +118,7 @@ def test_the_text_names_the_leak_and_a_missing_yardstick(log, monkeypatch):
         ("short.log", 1, "too little to compare models"),
         ("short.log --only masked", 1, "too little for the masked test"),
         ("garden.log short.log --only masked", 1, "too little to learn from without garden.log"),
+        ("short.log --only networks", 2, "needs the setting networks.database"),
         ("absent.log", 1, "cannot read absent.log"),
         ("-", 2, "cannot be a pipe"),
         ("short.log ./short.log", 2, "given twice"),

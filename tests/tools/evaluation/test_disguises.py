@@ -1,11 +1,11 @@
 from footfall.streams.settings import Settings
 from footfall.streams.stages.intake import Intake
 from footfall.tools.evaluation.disguises import HALVES, disguise, masks_for
-from footfall.tools.evaluation.reading import parse, requests_of
+from footfall.tools.evaluation.reading import batches_of, parse
 from footfall.tools.synthetic.hits import Hit
 from footfall.tools.synthetic.identities import BROWSERS, CRAWLERS
 from footfall.tools.synthetic.traffic import hits
-from tests.harness import write_log
+from tests.harness import line, write_log
 
 
 def test_each_declared_agent_is_masked_in_exactly_one_half() -> None:
@@ -25,10 +25,17 @@ def test_a_disguise_changes_the_agent_drops_robots_txt_and_nothing_else(tmp_path
         parse([write_log(tmp_path / name, map(Hit.line, each))], Settings())
         for name, each in (("true.log", traffic), ("masked.log", masked))
     )
-    disguised = disguise(log, {CRAWLERS[0]: r'A "mask" \x41'}, Intake(Settings()).reader)
+    disguised = disguise(log, {CRAWLERS[0]: r'A "mask" \x41'}, {}, Intake(Settings()).reader)
     assert len(masked) < len(traffic)
     found, wanted = (
-        [each._replace(visitor="", seconds=0, upstream_seconds=0) for each in requests]
-        for requests in (requests_of(disguised, Settings()), requests_of(expected, Settings()))
+        [r._replace(visitor="", seconds=0, upstream_seconds=0) for b in batches for r in b.rows()]
+        for batches in (disguised, batches_of(expected, Settings()))
     )
     assert found == wanted
+
+
+def test_a_mask_comes_with_its_readers_http_version_and_headers(tmp_path) -> None:
+    lines = [line(0, agent="GPTBot/1.0"), line(1, agent="curl/8")]
+    log = parse([write_log(tmp_path / "log", lines)], Settings())
+    [requests] = disguise(log, {"GPTBot/1.0": "mask"}, {"mask": 7}, Intake(Settings()).reader)
+    assert requests.traits.tolist() == [7, 0]

@@ -1,3 +1,4 @@
+from footfall.models.request import Requests
 from footfall.tools.evaluation.outcomes import MISSING, FirstVerdict, Outcomes
 from footfall.tools.evaluation.terms import Visitor
 from tests.harness import BROWSER, MIDNIGHT, configured, line, read_line
@@ -5,8 +6,8 @@ from tests.harness import BROWSER, MIDNIGHT, configured, line, read_line
 VISITOR = Visitor("192.0.2.1", BROWSER)
 
 
-def outcomes_of(*lines):
-    return Outcomes(map(read_line, lines), configured())
+def outcomes_of(*lines, settings=()):
+    return Outcomes([Requests.of([*map(read_line, lines)])], configured(*settings), ablates=True)
 
 
 def visit(time=0):
@@ -22,17 +23,24 @@ def test_a_moment_has_the_outcome_of_the_session_around_it():
 
 
 def test_the_model_alone_knows_no_ruling():
-    lines = map(read_line, [*visit(), line(30, "/trap", referer="http://example.org/next")])
-    outcome = Outcomes(lines, configured('lists.deny.paths=["/trap"]')).at(VISITOR, MIDNIGHT)
+    lines = *visit(), line(30, "/trap", referer="http://example.org/next")
+    outcome = outcomes_of(*lines, settings=['lists.deny.paths=["/trap"]']).at(VISITOR, MIDNIGHT)
     assert (outcome.verdict, outcome.model_verdict) == ("robot", "human")
+    assert (outcome.rule, outcome.without("deny_list").verdict) == ("deny_list", "human")
+    assert outcome.without("harvester") == outcome
 
 
 def test_a_first_verdict_that_gives_way_is_a_change():
     outcome = outcomes_of(line(0, "/robots.txt"), *visit(100)).at(VISITOR, MIDNIGHT)
-    assert outcome.first == FirstVerdict(requests=1, seconds=0, early=True, verdict="robot")
+    assert outcome.first == FirstVerdict(requests=1, seconds=0, early=True)
     assert (outcome.verdict, outcome.changed) == ("human", True)
+    assert outcome.was_ever_robot
+    assert not outcome.without("robots_txt").was_ever_robot
 
 
-def test_a_verdict_reached_on_closing_waited_for_the_timeout():
-    first = outcomes_of(*visit()[:3]).at(VISITOR, MIDNIGHT).first
-    assert (first.requests, first.seconds, first.early) == (3, 1800, False)
+def test_a_verdict_counts_from_when_it_was_decided():
+    outcome = outcomes_of(*visit(), line(100, "/deep", "203.0.113.1")).at(
+        Visitor("203.0.113.1", BROWSER), MIDNIGHT + 100
+    )
+    assert outcome.first == FirstVerdict(requests=1, seconds=6, early=True)
+    assert [outcome.verdict_at(MIDNIGHT + time) for time in (105, 106)] == ["undecided", "robot"]

@@ -144,7 +144,7 @@ def test_a_lists_tag_alone_blocks_nobody_but_probing_and_the_policy_do(tmp_path)
     log = write_log(tmp_path / "log", [*validator, *tagged, *guessing, *probing, *later])
     state = "--state", tmp_path / "state"
     footfall("run", log, *state, "--out", tmp_path)
-    assert {each["kind"] for each in records(tmp_path, "verdicts")} == {"scanner"}
+    assert {each["kind"] for each in records(tmp_path, "verdicts")} == {"scanner", "service"}
     assert footfall("export", "addresses", *state).stdout.split() == ["192.0.2.66", SCRAPER]
 
     for policy in "{}", '{seo_tool="block"}', '{scanner="block"}':
