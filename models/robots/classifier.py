@@ -116,18 +116,18 @@ class Classification:
     def _by_model(self, rows: Mask, false_budget: float) -> tuple[Column, Column]:
         """Give the rows' verdicts and scores.
 
-        An owner may tip a doubtful score over the threshold, unless a link was followed. By itself
-        it raises a doubt and no more.
+        By itself an owner raises a doubt and no more. It may tip a score that is doubtful without
+        it, if a stranger has left without following a link.
         """
         s, model, inputs = self._cases, self._model, scaled(self.features[rows])
         scores = model.scores(inputs)
         least = np.maximum(OPEN_SCORE * ~s.c.final, SHOWN_SCORE * s.has_loaded_assets)[rows]
         least = least.clip(model.threshold(false_budget))
-        has_clicked = (s.has_browsed | (s.b.clicks > 0))[rows]
+        may_tip = (s.c.final & (s.c.earlier_loaded == 0) & (s.b.clicks == 0))[rows]
         own = scores
         if inputs[:, _OF_OWNER].any():
             own = model.scores(without(inputs, OF_OWNER))
-        is_robot = (scores >= least) & np.where(has_clicked, own >= least, own > HUMAN_SCORE)
+        is_robot = (scores >= least) & np.where(may_tip, own > HUMAN_SCORE, own >= least)
         verdicts = objects(["undecided", "robot", "human"])[is_robot + 2 * (scores <= HUMAN_SCORE)]
         return verdicts, scores
 

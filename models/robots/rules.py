@@ -26,8 +26,8 @@ HASTY_PAGES, MANY_PAGES = 12, 30
 MOST_LINKS = 70
 # No newsletter has this many images, and no program takes as many as the second for a person.
 HARVEST_IMAGES, PROGRAM_IMAGES = 200, 10
-# With this many, a session is an application or an open tab at work.
-MANY_CALLS = 5
+# With this many, a session is an open tab at work.
+MANY_REPEATS = 5
 # Where so many of the arrivals are people, and such a share, a lone page is often a warm cache.
 BUSY_PEOPLE, BUSY_SHARE = 10, 0.25
 
@@ -68,11 +68,13 @@ class Cases:
         """A feed reader fetches a batch of new articles at once, so its haste is no sign."""
         b = self.b
         pages = np.minimum(b.distinct_pages, b.page_requests - b.revalidated_pages)
+        pages = pages - b.calls * self.has_loaded_assets  # an application's, named like pages
         is_hasty = (np.minimum(pages, b.peak_minute_pages) >= HASTY_PAGES) & (b.feeds == 0)
         return is_hasty | (pages - np.minimum(b.followed_links, MOST_LINKS) >= MANY_PAGES)
 
     @cached_property
     def only_calls(self) -> Mask:
+        """An API's answers count as pages, but not an app's."""
         b = self.b
         return (b.page_requests == 0) & ((b.writes > 0) | ~self.claims(Claim.BROWSER))
 
@@ -146,15 +148,11 @@ def _is_at_busy_entry(s: Cases) -> Mask:
     return is_busy & is_lone & (c.network_bare < 2 * (1 + c.network_loaded))
 
 
-def _is_application(s: Cases) -> Mask:
-    return (s.b.calls >= MANY_CALLS) & (2 * s.b.calls >= s.b.pages) & s.has_loaded_assets
-
-
 def _is_open_tab(s: Cases) -> Mask:
     b = s.b
     is_tab = s.has_loaded_assets | (b.referred > b.self_referred_pages + b.heads)
-    repeats = (b.repeats >= np.maximum(MANY_CALLS, b.hits / 2)) & (b.end - b.start >= b.repeats)
-    return is_tab & repeats & ~s.only_calls
+    repeats = (b.repeats >= np.maximum(MANY_REPEATS, b.hits / 2)) & (b.end - b.start >= b.repeats)
+    return is_tab & repeats
 
 
 def _is_unproven(s: Cases) -> Mask:
@@ -182,7 +180,7 @@ RULES = (
          "it asked mostly for paths that do not exist", "scanner"),
     Rule("failed_member", _is_failed_member, "robot", "it asked for a page and showed nothing"),
     Rule("harvester", _is_harvester, "robot", "{images} images, and no page"),
-    Rule("no_page", lambda s: s.b.pages == 0, "undecided", "it viewed no page"),
+    Rule("no_page", lambda s: (s.b.pages == 0) | s.only_calls, "undecided", "it viewed no page"),
     MODEL := Rule("model", lambda s: np.ones(len(s.b), bool), "by its score", ""),
     # Exemptions.
     Rule("logged_in", lambda s: s.b.is_signed_in, "robot", "it is logged in"),
@@ -192,11 +190,6 @@ RULES = (
          "it only asked whether pages in its cache had changed"),
     Rule("busy_entry", _is_at_busy_entry, "robot",
          "one page where people often arrive; its assets may have been cached"),
-    Rule("shared_browser", lambda s: s.b.browsed & (s.b.prompt_assets >= 2), "robot",
-         "it showed pages and followed links as browsers do, perhaps for several people"),
-    Rule("application", _is_application, "robot",
-         "it showed a page that then made calls of its own"),
-    Rule("api_client", lambda s: s.only_calls, "robot", "it only calls an API, as an app does"),
     Rule("open_tab", _is_open_tab, "robot",
          "it repeats a few requests at a steady pace, as an open tab does"),
     Rule("unproven", _is_unproven, "human",

@@ -13,7 +13,7 @@ from footfall.models.robots.context import SessionContext
 from footfall.models.robots.features import snapshot_of
 from footfall.models.robots.labels import Example, Labelling, examples_of, label, stripped_copy
 from footfall.models.robots.model import RobotModel
-from footfall.models.robots.rules import Cases
+from footfall.models.robots.rules import EARLY_REQUESTS, Cases
 from footfall.models.robots.verdict import Verdict
 from footfall.models.sessions.closed import Clicks, ClosedSession, Prefetches
 from footfall.models.sessions.visitor import Session, page_views
@@ -115,14 +115,18 @@ class Verdicts:
     def _decide(self, found: Classification, sure: Column) -> tuple[Column, Column, Column, Column]:
         """Move each session's verdict on. Gives each case's outcome, verdict, kind and sureness."""
         events, sessions, decided = self._events, self._part.sessions, list[Any]()
+        b, c = self._behaviour, self._context
         is_routine = (events.kind == LOOK) & (events.value == ROUTINE)
-        for number, finding, kind, is_sure, is_premature, requests, final, confirms in rows_of(
-            *(events.session, found.verdict, found.kind, sure, found.is_premature),
-            *(self._behaviour.requests, self._context.final, is_routine),
+        # While a page is loading its score wavers, which must not make a person's verdict flap.
+        is_loading = ~c.has_waited & (b.requests <= EARLY_REQUESTS) & (found.verdict == "undecided")
+        for number, finding, kind, is_sure, is_premature, wavers, requests, *flags in rows_of(
+            *(events.session, found.verdict, found.kind, sure, found.is_premature, is_loading),
+            *(b.requests, c.final, is_routine),
         ):
-            session, outcome = sessions[number], _NOTHING
+            session, outcome, (final, confirms) = sessions[number], _NOTHING, flags
             was = session.verdict, session.kind, session.is_sure
-            now = was if is_premature else (finding, kind, is_sure)
+            stays = is_premature or (wavers and session.verdict == "human")
+            now = was if stays else (finding, kind, is_sure)
             is_change = now != was and not finding == session.verdict == "undecided"
             # An id is made of the number of requests, so each number has one verdict at most.
             if final or (is_change and requests > session.judged_at):
