@@ -38,6 +38,7 @@ _EXTENSIONS = {
 }
 _BY_EXTENSION = {name: kind for kind, names in _EXTENSIONS.items() for name in names.split()}
 _FEED_ENDINGS = ("/feed", "/rss", "/atom", "/rss2", "/feed.php")
+_FEED_FILES = ("/feed.xml", "/rss.xml", "/atom.xml", "/index.xml", "/feed.json")
 _API_ENDINGS = ("/graphql", "/xmlrpc.php", "/wp-cron.php", "/admin-ajax.php", "/api.php")
 _API_FOLDERS = ("/api/", "/rest/", "/ajax/", "/wp-json/", "/.well-known/", "/actuator/", "/-/")
 # Without a slash at the end: /health/ may well be a section of a magazine.
@@ -56,6 +57,8 @@ def resource_of(path: str) -> Resource:
         return Resource.OTHER
     if path == "/robots.txt":
         return Resource.ROBOTS_TXT
+    if path.endswith(_FEED_FILES):
+        return Resource.FEED
     _, dot, extension = path.rpartition("/")[2].rpartition(".")
     resource = _BY_EXTENSION.get(extension.lower(), Resource.OTHER) if dot else Resource.PAGE
     if resource is not Resource.PAGE:

@@ -13,6 +13,7 @@ from footfall.models.errors import FootfallError
 from footfall.models.records import utc
 from footfall.models.request import LARGEST_SUM
 from footfall.models.robots.features import unpack
+from footfall.models.robots.verdict import certainty_of
 from footfall.streams.archive.reader import ARCHIVE, ArchiveReader
 from footfall.streams.embedded.replay import state_after
 from footfall.streams.migrations.explanations import old_sessions
@@ -27,7 +28,8 @@ DECIMALS = 4
 _KEEP_ALL = ArchiveSettings(retention_days=LARGEST_SUM, most_bytes=LARGEST_SUM)
 _SESSIONS = """
 SELECT session, host, user_agent, start, time,
-    requests, final, verdict, score, kind, actor, identity, reasons, model, features, owner
+    requests, final, verdict, score, kind, actor, identity, reasons, model, features, owner,
+    is_sure, decided
 FROM verdicts WHERE client = $client AND requests > 0
 UNION ALL BY NAME
 SELECT session, min(host) AS host, min(user_agent) AS user_agent, min(epoch(time))::BIGINT AS start,
@@ -52,6 +54,8 @@ class Explanation(Struct, kw_only=True):
     actor: str | None = None
     identity: str | None = None
     owner: str | None = None
+    certainty: str | None = None
+    decided: datetime | None = None
     reasons: tuple[str, ...] = ()
     model: str | None = None
     features: dict[str, float] = {}
@@ -95,5 +99,9 @@ def _explanation(row: dict[str, Any]) -> Explanation:
     row["reasons"] = tuple(row.get("reasons", ()))
     row["host"], row["user_agent"] = row["host"] or None, row["user_agent"] or None
     row["owner"] = row.get("owner") or None
+    is_sure, decided = row.pop("is_sure", None), row.pop("decided", None)
+    if decided:
+        row["certainty"] = certainty_of(row["verdict"], is_sure=is_sure, final=row["final"])
+        row["decided"] = utc(max(decided, row["time"]))
     row["start"], row["time"] = utc(row["start"]), utc(row["time"])
     return Explanation(**row)

@@ -14,6 +14,7 @@ from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from footfall.models.robots.features import FEATURES
 from footfall.models.robots.model import RobotModel
 from footfall.models.robots.training import Dataset, has_both_classes
 from footfall.models.traffic.spikes import KIND
@@ -88,7 +89,9 @@ def _gauges(summary: Summary, status: Status) -> Iterator[Metric]:
 def _error(model: RobotModel, summary: Summary) -> float | None:
     """The measure by which retraining compares two models."""
     examples = [example for recent in summary.held_out for example in recent.copy()]
-    return Dataset([examples]).error(model.system) if has_both_classes(examples) else None
+    if not has_both_classes(examples):
+        return None
+    return Dataset([examples], dict.fromkeys(FEATURES, 0)).error(model.system)
 
 
 def _age(moment: float | None) -> float | None:

@@ -26,9 +26,11 @@ _CONTACT = re.compile(
 _PHONE = re.compile(r"^Mozilla/5\.0 \(Linux; (?:U; )?Android (?:(?!compatible|http)[^()])*+\)")
 _BROWSER = re.compile(r"Mozilla/\d\.\d \(|(?:Opera|Lynx|w3m|Dillo|NetSurf)/|E?Links[ /]")
 _WHOLE_BROWSER = re.compile(r"Mozilla/5\.0 \((?!.*(?:compatible|http)).*Gecko", re.DOTALL)
-_PROGRAM = re.compile(r"(?!Mozilla)[A-Za-z][\w .@-]{,80}+/v?\d")
+_PROGRAM = re.compile(r"(?!Mozilla)[A-Za-z][\w .@-]{,80}?(?:[/ ]v?\d| \()")
+# Apps also give the phone's maker outside those brackets, but never with a version.
+_ROBOT_PRODUCT = re.compile(r"(?:bot|crawler|spider|scraper)[\w-]{,40}+/", re.IGNORECASE)
 # Robots of these kinds drive real browsers, and add their name on purpose.
-_DRIVERS = "http_library", "monitor", "scanner", "service", "ai_crawler"
+_DRIVERS = "http_library", "monitor", "scanner", "ai_crawler"
 
 
 class Claim(IntEnum):
@@ -51,8 +53,8 @@ def claim_of(user_agent: str) -> Claim:
     if _is_mail_proxy(user_agent):
         return Claim.MAIL_PROXY
     if crawler := crawler_of(user_agent):
-        says_so = _ROBOT_TERM.search(_PHONE.sub("", user_agent).lower())
-        is_doubtful = not (says_so or crawler.kind in _DRIVERS or _CONTACT.search(user_agent))
+        says_so = _ROBOT_PRODUCT.search(user_agent) or _CONTACT.search(user_agent)
+        is_doubtful = not (says_so or crawler.kind in _DRIVERS)
         return Claim.DOUBTFUL if is_doubtful and _WHOLE_BROWSER.match(user_agent) else Claim.ROBOT
     if _BROWSER.match(user_agent):
         return Claim.BROWSER

@@ -17,7 +17,7 @@ from msgspec import structs
 from footfall.models.columns import Column, Columns, Ints, Mask, Scan, previous
 from footfall.models.request import Requests, Trait, path_of
 from footfall.models.resources import ASSETS, Resource
-from footfall.models.robots.probes import HOSTILE, MANY_SECRETS
+from footfall.models.robots.probes import MANY_SECRETS
 from footfall.models.time import MINUTE
 
 # A shorter stay on a page is a redirect or a script, not reading.
@@ -107,12 +107,14 @@ class Behaviour(Columns):
     entry_referer: Ints
     page_gap: Ints  # seconds before the last page
     steady_pages: Ints  # that came after the same gap as the page before
-    followed_links: Ints  # clicks on a page of this session, at an uneven pace
+    late_pages: Ints  # that arrived well behind a later one, after which gaps tell nothing
+    followed_links: Ints  # clicks on a page of this session, at an uneven pace; 0 if any was late
     own_calls: Ints  # answered requests by the last page's scripts
     revalidated_pages: Ints  # answered 304
     refetched_code: Ints  # styles and scripts that it had, sent in full again
     feeds: Ints
-    secrets: Ints  # secret files asked for, with or without a referer
+    secrets: Ints  # secret files and missing doors asked for, with or without a referer
+    missing_scripts: Ints  # distinct paths such as .php that were not found, likewise
     traits: Ints  # a bit for each Trait that any request had
 
     @classmethod
@@ -160,8 +162,8 @@ class Behaviour(Columns):
 
     @property
     def is_revalidating(self) -> Mask:
-        """It had all of its pages already."""
-        return (self.pages > 0) & (self.revalidated_pages == self.pages)
+        """It had most of its pages already."""
+        return 2 * self.revalidated_pages > self.pages
 
 
 def pack_rows(table: Column) -> list[bytes]:
@@ -204,8 +206,8 @@ def count(was: Behaviour, scan: Scan, r: Requests, is_new: Column, weights: Colu
     `weights` has each request's as a probe.
     """
     total, last, time, resource = scan.sum, scan.last, r.time, r.resource
-    path, directory, depth, is_icon, is_document = r.path.table(
-        path_traits, np.int64, np.int64, np.int64, bool, bool
+    path, directory, depth, is_icon, is_document, is_script = r.path.table(
+        path_traits, np.int64, np.int64, np.int64, bool, bool, bool
     )
     hit, is_get = is_hit(r), r.method.equal("GET")
     asset, referred = _IS_ASSET[resource], hit & r.referer.filled
@@ -238,14 +240,17 @@ def count(was: Behaviour, scan: Scan, r: Requests, is_new: Column, weights: Colu
     last_page, last_source = last(was.last_page, path, page), last(was.last_source, source, page)
     entry_referer = last(was.entry_referer, referer, is_entry)
     page_gap = last(was.page_gap, np.maximum(since_page, 0), page)
-    is_steady = page & (pages > 2) & (since_page > 0) & (abs(page_gap - previous(page_gap)) <= 1)
+    is_steady = page & (pages > 2) & (since_page > 0)
+    is_steady &= abs(page_gap - previous(page_gap)) <= page_gap // 10
     is_from_last = referred & (source == previous(last_page)) & (source != path)
     is_from_earlier = (source == previous(last_source)) | (source == first_page)
     is_followed = is_click & ~is_steady & (is_from_last | is_from_earlier)
-    is_followed &= referer != entry_referer
+    is_late = page & (since_page <= -READING_SECONDS)
+    late_pages = total(was.late_pages, is_late)
+    is_followed &= (referer != entry_referer) & (late_pages == 0)
     is_own_call = is_from_last & ~page & ~asset & (status < 300) & ~_IS_FILE[resource]
-    secrets = total(was.secrets, (weights >= HOSTILE) & is_new)
-    is_probe = (weights > 0) & ~r.referer.filled | (weights >= HOSTILE) & (secrets >= MANY_SECRETS)
+    secrets = total(was.secrets, (weights > 0) & is_new)
+    is_probe = (weights > 0) & (~r.referer.filled | (secrets >= MANY_SECRETS))
 
     # Assets.
     asset &= ~page
@@ -325,12 +330,14 @@ def count(was: Behaviour, scan: Scan, r: Requests, is_new: Column, weights: Colu
         entry_referer=entry_referer,
         page_gap=page_gap,
         steady_pages=total(was.steady_pages, is_steady),
-        followed_links=total(was.followed_links, is_followed),
+        late_pages=late_pages,
+        followed_links=scan.streak(was.followed_links, is_followed, is_late),
         own_calls=total(was.own_calls, is_own_call),
         revalidated_pages=total(was.revalidated_pages, page & (status == 304)),
         refetched_code=total(was.refetched_code, is_code & (status == 200) & ~is_new),
         feeds=of_kind(was.feeds, Resource.FEED),
         secrets=secrets,
+        missing_scripts=total(was.missing_scripts, (status == 404) & is_new & is_script),
         traits=reduce(or_, (t * (total(was.traits & t, r.traits & t) > 0) for t in Trait)),
     )
 
@@ -351,8 +358,8 @@ def concatenated(earlier: bytes, later: bytes) -> bytes:
 
 
 @lru_cache(1 << 15)
-def path_traits(path: str) -> tuple[int, int, int, bool, bool]:
-    """Checksums of the path and its directory, its depth, and if it names an icon or a document."""
+def path_traits(path: str) -> tuple[int, int, int, bool, bool, bool]:
+    """Checksums of a path and its directory, its depth, and if it is an icon, page or script."""
     directory, _, name = path.removesuffix("/").rpartition("/")
     return (
         _checksum(path),
@@ -360,6 +367,7 @@ def path_traits(path: str) -> tuple[int, int, int, bool, bool]:
         directory.count("/") + bool(name),
         "favicon" in name or name.startswith("apple-touch-icon"),
         path.endswith(("/", ".html", ".htm")),
+        path.endswith((".php", ".asp", ".aspx", ".jsp", ".cgi")),
     )
 
 

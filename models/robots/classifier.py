@@ -15,8 +15,6 @@ from footfall.models.robots.rules import EARLY_PAGES, EARLY_REQUESTS, MODEL, RUL
 # Whatever the threshold, a robot needs these scores: while its session may yet change the picture,
 # and once its visitor has shown a page, as nearly every person does.
 OPEN_SCORE, SHOWN_SCORE = 0.85, 0.9
-# A campaign may borrow the readers' user agent. Below this share of them, nobody waits for assets.
-FEW_PEOPLE = 0.005
 
 _MODEL = RULES.index(MODEL)
 _OF_OWNER = columns_of(OF_OWNER)
@@ -134,6 +132,5 @@ class Classification:
     def _may_accuse(self) -> Mask:
         b, c = self._cases.b, self._cases.c
         pages = np.where(b.requests >= EARLY_REQUESTS, b.pages, b.pages - b.referred_pages)
-        is_member = (c.campaign_addresses > 0) & (c.campaign_people < FEW_PEOPLE)
-        is_member &= (b.requests == 1) & (c.earlier_loaded == 0)
+        is_member = self._cases.is_member & (b.requests == 1)
         return c.has_waited | is_member | (pages >= EARLY_PAGES)

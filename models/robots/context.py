@@ -28,7 +28,7 @@ class Visit(NamedTuple):
     loaded: bool
     browsed: bool
     followed: bool
-    is_bare: bool  # it was sent a page in full, and loaded no assets
+    is_bare: bool  # it was sent its pages in full, and loaded no assets
     robots_txt: bool
     images: int
     is_lone: bool  # one page, below the top level, that it came to by no link
@@ -38,7 +38,7 @@ class Visit(NamedTuple):
     @staticmethod
     def columns(b: Behaviour) -> tuple[Column, ...]:
         is_lone = (b.distinct_pages == 1) & (b.entered_by_link == 0) & (b.depths >= 2 * b.hits)
-        is_bare = (b.pages > b.revalidated_pages) & ~b.loaded_assets
+        is_bare = (b.pages > 0) & ~(b.is_revalidating | b.loaded_assets)
         return (
             *(b.latest, b.pages, b.first_page, b.loaded_assets, b.browsed),
             *(b.followed_links > 0, is_bare, b.robots_txt > 0, b.images - b.repeats, is_lone),
@@ -153,24 +153,9 @@ class Host(Struct, array_like=True, gc=False):
                 self.browsers.add(user_agent, visit.traits)
 
 
-class SessionContext(Columns):
-    """All that bears on a verdict besides the session's own behaviour, a row for each verdict."""
+class Recalled(Columns):
+    """The counts above, as they stood at each of some verdicts."""
 
-    final: Flags
-    has_waited: Flags  # for some seconds after a page, so that its assets are due
-    claim: Ints  # a Claim
-    crawler: Objects  # the name of the one that its user agent names, or None
-    crawler_kind: Objects
-    identity: Objects  # whether it is that crawler
-    listed: Objects  # "allow", "deny" or None
-    is_mail_proxy: Flags  # whether its user agent is that of one, as far as the traffic tells
-    campaign: Objects  # the group key of a campaign that it may belong to, or None
-    campaign_addresses: Ints  # of that campaign; 0 if only a folder ties the session to it
-    campaign_people: Floats  # its sessions that loaded assets, for each that did not
-    shows_assets: Flags  # whether its site's assets reach the log, under its address
-    is_hosted: Flags  # whether its network's owner is on the list of hosts
-    version: Floats  # of its browser, in years; 0 if it claims none
-    # As they were stored.
     usual_version: Floats  # of the site's readers with that browser; 0 if unknown
     usual_traits: Ints
     entry_people: Floats
@@ -199,6 +184,25 @@ class SessionContext(Columns):
     owner_lone: Floats
     owner_burst: Ints
     owner_same_bursts: Ints
+
+
+class SessionContext(Recalled):
+    """All that bears on a verdict besides the session's own behaviour, a row for each verdict."""
+
+    final: Flags
+    has_waited: Flags  # for some seconds after a page, so that its assets are due
+    claim: Ints  # a Claim
+    crawler: Objects  # the name of the one that its user agent names, or None
+    crawler_kind: Objects
+    identity: Objects  # whether it is that crawler
+    listed: Objects  # "allow", "deny" or None
+    is_mail_proxy: Flags  # whether its user agent is that of one, as far as the traffic tells
+    campaign: Objects  # the group key of a campaign that it may belong to, or None
+    campaign_addresses: Ints  # of that campaign; 0 if only a folder ties the session to it
+    campaign_people: Floats  # its sessions that loaded assets, for each that did not
+    shows_assets: Flags  # whether its site's assets reach the log, under its address
+    is_hosted: Flags  # whether its network's owner is on the list of hosts
+    version: Floats  # of its browser, in years; 0 if it claims none
 
     @property
     def is_beside_scanner(self) -> Mask:

@@ -92,6 +92,8 @@ USUAL_AGE = 1
 UNLINKED_PAGES, SHOWN_PAGES = 4, 12
 # Few people read more than this without one asset, whatever links they follow.
 READ_PAGES = 20
+# An application calls this many different paths at most.
+MOST_CALLS = 200
 # A page may bring this many frames with it, and nobody opens others at this rate.
 FRAMED_PAGES, PAGES_A_SECOND = 6, 1
 
@@ -108,7 +110,7 @@ def features_of(b: Behaviour, c: SessionContext) -> NDArray[np.float32]:
     burst, is_browser = b.burst, c.version > 0
     # One-off robots come to the home page too, however many people do.
     is_home, people_at_entry = b.entered_at_home, c.entry_people / (c.entry_sessions + 2)
-    opened = (b.distinct_pages - b.calls - b.revalidated_pages) * (c.earlier_loaded == 0)
+    opened = (b.distinct_pages - b.calls) * ((c.earlier_loaded == 0) & (b.not_modified == 0))
     values = {
         "duration": duration,
         "hits": hits,
@@ -142,7 +144,7 @@ def features_of(b: Behaviour, c: SessionContext) -> NDArray[np.float32]:
         "referred_images": b.referred_images,
         "icon": b.icons > 0,
         "referred_page_share": b.referred_pages / pages,
-        "clicks": b.clicks,
+        "clicks": b.clicks * (b.loaded_assets | (b.late_pages == 0)),
         "entered_by_link": b.entered_by_link,
         "self_referer_share": b.self_referred_pages / pages,
         "peak_hits_per_second": np.maximum(b.peak_second_hits - 1, 0),
@@ -190,7 +192,8 @@ def _excess_pages(b: Behaviour, c: SessionContext) -> Column:
     """Count the pages beyond what its links and assets account for."""
     read = UNLINKED_PAGES + 2 * b.followed_links + b.revalidated_pages
     read = np.where(c.shows_assets, np.minimum(read, READ_PAGES), read)
-    shown = SHOWN_PAGES + 2 * b.clicks + b.calls
+    shown = SHOWN_PAGES + 2 * (b.followed_links + np.minimum(b.clicks, READ_PAGES))
+    shown += np.minimum(b.calls, MOST_CALLS)
     has_loaded = b.loaded_assets | (c.earlier_loaded > 0)
     excess: Column = np.maximum(b.distinct_pages - np.where(has_loaded, shown, read), 0)
     return excess

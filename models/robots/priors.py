@@ -31,7 +31,7 @@ OF_OWNER = "hosting", "owner_lone_pages", "owner_unbrowsed", "owner_same_bursts"
 
 # Labelled robots name themselves, so they forge no browser, header or referer, and cannot teach
 # these. Their slopes are set instead, so that each alone can make a plain person doubtful.
-SET_SLOPES = {"browser_age": 0.4, "missing_traits": 0.7, "excess_pages": 0.9, "hasty_pages": 1.0}
+SET_SLOPES = {"browser_age": 0.4, "missing_traits": 0.7, "excess_pages": 1.1, "hasty_pages": 1.0}
 
 
 def columns_of(names: Iterable[str]) -> list[int]:

@@ -11,22 +11,24 @@ from footfall.models.resources import Resource
 
 # An address is a scanner's once its probes weigh this much, whichever user agents made them.
 HOSTILE = 2
-# A person follows a dead link or two. This many, and little else, is a search too.
-MANY_MISSING = 5
-# A link may lead anyone to a secret file or two, so with a referer it takes this many.
+# A person follows a dead link or two. The first many, and little else, is a search too, and the
+# second is enough to act on.
+MANY_MISSING, SEARCH_MISSES = 5, 30
+# A link may lead anyone to a secret file or a missing door, so with a referer it takes this many.
 MANY_SECRETS = 3
 
 _SECRET = re.compile(
-    r"(?:/|%2f)(?:\.|%2e)(?:env|git\b|svn|hg\b|aws|ssh|docker|npmrc|htpasswd|htaccess|ds_store"
+    r"(?:/|%2f)(?:\.|%2e)(?:env|git\b(?!/objects/)|svn|hg\b|aws|ssh|docker|npmrc|htpasswd|htaccess|ds_store"
     r"|vscode|bash_history|kube)|(?:\.\.|%2e%2e)(?:/|%2f)|/etc/passwd|/wp-config|/id_rsa"
-    r"|/eval-stdin\.php|/(?:credentials|secrets?)\.(?:json|ya?ml)|\.(?:sql|bak|swp|tfstate)$",
+    r"|/eval-stdin\.php|/(?:credentials|secrets?)\.(?:json|ya?ml)|\.tfstate$",
     re.IGNORECASE,
 )
 # Some sites have these. Asking for one is a probe only where it is missing.
 _DOOR = re.compile(
     r"/(?:wp-login|wp-admin|wp-includes/wlwmanifest|xmlrpc\.php|phpmyadmin|phpinfo|adminer"
     r"|administrator/|actuator/|boaform|hnap1|manager/html|server-status|_profiler|telescope/"
-    r"|(?:shell|cmd|info|config|admin|setup|install|upload)\.(?:php|cgi|aspx?)$)",
+    r"|(?:shell|cmd|info|config|admin|setup|install|upload)\.(?:php|cgi|aspx?)$)"
+    r"|\.(?:sql|bak|swp)$",
     re.IGNORECASE,
 )
 

@@ -23,8 +23,8 @@ DECLARED_SECONDS = 35 * DAY
 # Robots' addresses that it takes to list their network, and their user agent.
 NETWORK_ADDRESSES = 12
 AGENT_ADDRESSES = 200
-# Unless they are sure ones, it also takes this many sessions: more than warm caches explain.
-GROUP_SESSIONS = 100
+# Unless they are sure ones, a network also takes this many sessions: more than warm caches make.
+NETWORK_SESSIONS = 200
 # Some robots of a campaign load a page's assets. Where more do, the agent has people.
 LOADED_SHARE = 0.005
 # An nginx directive has to fit in 4 kB, escapes included.
@@ -53,6 +53,12 @@ class AddressReputation(Struct, array_like=True, gc=False):
     verdict: Verdict = field(default_factory=Verdict)  # the last that was not undecided, if any
     spared_until: int = 0
     spared_by: str = ""  # the session, if only one speaks for it
+
+    def is_retracted_by(self, verdict: Verdict) -> bool:
+        """Whether this revises the verdict that listed it."""
+        last = self.verdict
+        was_sure = last.session == verdict.session and last.verdict == "robot" and last.is_sure
+        return was_sure and not (verdict.verdict == "robot" and verdict.is_sure)
 
     def add(self, verdict: Verdict, lasts: int) -> BlockEntry | None:
         """Gives the entry that this verdict earns it."""
@@ -100,7 +106,7 @@ class GroupReputation(Struct, array_like=True, gc=False):
             self.robots += verdict.final
             self.addresses.add(address, time)
             least = NETWORK_ADDRESSES if facet == "network" else AGENT_ADDRESSES
-            has_volume = verdict.is_sure or self.robots >= GROUP_SESSIONS
+            has_volume = verdict.is_sure or facet != "network" or self.robots >= NETWORK_SESSIONS
             if self.addresses.size >= least and has_volume and not self.is_shared:
                 scope: Scope = "network" if facet == "network" else "agent"
                 actor = campaign_name(group, verdict.owner if facet == "network" else "")

@@ -15,17 +15,18 @@ from footfall.models.columns import Column, Mask
 from footfall.models.robots.agents import Claim
 from footfall.models.robots.behaviour import Behaviour
 from footfall.models.robots.context import SessionContext
-from footfall.models.robots.probes import MANY_MISSING, MANY_SECRETS
+from footfall.models.robots.probes import MANY_MISSING, MANY_SECRETS, SEARCH_MISSES
 
 # The assets of an open session's first few pages may still be on their way, and a page's frames
 # come before its assets. Each of these pages and requests calls for a verdict.
 EARLY_PAGES, EARLY_REQUESTS = 4, 8
-# Volume that no person has without assets or links: different pages in a minute, and in a session.
-HASTY_PAGES, MANY_PAGES = 12, 30
-# So many more may be reached by links at a reader's pace.
-MOST_LINKS = 70
+# Volume that no person has without assets: pages in a minute, and different ones in a session.
+# Restored tabs and a page's own prefetches come to a dozen or two at once.
+HASTY_PAGES, MANY_PAGES = 24, 100
+# A campaign may borrow the readers' user agent. It has not if fewer than this share are like them.
+FEW_PEOPLE = 0.005
 # No newsletter has this many images, and no program takes as many as the second for a person.
-HARVEST_IMAGES, PROGRAM_IMAGES = 200, 10
+HARVEST_IMAGES, PROGRAM_IMAGES = 200, 20
 # With this many, a session is an open tab at work.
 MANY_REPEATS = 5
 # Where so many of the arrivals are people, and such a share, a lone page is often a warm cache.
@@ -56,21 +57,37 @@ class Cases:
         return (b.probes >= MANY_MISSING) & (2 * b.probes > b.hits) & ~b.loaded_assets
 
     @cached_property
+    def is_guessing_scripts(self) -> Mask:
+        """No protocol misses these as a matter of routine, and a referer is soon forged."""
+        b = self.b
+        return (b.missing_scripts >= 2 * MANY_MISSING) & (2 * b.missing_scripts > b.hits - b.assets)
+
+    @cached_property
+    def is_member(self) -> Mask:
+        """Of a campaign that has next to no people."""
+        c = self.c
+        return (
+            (c.campaign_addresses > 0) & (c.campaign_people < FEW_PEOPLE) & ~self.has_loaded_assets
+        )
+
+    @cached_property
     def has_probed(self) -> Mask:
         """Dead links and a protocol's routine 404s are no probes, unless there are very many."""
         b = self.b
-        is_meant = (b.hostile > 0) | (b.probes >= MANY_PAGES) | (self.c.crawler_kind == "scanner")
-        has_searched = self.is_guessing_paths & is_meant
+        misses = np.maximum(b.probes, b.missing_scripts)
+        is_meant = (b.hostile > 0) | (misses >= SEARCH_MISSES) | (self.c.crawler_kind == "scanner")
+        has_searched = (self.is_guessing_paths | self.is_guessing_scripts) & is_meant
         return self.c.is_beside_scanner | (has_searched & (self.c.identity != "verified"))
 
     @cached_property
     def has_volume(self) -> Mask:
         """A feed reader fetches a batch of new articles at once, so its haste is no sign."""
         b = self.b
-        pages = np.minimum(b.distinct_pages, b.page_requests - b.revalidated_pages)
-        pages = pages - b.calls * self.has_loaded_assets  # an application's, named like pages
-        is_hasty = (np.minimum(pages, b.peak_minute_pages) >= HASTY_PAGES) & (b.feeds == 0)
-        return is_hasty | (pages - np.minimum(b.followed_links, MOST_LINKS) >= MANY_PAGES)
+        # An application's calls may be named like pages.
+        sent = b.page_requests - b.revalidated_pages - b.calls * self.has_loaded_assets
+        is_hasty = (np.minimum(sent, b.peak_minute_pages) >= HASTY_PAGES) & (b.feeds == 0)
+        unlinked = np.minimum(sent, b.distinct_pages) - np.minimum(b.followed_links, MANY_PAGES)
+        return (is_hasty & (b.distinct_pages > 2 * EARLY_PAGES)) | (unlinked >= MANY_PAGES)
 
     @cached_property
     def only_calls(self) -> Mask:
@@ -111,11 +128,11 @@ def _is_sync_client(s: Cases) -> Mask:
 def _met_only_errors(s: Cases) -> Mask:
     """A program that gives its name may have routine 404s, and a person one dead link."""
     b = s.b
-    is_aimless = (b.hostile > 0) | (b.probes > 1) | s.claims(Claim.NOTHING)
+    is_aimless = (b.hostile > 0) | (b.probes > 2) | s.claims(Claim.NOTHING)
     has_failed = (b.hits > 0) & (b.client_errors == b.hits) & (b.referred + b.assets == 0)
-    is_due = (b.pages == 0) | s.c.has_waited | (b.probes >= MANY_PAGES)
+    is_due = (b.pages == 0) | s.c.has_waited | (b.probes >= SEARCH_MISSES)
     is_search = (s.is_guessing_paths & is_due | has_failed & is_aimless) & ~s.has_loaded_assets
-    return is_search & ~s.claims(Claim.PROGRAM, Claim.APP)
+    return (is_search & ~s.claims(Claim.PROGRAM, Claim.APP)) | s.is_guessing_scripts
 
 
 def _is_failed_member(s: Cases) -> Mask:
@@ -125,7 +142,7 @@ def _is_failed_member(s: Cases) -> Mask:
 
 
 def _is_harvester(s: Cases) -> Mask:
-    images, is_program = s.figures["images"], s.claims(Claim.PROGRAM)
+    images, is_program = s.figures["images"], s.claims(Claim.PROGRAM) & (s.b.feeds == 0)
     is_many = (images >= HARVEST_IMAGES) & (s.b.referred == 0)
     return (s.b.pages == 0) & (s.b.images > 0) & (is_many | is_program & (images >= PROGRAM_IMAGES))
 
@@ -137,7 +154,7 @@ def _lacks_assets(s: Cases) -> Mask:
 def _only_revalidates(s: Cases) -> Mask:
     """A crawler revalidates too, but its network fetched those pages bare before."""
     b, c = s.b, s.c
-    return b.is_revalidating & (b.pages < MANY_PAGES) & (c.network_bare < 1 + c.network_loaded)
+    return b.is_revalidating & (b.pages < 2 * HASTY_PAGES) & (c.network_bare < 1 + c.network_loaded)
 
 
 def _is_at_busy_entry(s: Cases) -> Mask:
@@ -152,11 +169,13 @@ def _is_open_tab(s: Cases) -> Mask:
     b = s.b
     is_tab = s.has_loaded_assets | (b.referred > b.self_referred_pages + b.heads)
     repeats = (b.repeats >= np.maximum(MANY_REPEATS, b.hits / 2)) & (b.end - b.start >= b.repeats)
-    return is_tab & repeats
+    only_calls = (b.calls >= np.maximum(b.pages - 1, EARLY_PAGES)) & (b.pages < HASTY_PAGES)
+    return (is_tab & repeats) | (only_calls & (b.self_referred_pages == 0))
 
 
 def _is_unproven(s: Cases) -> Mask:
-    return (s.c.is_hosted | s.claims(Claim.DOUBTFUL)) & ~s.has_browsed & (s.b.followed_links == 0)
+    is_odd = (s.c.is_hosted | s.claims(Claim.DOUBTFUL)) & (s.b.followed_links == 0)
+    return (is_odd | s.is_member & (s.b.followed_links < 2)) & ~s.has_browsed
 
 
 # fmt: off
@@ -191,8 +210,8 @@ RULES = (
     Rule("busy_entry", _is_at_busy_entry, "robot",
          "one page where people often arrive; its assets may have been cached"),
     Rule("open_tab", _is_open_tab, "robot",
-         "it repeats a few requests at a steady pace, as an open tab does"),
+         "it polls, or makes calls right behind one page, as an open tab does"),
     Rule("unproven", _is_unproven, "human",
-         "it has followed no link, and its network or its name is like a robot's"),
+         "it has not browsed, and its network or its user agent is like a robot's"),
 )
 # fmt: on

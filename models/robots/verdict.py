@@ -18,6 +18,12 @@ class TrafficClass(IntEnum):
     UNATTRIBUTABLE = 4
 
 
+def certainty_of(verdict: str, *, is_sure: bool, final: bool) -> str | None:
+    if verdict == "undecided":
+        return None
+    return "sure" if is_sure else "likely" if final else "provisional"
+
+
 class Verdict(Struct, array_like=True, gc=False, tag=7):
     """A session as of one verdict. Stored as an array: add new fields at the end."""
 
@@ -53,9 +59,7 @@ class Verdict(Struct, array_like=True, gc=False, tag=7):
 
     @property
     def certainty(self) -> str | None:
-        if self.verdict == "undecided":
-            return None
-        return "sure" if self.is_sure else "likely" if self.final else "provisional"
+        return certainty_of(self.verdict, is_sure=self.is_sure, final=self.final)
 
     @property
     def is_declared(self) -> bool:

@@ -1,13 +1,12 @@
-"""The context store: what is known of each session's address, network, owner, site and groups."""
+"""The context store: all that is known of each session, from memory and from its groups' labels."""
 
 from collections.abc import Generator, Mapping
-from functools import partial
-from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from footfall.models.addresses import network_of
 from footfall.models.columns import (
@@ -17,15 +16,12 @@ from footfall.models.columns import (
     Floats,
     Ints,
     Objects,
-    Texts,
-    objects,
     rows_of,
-    together,
 )
 from footfall.models.owners import is_hosting
 from footfall.models.robots.agents import Claim, claim_of, crawler_of
 from footfall.models.robots.browsers import browser_of
-from footfall.models.robots.context import Address, Entrance, Host, Network, SessionContext, Visit
+from footfall.models.robots.context import SessionContext
 from footfall.models.robots.lists import LISTINGS
 from footfall.models.sessions.visitor import Session
 from footfall.models.time import END_OF_TIME, HOUR, Tick
@@ -35,15 +31,10 @@ from footfall.models.traffic.minutes import LONGEST_NAME, Role
 from footfall.streams.identities import Identities
 from footfall.streams.settings import Settings
 from footfall.streams.stages.base import Output, Stream
-from footfall.streams.stages.events import CLOSE, PROBE, REVIEW, STEP, VIEW, Events, Part
+from footfall.streams.stages.events import CLOSE, REVIEW, STEP, VIEW, Events, Part
+from footfall.streams.stages.memory import Memory
 from footfall.streams.state.store import Store
-from footfall.streams.state.ttl import IdleTable
 
-# Swarms bring new addresses without end, and homes change theirs, so those are kept the shortest.
-ADDRESS_DAYS = 7
-NETWORK_DAYS = SITE_DAYS = 30
-# Pages share this many counters, which bounds them on a site with endless URLs.
-ENTRANCES = 1 << 16
 # The traffic stage hears of this many observations in so many seconds. A campaign needs twenty.
 MOST_OBSERVATIONS, WINDOW_SECONDS = 100, 10
 
@@ -81,126 +72,46 @@ class Findings(NamedTuple):
 
 class ContextStore:
     def __init__(self, store: Store, settings: Settings, labels: Mapping[GroupKey, Label]) -> None:
-        self._labels, self._most = labels, settings.sessions.most_visitors
-        self._identities = Identities(settings.crawlers)
+        self.memory = Memory(store, settings.sessions.most_visitors)
+        self._labels, self._identities = labels, Identities(settings.crawlers)
         self._log = store.cell("log", _Log)
-        self._addresses = IdleTable(store, "addresses", Address, ADDRESS_DAYS)
-        self._networks = IdleTable(store, "networks", Network, NETWORK_DAYS)
-        self._owners = IdleTable(store, "owners", Network, NETWORK_DAYS)
-        self._sites = IdleTable(store, "sites", Host, SITE_DAYS)
-        self._entrances = store.table("entrances", int, Entrance)
-        self._entrances.most_cached = 2 * ENTRANCES
-
-    def expire(self, watermark: int) -> None:
-        for table in self._addresses, self._networks, self._owners, self._sites:
-            table.expire(watermark, self._most)
 
     def walk(self, part: Part, events: Events, now: int) -> Generator[Output, None, Findings]:
         """Go through the events in order, each seeing what those before it left behind.
 
         Campaigns need no verdict, so the traffic stage hears of each observation on the way.
         """
-        is_own, is_case = events.kind != STEP, events.is_case
-        was_loaded, shows_assets = np.zeros((2, len(events)), bool)
-        was_loaded[is_own], shows_assets[is_own], recalled = self._recall(part, events[is_own], now)
+        is_own = events.kind != STEP
+        own = events[is_own]
+        known = self.memory.recall(part, own, now)
         looks, is_unknown, roles = np.zeros((3, len(events)), np.int64)
         looks[is_own], is_unknown[is_own], roles[is_own] = _assess(
-            part, events[is_own], was_loaded[is_own], shows_assets[is_own]
+            part, own, known.was_loaded, known.shows_assets
         )
         labelled = yield from self._find_campaigns(part, events, looks, is_unknown > 0)
-        labels = labelled[is_case]
 
-        cases = events[is_case]
+        cases, labels = events[events.is_case], labelled[events.is_case]
         agents = part.user_agent[cases.session]
         claim, crawler, kind, version = agents.table(_claim, np.int64, object, object, np.float64)
-        identity = self._identities.column(part.client[cases.session], agents)
         context = SessionContext(
-            cases.kind == CLOSE,
-            cases.kind >= REVIEW,
-            np.where(cases.position > self._first_agent(part), claim, Claim.UNKNOWN),
-            *(crawler, kind, identity, LISTINGS[part.listings[part.rows(cases)]]),
-            *(labels.is_mail_proxy, labels.campaign, labels.campaign_addresses),
-            *(labels.campaign_people, shows_assets[is_case] & ~labels.is_dual_stack),
-            *(part.owner[cases.session].map(is_hosting, bool), version),
-            *recalled,
+            **asdict(known.cases),
+            final=cases.kind == CLOSE,
+            has_waited=cases.kind >= REVIEW,
+            claim=np.where(cases.position > self._first_agent(part), claim, Claim.UNKNOWN),
+            crawler=crawler,
+            crawler_kind=kind,
+            identity=self._identities.column(part.client[cases.session], agents),
+            listed=LISTINGS[part.listings[part.rows(cases)]],
+            is_mail_proxy=labels.is_mail_proxy,
+            campaign=labels.campaign,
+            campaign_addresses=labels.campaign_addresses,
+            campaign_people=labels.campaign_people,
+            shows_assets=known.shows_assets[own.is_case] & ~labels.is_dual_stack,
+            is_hosted=part.owner[cases.session].map(is_hosting, bool),
+            version=version,
         )
         is_suspect = (is_unknown > 0) & (labelled.campaign_addresses > 0)
         return Findings(context, is_suspect, roles)
-
-    def _recall(self, part: Part, events: Events, now: int) -> tuple[Any, Any, list[Column]]:
-        """Give for each event whether its visitor had loaded assets, and its site had shown some.
-
-        Also gives the stored counts for each case. Probes and closes add to them on the way.
-        """
-        b, rows, is_case = part.running, part.rows(events), events.is_case
-        is_close = events.kind == CLOSE
-        addresses, networks, owners, entrances, visits = np.full((5, len(events)), None)
-        sites = part.host[events.session].distinct().map(lambda h: self._sites.use(h, now), object)
-        # What closes and probes change is taken first, so that the others read the same objects.
-        tables: list[Any] = [self._addresses, self._networks, self._owners]
-        changes = is_close | (events.kind == PROBE)
-        for chosen, take in (changes, IdleTable.use), (is_case & ~changes, IdleTable.read):
-            clients = part.client[events.session[chosen]].distinct()
-            names = clients, clients.recode(network_of), part.owner[events.session[chosen]]
-            for column, table, key in zip(
-                (addresses, networks, owners), tables, names, strict=True
-            ):
-                column[chosen] = key.map(partial(take, table, time=now), object)
-        keys = _entrance_keys(part.host[events.session], b.first_page[rows])
-        entrances[is_close] = keys[is_close].map(
-            partial(self._entrances.ensure, new=Entrance), object
-        )
-        others = is_case & ~is_close
-        entrances[others] = keys[others].map(
-            lambda k: self._entrances.peek(k) or _UNVISITED, object
-        )
-        closing = rows_of(*[column[rows[is_close]] for column in Visit.columns(b)])
-        visits[is_close] = objects(map(Visit._make, closing))
-        histories = objects(part.given.histories)[events.session]
-        families = part.user_agent[events.session].recode(lambda agent: browser_of(agent)[0])
-
-        has_served = b.loaded_assets | (b.styles + b.scripts > b.client_errors)
-        flags: list[bool] = []
-        recalled: list[float] = []
-        shows = {id(site): site.shows_assets for site in sites.tolist()}
-        for (
-            (kind, number, value, is_judged, time, is_served, family, visit),
-            (history, address, network, owner, entrance, site),
-        ) in zip(
-            rows_of(
-                *(events.kind, events.session, events.value, is_case),
-                *(b.latest[rows], has_served[rows], families, visits),
-            ),
-            rows_of(histories, addresses, networks, owners, entrances, sites),
-            strict=True,
-        ):
-            if is_served and not site.has_served:
-                site.has_served = True
-                shows[id(site)] = site.shows_assets
-            flags += history.loaded > 0, shows[id(site)]
-            if kind == PROBE:
-                address.probe(time, value)
-            if not is_judged:
-                continue
-            recalled += (site.browsers.versions.get(family, 0), site.browsers.traits)
-            recalled += (entrance.people, entrance.sessions, *_history(history))
-            recalled += (address.probes and address.probes_at(time), len(address.agents))
-            recalled += _network(network)
-            recalled += _network(owner)
-            if visit:
-                session = part.sessions[number]
-                history.add(visit)
-                address.show(session.user_agent or "")
-                network.add(visit)
-                if session.owner:
-                    owner.add(visit)
-                if visit.pages:
-                    entrance.add(history.loaded > 0)
-                if visit.followed and claim_of(session.user_agent or "") is Claim.BROWSER:
-                    site.add_reader(network_of(session.client), session.user_agent, visit)
-                    shows[id(site)] = site.shows_assets
-        table = np.fromiter(recalled, np.float64, len(recalled)).reshape(-1, len(_RECALLED)).T
-        return flags[::2], flags[1::2], list(map(np.ndarray.astype, table, _RECALLED))
 
     def _find_campaigns(
         self, part: Part, events: Events, looks: Column, is_unknown: Column
@@ -276,12 +187,6 @@ class ContextStore:
         return int(places.min(initial=len(part.requests)))
 
 
-def _entrance_keys(hosts: Texts, first_pages: Column) -> Texts:
-    pages = Texts(*np.unique(first_pages, return_inverse=True))
-    keys = together(hosts, pages).map(lambda at: crc32(at[0].encode(), at[1]), np.int64)
-    return Texts(*np.unique(keys % ENTRANCES, return_inverse=True))
-
-
 def _assess(
     part: Part, events: Events, was_loaded: Column, shows_assets: Column
 ) -> tuple[Column, Column, Column]:
@@ -309,12 +214,3 @@ def _claim(agent: str | None) -> tuple[int, str | None, str, float]:
     name, kind = crawler_of(agent or "") or (None, "other")
     claim = Claim.UNKNOWN if agent is None else claim_of(agent)
     return claim, name, kind, browser_of(agent)[1] if claim is Claim.BROWSER else 0
-
-
-_history = attrgetter(
-    "loaded", "bare", "browsed", "robots_txt", "pageless", "entry", "followed", "images"
-)
-_network = attrgetter("sessions", "bare", "loaded", "browsed", "lone", "burst", "same_bursts")
-_UNVISITED = Entrance()
-# The types of the fields that come from the store.
-_RECALLED = SessionContext.dtypes()[SessionContext.__struct_fields__.index("usual_version") :]

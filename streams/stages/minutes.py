@@ -34,7 +34,8 @@ class Minutes:
         is_robot = counts & (role == Role.ROBOT)
         is_suspect = counts & (role == Role.SUSPECT) & is_bare
         # A person's first requests look like a suspect's, and are taken back when assets follow.
-        is_cleared = counts & (role == Role.SUSPECT) & loaded & previous(is_bare)
+        is_cleared = counts & (earlier_role == Role.SUSPECT) & previous(is_bare)
+        is_cleared &= loaded | (role == Role.PERSON)
         is_cleared &= r.time // HALF == b.start // HALF
         was_counted = (earlier_role == Role.PERSON) | had_loaded
         was_counted &= previous(b.latest) // MINUTE >= r.time // MINUTE

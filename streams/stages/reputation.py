@@ -59,12 +59,12 @@ class Reputations:
 
     def _add_address(self, verdict: Verdict, innocent: bool) -> None:
         reputation = self.clients.table[verdict.client] or AddressReputation()
-        is_new = not reputation.time
+        is_new, is_retracted = not reputation.time, reputation.is_retracted_by(verdict)
         self._enter(reputation.add(verdict, self._lasts))
         if is_new:
             self.clients.add(verdict.client, reputation)
         self._enter(declared_entry(verdict))
-        if innocent:
+        if innocent or is_retracted:
             self._withdraw(("address", verdict.client))
 
     def _weigh(self, group: GroupKey, scope: Scope, verdict: Verdict) -> None:

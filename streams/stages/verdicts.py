@@ -53,19 +53,42 @@ class Verdicts:
 
         self.cases = at = np.flatnonzero(outcome)
         b, c, events, is_robot = b[at], c[at], events[at], verdict[at] == "robot"
-        who = [each[events.session] for each in (part.id, part.host, part.client, part.user_agent)]
-        owner = part.owner[events.session]
-        actor, identity = _actors(c, who[-1], owner), c.identity
+        agent, owner = part.user_agent[events.session], part.owner[events.session]
+        actor, identity = _actors(c, agent, owner), c.identity
         actor[~is_robot] = identity[~is_robot & (c.claim == Claim.DOUBTFUL)] = None
-        columns: list[Any] = [
-            *(*who, b.earliest, b.latest, b.requests, b.sent, c.final),
-            *(verdict[at], found.score[at], kind[at], actor, identity, c.listed),
-            *(found.reasons(at), Texts.repeating(model.version, len(at)), is_sure[at], c.campaign),
-            *(b.pages, b.distinct_pages, b.loaded_assets, b.browsed, found.snapshots(at)),
-            *(owner, events.due, b.entered_by_link > 0, c.network_sessions > 0),
-            outcome[at] == _REPEATED,
-        ]
-        self.given = objects(starmap(Verdict, rows_of(*columns)), len(at))
+        columns: dict[str, Column | Texts] = {
+            "session": part.id[events.session],
+            "host": part.host[events.session],
+            "client": part.client[events.session],
+            "user_agent": agent,
+            "start": b.earliest,
+            "time": b.latest,
+            "requests": b.requests,
+            "size": b.sent,
+            "final": c.final,
+            "verdict": verdict[at],
+            "score": found.score[at],
+            "kind": kind[at],
+            "actor": actor,
+            "identity": identity,
+            "listed": c.listed,
+            "reasons": found.reasons(at),
+            "model": Texts.repeating(model.version, len(at)),
+            "is_sure": is_sure[at],
+            "campaign": c.campaign,
+            "pages": b.pages,
+            "distinct_pages": b.distinct_pages,
+            "loaded_assets": b.loaded_assets,
+            "browsed": b.browsed,
+            "features": found.snapshots(at),
+            "owner": owner,
+            "decided": events.due,
+            "by_link": b.entered_by_link > 0,
+            "has_neighbours": c.network_sessions > 0,
+            "is_repeat": outcome[at] == _REPEATED,
+        }
+        rows = rows_of(*[columns[name] for name in Verdict.__struct_fields__])
+        self.given = objects(starmap(Verdict, rows), len(at))
         self.published: list[Verdict] = self.given[outcome[at] >= _PUBLISHED].tolist()
 
     def closed(self) -> list[ClosedSession]:

@@ -129,7 +129,7 @@ class Visitors:
 
     def _expire(self) -> None:
         self.sessions.expire()
-        self._context.expire(self.progress.watermark)
+        self._context.memory.expire(self.progress.watermark)
 
     def _work(self, given: Assignment) -> Iterator[Output]:
         progress, r = self.progress, given.requests

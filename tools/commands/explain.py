@@ -100,6 +100,8 @@ def _told(explanation: Explanation) -> Iterator[str]:
     rows = [
         ("verdict", ", ".join(filter(None, [explanation.verdict, explanation.kind, score]))),
         *(("because", reason) for reason in explanation.reasons),
+        ("certainty", explanation.certainty),
+        ("decided", explanation.decided and f"{explanation.decided:%Y-%m-%d %H:%M:%S} UTC"),
         ("actor", explanation.actor),
         ("identity", explanation.identity),
         ("user agent", explanation.user_agent),

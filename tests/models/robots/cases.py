@@ -31,7 +31,7 @@ def counted(requests, stored=(b"", b"")):
         return stored
     scan, paths = Scan(owners, 1), r.path.map(behaviour.path_checksum, int) * behaviour.is_hit(r)
     is_new, [known] = behaviour.first_visits([stored[1]], owners, paths)
-    flags = is_new[scan.items], np.zeros(len(scan.items), bool)
+    flags = is_new[scan.items], np.zeros(len(scan.items), int)
     rows = behaviour.count(Behaviour.unpack([stored[0]]), scan, r[scan.items], *flags)
     return rows.pack()[-1], known
 

@@ -32,6 +32,8 @@ def test_the_matcher_agrees_with_the_package_on_its_own_samples_and_near_misses(
             for model in ("CUBOT X19", "Spider 5", "Pixel Build/AP3A.240617.008; wv", "Sonic 2")
         ),
         (PHONE.format("K") + " Viber/24.0", Claim.DOUBTFUL),
+        (PHONE.format("K") + " Instagram 320 Android (33/13; FOSSiBOT; F102)", Claim.DOUBTFUL),
+        ("libdnf (Fedora Linux 41)", Claim.PROGRAM),
         (PHONE.format("K") + " (compatible; Googlebot/2.1)", Claim.ROBOT),
         (PHONE.format("K") + " NewcomerBot/0.1", Claim.ROBOT),
         (PHONE.format("K").replace("Chrome", "HeadlessChrome"), Claim.ROBOT),

@@ -53,7 +53,7 @@ def test_a_person_is_revised_too():
 
 
 def test_a_scraper_is_sure_by_its_volume_and_is_not_told_again():
-    assert course(after(*crawling(100, 1))) == [(3, "robot", "provisional"), (11, "robot", "sure")]
+    assert course(after(*crawling(100, 1))) == [(3, "robot", "provisional"), (23, "robot", "sure")]
 
 
 def test_a_member_of_a_campaign_is_told_at_its_first_request_and_freed_by_its_assets():
@@ -61,6 +61,11 @@ def test_a_member_of_a_campaign_is_told_at_its_first_request_and_freed_by_its_as
     assert course(bench) == [(0, "robot", "provisional")]
     assert bench.out["verdicts"][-1]["actor"].startswith("campaign-")
     assert course(bench.feed(*shown(1, "/a", agent=ODD)[1:]))[-1] == (1, "human", "provisional")
+
+
+def test_one_link_does_not_make_a_member_a_person():
+    pages = hit(0, "/a", agent=ODD), hit(9, "/b", SITE + "/a", agent=ODD)
+    assert course(after(*swarm(ODD, HOUR - 400), *pages).flush())[-1][1] == "undecided"
 
 
 def test_where_a_campaign_has_the_readers_agent_a_newcomer_gets_time_for_its_assets():

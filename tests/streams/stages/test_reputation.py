@@ -11,7 +11,7 @@ ROBOT, ODD = "203.0.113.9", BROWSER.replace("140", "41")
 GOOGLE = "Mozilla/5.0 (compatible; Googlebot/2.1; +http://www.google.com/bot.html)"
 
 
-def scraping(time, client=ROBOT, agent=BROWSER, pages=12):
+def scraping(time, client=ROBOT, agent=BROWSER, pages=30):
     return [line(time + n, f"/story/{n}", client, agent) for n in range(pages)]
 
 
@@ -37,10 +37,16 @@ def test_scrapers_and_scanners_are_blocked():
     "lines",
     [
         pytest.param(scraping(100, pages=1), id="one page"),
+        pytest.param([line(100, f"/{n}", ROBOT) for n in range(20)], id="restored tabs"),
+        pytest.param([line(100, "/a.sql", ROBOT, status=404)], id="one missing dump"),
+        pytest.param(
+            [line(100, f"/r/{n}", ROBOT, "cargo 1.84.0", 404) for n in range(50)], id="routine 404s"
+        ),
+        pytest.param([line(99, "/p/.git/objects/ab", ROBOT, "git/2", 404)], id="a clone"),
         pytest.param([line(100 + 60 * n, f"/{n}", ROBOT) for n in range(20)], id="slow bare pages"),
         pytest.param([line(4000 * n + 100, f"/{n}", ROBOT) for n in range(9)], id="lone pages"),
         pytest.param([line(99, f"/{n}.xml", ROBOT, status=404) for n in range(6)], id="dead links"),
-        pytest.param([line(90, "/feed", ROBOT), *scraping(100, pages=20)], id="a feed's articles"),
+        pytest.param([line(90, "/feed", ROBOT), *scraping(100, pages=40)], id="a feed's articles"),
         pytest.param(scraping(100, "10.1.2.3"), id="a private address"),
         pytest.param(scraping(100, "162.158.0.9"), id="a CDN's"),
         pytest.param(scraping(100, "crawl.example.net"), id="a host name"),
@@ -83,15 +89,21 @@ def test_a_swarm_is_stopped_by_its_agent_unless_people_share_it():
 
 
 def test_a_network_is_listed_unless_a_person_is_in_it():
-    lines = [line(100 + n, "/story", f"203.0.113.{n}") for n in range(120)]
+    lines = [line(100 + n, "/story", f"203.0.113.{n}") for n in range(220)]
     assert entries(*lines) == [("203.0.113.0/24", "disguised", "block")]
     assert entries(*lines, *reader(9000, "203.0.113.200", "/")) == []
-    assert entries(*lines[:20]) == []
+    assert entries(*lines[:150]) == []
+
+
+def test_an_entry_goes_when_its_verdict_is_revised():
+    articles = [line(100, f"/{n}", ROBOT) for n in range(24)]
+    assert entries(*articles) == [(ROBOT, "disguised", "block")]
+    assert entries(*articles, line(200, "/feed", ROBOT)) == []
 
 
 def test_pages_that_come_by_a_link_list_no_network():
     link = "https://search.example/"
-    assert entries(*(line(100 + n, "/a", f"203.0.113.{n}", referer=link) for n in range(120))) == []
+    assert entries(*(line(100 + n, "/a", f"203.0.113.{n}", referer=link) for n in range(220))) == []
 
 
 def test_a_scanner_is_not_spared_for_the_page_that_it_showed_first():

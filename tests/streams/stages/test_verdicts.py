@@ -23,6 +23,7 @@ from tests.visits import (
 APP = [*shown(0, "/app"), *(hit(n // 20, f"/v2/items/{n}", SITE + "/app") for n in range(60))]
 POLLS = [hit(30 * n, "/inbox/count", SITE + "/inbox") for n in range(1, 600)]
 POSTS = [text.replace("GET", "POST") for text in POLLS]
+DOORS = "/wp-login.php", "/phpmyadmin/", "/shell.php", "/xmlrpc.php"
 DEVICE = "Mail/3826 CFNetwork/1568 Darwin/24.0"
 OFFICE = [
     text
@@ -76,6 +77,7 @@ CASES = {
         None,
     ),
     "single-page app": (APP, "not robot", None),
+    "single-page app from a warm cache": ([APP[0], *APP[6:20]], "undecided", None),
     "open tab": ([*shown(0, "/inbox"), *POLLS], "not robot", None),
     "tab that was open before the log began": (POSTS, "undecided", "open_tab"),
     "image search": ([hit(0, "/a.jpg", "https://search.example/")], "undecided", "embed"),
@@ -85,11 +87,31 @@ CASES = {
     "a phone's icons": ([hit(0, "/favicon.ico", agent=DEVICE)], "undecided", "app"),
     "a phone's mail": (images(40, agent=DEVICE), "undecided", "mail_client"),
     "harvester under its own name": (
-        [hit(2 * HOUR * n, f"/{n}.jpg", SITE + "/a", agent="Gather/1.0") for n in range(12)],
+        [hit(2 * HOUR * n, f"/{n}.jpg", SITE + "/a", agent="Gather/1.0") for n in range(21)],
         "robot",
         "image_harvester",
     ),
     "one missing door": ([hit(0, "/wp-login.php", status=404)], "robot", "scanner"),
+    "doors, after a page and with a referer": (
+        [*shown(0, "/a"), *(hit(1, p, SITE + "/a", status=404) for p in DOORS)],
+        "robot",
+        "scanner",
+    ),
+    "web shells, with a referer and a name": (
+        [hit(n, f"/x{n}.php", SITE, agent="Foo/1.0", status=404) for n in range(12)],
+        "robot",
+        "scanner",
+    ),
+    "restored tabs, one changed": (
+        [hit(0, f"/{n}", status=304 if n else 200) for n in range(14)],
+        "not robot",
+        None,
+    ),
+    "crawler that shows its first page": (
+        [*shown(0, "/"), *(hit(3 * n, f"/{n}.html", SITE + "/") for n in range(1, 300))],
+        "robot",
+        "disguised",
+    ),
     "one link to a secret": (
         [*browsing(), hit(60, "/dump.sql", SITE + "/news", status=404)],
         "human",

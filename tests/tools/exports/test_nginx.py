@@ -235,7 +235,7 @@ async def follow_the_prefetch(nginx, browser):
     await browser.wait_for_url(nginx.url + PAGES[2])
     own = [text for text in nginx.log.read_text().splitlines() if text.startswith("127.")]
     [fetch] = [text for text in own if f"GET {PAGES[2]}" in text]
-    assert fetch.endswith('"prefetch"')
+    assert 'sec_purpose="prefetch"' in fetch
 
 
 async def test_chromium_prefetches_by_the_static_rules(nginx, browser, tmp_path):
