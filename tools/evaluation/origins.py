@@ -32,6 +32,8 @@ def read_clouds(path: Path) -> set[str]:
             clouds.add(f"AS{found[1]}")
         elif line.partition("#")[0].strip():
             raise FootfallError(f"{path}:{number}: a line must begin with an AS number")
+    if not clouds:
+        raise FootfallError(f"{path} names no cloud; give an AS number on each line")
     return clouds
 
 
