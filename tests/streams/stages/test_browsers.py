@@ -66,5 +66,6 @@ async def test_the_recommended_format_shows_a_real_browsers_headers(nginx, brows
     await browser.goto(nginx.url)
     nginx.get("/")
     nginx.close()
-    first, *_, last = map(read_line, nginx.log.read_text().splitlines())
-    assert (first.traits, last.traits) == (Trait.LANGUAGE | Trait.FETCH_METADATA, 0)
+    requests = map(read_line, nginx.log.read_text().splitlines())
+    of_browser, of_script = (each.traits for each in requests if each.path == "/")
+    assert (of_browser, of_script) == (Trait.LANGUAGE | Trait.FETCH_METADATA, 0)
