@@ -67,6 +67,20 @@ class CarriedCost(Struct, array_like=True, gc=False, tag=11):
     upstream_seconds: float
 
 
+class OutcomeRow(Struct, array_like=True, gc=False, tag=20):
+    """How some predictions and prefetches of one minute fared. A minute may have many rows."""
+
+    time: int
+    host: str
+    clicks: int  # these three count at their session's end
+    first: int
+    listed: int
+    prefetches: int
+    prefetch_size: int
+    hits: int
+    hit_size: int
+
+
 class AlertRow(Struct, array_like=True, gc=False, tag=12):
     alert: Alert
 
@@ -80,4 +94,4 @@ class AlertRow(Struct, array_like=True, gc=False, tag=12):
         return AlertRow(structs.replace(self.alert, top=top, leader=leader))
 
 
-Row = RequestRows | Verdict | Pages | Merge | CarriedCost | AlertRow
+Row = RequestRows | Verdict | Pages | Merge | CarriedCost | OutcomeRow | AlertRow

@@ -11,7 +11,15 @@ from msgspec import json, structs
 from footfall.models.addresses import network_of
 from footfall.models.columns import Column, Texts, objects
 from footfall.models.robots.verdict import Verdict
-from footfall.streams.archive.rows import AlertRow, CarriedCost, Merge, Pages, RequestRows, Row
+from footfall.streams.archive.rows import (
+    AlertRow,
+    CarriedCost,
+    Merge,
+    OutcomeRow,
+    Pages,
+    RequestRows,
+    Row,
+)
 
 
 def _schema(**names_by_type: str) -> dict[str, str]:
@@ -41,6 +49,9 @@ SCHEMAS = {
     "carried": _schema(
         BIGINT="time requests size errors", TEXT="session", DOUBLE="upstream_seconds"
     ),
+    "outcomes": _schema(
+        BIGINT="time clicks first listed prefetches prefetch_size hits hit_size", TEXT="host"
+    ),
     "alerts": _schema(
         BIGINT="time start", TEXT="id kind state unit", JSON="top leader", DOUBLE="value baseline"
     ),
@@ -59,6 +70,7 @@ _TABLES: dict[type, str] = {
     Pages: "pages",
     Merge: "merges",
     CarriedCost: "carried",
+    OutcomeRow: "outcomes",
     AlertRow: "alerts",
 }
 _DTYPES = {"BIGINT": np.int64, "SMALLINT": np.int16, "DOUBLE": np.float64, "BOOLEAN": np.bool_}
