@@ -1,6 +1,9 @@
 """What is left of a session when it has closed."""
 
+from operator import sub
+
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from footfall.models.records import SessionRecord, utc
 from footfall.models.request import LARGEST_SUM
@@ -33,6 +36,10 @@ class Prefetches(Struct, array_like=True, gc=False):
         self.size = min(self.size + other.size, LARGEST_SUM)
         self.hits += other.hits
         self.hit_size = min(self.hit_size + other.hit_size, LARGEST_SUM)
+
+    def since(self, earlier: "Prefetches") -> "Prefetches":
+        """Give what these counts have grown by."""
+        return Prefetches(*map(sub, astuple(self), astuple(earlier)))
 
 
 class PageView(Struct, array_like=True, gc=False):

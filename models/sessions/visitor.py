@@ -16,7 +16,7 @@ from footfall.models.prediction.patterns import Pages
 from footfall.models.request import Requests, path_of
 from footfall.models.robots.behaviour import concatenated
 from footfall.models.robots.context import History
-from footfall.models.sessions.closed import Clicks, PageView
+from footfall.models.sessions.closed import Clicks, PageView, Prefetches
 from footfall.models.sessions.settings import SessionSettings
 from footfall.models.time import DAY
 
@@ -84,6 +84,7 @@ class Session(Struct, array_like=True, gc=False):
     expected: Pages = ()
     clicks: Clicks | None = None
     held_clicks: tuple[Click, ...] = ()  # that wait for its verdict
+    counted: Prefetches | None = None  # of its prefetches, what the site's totals have
 
     def view(self, view: View, origin: str) -> None:
         """Keep a page view. One past the limits is kept only if it may sort in before them."""
@@ -124,6 +125,9 @@ class Session(Struct, array_like=True, gc=False):
         self.behaviour = concatenated(self.behaviour, later.behaviour)
         self.listing = max(self.listing, later.listing)
         self.view_count += later.view_count
+        if later.counted:
+            self.counted = self.counted or Prefetches()
+            self.counted.add(later.counted)
         if not self.cut_at:
             self.views += later.views
             self.characters, self.cut_at = self.characters + later.characters, later.cut_at

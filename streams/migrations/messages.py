@@ -79,4 +79,8 @@ def upgrade_items(
             rows += format1.Bill(each.anonymous).upgraded("")
         elif not isinstance(each, Tick):
             events.append(each)
+    # Outcomes had no time and no site. The sessions and verdicts beside them tell the time.
+    times = [e.end for e in events if isinstance(e, ClosedSession)]
+    times = times or [e.time for e in events if isinstance(e, Verdict)]
+    rows += [e.row(max(times, default=0), "") for e in events if isinstance(e, Outcomes)]
     return events, rows

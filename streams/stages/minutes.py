@@ -20,12 +20,8 @@ class Minutes:
     def __init__(self, store: Store) -> None:
         self.open = store.cell("minutes.v2", _Open).minutes
 
-    def add(self, part: Part, events: Events, roles: Column) -> None:
-        """Count a part's requests, each under the role that its session had when it came.
-
-        `roles` has the role that each event gives its session, or -1.
-        """
-        role, earlier_role = _roles(part, events[roles >= 0], roles[roles >= 0])
+    def add(self, part: Part, role: Column, earlier_role: Column) -> None:
+        """Count a part's requests, each under the role that `running_roles` gives its row."""
         if not len(part.requests):
             return
         b, r = part.running, part.grouped
@@ -84,8 +80,12 @@ def crawler_name(agent: str) -> str:
     return crawler.name if crawler else ""
 
 
-def _roles(part: Part, events: Events, roles: Column) -> tuple[Column, Column]:
-    """Give each row's role, and the role before its request. Update the stored ones."""
+def running_roles(part: Part, events: Events, roles: Column) -> tuple[Column, Column]:
+    """Give each row's role, and the role before its request. Update the stored ones.
+
+    `roles` has the role that each event gives its session, or -1.
+    """
+    events, roles = events[roles >= 0], roles[roles >= 0]
     scan, rows, stored = part.scan, part.rows(events), part.stored("role")
     own, after = np.full((2, len(scan.items)), -1)
     after[scan.heads] = stored

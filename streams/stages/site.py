@@ -9,11 +9,13 @@ from collections.abc import Iterator
 from typing import Self
 
 from msgspec import Struct, field
+from msgspec.structs import astuple
 
 from footfall.models.addresses import network_of
 from footfall.models.records import Reject
 from footfall.models.robots.verdict import Verdict
 from footfall.models.sessions.closed import Clicks, ClosedSession, Prefetches
+from footfall.streams.archive.rows import OutcomeRow
 from footfall.streams.partitions import partition_of
 from footfall.streams.policy import keep_policy, policy_in
 from footfall.streams.settings import Settings
@@ -27,18 +29,13 @@ QUOTED_CHARACTERS = 300
 
 
 class Outcomes(Struct, array_like=True, gc=False, tag=6):
-    """How the predictions and prefetches of some sessions fared."""
+    """How some predictions and prefetches fared."""
 
-    clicks: Clicks
-    prefetches: Prefetches
+    clicks: Clicks = field(default_factory=Clicks)
+    prefetches: Prefetches = field(default_factory=Prefetches)
 
-    @classmethod
-    def of(cls, sessions: list[ClosedSession]) -> Self:
-        outcomes = cls(Clicks(), Prefetches())
-        for session in sessions:
-            outcomes.clicks.add(session.clicks)
-            outcomes.prefetches.add(session.prefetches)
-        return outcomes
+    def row(self, time: int, host: str) -> OutcomeRow:
+        return OutcomeRow(time, host, *astuple(self.clicks), *astuple(self.prefetches))
 
 
 class Rejected(Struct, array_like=True, gc=False):

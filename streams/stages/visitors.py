@@ -8,13 +8,13 @@ A batch is worked through in parts, and each part in passes:
 4. `Verdicts` classifies all that call for a verdict.
 5. `_predict` predicts the next page at each page view, and teaches the rules stage.
 6. `Minutes` sums up the traffic, and `Newcomers` counts who might be challenged.
+7. `OutcomeCounter` counts how the predictions and prefetches fared.
 
 No pass reads what a later one writes, and every event sees its session as it was at the time. So
 where a batch or a part ends changes nothing.
 """
 
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
 from msgspec import Struct
@@ -34,12 +34,12 @@ from footfall.streams.stages.base import GlobalTables, Output, Stream
 from footfall.streams.stages.context import ContextStore
 from footfall.streams.stages.events import CLOSE, GONE, OPEN, STEP, VIEW, Events, Part
 from footfall.streams.stages.fragments import Fragments
-from footfall.streams.stages.minutes import Minutes
+from footfall.streams.stages.minutes import Minutes, running_roles
 from footfall.streams.stages.newcomers import Newcomers
+from footfall.streams.stages.outcomes import OutcomeCounter
 from footfall.streams.stages.predictions import Predictions
 from footfall.streams.stages.prefetches import Prefetches
 from footfall.streams.stages.sessions import Assignment, Sessions
-from footfall.streams.stages.site import Outcomes
 from footfall.streams.stages.verdicts import Judged, Verdicts
 from footfall.streams.state.store import Store
 
@@ -162,20 +162,25 @@ class Visitors:
             [Role.ROBOT, Role.PERSON, found.roles],
             np.where(events.kind == OPEN, found.roles, -1),
         )
-        self.minutes.add(part, events, roles)
+        role, earlier_role = running_roles(part, events, roles)
+        self.minutes.add(part, role, earlier_role)
         yield Stream.TRAFFIC, self._newcomers.add(part, events[cases], verdicts.judged.cases)
+
+        outcomes, is_visit = OutcomeCounter(), ended.astype(bool)
+        outcomes.add_requests(part, role)
+        for number, visit in rows_of(events.session[is_visit], ended[is_visit]):
+            outcomes.add_visit(part.sessions[number], visit)
 
         made, self.predictions.made = self.predictions.made, []
         pages = [Pages(s.id, s.end, s.pages, s.pages_cut) for s in closed if s.pages]
         requests = [RequestRows.from_requests(part.requests, part.id[given.owners])] if r else []
-        site_events: list[Any] = verdicts.given.tolist()
-        if visits := list(filter(None, ended.tolist())):
-            site_events += [*(visits if self._teaches else []), Outcomes.of(visits)]
+        rows = [*given.merges, *requests, *verdicts.published, *pages, *outcomes.rows()]
+        visits = ended[is_visit].tolist() if self._teaches else []
         yield Stream.PREDICTIONS, made
         yield Stream.VERDICTS, verdicts.published
         yield Stream.SESSIONS, closed
-        yield Stream.ARCHIVE, [*given.merges, *requests, *verdicts.published, *pages]
-        yield Stream.SITE_EVENTS, site_events
+        yield Stream.ARCHIVE, rows
+        yield Stream.SITE_EVENTS, [*verdicts.given.tolist(), *visits, *outcomes.sums()]
         if self._teaches:
             yield Stream.EXAMPLES, [example for each in closed for example in each.examples]
         last_step = events[events.kind == STEP][-1:]

@@ -1,7 +1,10 @@
 import pytest
+from msgspec.structs import astuple
 
+from footfall.streams.archive.rows import OutcomeRow
+from footfall.streams.stages.base import Stream
 from footfall.streams.view import View
-from tests.harness import Bench, line
+from tests.harness import MIDNIGHT, Bench, line
 from tests.hostile import reader
 
 SITE = "https://example.org"
@@ -23,6 +26,48 @@ def test_a_prefetch_is_a_view_only_once_a_referer_names_it():
     assert (session["pages"], session["requests"], session["bytes"]) == (["/", "/wanted"], 8, 800)
     counts = View.of_run(bench.restart().saved, bench.settings).totals().prefetches
     assert (counts.pages, counts.hits, counts.size - counts.hit_size) == (2, 1, 100)
+
+
+def visit(start=0, **who):
+    """A page with two prefetches, of which one is viewed in the next minute."""
+    return [
+        marked(line(start, "/", **who)),
+        *(marked(line(start, f"/{n}.css", referer=f"{SITE}/", **who)) for n in range(3)),
+        *(marked(line(start + 1, f"/{n}", referer=f"{SITE}/", **who), "prefetch") for n in "ab"),
+        marked(line(start + 70, "/a.css", referer=f"{SITE}/a", **who)),
+    ]
+
+
+def outcomes(bench):
+    """The counts of the archive's rows, and then of the totals."""
+    rows = [row for row in bench.streams[Stream.ARCHIVE] if isinstance(row, OutcomeRow)]
+    minutes = {}
+    for time, _, *counts in map(astuple, rows):
+        before = minutes.get(time - MIDNIGHT, [0] * len(counts))
+        minutes[time - MIDNIGHT] = [a + b for a, b in zip(before, counts, strict=True)]
+    totals = bench.view().totals()
+    return minutes, [*astuple(totals.clicks), *astuple(totals.prefetches)]
+
+
+def test_a_prefetch_and_its_use_count_at_once_and_not_again_at_the_close():
+    *before, use = visit()
+    fetched = [0, 0, 0, 2, 200, 0, 0]
+    assert outcomes(bench := Bench().feed(*before)) == ({0: fetched}, fetched)
+    assert outcomes(bench.restart().feed(use))[1] == [0, 0, 0, 2, 200, 1, 100]
+    closed = {0: fetched, 60: [1, 0, 0, 0, 0, 1, 100]}, [1, 0, 0, 2, 200, 1, 100]
+    assert outcomes(bench.restart().flush()) == closed
+    assert outcomes(Bench().feed(*visit()).flush()) == closed
+
+
+def test_the_prefetches_of_a_robot_or_of_a_session_with_no_page_do_not_count():
+    proxy = marked(line(80, "/a", "198.51.100.1"), "prefetch")
+    assert outcomes(Bench().feed(*visit(agent="GPTBot/1.0"), proxy).flush()) == ({}, [0] * 7)
+
+
+def test_two_sessions_that_a_late_line_joins_count_their_prefetches_once():
+    bench = Bench("sessions.lateness=3600").feed(*visit(), *visit(2000))
+    assert len(bench.feed(marked(line(1000, "/c"))).flush().sessions) == 1
+    assert outcomes(bench)[1][3:] == [4, 400, 2, 200]
 
 
 def prefetched(target, people=3, settings=()):
