@@ -7,9 +7,10 @@ from footfall.models.networks import Networks
 from footfall.models.parsing.entries import Entry
 from footfall.models.sections import Section
 
-# A sign of a proxy counts when it is on this share of at least this many lines.
+# A sign of a proxy counts when it is on this share of the lines,
 SIGN_SHARE = 0.5
-SIGN_LINES = 100
+# and there are this many lines, or it is on those of this many visitors.
+SIGN_LINES, SIGN_VISITORS = 100, 8
 # Scanners go around a CDN, and nothing else comes from its networks, so less is enough.
 CDN_SHARE = 0.2
 
@@ -50,31 +51,42 @@ def address_in(hop: str) -> str | None:
 _ANYWHERE = Networks(["0.0.0.0/0", "::/0"])
 
 
-def proxy_advice(entries: Sequence[Entry], trusted: Networks) -> str | None:
-    """What to set, if the clients of these lines look like a proxy's."""
-    if len(entries) < SIGN_LINES:
-        return None
-    enough = SIGN_SHARE * len(entries)
+def proxy_advice(
+    entries: Sequence[Entry], trusted: Networks, *, is_early: bool = False
+) -> str | None:
+    """What to set, if the clients of these lines look like a proxy's.
+
+    While it `is_early`, only a CDN is known by the lines of a few visitors: those from a private
+    address may be a health check's, and those that are forwarded may be one office's.
+    """
+
+    def is_sign(found: list[Entry], share: float, *, is_cdn: bool = False) -> bool:
+        visitors = {(each.client, each.forwarded, each.user_agent) for each in found}
+        is_long = len(entries) >= SIGN_LINES and (is_cdn or not is_early)
+        return len(found) >= share * len(entries) and (is_long or len(visitors) >= SIGN_VISITORS)
+
     clients = [
-        client_behind(canonical_client(e.client) or "", e.forwarded, trusted) for e in entries
+        (client_behind(canonical_client(e.client) or "", e.forwarded, trusted), e) for e in entries
     ]
     forwarding = [
-        client
-        for client, entry in zip(clients, entries, strict=True)
+        entry
+        for client, entry in clients
         if client == entry.client and entry.forwarded not in ("", "-", client)
     ]
     labels = ("cloudflare", "Cloudflare's", CDN_SHARE), ("private", "private", SIGN_SHARE)
     for name, owner, share in labels:
         networks = Networks([name])
-        if (found := sum(client in networks for client in clients)) >= share * len(entries):
+        inside = {client for client in dict(clients) if client in networks}
+        found = [entry for client, entry in clients if client in inside]
+        if is_sign(found, share, is_cdn=name != "private"):
             setting = f'set proxies.trusted = ["{name}"]'
-            if len(forwarding) < found / 2:
+            if len(forwarding) < len(found) / 2:
                 setting = f'add "$http_x_forwarded_for" to the log_format and {setting}'
             return (
                 f"many client addresses are {owner}. If they are a proxy's, visitors are mixed up "
                 f"and verdicts are unsound: {setting}, or use nginx's real_ip module"
             )
-    if len(forwarding) >= enough:
+    if is_sign(forwarding, SIGN_SHARE):
         return (
             "most requests carry X-Forwarded-For from clients that are not trusted, so the clients "
             "look like a proxy's: list its networks in proxies.trusted"

@@ -88,7 +88,7 @@ class Runner:
     def finish(self, *, flush: bool) -> None:
         self._follow_rotation()
         self.pipeline.drain()
-        self.pipeline.intake.advise()
+        self.pipeline.deliver([self.pipeline.intake.finish()])
         if flush:
             self.pipeline.flush()
         if not self.summary.rejects:

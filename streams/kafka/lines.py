@@ -18,7 +18,7 @@ from footfall.streams.kafka.topics import FLUSH_HEADER, FORMAT_HEADER
 from footfall.streams.settings import InputSettings
 from footfall.streams.stages.base import Stage, Stream
 from footfall.streams.stages.intake import Lines
-from footfall.streams.stages.site import InputQuality
+from footfall.streams.stages.site import InputQuality, by_reason
 from footfall.streams.topology import Node, Place
 
 # Lines read before other work gets a turn: about a tenth of a second.
@@ -63,11 +63,12 @@ class LineInput(Input):
                 self._progress.flush, self._heard = flush.hex(), time.monotonic()
                 yield from self.report(quiet=None)
             elif "\n" in text or text.strip():
-                runs.append(Lines(source, 1, lines := text.removesuffix("\n").split("\n")))
+                lines = text.removesuffix("\n").split("\n")
+                runs.append(Lines(source, 1, lines, message.topic))
                 size += len(lines)
             else:
                 yield Stream.REJECTS, (rejects := [Reject(f"{source}:1", source, 1, "empty", "")])
-                yield Stream.SITE_EVENTS, [InputQuality.of(rejects, None)]
+                yield Stream.SITE_EVENTS, [InputQuality(by_reason(rejects))]
         yield from self._read(runs, form)
 
     def on_timer(self) -> Outputs:

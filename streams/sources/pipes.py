@@ -28,7 +28,7 @@ def piped(name: str, pipe: RawIOBase, reading: Reading) -> Iterator[list[Lines]]
                 cursor, skip = Cursor(name, known[0], reading), known[0].offset
             if skip < len(block.data) + block.dropped:
                 cursor.add(block.after(skip))
-                yield [cursor.take_all()]
+                yield [cursor.take_all()._replace(log="standard input" if name == "-" else "")]
             skip = max(0, skip - len(block.data) - block.dropped)
         if not data:
             break

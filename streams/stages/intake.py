@@ -3,9 +3,9 @@
 import re
 import time
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -15,11 +15,10 @@ from msgspec.structs import astuple
 from footfall.models.columns import Column
 from footfall.models.parsing.bulk import read_bulk
 from footfall.models.parsing.entries import Entries, Entry, UnusableLineError
-from footfall.models.parsing.headers import WITHOUT_AGENTS, WITHOUT_REFERERS, header_advice
 from footfall.models.parsing.privacy import hashed
-from footfall.models.parsing.proxies import proxy_advice
 from footfall.models.parsing.reader import Reader
 from footfall.models.parsing.recognition import recognise
+from footfall.models.parsing.sample import Advice, Sample
 from footfall.models.parsing.templates import Template
 from footfall.models.parsing.times import LOCAL, minute_of
 from footfall.models.prediction.profiles import Clusters
@@ -29,7 +28,7 @@ from footfall.models.time import future_warning
 from footfall.streams.network_database import owner_finder
 from footfall.streams.settings import Settings
 from footfall.streams.stages.base import Output, Stream
-from footfall.streams.stages.site import InputQuality
+from footfall.streams.stages.site import MOST_SOURCES, InputQuality, by_reason
 
 # nginx takes 8 KiB each for the request line and a header, and may write four bytes for one.
 LONGEST_LINE = 64 * 1024  # bytes
@@ -37,11 +36,6 @@ USUAL_LINE = 1024  # characters
 
 # Enough of a rejected line to see what is wrong with it.
 REJECT_CHARACTERS = 2000
-
-# The first lines of a run, in which a proxy and missing headers are looked for.
-SAMPLE_LINES = 2000
-# Missing headers show sooner, and a quiet site takes days to fill the sample.
-EARLY_LINES = 50
 
 _HEADERS = "http_user_agent", "http_referer", "http_sec_purpose"
 _stamp = re.compile(rf"[^[]*+\[{LOCAL}\] ", re.ASCII).match
@@ -53,6 +47,7 @@ class Lines(NamedTuple):
     source: str
     first: int  # the number of the first
     lines: list[str]
+    log: str = ""  # a name for the whole log, where `source` is none
 
 
 class Intake:
@@ -65,15 +60,13 @@ class Intake:
         )
         self.quoted_characters = 0 if privacy.key else REJECT_CHARACTERS
         self._template = Template(settings.input.format) if settings.input.format else None
-        self._warn, self._saw_the_future = warn, False
+        self._warn, self._saw_the_future = cache(warn), False  # each is given once
         self._lacks: tuple[str, ...] | None = None
-        self._sample: list[Entry] | None = []
-        fields = self._template.fields if self._template else ("user_agent", "referer")
-        self._doubts_headers = "user_agent" in fields and "referer" in fields
-        if "user_agent" not in fields:
-            warn(f"the format has no $http_user_agent: {WITHOUT_AGENTS}")
-        if "referer" not in fields:
-            warn(f"the format has no $http_referer: {WITHOUT_REFERERS}")
+        self._logs: list[str] = []  # that the site stage has been told of
+        fields = self._template.fields if self._template else None
+        self._sample = Sample(self.reader.trusted, fields)
+        self._advice: list[Advice] = []  # that it has yet to be told
+        self._give([Advice(self._sample.format_advice, is_complete=False)])
 
     def process(self, batch: list[Lines]) -> Iterator[Output]:
         requests, rejects, lacks = self.read(batch)
@@ -82,9 +75,10 @@ class Intake:
             self._saw_the_future = True
             self._warn(warning)
         yield Stream.REJECTS, rejects
-        if rejects or lacks not in (None, self._lacks):
+        logs = self._new_logs(batch)
+        if rejects or logs or self._advice or lacks not in (None, self._lacks):
             self._lacks = lacks
-            yield Stream.SITE_EVENTS, [InputQuality.of(rejects, lacks)]
+            yield self._quality(rejects, lacks, logs)
         yield Stream.REQUESTS, [requests] if len(requests) else []
 
     def on_watermark(self, time: int) -> Iterator[Output]:
@@ -157,24 +151,32 @@ class Intake:
         return entry.time if (entry := self._try(text)) else None
 
     def sample(self, lines: list[str]) -> None:
-        if self._sample is not None:
-            self._sample += filter(None, map(self._try, lines[:SAMPLE_LINES]))
-            if len(self._sample) >= SAMPLE_LINES:
-                self.advise()
-            elif len(self._sample) >= EARLY_LINES:
-                self._advise_on_headers(self._sample)
+        """Warn if the lines so far lack headers, or their clients look like a proxy's."""
+        self._give(self._sample.add(filter(None, map(self._try, lines))))
 
-    def advise(self) -> None:
-        """Warn, once, if the lines so far lack headers, or their clients look like a proxy's."""
-        sample, self._sample = (self._sample or [])[:SAMPLE_LINES], None
-        self._advise_on_headers(sample)
-        if advice := proxy_advice(sample, self.reader.trusted):
-            self._warn(advice)
+    def finish(self) -> Output:
+        """Advise on a sample that the input was too short to fill."""
+        self._give(self._sample.end())
+        return self._quality([], None, [])
 
-    def _advise_on_headers(self, sample: list[Entry]) -> None:
-        if self._doubts_headers and (advice := header_advice(sample)):
-            self._doubts_headers = False
-            self._warn(advice)
+    def _give(self, found: Iterable[Advice]) -> None:
+        for advice in found:
+            if advice.texts or advice.is_complete:
+                self._advice.append(advice)
+            for text in advice.texts:
+                self._warn(text)
+
+    def _new_logs(self, batch: list[Lines]) -> list[str]:
+        names = dict.fromkeys(run.log or run.source for run in batch)
+        new = [name for name in names if name not in self._logs][: MOST_SOURCES - len(self._logs)]
+        self._logs += new
+        return new
+
+    def _quality(
+        self, rejects: list[Reject], lacks: tuple[str, ...] | None, logs: list[str]
+    ) -> Output:
+        advice, self._advice = self._advice, []
+        return Stream.SITE_EVENTS, [InputQuality(by_reason(rejects), lacks, advice, logs)]
 
     def _try(self, text: str) -> Entry | None:
         with suppress(UnusableLineError):

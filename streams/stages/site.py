@@ -6,12 +6,12 @@ also has the site map.
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Self
 
 from msgspec import Struct, field
 from msgspec.structs import astuple
 
 from footfall.models.addresses import network_of
+from footfall.models.parsing.sample import Advice
 from footfall.models.records import Reject
 from footfall.models.robots.verdict import Verdict
 from footfall.models.sessions.closed import Clicks, ClosedSession, Prefetches
@@ -26,6 +26,8 @@ from footfall.streams.state.store import Store
 
 # Enough of a rejected line to recognise it.
 QUOTED_CHARACTERS = 300
+# Enough names to tell which logs a page is about. A folder may hold thousands.
+MOST_SOURCES = 5
 
 
 class Outcomes(Struct, array_like=True, gc=False, tag=6):
@@ -47,20 +49,21 @@ class Rejected(Struct, array_like=True, gc=False):
     text: str
 
 
+def by_reason(rejects: list[Reject]) -> dict[str, Rejected]:
+    counts = Counter(reject.reason for reject in rejects)
+    return {
+        r.reason: Rejected(counts[r.reason], r.source, r.line, r.text[:QUOTED_CHARACTERS])
+        for r in reversed(rejects)
+    }
+
+
 class InputQuality(Struct, array_like=True, gc=False, tag=15):
-    """What was wrong with some lines, or missing from them."""
+    """Where some lines came from, and what was wrong with them or missing from them."""
 
     rejected: dict[str, Rejected]  # by reason
-    lacks: tuple[str, ...] | None  # fields of the log's format; None if no line tells
-
-    @classmethod
-    def of(cls, rejects: list[Reject], lacks: tuple[str, ...] | None) -> Self:
-        counts = Counter(reject.reason for reject in rejects)
-        rejected = {
-            r.reason: Rejected(counts[r.reason], r.source, r.line, r.text[:QUOTED_CHARACTERS])
-            for r in reversed(rejects)
-        }
-        return cls(rejected, lacks)
+    lacks: tuple[str, ...] | None = None  # fields of the log's format; None if no line tells
+    advice: list[Advice] = []  # in the order in which it was found
+    sources: list[str] = []
 
 
 SiteEvent = Verdict | ClosedSession | Outcomes | InputQuality
@@ -74,14 +77,26 @@ class Totals(Struct):
     prefetches: Prefetches = field(default_factory=Prefetches)
     rejected: dict[str, Rejected] = {}
     lacks: tuple[str, ...] = ()
+    advice: tuple[str, ...] = ()  # on trouble with the input
+    sources: tuple[str, ...] = ()  # the names of some logs that were read
 
     def add(self, other: "Totals") -> None:
         self.now, self.lacks = max(self.now, other.now), other.lacks or self.lacks
+        self.advice, self.sources = other.advice or self.advice, other.sources or self.sources
         self.clicks.add(other.clicks)
         self.prefetches.add(other.prefetches)
         for reason, rejected in other.rejected.items():
             if (known := self.rejected.setdefault(reason, rejected)) is not rejected:
                 known.count += rejected.count
+
+    def note(self, quality: InputQuality) -> None:
+        self.add(Totals(rejected=quality.rejected))
+        self.lacks = self.lacks if quality.lacks is None else quality.lacks
+        for advice in quality.advice:
+            self.advice = advice.after(self.advice)
+        for name in quality.sources:
+            if name not in self.sources:
+                self.sources = (*self.sources, name)[-MOST_SOURCES:]
 
 
 def totals_in(store: Store) -> Totals:
@@ -121,8 +136,7 @@ class Site:
             elif isinstance(each, Outcomes):
                 totals.add(Totals(clicks=each.clicks, prefetches=each.prefetches))
             else:
-                totals.add(Totals(rejected=each.rejected))
-                totals.lacks = totals.lacks if each.lacks is None else each.lacks
+                totals.note(each)
         yield from ()
 
     def on_watermark(self, time: int) -> Iterator[Output]:

@@ -41,7 +41,7 @@ def send(inputs: Inputs, broker: str, state: Path | None, flush: bool, settings:
         batches = _until(stack.enter_context(stop_requests()), feed, intake)
         work = _send(batches, lambda: database.commit(store.changes()), broker, flush, settings)
         click.echo(f"Sent {asyncio.run(work):,} lines")
-        intake.advise()
+        intake.finish()
     if feed.skipped:
         click.echo(f"Skipped {feed.skipped:,} lines that had been sent before", err=True)
     feed.raise_problems()
