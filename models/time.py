@@ -102,6 +102,10 @@ class Clock(Struct):
         """The time to count a quiet spell from: the clock's, or that of a likely leap."""
         return max([self.now, *self.guess(tolerance, today)])
 
+    def newest(self, limit: float) -> int:
+        """The time of the newest line, without the leaps that were refuted or are past `limit`."""
+        return max([self.now, *(time for time in self.undecided if time <= limit)])
+
     def _advance(
         self, new: list[int], tolerance: Tolerance, is_real: Callable[[list[int], int], bool | None]
     ) -> list[int]:

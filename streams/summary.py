@@ -1,9 +1,11 @@
 """What one run saw, in bounded memory."""
 
+import time
 from collections import Counter, deque
 from dataclasses import dataclass, field
 from typing import Any
 
+from footfall.models.columns import Column
 from footfall.models.records import Alert, Reject
 from footfall.models.robots.labels import Example
 from footfall.models.robots.model import RobotModel
@@ -20,6 +22,33 @@ from footfall.streams.view import View
 MOST_AGENTS = 10_000
 # Of each class. Enough for a steady error, and few enough to score at every scrape.
 RECENT_EXAMPLES = 500
+# A line of this age is no longer the present. nginx's buffers and shippers hold lines for less.
+RECENT_SECONDS = 60
+# The clocks of two machines may differ this much. A line that is further ahead has a wrong date.
+AHEAD_SECONDS = 30
+
+
+@dataclass
+class Arrivals:
+    """When lines last came, by the wall clock. 0 is not since the start."""
+
+    last_line: int | None = None  # the time of the newest, as the log has it; runners keep it
+    any: float = 0
+    usable: float = 0
+    old: float = 0  # usable ones, of which none was recent
+    rejects: int = 0  # since the last usable line
+    is_ahead: bool = False  # the last usable ones were all dated in the future
+
+    def note_usable(self, times: Column, now: float) -> int:
+        """Gives the newest of their times that is not in the future, or 0."""
+        newest = int(times[times <= now + AHEAD_SECONDS].max(initial=0))
+        self.any, self.usable, self.rejects, self.is_ahead = now, now, 0, not newest
+        if 0 < newest <= now - RECENT_SECONDS:
+            self.old = now
+        return newest
+
+    def note_rejects(self, count: int, now: float) -> None:
+        self.any, self.rejects = now, self.rejects + count
 
 
 @dataclass
@@ -38,6 +67,12 @@ class Status:
     keeps_replicas: bool = True  # a worker that does not will never have a view
     view: View | None = None
     settings: Settings | None = None  # once they have been reloaded
+    # What `liveness` goes by.
+    arrivals: Arrivals = field(default_factory=Arrivals)
+    came_round: float = field(default_factory=time.time)  # when the runner last showed life
+    stall_advice: str = "check that the disk and the output files take writes"
+    backlog: str = "footfall is starting."  # a sentence on the work that waits, or ""
+    lost: tuple[str, ...] = ()  # followed logs that no longer exist
 
 
 @dataclass

@@ -19,7 +19,7 @@ from footfall.streams.stages.intake import Lines
 from footfall.streams.state.database import Database
 from footfall.streams.state.directory import raise_format
 from footfall.streams.state.store import Store
-from footfall.streams.summary import Status, Summary
+from footfall.streams.summary import AHEAD_SECONDS, Status, Summary
 from footfall.streams.view import View
 
 # The most work that a crash repeats, and about how long changed state waits in memory.
@@ -28,6 +28,10 @@ CHECKPOINT_SECONDS = 2.0
 FINITE_CHECKPOINT_SECONDS = 30.0
 # However quickly they came, this many changed entries go to the disk, which bounds memory.
 MOST_UNSAVED = 100_000
+# A source that says nothing for this long has no backlog, however old its last lines were.
+CAUGHT_UP_SECONDS = 1
+# A followed log may grow by some lines while a batch is worked on, but hardly by this much.
+BACKLOG_BYTES = 4 << 20
 
 # The busiest streams, which concern neither the summary nor the files.
 _INTERNAL = Stream.TRAFFIC, Stream.RULE_UPDATES, Stream.RULE_BOOK
@@ -52,6 +56,8 @@ class Runner:
         self._database, self._settings, self._store = database, settings, Store(database)
         self._warn, self._notify, self._tell = warn, notify, tell
         self._heard, self._is_finite = time.monotonic(), False
+        self._feed: Feed | None = None
+        self._newest = 0  # the time of this run's newest line that was not dated in the future
         self.pipeline = Pipeline(self._store, settings, self._receive, warn, self.view.decisions)
         self.outputs = Outputs(out, settings.outputs.records, self._store, append=append)
         self._archive = Archive(self._store, directory / ARCHIVE, settings.archive)
@@ -65,7 +71,7 @@ class Runner:
         """A feed whose positions are committed with the state. Give `take` each of its batches."""
         size = self._settings.input.batch_bytes
         feed = Feed(inputs, self._store, self.pipeline.intake, size, self._warn, growth)
-        self._is_finite = not feed.is_live
+        self._feed, self._is_finite = feed, not feed.is_live
         return feed
 
     def take(self, batch: list[Lines]) -> None:
@@ -77,6 +83,7 @@ class Runner:
             self.pipeline.tick(int(time.monotonic() - self._heard))
         self.outputs.flush()
         self._update_status()
+        self._describe_input(is_quiet=not batch)
         self._checkpoint_if_due()
 
     def reconfigure(self, settings: Settings) -> None:
@@ -101,6 +108,7 @@ class Runner:
         self._archive.close()
 
     def _receive(self, stream: Stream, batch: list[Any] | int) -> None:
+        now = self.status.came_round = time.time()
         if isinstance(batch, int):
             if stream is Stream.ARCHIVE:
                 self._archive.on_watermark(batch)
@@ -117,6 +125,10 @@ class Runner:
             if stream is Stream.REQUESTS:
                 self.outputs.replace_old()
                 self._heard = time.monotonic()
+                newest = self.status.arrivals.note_usable(batch[-1].time, now)
+                self._newest = max(self._newest, newest)
+            elif stream is Stream.REJECTS:
+                self.status.arrivals.note_rejects(len(batch), now)
             elif stream is Stream.ALERTS:
                 for alert in batch:
                     self._notify(alert)
@@ -159,3 +171,20 @@ class Runner:
         status.log_time = pipeline.latest or None
         status.rule_count, status.model = pipeline.rules.rule_count, pipeline.model
         status.evicted = self._store.evicted
+        status.came_round, status.arrivals.last_line = time.time(), self._last_line() or None
+
+    def _last_line(self) -> int:
+        """The log's clock outlasts a restart, but a wrong date may have taken it a little ahead."""
+        # Counting from the last arrival, a wrong date does not turn right when its time comes.
+        limit = (self.status.arrivals.usable or time.time()) + AHEAD_SECONDS
+        newest = self.pipeline.clock.newest(limit)
+        return self._newest if newest > limit and self._newest else newest
+
+    def _describe_input(self, *, is_quiet: bool) -> None:
+        status, feed = self.status, self._feed
+        unread = feed.size() - feed.consumed() if feed else 0
+        is_behind = self._is_finite or unread >= BACKLOG_BYTES
+        status.backlog = f"The log has {unread / 1e6:,.1f} MB yet to be read." if is_behind else ""
+        status.lost = feed.lost if feed else ()
+        if is_quiet and time.monotonic() - self._heard >= CAUGHT_UP_SECONDS:
+            status.arrivals.old = 0

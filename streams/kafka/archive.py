@@ -6,11 +6,13 @@ import shutil
 import time
 from typing import Any
 
+import numpy as np
 from aiokafka import AIOKafkaConsumer
 from msgspec import Struct
 
 from footfall.streams.archive.manifest import decode_rows
 from footfall.streams.archive.reader import ARCHIVE, ARCHIVE_REPLICA, ArchiveReader
+from footfall.streams.archive.rows import RequestRows, Row
 from footfall.streams.archive.writer import Archive
 from footfall.streams.kafka.connection import FETCH_BYTES, FETCHER_WAKE_MILLISECONDS, consuming
 from footfall.streams.kafka.context import WorkerContext
@@ -30,10 +32,14 @@ log = logging.getLogger(__name__)
 
 class _Position(Struct):
     offset: int = 0  # of the next message
+    last_line: int | None = None  # the time of the newest request
 
 
 class ArchiveReplica:
-    """The offset is committed with the rows, so a crash neither loses nor repeats one."""
+    """The offset is committed with the rows, so a crash neither loses nor repeats one.
+
+    Every request of the cluster passes here, so it also notes their arrival in the status.
+    """
 
     def __init__(self, context: WorkerContext) -> None:
         self._partition, folder = context.partition(Stream.ARCHIVE), context.directory / ARCHIVE
@@ -41,6 +47,9 @@ class ArchiveReplica:
         self._store = Store(self._database)
         self._position = self._store.cell("archive.position", _Position)
         self._archive = Archive(self._store, folder, context.settings.archive)
+        self._arrivals = context.status.arrivals
+        self._arrivals.last_line = self._position.last_line
+        self.is_behind = True  # its topic
         self._commit()
         self.reader = ArchiveReader(self._database, folder)
 
@@ -55,13 +64,15 @@ class ArchiveReplica:
             consumer_timeout_ms=FETCHER_WAKE_MILLISECONDS,
         ) as consumer:
             consumer.assign([partition])
-            if position.offset > (await consumer.end_offsets([partition]))[partition]:
+            if position.offset > (end := (await consumer.end_offsets([partition]))[partition]):
                 position.offset = 0  # the topic was made anew
             await self._check_for_gap(consumer)
             consumer.seek(partition, position.offset)
+            self.is_behind = end > position.offset + 1  # a transaction's marker takes one offset
             while True:
                 fetched = await consumer.getmany(timeout_ms=FOLLOW_MILLISECONDS)
                 if not fetched:
+                    self.is_behind = False
                     continue
                 due = self._committed + COMMIT_SECONDS
                 while fetched:
@@ -71,7 +82,9 @@ class ArchiveReplica:
                     if (seconds := due - time.monotonic()) <= 0:
                         break
                     fetched = await consumer.getmany(timeout_ms=1000 * seconds)
+                unread = (consumer.last_stable_offset(partition) or 0) - position.offset
                 await asyncio.to_thread(self._commit)
+                self.is_behind = bool(fetched) and unread > MOST_MARKERS
 
     async def _check_for_gap(self, consumer: AIOKafkaConsumer) -> None:
         partition = self._partition
@@ -83,9 +96,16 @@ class ArchiveReplica:
 
     def _add(self, messages: list[Any]) -> None:
         for batch in map(batch_in, messages):
-            self._archive.add(decode_rows(batch.items))
+            self._archive.add(rows := decode_rows(batch.items))
+            self._note_arrival(rows)
             self._archive.on_watermark(batch.progress.now if batch.progress else 0)
         self._position.offset = messages[-1].offset + 1
+
+    def _note_arrival(self, rows: list[Row]) -> None:
+        if times := [row.time for row in rows if isinstance(row, RequestRows) and len(row)]:
+            newest = self._arrivals.note_usable(np.concatenate(times), time.time())
+            if newest > (self._position.last_line or 0):
+                self._arrivals.last_line = self._position.last_line = newest
 
     def _commit(self) -> None:
         self._archive.before_commit()

@@ -12,7 +12,7 @@ from footfall.streams.kafka.outbox import PRODUCER
 from footfall.streams.kafka.topics import topic
 from footfall.streams.settings import Settings
 from footfall.streams.stages.base import Stage
-from footfall.streams.summary import Summary
+from footfall.streams.summary import Status, Summary
 
 
 @dataclass
@@ -22,6 +22,7 @@ class WorkerContext:
     partitions: dict[str, int]  # of each topic
     directory: Path
     summary: Summary
+    status: Status
     notify: Callable[[Alert], None]
     checkpointed: float | None = None  # when any of them last did, by the wall clock
     intake: Callable[[bytes | None], Stage] | None = None  # gives the stage for a log format

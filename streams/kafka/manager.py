@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
 from functools import partial
@@ -32,6 +33,8 @@ class TaskManager:
         self._new = partial(Task, node, context, tables, group)
         self._lock = asyncio.Lock()
         self._broken = False
+        self._goals: dict[TopicPartition, int] = {}  # where the partitions ended a while ago
+        self._goals_set = time.monotonic()
 
     @property
     def ready(self) -> bool:
@@ -39,12 +42,17 @@ class TaskManager:
 
     def lag(self, positions: Positions) -> int:
         """Count the messages that wait for these tasks."""
-        lag = 0
-        for task in self.tasks.values():
-            fetched, end = positions.get(task.partition, (0, 0))
-            # Transactions leave markers, which take offsets and never reach the task.
-            lag += max(0, end - (task.metadata.offset if self._lock.locked() else fetched))
-        return lag
+        return sum(max(0, end - offset) for offset, end in self._reached(positions).values())
+
+    def delay(self, positions: Positions) -> float:
+        """Tell for how many seconds, at least, some message has waited. Call it regularly.
+
+        Under traffic there always is a lag, so this times the way to where the input once ended.
+        """
+        reached, now = self._reached(positions), time.monotonic()
+        if all(offset >= self._goals.get(each, 0) for each, (offset, _) in reached.items()):
+            self._goals, self._goals_set = {each: end for each, (_, end) in reached.items()}, now
+        return now - self._goals_set
 
     def assign(self, partitions: Iterable[tuple[str, int]]) -> None:
         self._owned = {number for topic, number in partitions if topic == self.topic}
@@ -77,6 +85,15 @@ class TaskManager:
             await asyncio.gather(*(task.checkpoint() for task in tasks.values()))
             await asyncio.gather(*(task.close() for task in tasks.values()))
             tasks.clear()
+
+    def _reached(self, positions: Positions) -> Positions:
+        """Give each task's next offset to handle, and the end of its partition."""
+        reached = {}
+        for task in self.tasks.values():
+            fetched, end = positions.get(task.partition, (0, 0))
+            # Transactions leave markers, which take offsets and never reach the task.
+            reached[task.partition] = task.metadata.offset if self._lock.locked() else fetched, end
+        return reached
 
     async def _open(self, number: int) -> None:
         task = self._new(number)

@@ -70,7 +70,7 @@ class RawReader(ConsumerRebalanceListener):  # type: ignore[misc]
         group = f"{kafka.prefix}-intake"
         self.manager = TaskManager(TOPOLOGY[0], context, tables, group)
         self.is_assigned = False
-        self._guard = guard
+        self._guard, self._status = guard, context.status
         self._generation = 0
         self._partitions = [context.partition("raw", n) for n in range(context.partitions["raw"])]
         self._schedule = ReportSchedule()
@@ -115,6 +115,7 @@ class RawReader(ConsumerRebalanceListener):  # type: ignore[misc]
                 self._schedule.note_traffic(time.monotonic())
             if self._schedule.take_turn(time.monotonic()):
                 await self._report_quiet()
+            self._status.came_round = time.time()  # no turn ends without word from the broker
 
     async def _read_round(self, seconds: float) -> bool:
         """Handle and checkpoint one fetch. Tells whether one came within the `seconds`."""

@@ -51,12 +51,12 @@ class GlobalTables:
             decisions.replica: decisions.refresh,
         }
         self.view: View | None = None
-        self._archive: ArchiveReplica | None = None
+        self.archive: ArchiveReplica | None = None
         if keeps_replicas:
             traffic, *sites = replicas = [Replica(*each) for each in _replicas(context).items()]
             self._on_change |= dict.fromkeys(replicas, lambda: None)
             saved = [site.saved for site in sites]
-            archive = self._archive = ArchiveReplica(context)
+            archive = self.archive = ArchiveReplica(context)
             self.view = View(
                 saved, traffic.saved, book.saved, context.settings, archive.reader, decisions
             )
@@ -75,7 +75,7 @@ class GlobalTables:
                 await replica.catch_up(options, probe)
                 on_change()
         followers = [replica.follow(options, notify) for replica, notify in self._on_change.items()]
-        return followers + ([self._archive.follow(options)] if self._archive else [])
+        return followers + ([self.archive.follow(options)] if self.archive else [])
 
     def _read_model(self) -> None:
         self.model = next((model for _, model in self._models.scan()), self._given)

@@ -266,6 +266,7 @@ class Task:
                 offset = await self._write_transaction(records)
                 await self._commit_transaction()
             await self._apply_locally(records, offset)
+            self.context.status.came_round = time.time()
         self.context.checkpointed = time.time()
 
     async def _deliver_outputs(self) -> None:

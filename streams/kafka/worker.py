@@ -23,7 +23,7 @@ from footfall.streams.kafka.admission import admit
 from footfall.streams.kafka.connection import client_options
 from footfall.streams.kafka.context import WorkerContext
 from footfall.streams.kafka.faust_app import FaustApp
-from footfall.streams.kafka.manager import TaskManager, positions_of
+from footfall.streams.kafka.manager import Positions, TaskManager, positions_of
 from footfall.streams.kafka.merge import RequestInput
 from footfall.streams.kafka.raw import RawReader
 from footfall.streams.kafka.tables import GlobalTables
@@ -48,6 +48,8 @@ JOIN_POLL_SECONDS = 0.1
 # A worker that uses this share of a core is behind, and catches up sooner with fewer checkpoints.
 BUSY_SHARE = 0.85
 BUSY_INTERVALS = 5
+# A message that has waited longer than this is part of a backlog, and not of a passing burst.
+DELAY_SECONDS = 5
 
 log = logging.getLogger(__name__)
 
@@ -67,9 +69,10 @@ async def work(
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     options = client_options(broker, settings.kafka)
     partitions = await ensure_topics(options, settings.kafka)
-    context = WorkerContext(options, settings, partitions, directory, summary, notify)
+    context = WorkerContext(options, settings, partitions, directory, summary, status, notify)
+    status.stall_advice = "check the connection to Kafka"
     try:
-        await _Worker(context, status, reloader).run(stop)
+        await _Worker(context, reloader).run(stop)
     except TROUBLE as error:
         _refuse_if_lasting(error, settings)
         log.warning("the work since the last checkpoint will be repeated: %r", error)
@@ -95,9 +98,10 @@ def _refuse_if_lasting(error: Exception, settings: Settings) -> None:
 
 
 class _Worker:
-    def __init__(self, context: WorkerContext, status: Status, reloader: Reloader) -> None:
-        self._context, self._status, self._reloader = context, status, reloader
-        self._tables = GlobalTables(context, keeps_replicas=status.keeps_replicas)
+    def __init__(self, context: WorkerContext, reloader: Reloader) -> None:
+        self._context, self._status, self._reloader = context, context.status, reloader
+        self._tables = GlobalTables(context, keeps_replicas=context.status.keeps_replicas)
+        self._rejects: int | None = None  # of the whole cluster, when they were last counted
         group = context.settings.kafka.prefix
         agents = [TaskManager(node, context, self._tables, group) for node in TOPOLOGY[1:]]
         self._visitors = agents[0]
@@ -174,6 +178,25 @@ class _Worker:
             status.ready = is_assigned and all(manager.ready for manager in managers)
             status.checkpointed, status.model = self._context.checkpointed, self._tables.model
             self._describe([task for manager in managers for task in manager.tasks.values()])
+            status.backlog = self._backlog(positions)
+            self._note_rejects()
+
+    def _backlog(self, positions: Positions) -> str:
+        delayed = [each for each in self._managers if each.delay(positions) > DELAY_SECONDS]
+        if not self._status.ready:
+            return "This worker is taking over its partitions."
+        if delayed:
+            return f"The {delayed[0].stage} stage has a backlog on {delayed[0].topic}."
+        if self._tables.archive and self._tables.archive.is_behind:
+            return "This worker's copy of the archive is catching up."
+        return ""
+
+    def _note_rejects(self) -> None:
+        if view := self._tables.view:
+            rejects = sum(each.count for each in view.totals().rejected.values())
+            if self._rejects is not None and rejects > self._rejects:
+                self._status.arrivals.note_rejects(rejects - self._rejects, time.time())
+            self._rejects = rejects
 
     async def _reconfigure(self, settings: Settings) -> None:
         self._context.settings = self._status.settings = settings
@@ -191,6 +214,8 @@ class _Worker:
         merges = [task.input for task in tasks if isinstance(task.input, RequestInput)]
         status.open_sessions = sum(each.visitors.progress.open_sessions for each in merges)
         status.log_time = min((each.now for each in merges), default=0) or None
+        if not status.arrivals.last_line:  # an upgrade or expiry left the archive with no request
+            status.arrivals.last_line = status.log_time
         stages = [task.input.stage for task in tasks]
         status.rule_count = next((s.rule_count for s in stages if isinstance(s, Rules)), None)
         status.firing = next((s.firing for s in stages if isinstance(s, Traffic)), None)

@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from footfall.streams.sources.blocks import Block
 from footfall.streams.sources.positions import Position, Positions
@@ -26,11 +27,16 @@ class Reading:
         self.skipped.setdefault((position.head[0], position.index), position.line)
 
 
+def name_of(path: str | Path) -> str:
+    """Give a file's name as text that can be stored and sent, whatever its bytes."""
+    return os.fsencode(path).decode(errors="replace")
+
+
 class Cursor:
     """`lines[at:]` are read ahead. `take` passes some, and `save` puts that in the store."""
 
     def __init__(self, name: str, position: Position, reading: Reading) -> None:
-        self.name = os.fsencode(name).decode(errors="replace")
+        self.name = name_of(name)
         self.position = position
         self.lines: list[str] = []
         self.at = 0

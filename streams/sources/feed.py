@@ -1,5 +1,6 @@
 """Everything that one command reads, as one stream of batches."""
 
+import os
 import resource
 import sys
 import time
@@ -60,7 +61,7 @@ class Feed:
         stored = [path for path in inputs.paths if path not in self._pipes]
         self._follower: Follower | None = None
         self._syslog: SyslogReceiver | None = None
-        self._files: list[LogFile] = []
+        self._files: list[LogFile] = []  # that are being read
         with suppress(ValueError):  # every file of a folder stays open
             most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
             resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
@@ -86,6 +87,11 @@ class Feed:
         """Lines that had been read before."""
         return sum(self._reading.skipped.values())
 
+    @property
+    def lost(self) -> tuple[str, ...]:
+        """The followed logs that no longer exist."""
+        return self._follower.lost if self._follower else ()
+
     def raise_problems(self) -> None:
         if problems := self.problems:
             raise FootfallError("; ".join(problems))
@@ -101,11 +107,9 @@ class Feed:
 
     def __iter__(self) -> Iterator[list[Lines]]:
         yield from merged(self._files, self._reading)
+        self._files = []
         for path in self._pipes:
-            is_standard = path == STANDARD_INPUT
-            with FileIO(
-                sys.stdin.fileno() if is_standard else path, closefd=not is_standard
-            ) as pipe:
+            with _open_pipe(path) as pipe:
                 yield from piped(str(path), pipe, self._reading)
         while self._follower or self._syslog:
             yield from self._round()
@@ -118,7 +122,8 @@ class Feed:
 
     def _round(self) -> Iterator[list[Lines]]:
         is_quiet = True
-        for batch in merged(self._follower.changed() if self._follower else [], self._reading):
+        self._files = self._follower.changed() if self._follower else []
+        for batch in merged(self._files, self._reading):
             is_quiet = False
             yield batch
         for problem in self.problems:  # this run may never end
@@ -141,6 +146,15 @@ class Feed:
         for file in others:
             file.leave_out()
         return [file for file in files if file not in others]
+
+
+def _open_pipe(path: Path) -> FileIO:
+    """Open it without waiting for a writer, since a pipe that has none yet is only quiet."""
+    if path == STANDARD_INPUT:
+        return FileIO(sys.stdin.fileno(), closefd=False)
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    os.set_blocking(descriptor, True)
+    return FileIO(descriptor)
 
 
 def _is_pipe(path: Path) -> bool:

@@ -14,12 +14,14 @@ from functools import partial
 from pathlib import Path
 
 from footfall.models.errors import FootfallError
-from footfall.streams.sources.cursors import Reading
+from footfall.streams.sources.cursors import Reading, name_of
 from footfall.streams.sources.files import Growth, LogFile
 from footfall.streams.state.store import Store
 
 # nginx writes to a renamed or removed file until it is told to reopen its logs.
 LINGER_SECONDS = 300
+# A rotation leaves a name without a file until nginx has been told, which takes less than this.
+LOST_SECONDS = 5
 
 
 @dataclass
@@ -42,6 +44,8 @@ def _rotated(path: Path) -> list[Path]:
 
 class Follower:
     def __init__(self, paths: list[Path], store: Store, reading: Reading) -> None:
+        self.lost: tuple[str, ...] = ()  # the paths that no longer exist
+        self._missing: dict[Path, float] = {}  # since when
         self._paths = paths
         self._reading = reading
         self._watched: dict[tuple[int, int], _Watched] = {}
@@ -63,6 +67,7 @@ class Follower:
                     if identity := self._watch(each):
                         present[identity] = present.get(identity) or each in self._paths
         due, now = [], time.monotonic()
+        self._look_for_lost(now)
         for identity, watched in list(self._watched.items()):
             file, status = watched.file, watched.file.status()
             watched.is_named |= present.get(identity, False)
@@ -87,6 +92,15 @@ class Follower:
     def close(self) -> None:
         for watched in self._watched.values():
             watched.file.close()
+
+    def _look_for_lost(self, now: float) -> None:
+        missing = (path for path in self._paths if not os.access(path, os.F_OK))
+        self._missing = {path: self._missing.get(path, now) for path in missing}
+        lost = [name_of(p) for p, since in self._missing.items() if now - since >= LOST_SECONDS]
+        for name in lost:
+            if name not in self.lost:
+                self._reading.warn(f"{name} no longer exists; it is read again if it comes back")
+        self.lost = tuple(lost)
 
     def _watch(self, path: Path) -> tuple[int, int] | None:
         with suppress(FileNotFoundError, FootfallError):  # it may be rotated away at any moment

@@ -1,5 +1,6 @@
 """The routes. Their docstrings are the API's description."""
 
+import time
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from functools import cache
@@ -16,6 +17,7 @@ from footfall.models.links.prefetch import NO_PURPOSE, speculation_rules
 from footfall.models.parsing.entries import Entry
 from footfall.models.records import Alert, Next, Suggestion, utc
 from footfall.models.request import Request
+from footfall.streams.liveness import Liveness, liveness
 from footfall.streams.policy import export_digests
 from footfall.streams.settings import Settings
 from footfall.streams.stages.intake import Intake
@@ -62,6 +64,7 @@ def api(
     routes = [
         Route("/", answers.dashboard, HTML),
         Route("/v1/report", answers.report, slow=True),
+        Route("/v1/status", answers.status),
         Route("/v1/predictions", answers.predictions),
         Route("/v1/verdict", answers.verdict),
         Route("/v1/alerts", answers.alerts),
@@ -99,6 +102,11 @@ class _Answers:
     def report(self) -> dict[str, Any]:
         """What the dashboard shows. Its fields may change in any release."""
         return self._report()
+
+    def status(self) -> Liveness:
+        """Whether the answers are those of the present, and the age of the newest line."""
+        self.view()  # a worker without one cannot speak for the cluster
+        return liveness(self._status, time.time())
 
     def predictions(
         self, page: str, client: str = "", user_agent: str = "", host: str = ""

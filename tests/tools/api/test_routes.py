@@ -7,7 +7,7 @@ from jsonschema import validate
 
 from tests import hostile, seekers
 from tests.cluster import free_port, until
-from tests.harness import footfall, line, time_of, write_log
+from tests.harness import MIDNIGHT, footfall, line, time_of, write_log
 from tests.live import Port, following
 
 ROBOT = "192.0.2.66"
@@ -82,6 +82,8 @@ async def test_any_worker_answers_for_the_whole_cluster(cluster, lines):
         await until(lambda port=port: has_heard_of_every_stage(port), "the other stages")
         check_answers(port)
         assert [each["count"] for each in port.json("/v1/report")["rejected"]] == [1]
+        await until(lambda port=port: port.json("/v1/status")["state"] == "quiet", "the calm")
+        assert port.json("/v1/status")["last_line"] == MIDNIGHT + time_of(lines[-1])
 
 
 async def test_a_token_guards_all_but_the_checks(tmp_path):
