@@ -130,6 +130,7 @@ class Alert(Record):
     unit: str  # what `value` and `baseline` count in a minute
     start: datetime
     leader: Leader | None = None
+    end: datetime | None = None  # of its last hot half minute so far; an older release has none
 
 
 class Reject(Record):

@@ -14,6 +14,7 @@ from footfall.models.records import utc
 from footfall.models.request import LARGEST_SUM
 from footfall.models.robots.features import unpack
 from footfall.models.robots.verdict import certainty_of
+from footfall.streams.archive.engine import records
 from footfall.streams.archive.reader import ARCHIVE, ArchiveReader
 from footfall.streams.embedded.replay import state_after
 from footfall.streams.migrations.explanations import old_sessions
@@ -30,11 +31,11 @@ _SESSIONS = """
 SELECT session, host, user_agent, start, time,
     requests, final, verdict, score, kind, actor, identity, reasons, model, features, owner,
     is_sure, decided
-FROM verdicts WHERE client = $client AND requests > 0
+FROM verdicts WHERE client = $1 AND requests > 0
 UNION ALL BY NAME
 SELECT session, min(host) AS host, min(user_agent) AS user_agent, min(epoch(time))::BIGINT AS start,
     max(epoch(time))::BIGINT AS time, count(*) AS requests, false AS final, 'undecided' AS verdict
-FROM requests WHERE client = $client AND session IS NOT NULL AND verdict IS NULL GROUP BY session
+FROM requests WHERE client = $1 AND session IS NOT NULL AND verdict IS NULL GROUP BY session
 ORDER BY start, session"""
 
 
@@ -87,9 +88,7 @@ def from_state(client: str, directory: Path, settings: Settings) -> list[Explana
 
 def _from_archive(client: str, archive: ArchiveReader) -> list[Explanation]:
     with archive.connect() as db:
-        rows = db.execute(_SESSIONS, {"client": client}).fetchall()
-        names = [column[0] for column in db.description]
-    found = (dict(zip(names, row, strict=True)) for row in rows)
+        found = records(db, _SESSIONS, client)
     return [_explanation(row | {"reasons": json.decode(row["reasons"] or "[]")}) for row in found]
 
 

@@ -75,6 +75,11 @@ def serve(
             thread.join()
 
 
+def url_of(port: int, settings: HttpSettings) -> str:
+    host = f"[{settings.bind}]" if ":" in settings.bind else settings.bind
+    return f"http://{host}:{port}/"
+
+
 def _listen(bind: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in bind else socket.AF_INET
     both = ":" in bind and socket.has_dualstack_ipv6()

@@ -58,6 +58,20 @@ class ArchiveSettings(Section, frozen=True):
     most_bytes: Positive = 4 << 30  # a month of 80 requests a second
 
 
+class ReportSettings(Section, frozen=True):
+    robots_txt: str = ""  # a file
+
+    def __post_init__(self) -> None:
+        self.read_robots_txt()
+
+    def read_robots_txt(self) -> str | None:
+        try:
+            path = Path(self.robots_txt)
+            return path.read_text("utf-8-sig", "replace") if self.robots_txt else None
+        except OSError as error:
+            raise ValueError(f"cannot read {self.robots_txt}: {error.strerror}") from None
+
+
 class HttpSettings(Section, frozen=True):
     bind: str = "127.0.0.1"
     token: str = ""
@@ -87,6 +101,7 @@ class Settings(Section, frozen=True):
     challenge: ChallengeSettings = ChallengeSettings()
     prefetch: PrefetchSettings = PrefetchSettings()
     kafka: KafkaSettings = KafkaSettings()
+    report: ReportSettings = ReportSettings()
     http: HttpSettings = HttpSettings()
 
     def __post_init__(self) -> None:

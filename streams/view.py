@@ -1,9 +1,10 @@
 """Answers from what was last committed. Any thread may ask, and no stage is disturbed."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from operator import attrgetter
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, cast
 
 from msgspec.structs import replace
 
@@ -15,10 +16,12 @@ from footfall.models.prediction.context import Context
 from footfall.models.prediction.predictor import Predictor
 from footfall.models.records import Alert, Next
 from footfall.models.robots.reputation import AddressReputation, BlockEntry
+from footfall.models.time import HOUR
+from footfall.streams.archive.engine import connect, of_table
 from footfall.streams.archive.reader import ARCHIVE, ArchiveReader
-from footfall.streams.archive.statistics import Statistics, add_archive
+from footfall.streams.archive.selection import Selected, Selection
 from footfall.streams.decisions import DecisionFile, Decisions, decisions_in
-from footfall.streams.migrations.census import old_statistics, old_totals
+from footfall.streams.migrations.census import Census, census_of, old_totals
 from footfall.streams.policy import policy_in, policy_of, under
 from footfall.streams.settings import Settings
 from footfall.streams.stages.reputation import Reputations
@@ -68,13 +71,29 @@ class View(NamedTuple):
             totals.add(totals_in(Store(site)))
         return totals
 
-    def statistics(self, most: int) -> Statistics:
-        """Count the traffic. Each table has at least its `most` costliest rows by each measure."""
-        statistics = old_statistics(self.sites, has_archive=self.archive is not None)
-        if self.archive:
-            with self.archive.connect() as db:
-                add_archive(statistics, db, most)
-        return statistics
+    @contextmanager
+    def select(self, selection: Selection) -> Iterator[Selected]:
+        """Open some of the archive's traffic. A state that has no archive yet gives none."""
+        with self.archive.open(selection.files) if self.archive else connect(Path(), [], {}) as db:
+            yield Selected.of(db, selection)
+
+    def census(self, selection: Selection) -> Census:
+        """Give what the state counted of a selection before it had an archive."""
+        return census_of(self.sites, selection, has_archive=self.archive is not None)
+
+    def clock(self) -> int:
+        """Give the log's time at the last commit, or up to a step more. 0 before the first line."""
+        now, sessions = self.totals().now, self.settings.sessions
+        return now and now + sessions.lateness + sessions.step
+
+    def last_line(self) -> int | None:
+        """Give the time of the archive's newest request, wrong dates in the future aside."""
+        if self.archive is None:
+            return None
+        with self.archive.open(lambda files: of_table("requests", files)) as db:
+            query = f"SELECT max(time) FROM stored_requests WHERE time <= {self.clock() + HOUR:d}"
+            [(time,)] = db.execute(query).fetchall()
+        return cast(int | None, time)
 
     def alerts(self) -> list[Alert]:
         """The last ones, oldest first."""

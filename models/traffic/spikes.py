@@ -163,6 +163,7 @@ class _Run(Struct):
             UNITS[unit],
             utc(self.start),
             leader,
+            utc(self.end),
         )
 
 

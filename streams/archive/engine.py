@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from footfall.models.columns import Column
-from footfall.models.robots.verdict import TrafficClass
+from footfall.models.request import LARGEST_SUM
+from footfall.models.robots.behaviour import REFUSALS
 from footfall.streams.archive.manifest import File
-from footfall.streams.archive.tables import SCHEMAS
+from footfall.streams.archive.tables import COSTS, SCHEMAS
 from footfall.streams.state.database import StateError
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ MEMORY = "256MB"
 THREADS = 2
 
 # Each table is also a view, `stored_TABLE`.
-_VIEWS = """
+_VIEWS = f"""
 -- Where each merged session ended up, after any chain of merges.
 CREATE VIEW merged AS
 WITH RECURSIVE chain(session, target) AS (
@@ -32,28 +33,37 @@ WITH RECURSIVE chain(session, target) AS (
 SELECT session, min(target) AS target FROM chain
 WHERE target NOT IN (SELECT session FROM stored_merges) GROUP BY session;
 
--- Each session's latest verdict. Those that probe borrow many names, and none is theirs.
-CREATE VIEW verdicts AS
+-- Every verdict, with its robot's name. Those that probe borrow many names, and none is theirs.
+CREATE VIEW named_verdicts AS
 SELECT *,
     if(verdict = 'robot', if(identity = 'impostor', identity, coalesce(kind, 'other')), NULL)
         AS robot_kind,
     if(verdict != 'robot' OR robot_kind = 'scanner' AND is_sure, '', coalesce(actor, ''))
         AS robot_name
-FROM stored_verdicts
+FROM stored_verdicts;
+
+-- Each session's latest verdict.
+CREATE VIEW verdicts AS
+FROM named_verdicts
 SEMI JOIN (SELECT session, max(rank) AS rank FROM stored_verdicts GROUP BY session)
     USING (session, rank)
 ANTI JOIN merged USING (session);
 
--- Requests and carried costs alike.
+-- Requests and carried costs alike. Their sessions may have been merged since.
 CREATE VIEW costs AS
-SELECT c.* REPLACE (coalesce(target, c.session) AS session) FROM (
-    SELECT time, session, path, 1 AS requests, size, (status >= 500)::INT AS errors,
-        coalesce(upstream_seconds, 0) AS upstream_seconds FROM stored_requests
-    UNION ALL BY NAME FROM stored_carried) c
-LEFT JOIN merged USING (session);
+SELECT * EXCLUDE (user_agent), user_agent AS agent, 1 AS requests, (status >= 500)::INT AS errors,
+    (status IN {REFUSALS})::INT AS refused
+FROM stored_requests
+UNION ALL BY NAME
+FROM stored_carried LEFT JOIN (
+    SELECT DISTINCT ON (session) session, host, client, network, owner, user_agent AS agent
+    FROM stored_verdicts SEMI JOIN stored_carried USING (session)) USING (session);
 """
-# The class of a row of `costs LEFT JOIN verdicts`. NULL means that it is not judged yet.
-TRAFFIC_CLASS = f"if(session = '', {TrafficClass.UNATTRIBUTABLE:d}, traffic_class)"
+# Adds up each column of COSTS. The largest sum that can be stored is far beyond any real one.
+SUMS = ", ".join(
+    f"least(coalesce(sum({name}), 0), {LARGEST_SUM})::{kind} AS {name}"
+    for name, kind in COSTS.items()
+)
 
 
 @contextmanager
@@ -88,6 +98,13 @@ def connect(
             yield db
     except duckdb.Error as error:
         raise StateError(folder, error) from None
+
+
+def records(db: Connection, query: str, *parameters: object) -> list[dict[str, Any]]:
+    """Run a query, and give each row by its columns' names."""
+    rows = db.execute(query, parameters).fetchall()
+    names = [column[0] for column in db.description]
+    return [dict(zip(names, row, strict=True)) for row in rows]
 
 
 def of_table(table: str, files: Iterable[File]) -> list[File]:

@@ -26,6 +26,7 @@ class File(Struct, array_like=True, frozen=True):
     rows: int
     size: int
     first: int  # the earliest time in it
+    last: int
 
 
 class Manifest(Struct):

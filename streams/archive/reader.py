@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 
 from footfall.streams.archive.engine import Connection, connect
 from footfall.streams.archive.manifest import (
+    File,
     Manifest,
     manifest_in,
     missing,
@@ -32,7 +33,8 @@ CREATE MACRO utc(seconds) AS make_timestamp(seconds * 1000000);
 CREATE VIEW requests AS
 SELECT utc(r.time) AS time, r.client, nullif(r.user_agent, '') AS user_agent,
     nullif(r.host, '') AS host, method, path, referer, status, r.size AS bytes, upstream_seconds,
-    nullif(coalesce(target, r.session), '') AS session, verdict, kind, actor
+    nullif(coalesce(target, r.session), '') AS session, verdict, kind, actor, request_seconds,
+    r.network, nullif(r.owner, '') AS owner
 FROM stored_requests r
 LEFT JOIN merged USING (session)
 LEFT JOIN verdicts v ON v.session = coalesce(target, r.session);
@@ -51,7 +53,7 @@ CREATE VIEW alerts AS
 SELECT id, utc(time) AS time, kind, state, value, baseline,
     from_json(top, '{{"agents": {_CULPRITS}, "networks": {_CULPRITS}, "paths": {_CULPRITS},
         "owners": {_CULPRITS}}}') AS top,
-    unit, utc(start) AS start,
+    unit, utc(start) AS start, utc("end") AS "end",
     from_json(leader, '{{"name": "TEXT", "kind": "TEXT", "requests": "BIGINT", "bytes": "HUGEINT",
         "agents": {_CULPRITS}, "networks": {_CULPRITS}, "paths": {_CULPRITS},
         "owners": {_CULPRITS}}}') AS leader
@@ -83,7 +85,14 @@ class ArchiveReader(NamedTuple):
 
     @contextmanager
     def connect(self) -> Iterator[Connection]:
-        """Open a connection with the views `requests`, `sessions` and `alerts`.
+        """Open a connection with the views `requests`, `sessions` and `alerts`."""
+        with self.open(lambda files: files) as db:
+            db.execute(_RECORD_VIEWS)
+            yield db
+
+    @contextmanager
+    def open(self, choose: Callable[[list[File]], list[File]]) -> Iterator[Connection]:
+        """Open a connection to the tail and the chosen files.
 
         No file is deleted while it is open, so close it soon.
         """
@@ -95,8 +104,8 @@ class ArchiveReader(NamedTuple):
                 manifest, rows = self._committed(self.reopen())
             if damage := missing(manifest, self.folder):
                 raise StateError(self.folder.parent, damage)
-            with connect(self.folder, manifest.files, columns_of(rows, manifest.batch)) as db:
-                db.execute(_RECORD_VIEWS)
+            tail = columns_of(rows, manifest.batch)
+            with connect(self.folder, choose(manifest.files), tail) as db:
                 yield db
 
     def _committed(self, saved: Saved) -> tuple[Manifest, list[Row]]:

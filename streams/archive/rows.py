@@ -26,12 +26,15 @@ class RequestRows(Columns, tag=8):
     status: Ints
     size: Ints
     upstream_seconds: Floats
+    request_seconds: Floats
+    owner: Texts
 
     @classmethod
     def from_requests(cls, r: Requests, sessions: Texts) -> Self:
         who = r.time, sessions, r.client, r.user_agent, r.host
         what = r.method, r.path.recode(_short), r.referer.recode(_short)
-        rows = cls(*who, *what, r.resource, r.status, r.size, r.upstream_seconds)
+        answer = r.resource, r.status, r.size, r.upstream_seconds, r.seconds
+        rows = cls(*who, *what, *answer, r.owner)
         return (rows[~r.is_implied] if r.is_implied.any() else rows).compact()
 
 

@@ -1,192 +1,280 @@
-"""Traffic statistics: whose the traffic is over time, and which robots cost the most."""
+"""Traffic statistics: whose the selected traffic is, when it came, and who cost the most."""
 
-from collections.abc import Iterable
-from operator import add
-from typing import Any, TypeVar
+from collections.abc import Iterable, Sequence
+from typing import Any, ClassVar, Self
 
-from msgspec import Struct, field, json
+from msgspec import Struct, convert, json
 from msgspec.structs import replace
 
-from footfall.models.resources import PASS_PATH, Resource
-from footfall.models.robots.behaviour import CHALLENGED, PASSED
-from footfall.models.robots.verdict import TrafficClass
-from footfall.streams.archive.engine import TRAFFIC_CLASS, Connection
+from footfall.models.time import HOUR
+from footfall.streams.archive.engine import SUMS, records
+from footfall.streams.archive.selection import BROAD, JUDGEMENTS, ROBOTS, UNJUDGED, Selected
+from footfall.streams.archive.tables import COSTS, SUMMARIES
 
-# Traffic over time is counted in slots of this many seconds.
-SLOT = 300
-# Follows the traffic classes in a list of them. What they lack of it is not judged yet.
-ALL = len(TrafficClass)
-LONGEST_PATH = 200
-MEASURES = "requests", "size", "errors", "upstream_seconds"
+# What traffic can be grouped by, and the smallest summary that has it.
+DIMENSIONS = dict.fromkeys(BROAD, "by_reason") | {"path": "by_path"}
+DIMENSIONS |= dict.fromkeys(("owner", "network", "client", "agent"), "by_client")
+# Beside the groups with the most requests, a fifth as many are chosen by each of these.
+OTHER_COSTS = "size", "errors", "upstream_seconds", "request_seconds"
 
-K = TypeVar("K")
-
-
-class Example(Struct):
-    """The session that describes a group of robots."""
-
-    client: str = ""
-    user_agent: str = ""
-    kind: str | None = None
-    actor: str | None = None
-    identity: str | None = None
-    score: float = 1.0
-    reasons: tuple[str, ...] = ()
-    campaign: tuple[str, str] | None = None
-    owner: str = ""
+_DETAILS = "identity", "reasons", "campaign", "agent", "owner", "network"
+_CROWDS = "actor", "owner", "network", "agent"  # whose addresses are counted
+_JSON = "reasons", "campaign"
+# Reasons that differ only in their numbers are one reason.
+_SHAPE = "regexp_replace({}, '[0-9][0-9,.]*', '0', 'g')"
 
 
-class Group(Struct):
-    """What some traffic cost, and for robots who they are."""
+class Cost(Struct, kw_only=True):
+    """The columns of COSTS."""
+
+    COUNTS: ClassVar[tuple[str, ...]] = ()  # a subclass's fields that add up too
 
     requests: int = 0
     size: int = 0
-    errors: int = 0  # 5xx
+    errors: int = 0
+    refused: int = 0
     upstream_seconds: float = 0
-    sessions: int = 0
-    time: int = 0  # of its last request
-    addresses: int | None = None
-    example: Example = field(default_factory=Example)
+    request_seconds: float = 0
 
-    def __add__(self, other: "Group") -> "Group":
+    def plus(self, other: Self) -> Self:
+        """Add up the costs and the other counts of two parts of the traffic."""
+        names = *COSTS, *self.COUNTS
+        return replace(self, **{name: getattr(self, name) + getattr(other, name) for name in names})
+
+
+class ClassTotal(Cost):
+    COUNTS = ("sessions",)
+
+    sessions: int = 0
+
+
+class Main(Struct):
+    """Whose most of a group's requests are, and what most of those have in common."""
+
+    requests: int
+    traffic_class: int
+    kind: str | None = None
+    actor: str | None = None
+    identity: str | None = None
+    reasons: tuple[str, ...] | None = None
+    campaign: tuple[str, str] | None = None
+    agent: str | None = None
+    owner: str | None = None
+    network: str | None = None
+
+
+class Group(Cost):
+    """The traffic that has one value of a dimension."""
+
+    COUNTS = ("robots",)
+
+    name: str
+    robots: int = 0  # of its requests
+    time: int = 0  # of the last
+    addresses: int | None = None
+    main: Main | None = None
+
+    def joined(self, other: "Group") -> "Group":
         """Join two periods. They may share addresses, so that count is a lower bound."""
+        larger, smaller = (self, other) if self.requests >= other.requests else (other, self)
         return replace(
-            self if self.requests >= other.requests else other,
-            **{name: getattr(self, name) + getattr(other, name) for name in MEASURES},
-            sessions=self.sessions + other.sessions,
+            larger.plus(smaller),
             time=max(self.time, other.time),
             addresses=max(self.addresses or 0, other.addresses or 0) or None,
         )
 
 
-class Statistics(Struct):
-    classes: dict[int, Group] = {}  # by traffic class, and ALL
-    slots: dict[int, list[int]] = {}  # for each of those in turn, its requests and its bytes
-    kinds: dict[str, Group] = {}
-    actors: dict[str, Group] = {}  # by kind, a space and name
-    networks: dict[str, Group] = {}
-    owners: dict[str, Group] = {}
-    clients: dict[str, Group] = {}
-    paths: dict[str, Group] = {}
-    challenged: int = 0  # visitors
-    passed: int = 0
-    expired_until: int | None = None  # the last four tables lack some traffic before this
-
-    def count(self, slot: int, counts: Iterable[int]) -> None:
-        self.slots[slot] = list(map(add, self.slots.get(slot, [0] * 2 * (ALL + 1)), counts))
+class Reason(Struct):
+    text: str
+    traffic_class: int
+    requests: int
 
 
-def add_group(groups: dict[K, Group], key: K, group: Group) -> None:
-    groups[key] = groups[key] + group if key in groups else group
+class SessionRow(Cost):
+    """The selected part of a session, under its latest verdict."""
+
+    id: str
+    client: str | None
+    agent: str | None
+    start: int
+    time: int
+    final: bool
+    traffic_class: int
+    kind: str | None
+    actor: str | None
+    reasons: tuple[str, ...] | None
 
 
-_SUMS = """coalesce(sum(requests), 0) AS requests, coalesce(sum(size), 0) AS size,
-    coalesce(sum(errors), 0) AS errors,
-    round(coalesce(sum(upstream_seconds), 0), 6) AS upstream_seconds"""
-# Each judged session with its cost, and the hourly totals as if they were sessions.
-_JUDGED = f"""
-CREATE TEMP TABLE judged AS
-SELECT session, traffic_class, robot_kind, robot_kind || ' ' || robot_name AS actor, client,
-    network, nullif(owner, '') AS owner, time, sign(verdicts.requests) AS sessions,
-    c.* EXCLUDE (session)
-FROM verdicts LEFT JOIN (SELECT session, {_SUMS} FROM costs GROUP BY session) c USING (session)
-UNION ALL BY NAME
-SELECT traffic_class, robot_kind, robot_kind || ' ' || robot_name AS actor, max(time) AS time,
-    sum(sessions) AS sessions, {_SUMS}
-FROM stored_totals GROUP BY 1, 2, 3"""
-_SLOTS = f"""
-SELECT time // {SLOT}, traffic_class, {_SUMS} FROM (
-    SELECT costs.*, {TRAFFIC_CLASS} AS traffic_class
-    FROM costs LEFT JOIN (SELECT session, traffic_class FROM judged) USING (session)
-    UNION ALL BY NAME FROM stored_totals WHERE requests > 0)
-GROUP BY 1, 2"""
-_ROBOTS = f"""
-SELECT {{key}} AS name, {_SUMS}, sum(sessions), max(time), nullif({{addresses}}, 0)
-FROM judged WHERE robot_kind IS NOT NULL AND name IS NOT NULL GROUP BY 1"""
-_PATHS = f"""
-SELECT left(path, {LONGEST_PATH}) AS name, {_SUMS}
-FROM costs SEMI JOIN (FROM judged WHERE robot_kind IS NOT NULL) USING (session)
-WHERE path IS NOT NULL GROUP BY 1"""
-# The costliest session of each named group, or for an actor that has none left, its costliest hour.
-_COSTLIEST_SESSIONS = """
-SELECT '{table}' AS "table", {key} AS name,
-    arg_max(session, (coalesce(requests, 0), size, hash(session))) AS session
-FROM judged WHERE robot_kind IS NOT NULL AND session IS NOT NULL
-    AND {key} IN (SELECT unnest(${table}::TEXT[])) GROUP BY 2"""
-_EXAMPLES = """
-SELECT session, client, coalesce(user_agent, ''), kind, actor, identity, score, reasons, campaign,
-    owner
-FROM stored_verdicts WHERE session IN (SELECT unnest(?::TEXT[])) ORDER BY rank"""
-_EXPIRED_EXAMPLES = """
-SELECT DISTINCT ON (2) 'actors', robot_kind || ' ' || robot_name, '', '', robot_kind,
-    nullif(robot_name, ''), identity, score, reasons, 'null', ''
-FROM stored_totals WHERE robot_kind IS NOT NULL ORDER BY requests DESC, time DESC"""
-# A block has a challenge's status, so a visitor counts only if it passed or was never a sure robot.
-_CHALLENGES = f"""
-SELECT count(*), count(*) FILTER (has_passed) FROM (
-    SELECT client, user_agent, bool_or(status = {PASSED}) AS has_passed FROM stored_requests
-    WHERE (status = {CHALLENGED} AND method = 'GET' AND resource = {Resource.PAGE})
-        OR (status = {PASSED} AND path = '{PASS_PATH}')
-    GROUP BY 1, 2)
-WHERE has_passed
-    OR client NOT IN (SELECT client FROM verdicts WHERE is_sure AND verdict = 'robot')"""
-_EXPIRED_UNTIL = "SELECT max(time) + 3600 FROM stored_totals"
-_KEYS = {"actors": "actor", "networks": "network", "owners": "owner", "clients": "client"}
-_CROWDS = "actor", "owner"  # whose addresses are counted
+def span(selected: Selected) -> tuple[int, int] | None:
+    """Give the first second of the selected traffic, or of its minute, and the one after it."""
+    query = f"SELECT min(time), max(time) + 1 FROM {selected.rows('by_minute')}"
+    [(first, end)] = selected.db.execute(query).fetchall()
+    return None if first is None else (first, end)
 
 
-def add_archive(statistics: Statistics, db: Connection, most: int) -> None:
-    """Add the archive's figures: for the groups already there, and the `most` costliest others."""
-    db.execute(_JUDGED)
-    [(statistics.expired_until,)] = db.execute(_EXPIRED_UNTIL).fetchall()
-    [(statistics.challenged, statistics.passed)] = db.execute(_CHALLENGES).fetchall()
-    classes = statistics.classes
-    for slot, traffic_class, *cost in db.execute(_SLOTS).fetchall():
-        counts = statistics.slots.setdefault(slot, [0] * 2 * (ALL + 1))
-        for number in (ALL,) if traffic_class is None else (traffic_class, ALL):
-            counts[2 * number] += cost[0]
-            counts[2 * number + 1] += cost[1]
-            add_group(classes, number, Group(*cost))
-    by_class = "SELECT traffic_class, sum(sessions) FROM judged GROUP BY 1"
-    for number, sessions in db.execute(by_class).fetchall():
-        add_group(classes, number, Group(sessions=sessions))
-
-    queries = {"paths": _PATHS} | {
-        table: _ROBOTS.format(key=key, addresses="count(DISTINCT client)" if key in _CROWDS else 0)
-        for table, key in (_KEYS | {"kinds": "robot_kind"}).items()
-    }
-    found = {
-        table: _costliest(db, query, most, list(getattr(statistics, table)))
-        for table, query in queries.items()
-    }
-    _describe(db, found)
-    for table, groups in found.items():
-        for name, group in groups.items():
-            add_group(getattr(statistics, table), name, group)
+def expired_until(selected: Selected) -> int | None:
+    """Before this time, some of the period's traffic is left only as hourly totals."""
+    query = f"SELECT max(time) + {HOUR} FROM stored_totals"
+    [(until,)] = selected.db.execute(query).fetchall()
+    return until if until and until > selected.selection.start else None
 
 
-def _costliest(db: Connection, query: str, most: int, also: list[str]) -> dict[str, Group]:
-    tops = (f"(FROM groups ORDER BY {measure} DESC, name LIMIT {most})" for measure in MEASURES)
-    rows = db.execute(
-        f"WITH groups AS MATERIALIZED ({query}) "
-        f"FROM groups WHERE name IN (SELECT unnest(?::TEXT[])) UNION {' UNION '.join(tops)} "
-        "ORDER BY name",
-        [also],
+def sites(selected: Selected, most: int) -> list[str]:
+    """Name the busiest sites."""
+    query = f"""
+        SELECT host FROM {selected.rows("by_reason")} WHERE host != ''
+        GROUP BY 1 ORDER BY sum(requests) DESC, 1 LIMIT {most}"""
+    return [host for (host,) in selected.db.execute(query).fetchall()]
+
+
+def class_totals(selected: Selected) -> list[ClassTotal]:
+    """Give each traffic class's total, and last that of what is not judged yet."""
+    db, is_narrow = selected.db, selected.selection.is_narrow
+    query = f"""
+        SELECT traffic_class, {SUMS}, coalesce(sum(sessions), 0)
+            + count(DISTINCT id) FILTER (id != '' AND ({is_narrow} OR NOT final)) AS sessions
+        FROM {selected.rows("by_minute")} GROUP BY 1"""
+    totals = [ClassTotal() for _ in range(UNJUDGED + 1)]
+    for row in records(db, query):
+        totals[row["traffic_class"]] = convert(row, ClassTotal)
+    # A summary does not tell its closed sessions apart, but each has one final verdict.
+    closed = f"""
+        SELECT traffic_class, count(*) FROM ({JUDGEMENTS})
+        WHERE {not is_narrow} AND final AND requests > 0 AND {selected.during(first="start")}
+            AND {selected.matching("who", *BROAD)} GROUP BY 1"""
+    for traffic_class, sessions in db.execute(closed).fetchall():
+        totals[traffic_class].sessions += sessions
+    return totals
+
+
+def over_time(selected: Selected, origin: int, step: int) -> list[tuple[int, int, int, int]]:
+    """Give the number of each step since `origin`, a traffic class, its requests and its bytes."""
+    query = f"""
+        SELECT (time - {origin:d}) // {step:d}, traffic_class, sum(requests), sum(size)
+        FROM {selected.rows("by_minute")} GROUP BY 1, 2"""
+    return selected.db.execute(query).fetchall()
+
+
+def costliest(
+    selected: Selected, dimension: str, most: int, also: Iterable[str] = (), containing: str = ""
+) -> list[Group]:
+    """Give the `most` groups with the most requests, those that stand out otherwise, and `also`."""
+    db, rows = selected.db, selected.rows(DIMENSIONS[dimension])
+    wanted = f"contains(lower({dimension}), lower(?))" if containing else f"{dimension} IS NOT NULL"
+    orders = {"requests": most} | dict.fromkeys(OTHER_COSTS, most // 5)
+    tops = [
+        f"(FROM groups WHERE {cost} > 0 ORDER BY {cost} DESC, name LIMIT {count})"
+        for cost, count in orders.items()
+    ]
+    db.execute(
+        f"""CREATE OR REPLACE TEMP TABLE chosen AS
+        WITH groups AS MATERIALIZED (
+            SELECT {dimension} AS name, {SUMS}, max(time) AS time,
+                sum(requests * (traffic_class IN {ROBOTS})::INT) AS robots
+            FROM {rows} WHERE {wanted} GROUP BY 1)
+        {" UNION ".join(tops)}
+        UNION FROM groups WHERE name IN (SELECT unnest(from_json(?, '["TEXT"]')))""",
+        [containing] * bool(containing) + [json.encode(list(also)).decode()],
     )
-    return {name: Group(*figures) for name, *figures in rows.fetchall()}
+    chosen = records(db, "FROM chosen ORDER BY requests DESC, name")
+    groups = {row["name"]: convert(row, Group) for row in chosen}
+    for name, main in _mains(selected, dimension).items():
+        groups[name].main = main
+    if dimension in _CROWDS and groups:
+        query = f"""
+            SELECT {dimension}, count(DISTINCT client) FROM {selected.rows("by_client")}
+            WHERE {dimension} IN (SELECT name FROM chosen) GROUP BY 1"""
+        for name, addresses in db.execute(query).fetchall():
+            groups[name].addresses = addresses or None
+    return list(groups.values())
 
 
-def _describe(db: Connection, found: dict[str, dict[str, Group]]) -> None:
-    sessions = " UNION ALL ".join(
-        _COSTLIEST_SESSIONS.format(table=table, key=key) for table, key in _KEYS.items()
-    )
-    names = {table: list(found[table]) for table in _KEYS}
-    rows: list[Any] = db.execute(_EXPIRED_EXAMPLES).fetchall()
-    chosen = db.execute(sessions, names).fetchall()
-    verdicts = db.execute(_EXAMPLES, [[session for *_, session in chosen]]).fetchall()
-    latest = {session: fields for session, *fields in verdicts}
-    rows += [(table, name, *latest[session]) for table, name, session in chosen]
-    for table, name, *fields, reasons, campaign, owner in rows:
-        if group := found[table].get(name):
-            fields += json.decode(reasons, type=tuple[str, ...]), json.decode(campaign), owner
-            group.example = Example(*fields)
+def largest_of_actors(
+    selected: Selected, dimension: str, actors: Sequence[str], most: int
+) -> dict[str, list[Group]]:
+    """Give each actor's `most` groups with the most requests."""
+    query = f"""
+        SELECT actor, {dimension} AS name, {SUMS} FROM {selected.rows(DIMENSIONS[dimension])}
+        WHERE name IS NOT NULL AND actor IN (SELECT unnest(from_json(?, '["TEXT"]'))) GROUP BY 1, 2
+        QUALIFY row_number() OVER (PARTITION BY actor ORDER BY sum(requests) DESC, name) <= {most}
+        ORDER BY requests DESC, name"""
+    found: dict[str, list[Group]] = {actor: [] for actor in actors}
+    for row in records(selected.db, query, json.encode(actors).decode()):
+        found[row["actor"]].append(convert(row, Group))
+    return found
+
+
+def reasons(selected: Selected, most: int) -> list[Reason]:
+    """Give the reasons that the most requests were judged for."""
+    query = f"""
+        SELECT arg_max(text, (requests, text)) AS text, traffic_class, sum(requests) AS requests
+        FROM (
+            SELECT unnest(from_json(reasons, '["TEXT"]')) AS text, traffic_class,
+                sum(requests) AS requests
+            FROM {selected.rows("by_reason")} GROUP BY reasons, traffic_class) AS given
+        GROUP BY {_SHAPE.format("given.text")}, 2 HAVING sum(requests) > 0
+        ORDER BY 3 DESC, 1 LIMIT {most}"""
+    return convert(records(selected.db, query), list[Reason])
+
+
+def latest_sessions(selected: Selected, most: int) -> list[SessionRow]:
+    """Give the sessions that were heard from last. The selection must be narrow."""
+    shared = "client", "agent", "final", "traffic_class", "kind", "actor", "reasons"
+    query = f"""
+        SELECT id, min(time) AS start, max(time) AS time, {SUMS},
+            {", ".join(f"any_value({name}) AS {name}" for name in shared)}
+        FROM {selected.rows("by_client")} WHERE id != ''
+        GROUP BY id ORDER BY 3 DESC, id LIMIT {most}"""
+    return convert(list(map(_decoded, records(selected.db, query))), list[SessionRow])
+
+
+def challenges(selected: Selected) -> tuple[int, int]:
+    """Count the visitors who were challenged, and those who passed.
+
+    A limit has a challenge's status, so a visitor counts if it passed or was never a sure robot.
+    """
+    rows = selected.rows("by_client")
+    query = f"""
+        SELECT count(*), count(*) FILTER (has_passed) FROM (
+            SELECT client, bool_or(challenge = 'passed') AS has_passed FROM {rows}
+            WHERE challenge IS NOT NULL GROUP BY client, agent)
+        WHERE has_passed OR client NOT IN (
+            SELECT client FROM {rows} WHERE is_sure AND traffic_class IN {ROBOTS})"""
+    [(challenged, passed)] = selected.db.execute(query).fetchall()
+    return challenged, passed
+
+
+def _mains(selected: Selected, dimension: str) -> dict[str, Main]:
+    """Describe each chosen group by most of its requests."""
+    db, summary = selected.db, DIMENSIONS[dimension]
+    details = [name for name in _DETAILS if name in SUMMARIES[summary].keys]
+    if dimension in ("owner", "agent"):  # each has too many of the others for any to be typical
+        details = [name for name in details if name not in ("agent", "owner", "network")]
+    db.execute(f"""
+        CREATE OR REPLACE TEMP TABLE shares AS
+        WITH parts AS (
+            SELECT {dimension} AS name, {", ".join(["traffic_class, kind, actor", *details])},
+                sum(requests) AS requests
+            FROM {selected.rows(summary)} WHERE name IN (SELECT name FROM chosen) GROUP BY ALL)
+        FROM (
+            SELECT *, sum(requests) OVER (PARTITION BY name, traffic_class, actor) AS whole
+            FROM parts)
+        QUALIFY rank() OVER (PARTITION BY name ORDER BY whole DESC, traffic_class, actor) = 1""")
+    query = "SELECT DISTINCT name, whole AS requests, traffic_class, kind, actor FROM shares"
+    mains = {row["name"]: row for row in records(db, query)}
+    for detail in details:
+        query = f"""
+            SELECT name, arg_max_null(value, (requests, value)) FROM (
+                SELECT name, arg_max_null(value, (requests, value)) AS value,
+                    sum(requests) AS requests
+                FROM (SELECT name, {detail} AS value, sum(requests) AS requests FROM shares
+                    GROUP BY 1, 2) AS exact
+                GROUP BY name, {_SHAPE.format("exact.value") if detail == "reasons" else "value"})
+            GROUP BY name"""
+        for name, value in db.execute(query).fetchall():
+            mains[name][detail] = value
+    return {name: convert(_decoded(row), Main) for name, row in mains.items()}
+
+
+def _decoded(row: dict[str, Any]) -> dict[str, Any]:
+    return row | {name: json.decode(row[name]) for name in _JSON if row.get(name)}

@@ -3,14 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import json, structs
 
 from footfall.models.addresses import network_of
 from footfall.models.columns import Column, Texts, objects
-from footfall.models.robots.verdict import Verdict
+from footfall.models.robots.verdict import TrafficClass, Verdict
+from footfall.models.time import DAY, MINUTE
 from footfall.streams.archive.rows import (
     AlertRow,
     CarriedCost,
@@ -30,9 +31,9 @@ def _schema(**names_by_type: str) -> dict[str, str]:
 SCHEMAS = {
     "requests": _schema(
         BIGINT="time size",
-        TEXT="session client user_agent host method path referer",
+        TEXT="session client network owner user_agent host method path referer",
         SMALLINT="resource status",
-        DOUBLE="upstream_seconds",
+        DOUBLE="upstream_seconds request_seconds",
     ),
     "verdicts": _schema(
         BIGINT="time start decided requests size pages distinct_pages rank",
@@ -53,16 +54,67 @@ SCHEMAS = {
         BIGINT="time clicks first listed prefetches prefetch_size hits hit_size", TEXT="host"
     ),
     "alerts": _schema(
-        BIGINT="time start", TEXT="id kind state unit", JSON="top leader", DOUBLE="value baseline"
+        BIGINT="time start end",
+        TEXT="id kind state unit",
+        JSON="top leader",
+        DOUBLE="value baseline",
+    ),
+    # What is left of expired alerts. It has no address.
+    "spikes": _schema(
+        BIGINT="time start end", TEXT="id state unit leader leader_kind", DOUBLE="value baseline"
     ),
     # What is left of expired rows, by the hour. It has no address.
     "totals": _schema(
-        BIGINT="time requests size errors sessions",
+        BIGINT="time requests size errors refused sessions",
         TEXT="robot_kind robot_name identity",
         JSON="reasons",
         SMALLINT="traffic_class",
-        DOUBLE="upstream_seconds score",
+        DOUBLE="upstream_seconds request_seconds",
     ),
+}
+
+# What some requests cost. `errors` were answered 5xx, and `refused` were turned away.
+COSTS = _schema(BIGINT="requests size errors refused", DOUBLE="upstream_seconds request_seconds")
+# What a request takes from its session's latest verdict.
+JUDGEMENT = _schema(
+    SMALLINT="traffic_class",
+    TEXT="kind actor identity",
+    JSON="reasons campaign",
+    BOOLEAN="is_sure is_reader",
+)
+
+
+class Summary(NamedTuple):
+    """Sums of one batch's requests. Each row's `time` is that of its last request.
+
+    A row of a session that was still open has that `session` in place of the verdict's columns.
+    """
+
+    columns: str  # besides the site, the traffic class, the kind and the actor
+    seconds: int = 0  # no row spans a multiple of it
+    condition: str = "true"
+
+    @property
+    def keys(self) -> list[str]:
+        return f"host traffic_class kind actor {self.columns}".split()
+
+
+SUMMARIES = {
+    "by_minute": Summary("identity", MINUTE),
+    "by_reason": Summary("identity reasons campaign"),
+    "by_client": Summary("client network owner agent identity reasons campaign challenge is_sure"),
+    "by_path": Summary("path", DAY),
+    "page_views": Summary(
+        "visit path referer is_view is_reader",
+        1,
+        f"is_view AND (is_reader OR NOT final AND traffic_class != {TrafficClass.DECLARED:d})",
+    ),
+}
+_TYPES = JUDGEMENT | {"is_view": "BOOLEAN"}
+SCHEMAS |= {
+    name: {key: _TYPES.get(key, "TEXT") for key in ("session", *summary.keys)}
+    | {"time": "BIGINT", **COSTS}
+    for name, summary in SUMMARIES.items()
 }
 
 _TABLES: dict[type, str] = {
@@ -83,9 +135,11 @@ def columns_of(rows: Iterable[Row], batch: int) -> dict[str, dict[str, Column]]:
         by_type[type(row)].append(row)
     tables = {}
     if requests := by_type.pop(RequestRows, None):
+        columns = structs.asdict(joined := RequestRows.joined(requests))
+        columns["network"] = joined.client.recode(network_of)
         tables["requests"] = {
             name: column.array() if isinstance(column, Texts) else column
-            for name, column in structs.asdict(RequestRows.joined(requests)).items()
+            for name, column in columns.items()
         }
     for row_type, found in by_type.items():
         table, derived = _TABLES[row_type], {}
@@ -95,8 +149,9 @@ def columns_of(rows: Iterable[Row], batch: int) -> dict[str, dict[str, Column]]:
             derived["rank"] = np.array([_rank(each) | batch for each in found], np.int64)
         elif row_type is AlertRow:
             found = [each.alert for each in found]
-            for name in "time", "start":
-                derived[name] = np.array([getattr(a, name).timestamp() for a in found], np.int64)
+            for name in "time", "start", "end":
+                times = (getattr(alert, name) or alert.time for alert in found)
+                derived[name] = np.array([time.timestamp() for time in times], np.int64)
         tables[table] = {
             name: derived[name] if name in derived else _column(found, name, kind)
             for name, kind in SCHEMAS[table].items()

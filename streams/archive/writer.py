@@ -19,11 +19,11 @@ from secrets import token_hex
 
 from msgspec.structs import replace
 
-from footfall.models.request import LARGEST_SUM
-from footfall.models.robots.verdict import Verdict
+from footfall.models.robots.verdict import TrafficClass, Verdict
+from footfall.models.sessions.settings import LONGEST_SECONDS
 from footfall.models.time import DAY, END_OF_TIME, HOUR
 from footfall.streams.archive import engine
-from footfall.streams.archive.engine import TRAFFIC_CLASS, Connection, connect, of_table, scan
+from footfall.streams.archive.engine import SUMS, Connection, connect, of_table, scan
 from footfall.streams.archive.manifest import (
     EXPIRED,
     VERSION,
@@ -34,7 +34,8 @@ from footfall.streams.archive.manifest import (
     tail_in,
 )
 from footfall.streams.archive.rows import AlertRow, Merge, Pages, RequestRows, Row
-from footfall.streams.archive.tables import columns_of
+from footfall.streams.archive.selection import summarise
+from footfall.streams.archive.tables import SUMMARIES, columns_of
 from footfall.streams.files import locked
 from footfall.streams.settings import ArchiveSettings
 from footfall.streams.state.database import StateError
@@ -48,26 +49,30 @@ MOST_BYTES = 24 << 20
 ROW_BYTES = 100
 # Batches are merged this many or more at a time, up to a size that takes half a second to write.
 MERGED_BATCHES, MERGED_ROWS = 4, 200_000
+# A batch is summarised once most of its sessions have closed, unless it is quick to read whole.
+SUMMARISED_AFTER, SUMMARISED_ROWS = HOUR, 20_000
 
-_SUMS = f"""sum(requests) AS requests, least(sum(size), {LARGEST_SUM}) AS size,
-    sum(errors) AS errors, sum(upstream_seconds) AS upstream_seconds"""
 _EXPIRING = f"""
 CREATE TEMP TABLE expiring AS
-SELECT c.*, {TRAFFIC_CLASS} AS traffic_class, robot_kind, robot_name, identity, score, reasons
+SELECT c.*, if(session = '', {TrafficClass.UNATTRIBUTABLE:d}, traffic_class) AS traffic_class,
+    robot_kind, robot_name, identity, reasons
 FROM (
-    SELECT time - time % {HOUR} AS time, session, {_SUMS}, 0 AS sessions FROM costs
-    WHERE time < $cutoff GROUP BY 1, 2
+    SELECT time - time % {HOUR} AS time, coalesce(target, session) AS session, {SUMS}, 0 AS sessions
+    FROM costs LEFT JOIN merged USING (session) WHERE time < $cutoff GROUP BY 1, 2
     UNION ALL BY NAME
-    SELECT time - time % {HOUR} AS time, session, 0 AS requests, 0 AS size, 0 AS errors,
-        0 AS upstream_seconds, sign(verdicts.requests) AS sessions
+    SELECT time - time % {HOUR} AS time, session, sign(verdicts.requests) AS sessions
     FROM verdicts SEMI JOIN ({{verdicts}}) USING (session, rank) WHERE final AND time < $cutoff) c
 LEFT JOIN (FROM verdicts WHERE final) USING (session)"""
 _TOTALS = f"""
-SELECT time, traffic_class, robot_kind, robot_name, {_SUMS}, sum(sessions) AS sessions,
-    arg_max_null(identity, requests) AS identity, arg_max(score, requests) AS score,
-    arg_max(reasons, requests) FILTER (robot_kind IS NOT NULL) AS reasons
+SELECT time, traffic_class, robot_kind, robot_name, identity, {SUMS}, sum(sessions) AS sessions,
+    arg_max(reasons, coalesce(requests, 0)) FILTER (robot_kind IS NOT NULL) AS reasons
 FROM (FROM expiring WHERE traffic_class IS NOT NULL UNION ALL BY NAME FROM stored_totals)
-GROUP BY 1, 2, 3, 4"""
+GROUP BY 1, 2, 3, 4, 5"""
+_SPIKES = """
+SELECT * EXCLUDE (kind, top, leader), leader->>'kind' AS leader_kind,
+    if(leader_kind = 'network', NULL, stored_alerts.leader->>'name') AS leader
+FROM stored_alerts WHERE time < {cutoff}
+UNION ALL BY NAME FROM stored_spikes"""
 
 
 class Archive:
@@ -173,8 +178,9 @@ class Archive:
         def write() -> None:
             with connect(self._folder, [], tables) as db:
                 self._write(db, batch, {table: f"FROM stored_{table}" for table in tables})
+            self._summarise(watermark - SUMMARISED_AFTER)
 
-        batch = self._manifest.batch
+        batch, watermark = self._manifest.batch, self._watermark
         tables = columns_of(self._rows, batch)
         self._await_spill()
         self._spilling = self._thread.submit(write)
@@ -190,6 +196,17 @@ class Archive:
             self._spilling.result()
             self._spilling = None
 
+    def _summarise(self, until: int) -> None:
+        """Add the summaries of each large batch whose requests end by `until`."""
+        files = self._manifest.files
+        done = {file.batch for file in files if file.table in SUMMARIES}
+        for file in of_table("requests", files):
+            if file.batch not in done and file.rows >= SUMMARISED_ROWS and file.last <= until:
+                verdicts = [f for f in of_table("verdicts", files) if f.batch >= file.batch]
+                verdicts = [f for f in verdicts if f.first <= file.last + LONGEST_SECONDS]
+                with connect(self._folder, [file, *verdicts, *of_table("merges", files)], {}) as db:
+                    self._write(db, file.batch, summarise(db))
+
     def _merge(self) -> None:
         """Merge the newest batches. Each must be small beside those after it, to bound rewrites."""
         files: list[File] = []
@@ -202,8 +219,9 @@ class Archive:
                 break
             files = together
         if len({file.batch for file in files}) >= MERGED_BATCHES:
+            tables = {f.table: f"FROM stored_{f.table}" for f in files if f.table not in SUMMARIES}
             with connect(self._folder, files, {}) as db:
-                self._write(db, files[0].batch, {f.table: f"FROM stored_{f.table}" for f in files})
+                self._write(db, files[0].batch, tables)
             self._unlist(files)
 
     def _expire(self, batch: list[File], cutoff: int) -> None:
@@ -214,9 +232,8 @@ class Archive:
         """
         folder, files, number = self._folder, self._manifest.files, batch[0].batch
         sums = [f for f in files if f.batch == EXPIRED]
-        sums = of_table("carried", sums) + [
-            file for file in of_table("totals", sums) if file.rows < MERGED_ROWS // 10
-        ]
+        sums = [f for f in sums if f.table != "totals" or f.rows < MERGED_ROWS // 10]
+        summaries = [file for file in batch if file.table in SUMMARIES]
         following = next((each for each in self._batches() if each[0].batch > number), [])
         merges = [file for file in of_table("merges", files) if file.batch != number]
         with connect(folder, batch + sums + merges + of_table("verdicts", following), {}) as db:
@@ -224,12 +241,13 @@ class Archive:
             verdicts = scan(folder, own) if own else "FROM stored_verdicts WHERE false"
             db.execute(_EXPIRING.format(verdicts=verdicts), {"cutoff": cutoff})
             carried = "FROM expiring WHERE traffic_class IS NULL"
-            self._write(db, EXPIRED, {"totals": _TOTALS, "carried": carried})
-            stale = [file for file in batch if file.first < cutoff]
+            spikes = _SPIKES.format(cutoff=cutoff)
+            self._write(db, EXPIRED, {"totals": _TOTALS, "carried": carried, "spikes": spikes})
+            stale = [file for file in batch if file.first < cutoff and file not in summaries]
             self._write(
                 db, number, {f.table: f"{scan(folder, [f])} WHERE time >= {cutoff}" for f in stale}
             )
-        self._unlist(stale + sums)
+        self._unlist(stale + sums + summaries)
 
     def _write(self, db: Connection, batch: int, queries: dict[str, str]) -> None:
         """Write each table's query to a durable file, and list those that have rows."""
@@ -239,12 +257,12 @@ class Archive:
                 f"COPY (SELECT {engine.typed(table)} FROM ({query})) TO {engine.quoted(str(path))} "
                 "(COMPRESSION zstd, COMPRESSION_LEVEL 1, ROW_GROUP_SIZE_BYTES '32MB')"
             )
-            file = File(path.name, table, batch, 0, path.stat().st_size, 0)
-            measures = f"SELECT count(*), min(time) {scan(self._folder, [file])}"
-            [(rows, first)] = db.execute(measures).fetchall()
+            file = File(path.name, table, batch, 0, path.stat().st_size, 0, 0)
+            measures = f"SELECT count(*), min(time), max(time) {scan(self._folder, [file])}"
+            [(rows, first, last)] = db.execute(measures).fetchall()
             if rows:
                 _sync(path)
-                self._manifest.files.append(replace(file, rows=rows, first=first))
+                self._manifest.files.append(replace(file, rows=rows, first=first, last=last))
             else:
                 path.unlink()
         _sync(self._folder)
@@ -260,7 +278,7 @@ class Archive:
 
 
 def _rows(files: Sequence[File]) -> int:
-    return sum(file.rows for file in files)
+    return sum(file.rows for file in files if file.table not in SUMMARIES)
 
 
 def _size(files: Sequence[File]) -> int:

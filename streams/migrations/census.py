@@ -4,13 +4,17 @@ Its keys stay in the site stage's stores, and are only read.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import asdict, astuple
 
+from footfall.models.robots.verdict import TrafficClass
 from footfall.models.traffic.distinct import DistinctCounter
-from footfall.streams.archive.statistics import ALL, Example, Group, Statistics, add_group
-from footfall.streams.migrations.format1 import Opinion
+from footfall.streams.archive.selection import ROBOTS, UNJUDGED, WHO, Selection
+from footfall.streams.archive.statistics import ClassTotal, Group, Main
+from footfall.streams.migrations.format1 import SLOT, Opinion
 from footfall.streams.stages.site import Totals
 from footfall.streams.state.store import Saved, Store
 
@@ -24,8 +28,8 @@ class _Cost(Struct, array_like=True):
     errors: int
     upstream_seconds: float
 
-    def group(self, sessions: int = 0, time: int = 0) -> Group:
-        return Group(self.requests, self.size, self.errors, self.upstream_seconds, sessions, time)
+    def group(self, name: str, time: int = 0) -> Group:
+        return Group(name, robots=self.requests, time=time, **asdict(self))
 
 
 class _Totals(Struct):
@@ -57,31 +61,71 @@ def old_totals(store: Store) -> Totals:
     return store.read_cell(CELL, Totals) or Totals()
 
 
-def old_statistics(sites: Sequence[Saved], *, has_archive: bool) -> Statistics:
+class Census(Struct):
+    """What the census has of a selection. Its groups are robots', and cannot be taken apart."""
+
+    classes: dict[int, ClassTotal] = {}
+    slots: list[tuple[int, int, int, int]] = []  # a start, a traffic class, requests and bytes
+    groups: dict[str, dict[str, Group]] = {}  # by dimension and name
+
+
+def census_of(sites: Sequence[Saved], selection: Selection, *, has_archive: bool) -> Census:
     """Read the census. An archive has the requests that it had not yet given to any class."""
-    statistics, stores = Statistics(), list(map(Store, sites))
-    for store in stores:
-        totals = store.cell(CELL, _Totals)
-        for number, (cost, sessions) in enumerate(zip(totals.costs, totals.sessions, strict=True)):
-            if not (has_archive and number == ALL):
-                add_group(statistics.classes, number, cost.group(sessions))
-            if has_archive and number != ALL:
-                add_group(statistics.classes, ALL, cost.group())
-        for kind, cost in totals.kinds.items():
-            add_group(statistics.kinds, kind, cost.group())
-        for _, day in store.table("census.days", int, _Day).scan():
-            for slot, counts in day.slots.items():
-                if has_archive:
-                    counts[-2:] = sum(counts[:-2:2]), sum(counts[1:-2:2])
-                statistics.count(slot, counts)
-    for name, path in _entries(stores, "paths", _Path):
-        add_group(statistics.paths, name, path.cost.group())
-    for table in "actors", "networks", "clients":
+    census, stores = Census(), list(map(Store, sites))
+    classes = set(WHO.get(selection.who) or range(UNJUDGED + 1))
+    classes -= {UNJUDGED} if has_archive else set()
+    slots = [
+        (slot * SLOT, number, requests, size)
+        for store in stores
+        for _, day in store.table("census.days", int, _Day).scan()
+        for slot, counts in day.slots.items()
+        for number, (requests, size) in _by_class(zip(counts[::2], counts[1::2], strict=True))
+        if number in classes and requests
+    ]
+    within = [each for each in slots if selection.start <= each[0] < selection.end]
+    is_whole = len(within) == len(slots)
+    if is_whole and classes.issuperset(ROBOTS):
+        for dimension, groups in _groups(stores).items():
+            if not selection.filters:
+                census.groups[dimension] = groups
+            elif selection.filters.keys() == {dimension}:
+                name = selection.filters[dimension]
+                census.groups[dimension] = {name: groups[name]} if name in groups else {}
+    if not selection.filters:
+        census.slots = within
+        parts = [(n, ClassTotal(requests=requests, size=size)) for _, n, requests, size in within]
+        for number, part in _class_totals(stores) if is_whole else parts:
+            if number in classes:
+                census.classes[number] = census.classes.get(number, ClassTotal()).plus(part)
+    return census
+
+
+def _by_class(counts: Iterable[tuple[Any, ...]]) -> Iterator[tuple[int, tuple[Any, ...]]]:
+    """Number each class's counts. The last are of all, and become what the others lack of it."""
+    *judged, whole = counts
+    rest = (max(0, total - sum(parts)) for total, *parts in zip(whole, *judged, strict=True))
+    return enumerate([*judged, tuple(rest)])
+
+
+def _class_totals(stores: Iterable[Store]) -> Iterator[tuple[int, ClassTotal]]:
+    for totals in (store.cell(CELL, _Totals) for store in stores):
+        for number, cost in _by_class(map(astuple, totals.costs)) if totals.costs else ():
+            yield number, ClassTotal(totals.sessions[number], **asdict(_Cost(*cost)))
+
+
+def _groups(stores: Sequence[Store]) -> dict[str, dict[str, Group]]:
+    kinds = (each for store in stores for each in store.cell(CELL, _Totals).kinds.items())
+    paths = ((name, path.cost) for name, path in _entries(stores, "paths", _Path))
+    found: dict[str, dict[str, Group]] = {"kind": {}, "path": {}}
+    for groups, costs in (found["kind"], kinds), (found["path"], paths):
+        for name, cost in costs:
+            groups[name] = cost.group(name).joined(groups.get(name, Group(name)))
+    for dimension in "actor", "network", "client":
         shares: dict[str, list[_Robots]] = {}
-        for name, robots in _entries(stores, table, _Robots):
-            shares.setdefault(name, []).append(robots)
-        getattr(statistics, table).update((name, _joined(each)) for name, each in shares.items())
-    return statistics
+        for name, robots in _entries(stores, f"{dimension}s", _Robots):
+            shares.setdefault(name.rstrip(), []).append(robots)
+        found[dimension] = {name: _joined(name, each) for name, each in shares.items()}
+    return found
 
 
 def _entries(stores: Iterable[Store], table: str, value_type: Any) -> Iterator[tuple[str, Any]]:
@@ -90,16 +134,26 @@ def _entries(stores: Iterable[Store], table: str, value_type: Any) -> Iterator[t
             yield from shard.items()
 
 
-def _joined(shares: list[_Robots]) -> Group:
-    """Add up the partitions' shares of a group. Its last session describes it."""
-    group = sum((each.cost.group(each.sessions, each.time) for each in shares), Group())
+def _joined(name: str, shares: list[_Robots]) -> Group:
+    """Add up the partitions' shares of a group. Only its last session is left to describe it."""
+    group = reduce(Group.joined, (each.cost.group(name, each.time) for each in shares))
     last = max(shares, key=lambda each: each.time)
-    opinion = last.opinion
-    verdict = opinion.kind, opinion.actor, opinion.identity, opinion.score, opinion.reasons
-    group.example = Example(last.client, last.user_agent, *verdict, opinion.campaign)
+    said = last.opinion
+    kind = "impostor" if said.identity == "impostor" else said.kind or "other"
+    is_declared = said.identity in ("verified", "unverified") and kind != "scanner"
+    group.main = Main(
+        group.requests,
+        TrafficClass.DECLARED if is_declared else TrafficClass.DISGUISED,
+        kind,
+        f"{kind} {said.actor}" if said.actor and kind != "scanner" else kind,
+        said.identity,
+        said.reasons,
+        said.campaign,
+        last.user_agent,
+    )
     if counters := [each.addresses for each in shares if each.addresses]:
-        addresses = DistinctCounter()
+        addresses, sessions = DistinctCounter(), sum(each.sessions for each in shares)
         for counter in counters:
             addresses.join(counter)
-        group.addresses = min(addresses.size, max(group.sessions, len(addresses.seen)))
+        group.addresses = min(addresses.size, max(sessions, len(addresses.seen)))
     return group

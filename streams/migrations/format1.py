@@ -16,8 +16,9 @@ from footfall.models.traffic import minutes
 from footfall.models.traffic.campaigns import GroupKey
 from footfall.models.traffic.evidence import Observation
 from footfall.streams.archive.rows import CarriedCost
-from footfall.streams.archive.statistics import SLOT
 
+# The census counted traffic over time in slots of this many seconds.
+SLOT = 300
 # Followed the key of a visitor's second record, for lines from before its open session.
 BACKLOG = "~"
 _BEHAVIOUR = """hits robots_txt start end size resources heads writes referred cookies client_errors

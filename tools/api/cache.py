@@ -12,8 +12,10 @@ T = TypeVar("T")
 
 
 class Cached(Generic[T]):
-    def __init__(self, make: Callable[[], T], seconds: float) -> None:
-        self._make, self._seconds = make, seconds
+    def __init__(
+        self, make: Callable[[], T], seconds: float, share: Callable[[], float] = lambda: SHARE
+    ) -> None:
+        self._make, self._seconds, self._share = make, seconds, share
         self._lock = Lock()
         self._values: list[T] = []
         self._until = 0.0
@@ -25,7 +27,7 @@ class Cached(Generic[T]):
                 if time.monotonic() >= self._until:
                     began = time.thread_time()
                     self._values = [self._make()]
-                    rest = max(self._seconds, (time.thread_time() - began) / SHARE)
+                    rest = max(self._seconds, (time.thread_time() - began) / self._share())
                     self._until = time.monotonic() + rest
             finally:
                 self._lock.release()

@@ -15,9 +15,9 @@ from footfall.models.errors import FootfallError
 from footfall.models.links.advice import suggestions
 from footfall.models.links.prefetch import NO_PURPOSE, speculation_rules
 from footfall.models.parsing.entries import Entry
-from footfall.models.records import Alert, Next, Suggestion, utc
+from footfall.models.records import Next, Suggestion, utc
 from footfall.models.request import Request
-from footfall.streams.liveness import Liveness, liveness
+from footfall.streams.liveness import liveness
 from footfall.streams.policy import export_digests
 from footfall.streams.settings import Settings
 from footfall.streams.stages.intake import Intake
@@ -25,12 +25,11 @@ from footfall.streams.summary import Status
 from footfall.streams.view import View
 from footfall.tools.api.cache import Cached
 from footfall.tools.api.controls import Controls
+from footfall.tools.api.dashboard import NOW, Dashboard
 from footfall.tools.api.routing import TEXT, RefusalError, Response, Route, Router
 from footfall.tools.exports.nginx import FORMS
-from footfall.tools.report.data import report, report_page
 
 FRESH_SECONDS = 2
-HTML = "text/html; charset=utf-8"
 
 
 class Predictions(Struct):
@@ -59,15 +58,25 @@ def api(
     settings: Settings, status: Status, warn: Callable[[str], None], warnings: Sequence[str] = ()
 ) -> Router:
     """`warnings` are about the input, and may grow."""
-    answers = _Answers(settings, status, warn, warnings)
-    controls = Controls(answers.view, lambda: status.settings or settings, answers.blocklist.expire)
+    answers = _Answers(settings, status, warn)
+    dashboard = Dashboard(
+        answers.view,
+        answers.blocklist,
+        lambda: liveness(status, time.time()),
+        NOW,
+        warnings,
+        takes_decisions=bool(settings.http.token),
+    )
+
+    def changed() -> None:
+        answers.blocklist.expire()
+        dashboard.forget()
+
+    controls = Controls(answers.view, lambda: status.settings or settings, changed)
     routes = [
-        Route("/", answers.dashboard, HTML),
-        Route("/v1/report", answers.report, slow=True),
-        Route("/v1/status", answers.status),
+        *dashboard.routes,
         Route("/v1/predictions", answers.predictions),
         Route("/v1/verdict", answers.verdict),
-        Route("/v1/alerts", answers.alerts),
         Route("/v1/links", answers.links, slow=True),
         Route("/v1/speculation-rules", answers.speculation, "application/speculationrules+json"),
         Route("/v1/auth", answers.auth, TEXT),
@@ -78,35 +87,15 @@ def api(
 
 
 class _Answers:
-    def __init__(
-        self,
-        settings: Settings,
-        status: Status,
-        warn: Callable[[str], None],
-        warnings: Sequence[str],
-    ) -> None:
+    def __init__(self, settings: Settings, status: Status, warn: Callable[[str], None]) -> None:
         self._status = status
         self._warn_once = cache(warn)
         self._reader = Intake(settings).reader
-        self._report = Cached(lambda: report(self.view(), warnings), FRESH_SECONDS)
         self.blocklist = Cached(lambda: self.view().blocklist(), FRESH_SECONDS)
         self._links = Cached(
             lambda: suggestions(self.view().surveys(), settings.ants, settings.links.top),
             FRESH_SECONDS,
         )
-
-    def dashboard(self) -> Response:
-        """The live dashboard."""
-        return Response(report_page(None).encode(), HTML, headers=(("X-Frame-Options", "DENY"),))
-
-    def report(self) -> dict[str, Any]:
-        """What the dashboard shows. Its fields may change in any release."""
-        return self._report()
-
-    def status(self) -> Liveness:
-        """Whether the answers are those of the present, and the age of the newest line."""
-        self.view()  # a worker without one cannot speak for the cluster
-        return liveness(self._status, time.time())
 
     def predictions(
         self, page: str, client: str = "", user_agent: str = "", host: str = ""
@@ -143,10 +132,6 @@ class _Answers:
         if listed := self.blocklist().find(address, agent):
             answer.action = listed.action
         return corrected(answer, self.blocklist().decided.find(address, agent))
-
-    def alerts(self) -> list[Alert]:
-        """The alerts that are firing."""
-        return self.view().firing()
 
     def links(self) -> list[Suggestion]:
         """The links to add, best first."""

@@ -9,6 +9,7 @@ import click
 from tqdm import tqdm
 
 from footfall.models.errors import FootfallError
+from footfall.streams.archive.selection import Selection
 from footfall.streams.collector import spare_the_collector
 from footfall.streams.embedded.runner import Runner
 from footfall.streams.reloading import Reloader
@@ -28,7 +29,7 @@ from footfall.tools.options import (
     with_inputs,
     with_log_settings,
 )
-from footfall.tools.report.data import report, report_page
+from footfall.tools.report.static import static_report
 from footfall.tools.terminal import echo_json, tell, warn
 
 REPORT = "report.html"
@@ -83,13 +84,12 @@ def run(
         stack.enter_context(closing(runner))
         notify.watch(lambda: runner.status.firing)
         if port:
-            from footfall.streams.server import serve  # aiohttp is slow to import
+            from footfall.streams.server import serve, url_of  # aiohttp is slow to import
             from footfall.tools.api.routes import api
 
             routes = api(settings, runner.status, note, warnings)
             stack.enter_context(serve(port, settings.http, runner.summary, runner.status, routes))
-            host = f"[{bind}]" if ":" in (bind := settings.http.bind) else bind
-            click.echo(f"The dashboard is at http://{host}:{port}/", err=True)
+            click.echo(f"The dashboard is at {url_of(port, settings.http)}", err=True)
         if runner.outputs.unexpected:
             warn(f"{out} has records that did not come from {state}; the new ones follow them")
         was_used = bool(runner.pipeline.clock.now)
@@ -102,8 +102,8 @@ def run(
         if out and (
             runner.summary.requests or runner.summary.sessions or not (out / REPORT).exists()
         ):
-            data = report(runner.view, [*warnings, *feed.problems])
-            replace_file(out / REPORT, report_page(data))
+            page = static_report(runner.view, Selection(), state, [*warnings, *feed.problems])
+            replace_file(out / REPORT, page)
         rules = nlargest(summary.TOP, runner.pipeline.rules.listing("global"), lambda r: r.sessions)
     if runner.summary.requests or not feed.problems:
         if as_json:

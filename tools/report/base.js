@@ -4,11 +4,13 @@ const $ = (id) => document.getElementById(id);
 const embedded = JSON.parse($("data").textContent);
 
 // Children become text nodes, so nothing from a log is ever read as markup.
+// An attribute that is a function handles the event of its name.
 function fill(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
-    if (typeof value === "function") element.addEventListener(name, value);
+    if (typeof value === "function") (element.handlers ??= {})[`on${name}`] = value;
     else if (value != null) element.setAttribute(name, value);
   }
+  Object.assign(element, element.handlers);
   element.append(...children.flat(Infinity).filter((child) => child != null && child !== false));
   return element;
 }

@@ -1,191 +1,207 @@
-"""What the report and the dashboard show, as data. Every list is cut, so its size is bounded."""
+"""What the page shows of a selection of the traffic, as data."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
+from functools import reduce
 from heapq import nlargest
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
-from footfall.models.defence.blocklist import safe_name
+from footfall.models.defence.blocklist import Blocklist
+from footfall.models.errors import FootfallError
 from footfall.models.links.advice import Survey
-from footfall.streams.archive.statistics import ALL, MEASURES, SLOT, Group
+from footfall.models.time import END_OF_TIME, HOUR, MINUTE
+from footfall.streams.archive import people, statistics
+from footfall.streams.archive.people import NEXT_PAGES, PageUse
+from footfall.streams.archive.selection import UNJUDGED, Selected, Selection
+from footfall.streams.archive.spikes import spikes
+from footfall.streams.archive.statistics import DIMENSIONS, ClassTotal
+from footfall.streams.migrations.format1 import SLOT
 from footfall.streams.view import View
-from footfall.tools.report.page import page
+from footfall.tools.report.ledger import ledger
+from footfall.tools.report.periods import step_for
+from footfall.tools.report.rows import Data, GroupRows, keyed, shown
 from footfall.tools.scopes import scopes_of
 from footfall.tools.terminal import printable
 
+# What can be asked for besides the overview: a table by each dimension, and these.
+PARTS = *DIMENSIONS, "sessions", "defence", "ledger", "people"
 ROWS = 150
-ALERTS = 100
-LONGEST_TEXT = 200
-# The chart's steps, in slots: from five minutes to a week. It takes the first that fits.
-STEPS = 1, 3, 6, 12, 36, 72, 144, 288, 2016
-MOST_POINTS = 200
-# The spans that a reader can choose among, in hours, besides the whole.
-SPANS = 6, 24, 7 * 24, 30 * 24
-
-Data = dict[str, object]
+REASONS = 8
+SITES = 4
+# A selection is about the first of these that it filters by.
+SUBJECTS = "client", "network", "agent", "owner", "actor", "kind", "path", "host"
 
 
-def report_page(data: Data | None) -> str:
-    """Without data, the page fetches its own and keeps it fresh."""
-    return page("report", "footfall", data, ("report-format", "report-table", "report-chart"))
+def report(
+    view: View,
+    selection: Selection | None = None,
+    parts: Collection[str] = PARTS,
+    warnings: Sequence[str] = (),
+    blocklist: Blocklist | None = None,
+) -> Data:
+    """Describe a selection, or all the traffic. A `blocklist` spares making the view's anew."""
+    with view.select(selection or Selection()) as selected:
+        made = Report(view, selected, blocklist or view.blocklist())
+        return made.overview(warnings) | made.parts(parts)
 
 
-def report(view: View, warnings: Sequence[str] = ()) -> Data:
-    statistics, totals = view.statistics(ROWS), view.totals()
-    slots, classes = statistics.slots, [statistics.classes.get(n, Group()) for n in range(ALL + 1)]
-    surveys, blocklist = view.surveys(), view.blocklist()
-    actions = {each.actor: each.action for each in blocklist.entries if each.scope != "address"}
-    actions |= {safe_name(each.actor): "challenge" for each in blocklist.scopes}
+class Report:
+    """The parts of one selection's data. Every list but that of the spikes has a bounded length."""
 
-    if view.archive and view.archive.has_gap:
-        warnings = [*warnings, "this worker's archive lacks traffic that had expired from Kafka"]
+    def __init__(
+        self, view: View, selected: Selected, blocklist: Blocklist, most: int = ROWS
+    ) -> None:
+        self._view, self._selected, self._blocklist, self._most = view, selected, blocklist, most
+        self._selection, self._rows = selected.selection, GroupRows(blocklist)
+        self._census, self._totals = view.census(self._selection), view.totals()
+        self._expired_until = statistics.expired_until(selected)
+        self._is_all = self._selection == Selection()
 
-    def robots(name: str, each: Group) -> Data:
-        listed = blocklist.find(each.example.client, each.example.user_agent)
-        return _robots(name, each) | {"action": listed and listed.action}
-
-    def actor(key: str, each: Group) -> Data:
-        kind, _, name = key.partition(" ")
-        group = name and each.example.campaign
-        return _robots(name, each) | {
-            "kind": kind,
-            "shares": [group[0], _text(group[1])] if group else None,
-            "action": actions.get(safe_name(name)) if name else None,
+    def overview(self, warnings: Sequence[str]) -> Data:
+        classes = statistics.class_totals(self._selected)
+        for number, total in self._census.classes.items():
+            classes[number] = classes[number].plus(total)
+        found = spikes(self._selected, self._view.alerts())
+        return {
+            "sites": shown(statistics.sites(self._selected, SITES)),
+            "sources": shown(self._totals.sources),
+            # Each traffic class, and then all traffic. What the classes lack is not judged yet.
+            "parties": shown([*classes[:-1], reduce(ClassTotal.plus, classes)]),
+            "unjudged": shown(classes[-1]),
+            **self._over_time(),
+            "expired_until": self._expired_until,
+            "has_census": bool(self._census.slots),
+            "spikes": shown(found),
+            "subject": self._subject(),
+            **self._input(warnings),
         }
 
-    return {
-        "parties": [_cost(each) | {"sessions": each.sessions} for each in classes],
-        "period": [min(slots) * SLOT, (max(slots) + 1) * SLOT] if slots else None,
-        "expired_until": statistics.expired_until,
-        "charts": _charts(slots),
-        "alerts": [
-            asdict(alert)
-            | {"leader": alert.leader and _text(alert.leader.name)}
-            | {"top": {k: _text(v[0].name) for k, v in asdict(alert.top).items() if v}}
-            for alert in view.alerts()[-ALERTS:]
-        ],
-        "challenges": {"visitors": statistics.challenged, "passed": statistics.passed}
-        if view.settings.challenge.secret or statistics.passed
-        else None,
-        "scopes": [
-            asdict(each) | {"conditions": None, "summary": _text(each.summary)}
-            for each in scopes_of(view, blocklist)
-        ],
-        "actors": _costliest(statistics.actors, actor),
-        "kinds": [_named(kind, each) for kind, each in statistics.kinds.items()],
-        "networks": _costliest(statistics.networks, _robots),
-        "owners": _costliest(statistics.owners, _robots),
-        "clients": _costliest(statistics.clients, robots),
-        "paths": _costliest(statistics.paths, _named),
-        "clicks": asdict(totals.clicks),
-        "prefetches": asdict(totals.prefetches),
-        **_people(surveys),
-        "rejected": [
-            asdict(each)
-            | {"reason": reason, "source": _text(each.source), "text": _text(each.text)}
-            for reason, each in totals.rejected.items()
-        ],
-        "lacks": totals.lacks,
-        "warnings": [printable(warning) for warning in warnings],
-    }
+    def parts(self, names: Collection[str]) -> Data:
+        data: Data = {f"{name}s": self.table(name) for name in DIMENSIONS if name in names}
+        if "sessions" in names and self._selection.is_narrow:
+            sessions = statistics.latest_sessions(self._selected, self._most)
+            data["sessions"] = [keyed(each, "actor") for each in sessions]
+        for name, part in ("defence", self._defence), ("people", self._people):
+            data |= part() if name in names else {}
+        return data | ({"ledger": self._ledger()} if "ledger" in names else {})
 
+    def table(self, dimension: str) -> list[Data]:
+        old = self._census.groups.get(dimension, {})
+        largest = nlargest(self._most, old, lambda name: old[name].requests)
+        found = statistics.costliest(self._selected, dimension, self._most, largest)
+        groups = {name: old[name] for name in largest} | {
+            each.name: each.joined(old[each.name]) if each.name in old else each for each in found
+        }
+        ordered = sorted(groups.values(), key=lambda each: -each.requests)
+        return [self._rows.row(dimension, each) for each in ordered]
 
-def _text(text: str) -> str:
-    return printable(text, LONGEST_TEXT)
+    def _subject(self) -> Data | None:
+        """Describe what the selection is about, and why its traffic was judged as it was."""
+        filters = self._selection.filters
+        if not (filters or self._selection.who):
+            return None
+        dimension = next((name for name in SUBJECTS if name in filters), None)
+        rows = self.table(dimension) if dimension and dimension not in ("path", "host") else []
+        return {
+            "dimension": dimension,
+            "row": rows[0] if rows else None,
+            "reasons": shown(statistics.reasons(self._selected, REASONS)),
+        }
 
-
-def _cost(each: Group) -> Data:
-    return {measure: getattr(each, measure) for measure in MEASURES}
-
-
-def _named(name: str, each: Group) -> Data:
-    return {"name": _text(name), **_cost(each)}
-
-
-def _robots(name: str, each: Group) -> Data:
-    example = each.example
-    return _named(name, each) | {
-        "sessions": each.sessions,
-        "time": each.time,
-        "addresses": each.addresses,
-        "owner": _text(example.owner),
-        "client": example.client,
-        "agent": _text(example.user_agent),
-        "kind": example.kind,
-        "actor": example.actor,
-        "identity": example.identity,
-        "score": example.score,
-        "reasons": [_text(reason) for reason in example.reasons],
-    }
-
-
-def _costliest(found: dict[str, Group], row: Callable[[str, Group], Data]) -> list[Data]:
-    """Choose rows by requests, and then those that stand out in another way."""
-    chosen: dict[str, None] = {}
-    for measure in MEASURES:
-        weights = {name: weight for name in found if (weight := getattr(found[name], measure))}
-        chosen |= dict.fromkeys(
-            nlargest(ROWS // 5 if chosen else ROWS, weights, weights.__getitem__)
+    def _over_time(self) -> Data:
+        """Give the period, and for each step of it each traffic class's requests and bytes."""
+        selection, old = self._selection, self._census.slots
+        times = [*(statistics.span(self._selected) or ())]
+        times += [min(old)[0], max(old)[0] + SLOT] if old else []
+        first = selection.start or min(times, default=0)
+        end = selection.end if selection.end < END_OF_TIME else max(times, default=0)
+        if not 0 < first < end:
+            return {"period": None, "chart": None}
+        least = (
+            HOUR if self._expired_until else SLOT if old else 1 if selection.is_narrow else MINUTE
         )
-    return [row(name, found[name]) for name in chosen]
+        step = step_for(end - first, least)
+        origin = first - first % step
+        points = [[0] * 2 * (UNJUDGED + 1) for _ in range(origin, end, step)]
+        counts = statistics.over_time(self._selected, origin, step)
+        counts += [((time - origin) // step, *rest) for time, *rest in old]
+        for number, traffic_class, requests, size in counts:
+            points[number][2 * traffic_class] += requests
+            points[number][2 * traffic_class + 1] += size
+        return {"period": [first, end], "chart": {"start": origin, "step": step, "points": points}}
+
+    def _input(self, warnings: Sequence[str]) -> Data:
+        totals, archive = self._totals, self._view.archive
+        warnings = [*totals.advice, *warnings]
+        if archive and archive.has_gap:
+            warnings.append("this worker's archive lacks traffic that had expired from Kafka")
+        return {
+            "rejected": [shown(each) | {"reason": why} for why, each in totals.rejected.items()],
+            "lacks": totals.lacks,
+            "warnings": list(dict.fromkeys(map(printable, warnings))),
+        }
+
+    def _defence(self) -> Data:
+        """Tell who met a challenge in the period, and what is listed now."""
+        blocklist = self._blocklist
+        challenged, passed = statistics.challenges(self._selected)
+        is_on = self._view.settings.challenge.secret or passed
+        entries = [each for each in blocklist.entries if each.action != "allow"]
+        return {
+            "challenges": {"visitors": challenged, "passed": passed} if is_on else None,
+            "scopes": [
+                shown(each) | {"conditions": None} for each in scopes_of(self._view, blocklist)
+            ],
+            "decisions": shown(self._view.decisions.current()),
+            "listed_counts": Counter(each.action for each in entries),
+            "listed": [
+                keyed(each._asdict(), "value")
+                for each in nlargest(self._most, entries, lambda e: e.until)
+            ],
+        }
+
+    def _ledger(self) -> Data:
+        try:
+            robots_txt = self._view.settings.report.read_robots_txt()
+        except ValueError as error:
+            raise FootfallError(f"report.robots_txt: {error}") from None
+        # Whichever crawlers are selected, the people that their companies sent are not.
+        everybody = replace(self._selection, who="", kind="", actor="")
+        return ledger(
+            self._selected, Selected(self._selected.db, everybody), robots_txt, self._most
+        )
+
+    def _people(self) -> Data:
+        totals, surveys = self._totals, self._view.surveys()
+        clicks, prefetches = totals.clicks, totals.prefetches
+        if not self._is_all:
+            clicks, prefetches = people.outcomes(self._selected)
+        if self._is_all and (self._expired_until or self._census.slots):
+            pages = _surveyed_pages(surveys, self._most)  # which outlast the requests
+        else:
+            pages = people.most_viewed(self._selected, self._most)
+        surveys = [each for each in surveys if self._selection.host in ("", each.host)]
+        findings = [(survey, finding) for survey in surveys for finding in survey.findings]
+        links = [
+            finding._asdict() | {"host": survey.host if len(surveys) > 1 else ""}
+            for survey, finding in nlargest(self._most, findings, lambda each: each[1].score)
+        ]
+        return {
+            "clicks": asdict(clicks),
+            "prefetches": asdict(prefetches),
+            "pages": shown(pages),
+            "links": shown(links),
+            "searches": sum(each.searches for each in surveys),
+        }
 
 
-def _charts(slots: dict[int, list[int]]) -> list[Data]:
-    """The whole first, then each shorter span up to the end."""
-    if not slots:
-        return []
-    first, end = min(slots), max(slots) + 1
-    spans = [hours for hours in reversed(SPANS) if 1.5 * hours * 3600 < (end - first) * SLOT]
-    return [_chart(slots, first, end, None)] + [
-        _chart(slots, end - hours * 3600 // SLOT, end, hours) for hours in spans
-    ]
-
-
-def _chart(slots: dict[int, list[int]], first: int, end: int, hours: int | None) -> Data:
-    fitting = (step for step in STEPS if end - first <= MOST_POINTS * step)
-    step = next(fitting, -(-(end - first) // MOST_POINTS))
-    groups: defaultdict[int, list[list[int]]] = defaultdict(list)
-    for slot, counts in slots.items():
-        if slot >= first:
-            groups[slot // step].append(counts)
-    points = [
-        [sum(column) for column in zip([0] * 2 * (ALL + 1), *groups[number], strict=True)]
-        for number in range(first // step, (end - 1) // step + 1)
-    ]
-    return {
-        "hours": hours,
-        "start": first // step * step * SLOT,
-        "step": step * SLOT,
-        "points": points,
-    }
-
-
-def _people(surveys: list[Survey]) -> Data:
-    def named(survey: Survey, page: str) -> str:
-        return _text(survey.host + page if len(surveys) > 1 else page)
-
+def _surveyed_pages(surveys: list[Survey], most: int) -> list[PageUse]:
     usages = [(survey, *entry) for survey in surveys for entry in survey.usages.items()]
     pages = []
-    for survey, name, usage in nlargest(ROWS, usages, lambda each: each[2].views):
+    for survey, page, usage in nlargest(most, usages, lambda each: each[2].views):
         exits = Counter({to: exit.passages for to, exit in usage.exits.items() if exit.is_link})
-        total = exits.total()
-        pages.append(
-            {
-                "name": named(survey, name),
-                "views": usage.views,
-                "entries": usage.entries,
-                "reading": usage.mean_reading,
-                "next": [[_text(to), count / total] for to, count in exits.most_common(3)],
-            }
-        )
-    findings = [(survey, finding) for survey in surveys for finding in survey.findings]
-    links = [
-        finding._asdict()
-        | {
-            place: named(survey, getattr(finding, place))
-            for place in ("target", "expected", "actual")
-        }
-        for survey, finding in nlargest(ROWS, findings, lambda each: each[1].score)
-    ]
-    return {"pages": pages, "links": links, "searches": sum(each.searches for each in surveys)}
+        shares = [(to, count / exits.total()) for to, count in exits.most_common(NEXT_PAGES)]
+        name = survey.host + page if len(surveys) > 1 else page
+        pages.append(PageUse(name, usage.views, usage.entries, usage.mean_reading, shares))
+    return pages

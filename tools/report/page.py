@@ -10,6 +10,17 @@ from importlib.resources import files
 
 import msgspec
 
+# The report's scripts, each after those that it uses.
+_REPORT_PARTS = (
+    *("patch", "format", "view", "table", "chart", "header"),
+    *("traffic", "tables", "defence", "crawlers", "people", "notes", "file"),
+)
+
+
+def report_page(data: object) -> str:
+    """Write the report, or the dashboard, whose data says only how it opens."""
+    return page("report", "footfall", data, tuple(f"report-{part}" for part in _REPORT_PARTS))
+
 
 def page(name: str, title: str, data: object, parts: tuple[str, ...] = ()) -> str:
     """From `NAME.html`, `NAME.css` and `NAME.js`, after what all pages share and its `parts`."""

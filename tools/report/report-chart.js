@@ -1,77 +1,114 @@
 
-// Traffic over time, stacked by party, with the alerts marked.
+// Traffic over time, stacked by class, with the spikes marked. Dragging on it chooses a period.
 
-const PARTIES = [
-  ["People", "green"], ["Declared robots", "blue"], ["Disguised robots", "orange"],
-  ["Mail proxies", "violet"], ["Unattributable", "grey"], ["Not judged yet", "rule"],
-];
-const OPEN = PARTIES.length - 1;
+const CHART = { height: 240, left: 54, top: 18, bottom: 216 };
+// A shorter drag is a tap.
+const DRAG_PIXELS = 8;
+const TICK_PIXELS = 85;
+const TICK_SECONDS = [10, 30, ...[1, 2, 5, 15, 30].map((n) => n * MINUTE), ...[1, 3, 6, 12].map((n) => n * HOUR),
+  ...[1, 2, 7, 14, 28, 91, 364, 3640].map((n) => n * DAY)];
 
-// The last of the counts is of all traffic, and becomes what the others lack of it.
-function split(counts) {
-  const judged = counts.slice(0, OPEN);
-  return [...judged, Math.max(0, counts[OPEN] - judged.reduce((sum, each) => sum + each, 0))];
-}
+// In pixels from the chart's left edge: where the reader points, and where a drag began.
+const pointer = { at: null, from: null };
 
-function roundStep(most) {
-  const unit = 10 ** Math.floor(Math.log10(most / 4));
-  return Math.max(1, unit * [1, 2, 5, 10].find((factor) => most / (unit * factor) <= 4));
-}
-
-function drawChart({ start, step, points }, measure, alerts) {
-  const chart = $("chart"), width = chart.parentElement.clientWidth - 32, height = 270;
-  const [left, top, bottom] = [54, 16, height - 24];
-  const stacks = points.map((point) => split(point.filter((_, n) => n % 2 === measure)));
-  const most = Math.max(1, ...stacks.map((stack) => stack.reduce((sum, each) => sum + each)));
-  const barWidth = (width - left) / points.length, gap = barWidth > 4 ? 1 : 0;
-  const x = (time) => left + (barWidth * (time - start)) / step;
-  const y = (value) => bottom - ((bottom - top) * value) / most;
-  const marks = [];
-
-  for (let value = 0; value <= most; value += roundStep(most)) {
-    marks.push(svg("path", { d: `M${left},${y(value)} H${width}`, class: "grid" }),
-      svg("text", { x: left - 6, y: y(value) + 4, "text-anchor": "end" }, (measure ? bytes : brief)(value)));
-  }
-  const end = start + step * points.length;
-  const hours = [1 / 12, 0.25, 1, 3, 6, 12, 24, 48, 168, 336, 672, 2184, 8736];
-  const every = 3600 * (hours.find((each) => x(start + 3600 * each) - left > 85) ?? Infinity);
-  for (let time = Math.ceil(start / every) * every; x(time) < width - 30; time += every) {
-    const text = time % 86400 ? moment(time).slice(11) : moment(time).slice(0, 10);
-    marks.push(svg("text", { x: x(time), y: height - 5, "text-anchor": "middle" }, text));
-  }
-  PARTIES.forEach(([, colour], party) => {
-    const bars = stacks.map((stack, n) => {
-      const below = stack.slice(0, party).reduce((sum, each) => sum + each, 0);
-      return stack[party] ? `M${x(start + n * step)},${y(below)} V${y(below + stack[party])} h${barWidth - gap} V${y(below)}Z` : "";
-    });
-    marks.push(svg("path", { d: bars.join(""), fill: `var(--${colour})` }));
-  });
-  for (const { began } of alerts.filter(({ began }) => began >= start && began <= end)) {
-    marks.push(svg("path", { d: `M${x(began)},8 V${bottom}`, class: "alert" }),
-      svg("path", { d: `M${x(began) - 5},0 h10 l-5,9Z`, class: "flag" }, svg("title", {}, `Robot spike, ${moment(began)}`)));
-  }
-  const cursor = svg("rect", { y: top, width: barWidth, height: bottom - top, fill: "var(--ink)", opacity: 0 });
-  chart.setAttribute("viewBox", `0 0 ${width} ${height}`);
-  chart.replaceChildren(...marks, cursor);
-
-  let at = null;
-  function read(number) {
-    at = number === null ? null : Math.max(0, Math.min(points.length - 1, number));
-    cursor.setAttribute("opacity", at === null ? 0 : 0.18);
-    cursor.setAttribute("x", x(start + at * step));
-    $("reading").replaceChildren();
-    fill($("reading"), {}, [
-      at !== null && html("b", {}, moment(start + at * step)),
-      PARTIES.map(([name, colour], party) => stacks.some((stack) => stack[party]) &&
-        html("span", {}, swatch(colour), name, at !== null && ` ${(measure ? bytes : count)(stacks[at][party])}`)),
-      alerts.length > 0 && at === null && html("span", {}, html("span", { style: "color: var(--red)" }, "▼ "), "Robot spike"),
-    ]);
-  }
-  chart.onpointermove = (event) => read(Math.floor((event.offsetX - left) / barWidth));
-  chart.onpointerleave = chart.onblur = () => read(null);
-  chart.onkeydown = ({ key }) => {
-    if (key === "ArrowLeft") read((at ?? points.length) - 1);
-    if (key === "ArrowRight") read((at ?? -1) + 1);
+function chartOf(data) {
+  const { start, step, points } = data.chart, { left, top, bottom } = CHART;
+  const isBytes = view.measure === "bytes", width = document.body.clientWidth - 66;
+  const stacks = points.map((point) => point.filter((_, n) => n % 2 === Number(isBytes)));
+  const most = Math.max(1, ...stacks.map(sum)), bar = (width - left) / points.length;
+  return {
+    start, step, stacks, most, bar, width, isBytes, end: start + step * points.length,
+    x: (time) => left + (bar * (time - start)) / step,
+    y: (value) => bottom - ((bottom - top) * value) / most,
+    barAt: (x) => Math.max(0, Math.min(points.length - 1, Math.floor((x - left) / bar))),
   };
-  read(null);
+}
+
+function* axes({ start, most, width, isBytes, x, y }) {
+  const unit = 10 ** Math.floor(Math.log10(most / 4));
+  const rise = Math.max(1, unit * [1, 2, 5, 10].find((factor) => most / (unit * factor) <= 4));
+  for (let value = 0; value <= most; value += rise) {
+    yield svg("path", { d: `M${CHART.left},${y(value)} H${width}`, class: "grid" });
+    yield svg("text", { x: CHART.left - 6, y: y(value) + 4, "text-anchor": "end" }, (isBytes ? bytes : brief)(value));
+  }
+  const every = TICK_SECONDS.find((each) => x(start + each) - CHART.left > TICK_PIXELS) ?? Infinity;
+  for (let local = Math.ceil((start + zoneOffset(start)) / every) * every; x(local - zoneOffset(local)) < width - 30; local += every) {
+    const text = local % DAY ? iso(local).slice(11, every < MINUTE ? 19 : 16) : iso(local).slice(0, 10);
+    yield svg("text", { x: x(local - zoneOffset(local)), y: CHART.height - 5, "text-anchor": "middle" }, text);
+  }
+}
+
+function bars({ start, step, stacks, bar, x, y }) {
+  return CLASSES.map(({ colour }, number) => {
+    const boxes = stacks.map((stack, n) => {
+      const below = sum(stack.slice(0, number));
+      return stack[number] ? `M${x(start + n * step)},${y(below)} V${y(below + stack[number])} h${bar - (bar > 4)} V${y(below)}Z` : "";
+    });
+    return svg("path", { d: boxes.join(""), fill: `var(--${colour})` });
+  });
+}
+
+function spikeMarks({ start, end, x }, spikes) {
+  return spikes.map((spike) => {
+    const [from, to] = [spike.start, spike.is_firing ? end : spike.end].map((time) => x(Math.min(end, Math.max(start, time))));
+    return svg("g", { "data-key": spike.start },
+      svg("rect", { x: from, y: 9, width: Math.max(1, to - from), height: CHART.bottom - 9, class: "band" }),
+      svg("a", { href: spikeAddress(spike), tabindex: -1 },
+        svg("path", { d: `M${from - 6},0 h12 l-6,11Z`, class: "flag" }), svg("title", {}, `Robot spike, ${moment(spike.start)}`)));
+  });
+}
+
+function chartHandlers({ start, step, bar, width, barAt }) {
+  const xOf = (event) => event.clientX - event.currentTarget.getBoundingClientRect().left;
+  const point = (at, from = pointer.from) => {
+    Object.assign(pointer, { at, from });
+    render();
+  };
+  function choose(...ends) {
+    const [first, last] = ends.map(barAt).sort((a, b) => a - b);
+    Object.assign(pointer, { at: null, from: null });
+    location.hash = during({ from: iso(start + first * step), to: iso(start + (last + 1) * step) });
+  }
+  return {
+    pointerdown(event) {
+      if (event.button || event.target.closest("a")) return;
+      event.currentTarget.setPointerCapture(event.pointerId);
+      point(xOf(event), xOf(event));
+    },
+    pointermove: (event) => point(xOf(event)),
+    pointerup(event) {
+      if (pointer.from !== null && Math.abs(xOf(event) - pointer.from) >= DRAG_PIXELS) choose(pointer.from, xOf(event));
+      else if (pointer.from !== null) point(xOf(event), null);
+    },
+    pointercancel: () => point(null, null),
+    pointerleave: (event) => event.pointerType === "mouse" && point(null, null), // a finger's reading stays
+    keydown({ key }) {
+      const move = { ArrowLeft: -bar, ArrowRight: bar }[key], edge = move > 0 ? CHART.left - bar / 2 : width + bar / 2;
+      if (move) point(CHART.left + (barAt((pointer.at ?? edge) + move) + 0.5) * bar);
+      if (key === "Enter" && pointer.at !== null) choose(pointer.at, pointer.at);
+    },
+  };
+}
+
+function chart(data) {
+  const shape = chartOf(data), { start, step, stacks, bar, width, isBytes, x, barAt } = shape;
+  const at = pointer.at === null ? null : barAt(pointer.at), from = pointer.from === null ? at : barAt(pointer.from);
+  return [
+    html("div", { class: "bar", "data-key": "measure" },
+      choice("measure", "Measure", { requests: "Requests", bytes: "Bytes" }),
+      html("span", { class: "faint" }, `A bar is ${duration(step)}.`, html("span", { class: "hint" }, " Drag to choose a period."))),
+    svg("svg", {
+      id: "chart", viewBox: `0 0 ${width} ${CHART.height}`, role: "img", tabindex: 0, ...chartHandlers(shape),
+      "aria-label": "Traffic over time. The arrow keys read out each bar, and Enter chooses its period.",
+    },
+    svg("g", {}, [...axes(shape)]), svg("g", {}, bars(shape)), svg("g", {}, spikeMarks(shape, data.spikes)),
+    at !== null && svg("rect", {
+      class: "cursor", x: x(start + Math.min(at, from) * step), y: CHART.top, width: bar * (Math.abs(at - from) + 1), height: CHART.bottom - CHART.top,
+    })),
+    html("div", { id: "reading", class: "legend", "aria-live": "polite" },
+      at !== null && strong((step < MINUTE ? instant : moment)(start + at * step)),
+      CLASSES.map(({ name, colour }, n) => stacks.some((stack) => stack[n]) &&
+        html("span", {}, swatch(colour), name, at !== null && ` ${(isBytes ? bytes : count)(stacks[at][n])}`)),
+      data.spikes.length > 0 && at === null && html("span", {}, html("span", { class: "bad" }, "▼ "), "Robot spike")),
+  ];
 }

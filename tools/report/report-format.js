@@ -1,34 +1,77 @@
 
-// Numbers and names, as they are shown.
+// Numbers, times and names, as they are shown.
+
+const [MINUTE, HOUR, DAY] = [60, 3600, 86400];
 
 const count = (number) => Math.round(number).toLocaleString("en-US");
+const counted = (number, noun, plural = `${noun}s`) => `${count(number)} ${Math.round(number) === 1 ? noun : plural}`;
 const percent = (part, whole = 1) => (whole ? `${((100 * part) / whole).toFixed(1)} %` : "-");
-const moment = (seconds) => new Date(seconds * 1000).toISOString().slice(0, 16).replace("T", " ");
-const secondsOf = (text) => Date.parse(text) / 1000;
+const sum = (numbers) => numbers.reduce((total, each) => total + each, 0);
 
 function scaled(number, base, units) {
-  const power = Math.min(units.length - 1, Math.floor(Math.log(Math.max(1, number)) / Math.log(base) + 1e-9));
-  return `${Number((number / base ** power).toPrecision(3))}${units[power]}`;
+  const rounded = (value) => Number(value.toPrecision(3));
+  const power = units.findIndex((_, n) => rounded(number / base ** n) < base || n === units.length - 1);
+  return `${rounded(number / base ** power)}${units[power]}`;
 }
 const bytes = (number) => scaled(number, 1000, [" B", " kB", " MB", " GB", " TB", " PB"]);
 const brief = (number) => scaled(number, 1000, ["", "k", "M", "G"]);
 const duration = (seconds) =>
-  (seconds >= 86400 ? `${Number((seconds / 86400).toPrecision(3))} d` : scaled(seconds, 60, [" s", " min", " h"]));
+  (seconds >= DAY ? `${Number((seconds / DAY).toPrecision(3))} d` : scaled(seconds, 60, [" s", " min", " h"]));
 
-const kindName = (kind) => (kind ?? "").replace("_", " ").replace(/^(ai|seo|http)\b/, (word) => word.toUpperCase());
-const tag = (name) => name && html("span", { class: `tag ${name}` }, name);
+// Times are seconds since 1970, and are shown in the zone that the view names.
+const isLocal = () => view.tz === "local";
+const zoneName = () => (isLocal() ? Intl.DateTimeFormat().resolvedOptions().timeZone : "UTC");
+const zoneOffset = (time) => (isLocal() ? -MINUTE * new Date(time * 1000).getTimezoneOffset() : 0);
+const iso = (time) => `${new Date(time * 1000).toISOString().slice(0, -5)}Z`;
+const instant = (time) => iso(time + zoneOffset(time)).slice(0, -1).replace("T", " ");
+const moment = (time) => instant(time).slice(0, -3);
+const secondsOf = (text) => Date.parse(text) / 1000;
 
-// Buttons of which one is pressed. It gives the function that sets what there is to choose from.
-function choice(element, choose) {
-  let shown, chosen;
-  return (names) => {
-    if (!names.includes(chosen)) chosen = names[0];
-    if (String(names) !== shown) {
-      shown = String(names);
-      element.replaceChildren(...names.map((name) =>
-        html("button", { type: "button", click: () => { chosen = name; choose(); } }, name)));
-    }
-    for (const button of element.children) button.setAttribute("aria-pressed", button.textContent === chosen);
-    return names.indexOf(chosen);
-  };
+// NaN unless it is a date that exists, perhaps with a time and an offset.
+function typedTime(text) {
+  const found = /^(\d{4}-\d\d-\d\d)(?:[ T]+(\d\d?)(:\d\d(?::\d\d)?))? ?(Z|[+-]\d\d:\d\d)?$/.exec(text.trim());
+  if (!found) return NaN;
+  const [, date, hour = "0", rest = ":00", offset = isLocal() ? "" : "Z"] = found;
+  const exists = secondsOf(date) >= 0 && iso(secondsOf(date)).startsWith(date);
+  return exists ? secondsOf(`${date}T${hour.padStart(2, "0")}${rest}${offset}`) : NaN;
 }
+
+// By their stored numbers.
+const CLASSES = [
+  { who: "people", name: "People", colour: "green" },
+  { who: "declared", name: "Declared robots", colour: "blue", isRobot: true },
+  { who: "disguised", name: "Disguised robots", colour: "orange", isRobot: true },
+  { who: "mail_proxies", name: "Mail proxies", colour: "violet" },
+  { who: "unattributable", name: "Unattributable", colour: "grey" },
+  { who: "unjudged", name: "Not judged yet", colour: "pale" },
+];
+const DIMENSIONS = {
+  actor: ["Actor", "Actors"], kind: ["Kind", "Kinds"], client: ["Address", "Addresses"], network: ["Network", "Networks"],
+  owner: ["Owner", "Owners"], agent: ["User agent", "User agents"], host: ["Site", "Sites"], path: ["Path", "Paths"],
+};
+
+const kindName = (kind) => kind.replaceAll("_", " ").replace(/^(ai|seo|http)\b/, (word) => word.toUpperCase());
+
+// An actor is its kind, a space and its name, if it has one.
+function actorName(actor) {
+  const [kind, ...name] = actor.split(" ");
+  const unnamed = { scanner: "Scanners", disguised: "Other disguised robots" }[kind] ?? `Unnamed (${kindName(kind)})`;
+  return kind === "impostor" ? `Impostors of ${name.join(" ") || "a crawler"}` : name.join(" ") || unnamed;
+}
+
+function nameIn(dimension, name) {
+  if (dimension === "actor") return actorName(name);
+  if (dimension === "kind") return kindName(name);
+  if (name === "-" && dimension !== "agent") return "No address in the log";
+  return name || { path: "Not HTTP", agent: "No user agent", owner: "Unknown owner", host: "No site named" }[dimension];
+}
+
+const joined = (...texts) => texts.filter(Boolean).join(" · ");
+const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1)}${/[.!?]$/.test(text) ? "" : "."}`;
+const small = (...children) => children.flat().some(Boolean) && html("small", {}, children);
+const strong = (text) => html("b", {}, text);
+const tag = (kind, text = kind) => Boolean(kind) && [" ", html("span", { class: `tag ${kind}` }, text)];
+// footfall only lists. What the server did is in the log's statuses.
+const listedTag = (action) => tag(action, `on the ${action} list`);
+const section = (id, title, ...children) => html("section", { id }, html("h2", {}, title), children);
+const note = (...children) => html("p", { class: "faint" }, children);

@@ -1,61 +1,64 @@
 
-// A table that sorts and filters. New rows leave its order, its filter and the focus as they are.
-// A column has a `title` and a `key` or a `value`, and may have `show`, `isNumber` and `class`.
+// A table that sorts and filters. Its order, its filter and its length are part of the view.
+// A column has a `title` and a `value` to sort by, and may have `show`, `isNumber` and `hasBar`.
 
-function table(element, label, firstRows = 10) {
-  let columns = [], rows = [], sort = null, isOpen = false, drawn;
-  const valueOf = (column, row) => (column.value ? column.value(row) : row[column.key]);
-  const filter = html("input", { type: "search", placeholder: "Filter", "aria-label": `Filter ${label}`, input: draw });
-  const more = html("button", { type: "button", click: () => { isOpen = !isOpen; draw(); } });
-  const [head, body] = [html("tr"), html("tbody")];
-  element.append(
-    html("div", { class: "bar" }, filter, more),
-    html("div", { class: "scroll", tabindex: 0, role: "region", "aria-label": label },
-      html("table", {}, html("thead", {}, head), body)));
+const FIRST_ROWS = 10;
 
-  function sortBy(column) {
-    sort = { title: column.title, sign: sort?.title === column.title ? -sort.sign : column.isNumber ? -1 : 1 };
-    draw();
-  }
+const numbers = (title, value, show = count, more = {}) =>
+  ({ title, value: typeof value === "string" ? (row) => row[value] : value, show, isNumber: true, ...more });
 
-  function cell(column, row) {
-    const value = valueOf(column, row), most = column.most;
-    const style = most ? `--part: ${(100 * value) / most}%` : null;
-    return fill(html("td", { class: column.isNumber ? "number" : column.class ?? "wide", style }), {},
-      [value == null ? "-" : column.show ? column.show(value, row) : value]);
-  }
+function cell(column, row, rows) {
+  const value = column.value(row), most = column.hasBar && Math.max(...rows.map(column.value));
+  return html("td", {
+    class: column.isNumber ? "number" : column.isTime ? "time" : null,
+    "data-title": column.title,
+    style: most ? `--part: ${(100 * value) / most}%` : null,
+  }, value == null ? "-" : column.show?.(value, row) ?? value);
+}
 
-  function draw() {
-    const wanted = filter.value.toLowerCase();
-    const found = rows.filter((row) => Object.values(row).flat(2).join(" ").toLowerCase().includes(wanted));
-    const by = columns.find((column) => column.title === sort?.title);
-    const order = (a, b) => (by.isNumber ? a - b : String(a).localeCompare(b, "en", { numeric: true }));
-    if (by) found.sort((a, b) => sort.sign * order(valueOf(by, a), valueOf(by, b)));
-    columns.forEach((column, n) => head.children[n].setAttribute(
-      "aria-sort", column === by ? (sort.sign > 0 ? "ascending" : "descending") : "none"));
-    const focused = [...body.querySelectorAll("button")].indexOf(document.activeElement);
-    body.replaceChildren(...found.slice(0, isOpen ? Infinity : firstRows).map((row) =>
-      html("tr", {}, columns.map((column) => cell(column, row)))));
-    body.querySelectorAll("button")[focused]?.focus({ preventScroll: true });
-    if (!found.length) body.append(html("tr", {}, html("td", { colspan: columns.length }, "Nothing matches.")));
-    more.hidden = found.length <= firstRows;
-    more.textContent = isOpen ? "Show fewer" : `Show all ${found.length}`;
-  }
+// The words as they are on the screen: a cell or a line of its own ends one.
+function wordsIn(node) {
+  if (node.nodeType === Node.TEXT_NODE) return node.data;
+  const words = [...node.childNodes].map(wordsIn).join("");
+  return ["TD", "SMALL"].includes(node.nodeName) ? ` ${words} ` : words;
+}
 
-  return (newColumns, newRows) => {
-    const titles = String(newColumns.map((column) => column.title));
-    if (titles !== drawn) {
-      drawn = titles;
-      head.replaceChildren(...newColumns.map((column) => html("th", { scope: "col", class: column.isNumber ? "number" : null },
-        html("button", { type: "button", click: () => sortBy(column) }, column.title))));
-      const first = newColumns.find((column) => column.isLeading);
-      sort = first ? { title: first.title, sign: -1 } : null;
-    }
-    columns = newColumns.map((column) => ({
-      ...column, most: column.hasBar && Math.max(...newRows.map((row) => valueOf(column, row))),
-    }));
-    rows = newRows;
-    element.hidden = !rows.length;
-    draw();
+// Rows come in their default order. `lacking` says where to look for what the filter does not find.
+function table({ id, label, columns, rows, key, lacking = () => "Nothing matches.", firstRows = FIRST_ROWS }) {
+  const [sort, filter, all] = ["sort", "filter", "all"].map((part) => `${part}-${id}`);
+  columns = columns.filter(Boolean);
+  const by = columns.find((column) => column.title === view[sort]?.replace(/^-/, ""));
+  const sign = view[sort]?.startsWith("-") ? -1 : 1;
+  const order = (a, b) => (by.isNumber || by.isTime ? a - b : String(a).localeCompare(b, "en", { numeric: true }));
+  const sorted = by ? [...rows].sort((a, b) => sign * order(by.value(a), by.value(b))) : rows;
+
+  const line = (row) => html("tr", { "data-key": key(row) }, columns.map((column) => cell(column, row, rows)));
+  const words = (view[filter] ?? "").toLowerCase().split(/\s+/).filter(Boolean);
+  const hasWords = (row) => {
+    const text = wordsIn(line(row)).toLowerCase();
+    return words.every((word) => text.includes(word));
   };
+  const found = words.length ? sorted.filter(hasWords) : sorted;
+
+  function heading(column) {
+    const descends = column === by ? sign > 0 : column.isNumber || column.isTime;
+    return html("th", {
+      scope: "col",
+      class: column.isNumber ? "number" : null,
+      "aria-sort": column === by ? (sign > 0 ? "ascending" : "descending") : null,
+    }, html("button", { type: "button", click: () => adjust({ [sort]: `${descends ? "-" : ""}${column.title}` }) }, column.title));
+  }
+
+  return html("div", { id: `${id}-table` },
+    form({ class: "bar" }, () => {},
+      html("input", {
+        type: "search", placeholder: "Filter", "aria-label": `Filter ${label}`, value: view[filter] ?? "",
+        input: (event) => adjust({ [filter]: event.target.value }),
+      }),
+      found.length > firstRows && html("button", { type: "button", click: () => adjust({ [all]: view[all] ? null : "1" }) },
+        view[all] ? "Show fewer" : `Show all ${count(found.length)}`)),
+    html("table", { "aria-label": label },
+      html("thead", {}, html("tr", {}, columns.map(heading))),
+      html("tbody", {}, found.slice(0, view[all] ? Infinity : firstRows).map(line))),
+    !found.length && html("div", { class: "faint" }, lacking(view[filter].trim())));
 }

@@ -1,0 +1,133 @@
+"""The dashboard, and the routes that it asks. None of them takes SQL."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from http import HTTPStatus
+from threading import Lock
+from typing import Any
+
+from cachetools import LRUCache
+from msgspec.structs import replace
+
+from footfall.models.defence.blocklist import Blocklist
+from footfall.models.records import Alert
+from footfall.models.time import END_OF_TIME
+from footfall.streams.archive.selection import WHO, Selection
+from footfall.streams.liveness import Liveness
+from footfall.streams.view import View
+from footfall.tools.api.cache import SHARE, Cached
+from footfall.tools.api.routing import RefusalError, Response, Route
+from footfall.tools.report.data import PARTS, report
+from footfall.tools.report.page import report_page
+from footfall.tools.report.periods import PeriodError, period_of
+from footfall.tools.report.rows import Data
+from footfall.tools.report.search import search
+
+HTML = "text/html; charset=utf-8"
+# What a live dashboard opens on: the last 15 minutes.
+NOW = {"last": "900"}
+FRESH_SECONDS = 1
+# With no backlog to work off, an open view may take this part of the processor.
+IDLE_SHARE = 0.2
+# Those who look at the same view share its answer. So many views are kept.
+MOST_VIEWS = 32
+
+
+class Dashboard:
+    """`opening` has the choices that the page starts with, as they stand in its address."""
+
+    def __init__(
+        self,
+        view: Callable[[], View],
+        blocklist: Callable[[], Blocklist],
+        liveness: Callable[[], Liveness],
+        opening: Mapping[str, str],
+        warnings: Sequence[str] = (),
+        *,
+        takes_decisions: bool,
+    ) -> None:
+        self._view, self._blocklist, self._liveness = view, blocklist, liveness
+        self._warnings, self._lock = warnings, Lock()
+        self._setup = {"is_dashboard": True, "opening": opening, "takes_decisions": takes_decisions}
+        self._reports: LRUCache[object, Cached[Data]] = LRUCache(MOST_VIEWS)
+        self.routes = [
+            Route("/", self.page, HTML),
+            Route("/v1/report", self.report, slow=True),
+            Route("/v1/search", self.search, slow=True),
+            Route("/v1/status", self.status),
+            Route("/v1/alerts", self.alerts),
+        ]
+
+    def page(self) -> Response:
+        """The dashboard."""
+        body = report_page(self._setup).encode()
+        return Response(body, HTML, headers=(("X-Frame-Options", "DENY"),))
+
+    def report(
+        self,
+        start: str = "",
+        end: str = "",
+        last: str = "",
+        parts: str = ",".join(PARTS),
+        who: str = "",
+        host: str = "",
+        kind: str = "",
+        actor: str = "",
+        owner: str = "",
+        network: str = "",
+        client: str = "",
+        agent: str = "",
+        path: str = "",
+    ) -> dict[str, Any]:
+        """What the dashboard shows. Its parameters and fields may change in any release.
+
+        The period is from `start` to `end`, in ISO 8601, or the `last` seconds, or else all.
+        """
+        try:
+            period = period_of(start, end)
+        except PeriodError as error:
+            raise RefusalError(HTTPStatus.BAD_REQUEST, str(error)) from None
+        if last and not (last.isdecimal() and len(last) < 10 and int(last) and not start + end):
+            raise RefusalError(HTTPStatus.BAD_REQUEST, "last takes seconds, and no start or end")
+        wanted = frozenset(parts.split(","))
+        for name, given, known in ("who", {who} - {""}, WHO), ("parts", wanted, PARTS):
+            if not given.issubset(known):
+                raise RefusalError(HTTPStatus.BAD_REQUEST, f"{name} takes {', '.join(known)}")
+        selection = Selection(*period, who, host, kind, actor, owner, network, client, agent, path)
+
+        def make() -> Data:
+            selected = self._of_last(int(last), selection) if last else selection
+            return report(self._view(), selected, wanted, self._warnings, self._blocklist())
+
+        with self._lock:
+            fresh = Cached(make, FRESH_SECONDS, self._share)
+            cached = self._reports.setdefault((selection, last, wanted), fresh)
+        return cached()
+
+    def search(self, text: str) -> list[dict[str, Any]]:
+        """What the dashboard's search box finds. Its fields may change in any release."""
+        return search(self._view(), text, self._blocklist())
+
+    def status(self) -> Liveness:
+        """Whether the answers are those of the present, and the age of the newest line."""
+        self._view()  # a worker without one cannot speak for the cluster
+        return self._liveness()
+
+    def alerts(self) -> list[Alert]:
+        """The alerts that are firing."""
+        return self._view().firing()
+
+    def forget(self) -> None:
+        """Make every answer anew."""
+        with self._lock:
+            self._reports.clear()
+
+    def _share(self) -> float:
+        return SHARE if self._liveness().state == "behind" else IDLE_SHARE
+
+    def _of_last(self, seconds: int, selection: Selection) -> Selection:
+        """End the period now, or at the last line that can be seen if that is before it all."""
+        now, last_line = int(time.time()), self._liveness().last_line
+        seen = min(last_line or now, self._view().clock() or END_OF_TIME)
+        end = 1 + (max(now, seen) if now - seen < seconds else seen)
+        return replace(selection, start=max(0, end - seconds), end=end)

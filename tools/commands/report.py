@@ -1,0 +1,76 @@
+"""`footfall report`"""
+
+from pathlib import Path
+
+import click
+from msgspec.structs import replace
+
+from footfall.models.records import utc
+from footfall.streams.archive.selection import Selection
+from footfall.streams.settings import ReportSettings, Settings
+from footfall.streams.summary import Status, Summary
+from footfall.streams.view import View
+from footfall.tools.exports.files import replace_file
+from footfall.tools.interrupts import stop_requests
+from footfall.tools.options import DIRECTORY, FILE, with_settings
+from footfall.tools.report.periods import PeriodError, period_of
+from footfall.tools.report.static import static_report
+
+
+@click.command()
+@click.option(
+    "--state", type=DIRECTORY, required=True, help="Of a run or a worker, stopped or not."
+)
+@click.option("--from", "start", metavar="TIME", default="", help="The period's start.")
+@click.option("--to", "end", metavar="TIME", default="", help="Its end, which is left out.")
+@click.option("--output", type=FILE, help="Write the report to this file.")
+@click.option("--port", type=click.IntRange(1, 65535), help="Or serve the dashboard here.")
+@click.option(
+    "--robots-txt",
+    type=click.Path(exists=True, dir_okay=False),
+    help="The site's robots.txt, to hold crawlers against.",
+)
+@with_settings
+def report(
+    state: Path,
+    start: str,
+    end: str,
+    output: Path | None,
+    port: int | None,
+    robots_txt: str | None,
+    settings: Settings,
+) -> None:
+    """Write the report of a period, or serve the dashboard of a state.
+
+    TIME is in ISO 8601, and in UTC unless it has an offset. The period is all that the state has,
+    unless it is narrowed.
+
+    \b
+      footfall report --state state --from 2026-03-01 --to "2026-03-02 12:00" --output day.html
+      footfall report --state state --port 9108 --robots-txt /var/www/robots.txt
+    """
+    if bool(output) == bool(port):
+        raise click.UsageError("give either --output or --port")
+    try:
+        period = Selection(*period_of(start, end))
+    except PeriodError as error:
+        raise click.UsageError(str(error)) from None
+    if robots_txt:
+        settings = replace(settings, report=ReportSettings(robots_txt))
+    if output:
+        view = View.of_directory(state, settings).as_run()
+        replace_file(output, static_report(view, period, state))
+    elif port:
+        bounds = ("from", start, period.start), ("to", end, period.end)
+        opening = {name: f"{utc(time):%FT%TZ}" for name, given, time in bounds if given}
+        _serve(state, port, settings, opening or {"last": "all"})
+
+
+def _serve(state: Path, port: int, settings: Settings, opening: dict[str, str]) -> None:
+    from footfall.streams.server import serve, url_of  # aiohttp is slow to import
+    from footfall.tools.api.saved import saved_api
+
+    routes = saved_api(state, settings, opening)
+    with stop_requests() as stop, serve(port, settings.http, Summary(), Status(ready=True), routes):
+        click.echo(f"The dashboard is at {url_of(port, settings.http)}", err=True)
+        stop.wait()

@@ -1,0 +1,40 @@
+
+// The crawler ledger: what each crawler costs, and what comes back.
+
+const PURPOSES = { ai_training: "for training", ai_search: "for AI search", ai_user: "on a user's request" };
+
+function ledgerColumns(rows, { has_robots_txt: hasRobotsTxt }, isByDay) {
+  const ofRequests = (part, row) => [count(part), small(part > 0 && `${percent(part, row.requests)} of its own`)];
+  const claimed = (row) => row.requests + row.impostors;
+  return [
+    {
+      title: "Crawler", value: (row) => row.name,
+      show: (_, row) => [opener("actor", { name: `${row.kind} ${row.name}` }), small(joined(row.company, kindName(row.kind), PURPOSES[row.purpose]))],
+    },
+    isByDay && { title: "Day (UTC)", value: (row) => row.day, show: (day) => iso(day).slice(0, 10), isTime: true },
+    ...costColumns(rows).slice(0, 3),
+    numbers("Verified", (row) => row.verified / claimed(row), (share, row) =>
+      (row.verified || row.impostors ? [percent(share), small(row.impostors > 0 && `${count(row.impostors)} more by impostors`)] : "not checked")),
+    hasRobotsTxt && numbers("Against robots.txt", "disallowed", ofRequests),
+    numbers("Visits referred", "referred", (visits, row) => [count(visits), small(`by ${row.company}`)]),
+  ];
+}
+
+function ledgerSection({ ledger }) {
+  const spans = { period: "Whole period", day: "By day" }, kinds = { all: "All crawlers", ai: "AI crawlers" };
+  const isByDay = chosen("ledger", spans) === "day", isAi = (row) => row.kind === "ai_crawler";
+  const all = isByDay ? ledger.days : [...ledger.crawlers].sort((a, b) => b.requests - a.requests);
+  const rows = chosen("crawlers", kinds) === "ai" ? all.filter(isAi) : all, ai = ledger.crawlers.filter(isAi);
+  return section("ledger", "What each crawler costs, and what comes back",
+    ai.length > 0 && html("p", { class: "lead" }, `${counted(ai.length, "AI crawler")} made `,
+      strong(counted(sum(ai.map((row) => row.requests)), "request")), " and took ", strong(bytes(sum(ai.map((row) => row.size)))), "."),
+    html("div", { class: "bar" }, choice("crawlers", "Crawlers", kinds), choice("ledger", "Rows", spans)),
+    rows.length ? table({
+      id: "ledger", label: "crawlers", rows, columns: ledgerColumns(rows, ledger, isByDay), key: (row) => `${row.name} ${isByDay && row.day}`, firstRows: 20,
+    }) : note("No such crawler came in this period."),
+    note("Verified is a share of the requests in a crawler's name; crawlers.ranges or crawlers.reverse_dns turns the check on. ",
+      "Visits are those of people whom the crawler's company referred, and its crawlers share them. ",
+      !ledger.has_robots_txt && "To see who fetches against the site's robots.txt, give that file as report.robots_txt. ",
+      !all.some((row) => row.upstream_seconds || row.request_seconds) && "For server time, log $upstream_response_time or $request_time. ",
+      isByDay && ledger.lacks_days && "The earliest days are left out; choose a shorter period."));
+}

@@ -1,0 +1,49 @@
+
+// A saved report. It has one period and its largest rows, and answers from those.
+
+function networkPrefix(text) {
+  const address = text.split("/")[0].toLowerCase();
+  if (!address.includes(":")) return address.replace(/\d+$/, "");
+  const [head, tail = []] = address.split("::").map((part) => part.split(":").filter(Boolean));
+  const zeros = Array(Math.max(0, 8 - head.length - tail.length)).fill("0");
+  return String([...head, ...zeros, ...tail].slice(0, 4).map((group) => parseInt(group, 16)));
+}
+
+// A robot's top addresses and paths are rows too, though only of its own requests.
+function rowsInFile(dimension) {
+  const ofActors = embedded.actors.flatMap((actor) => (actor[`${dimension}s`] ?? []).map((row) =>
+    ({ ...row, main: { ...actor.main, campaign: null, requests: row.requests } })));
+  const rows = [...embedded[`${dimension}s`], ...ofActors];
+  return rows.filter((row, n) => rows.findIndex(({ name }) => name === row.name) === n);
+}
+
+function searchFile(text) {
+  const matches = (dimension, { name }) => (isAddress(text)
+    ? (dimension === "client" && name === text.toLowerCase()) || (dimension === "network" && networkPrefix(name) === networkPrefix(text))
+    : nameIn(dimension, name).toLowerCase().includes(text.toLowerCase()));
+  return Object.keys(DIMENSIONS).flatMap((dimension) =>
+    rowsInFile(dimension).filter((row) => row.name && matches(dimension, row)).slice(0, FIRST_ROWS).map((row) => ({ ...row, dimension })));
+}
+
+function subjectInFile(dimension) {
+  const row = rowsInFile(dimension).find((each) => (each.keys?.name ?? each.name) === view[dimension]);
+  const reasons = (row?.main?.reasons ?? []).map((text) => ({ text, traffic_class: row.main.traffic_class }));
+  return [
+    row && subject({ subject: { dimension, row, reasons } }),
+    row?.clients && section("places", "Its top addresses", groupTable("places", "client", row.clients)),
+    row?.paths && section("paths", "Its top paths", groupTable("paths", "path", row.paths)),
+    section("more", "For more", lacking(dimension === "client" ? view.client : "", Boolean(row))),
+  ];
+}
+
+function fileSections(data) {
+  const dimension = Object.keys(DIMENSIONS).find((name) => view[name]);
+  if (view.q) return foundSection(searchFile(view.q));
+  if (dimension) return subjectInFile(dimension);
+  if (view.from || view.to) return [openedSpike(data.spikes), section("more", "For more", periodCommand())];
+  return [
+    overview(data), spikeSection(data), groupSection("robots", "Who the robots are", data), ledgerSection(data),
+    groupSection("places", "Where robots come from", data), section("paths", "Where robots cost the most", groupTable("paths", "path", data.paths)),
+    defenceSection(data), peopleSection(data), linkSection(data), rejectSection(data),
+  ];
+}

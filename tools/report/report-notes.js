@@ -1,0 +1,56 @@
+
+// What the figures lack: trouble with the input, and what only a command can tell.
+
+const LACKS = {
+  http_user_agent: "The log has no user agents, so nearly every verdict is undecided.",
+  http_referer: "The log has no referers, so robots that pose as browsers are not told from people.",
+};
+
+function troubleNotice({ rejected, lacks, warnings }) {
+  const lines = sum(rejected.map((each) => each.count));
+  const troubles = [
+    ...warnings.map(sentence),
+    ...lacks.flatMap((field) => LACKS[field] ?? []),
+    ...(lines ? [`${counted(lines, "line")} of the whole log could not be used. The page ends with examples.`] : []),
+  ];
+  return troubles.length > 0 && html("div", { id: "trouble", role: "note" },
+    strong("Trouble with the input bears on these figures."), html("ul", {}, troubles.map((text) => html("li", {}, text))));
+}
+
+const rejectSection = ({ rejected }) => rejected.length > 0 && section("input", "Lines that could not be used",
+  note("Of the whole log, whatever the period. The rejects have them all."),
+  table({
+    id: "rejects", label: "rejected lines", rows: rejected, key: (row) => row.reason,
+    columns: [
+      { title: "For example", value: (row) => row.text, show: (text, row) => [text, small(`${row.source}:${row.line}`)] },
+      { title: "Reason", value: (row) => row.reason.replaceAll("_", " ") },
+      numbers("Lines", "count"),
+    ],
+  }));
+
+// A command that may be pasted into a shell, whatever its words are.
+const code = (...words) => html("code", {}, words.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(" "));
+
+// Names the command that asks the state. A run that kept none must be made again first.
+function stateCommand(text, command, ...options) {
+  const state = ["--state", embedded.state ?? "state"];
+  return html("p", { class: "command" }, `${text} `,
+    !embedded.state && ["keep the logs in a state with ", code("footfall", "run", "LOG...", ...state, "--flush"), ", and then "],
+    "run ", code("footfall", ...command, ...state, ...options));
+}
+
+const isAddress = (text) => /^(\d{1,3}(\.\d{1,3}){3}|[\da-f]{0,4}:[\da-f.]*:[\da-f:.]*)$/i.test(text);
+
+// Says where to look for what a table or a file does not have.
+function lacking(text, hasFoundSome = false) {
+  if (embedded.is_dashboard) return note("No row here has that. ", link(about({ q: text }, []), "Search all the traffic."));
+  const summary = hasFoundSome ? "This file is a summary." : "This file is a summary, and lacks that.";
+  return isAddress(text)
+    ? stateCommand(`${summary} For the address's sessions and verdicts,`, ["explain", text])
+    : stateCommand(`${summary} For a dashboard with all of it,`, ["report"], "--port", "9108");
+}
+
+function periodCommand() {
+  const bounds = ["from", "to"].flatMap((name) => (view[name] ? [`--${name}`, view[name]] : []));
+  return stateCommand("This file has one period. For the report of the one that you chose,", ["report"], ...bounds, "--output", "period.html");
+}
