@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 
-from tqdm import tqdm
-
+from footfall.models.robots.wordings import numbered
 from footfall.streams.stages.rules import ListedRule
 from footfall.streams.summary import Summary, by_verdict
-from footfall.tools.terminal import percent, printable, table
+from footfall.tools.terminal import percent, printable, size, table
 
 TOP = 5
 VERDICTS = {"human": "people", "robot": "robots", "undecided": "undecided"}
@@ -55,15 +54,16 @@ def _paragraphs(summary: Summary, rules: list[ListedRule]) -> Iterator[str]:
             (f"{requests:,}", kind, printable(agent or "(no user agent)", 100))
             for (kind, agent), requests in summary.robots.most_common(TOP)
         )
-        yield "Top robots, by requests\n" + table(rows, "><<", "  ")
+        yield "Top robots, by requests in closed sessions\n" + table(rows, "><<", "  ")
     if summary.alerts:
         yield f"Alerts on robot spikes: {summary.alerts:,}"
     if rules:
         rows = ((f"{r.sessions:,}", percent(r.confidence), arrow(r, 50)) for r in rules)
-        yield "Top rules, by sessions, with their confidence\n" + table(rows, ">><", "  ")
+        heading = "Top rules, by sessions, and as a share of the sessions with the left side"
+        yield f"{heading}\n" + table(rows, ">><", "  ")
     if (clicks := summary.clicks).total:
         yield (
-            f"{summary.predictions:,} predictions. Of {clicks.total:,} clicks, "
+            f"{numbered(summary.predictions, 'prediction')}. Of {numbered(clicks.total, 'click')}, "
             f"{percent(clicks.first, clicks.total)} went to the page predicted first "
             f"and {percent(clicks.listed, clicks.total)} to one of those listed."
         )
@@ -72,13 +72,13 @@ def _paragraphs(summary: Summary, rules: list[ListedRule]) -> Iterator[str]:
 def _intake(summary: Summary) -> Iterator[str]:
     rejected = summary.rejects.total()
     yield (
-        f"{summary.requests + rejected:,} lines: {summary.requests:,} requests, "
-        f"{rejected:,} rejected"
+        f"{numbered(summary.requests + rejected, 'line')}: "
+        f"{numbered(summary.requests, 'request')}, {rejected:,} rejected"
     )
     if first := summary.first_reject:
         yield f"The first reject is {printable(first.source)}:{first.line} ({first.reason})"
     still_open = f", {summary.open_sessions:,} still open" if summary.open_sessions else ""
-    yield f"{summary.sessions.total():,} sessions closed{still_open}"
+    yield f"{numbered(summary.sessions.total(), 'session')} closed{still_open}"
 
 
 def _split(summary: Summary) -> str:
@@ -87,9 +87,11 @@ def _split(summary: Summary) -> str:
         rows.append([name])
         for counts in summary.sessions, summary.session_requests, summary.session_bytes:
             count = by_verdict(counts)[verdict]
-            is_size = counts is summary.session_bytes
-            rows[-1] += [
-                tqdm.format_sizeof(count, "B") if is_size and count else f"{count:,}",
-                percent(count, counts.total()),
-            ]
-    return table(rows, "<>>>>>>", "  ")
+            amount = size(count) if counts is summary.session_bytes else f"{count:,}"
+            rows[-1] += [amount, percent(count, counts.total())]
+    base = (
+        f"Shares of the {numbered(summary.sessions.total(), 'session')} that closed in this run, "
+        f"with {numbered(summary.session_requests.total(), 'request')} "
+        f"and {size(summary.session_bytes.total())}"
+    )
+    return f"{base}\n" + table(rows, "<>>>>>>", "  ")

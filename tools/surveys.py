@@ -10,7 +10,8 @@ from msgspec.structs import replace
 
 from footfall.models.errors import FootfallError
 from footfall.models.links.advice import Survey
-from footfall.models.records import Estimate
+from footfall.models.records import Estimate, Gain
+from footfall.models.robots.wordings import numbered
 from footfall.streams.collector import spare_the_collector
 from footfall.streams.embedded.replay import state_after
 from footfall.streams.settings import Settings
@@ -62,6 +63,22 @@ def shown(figure: Estimate | None, scale: float = 1, *, is_change: bool = False)
         return "-"
     spread = figure.error if is_change else figure.deviation
     return f"{figure.mean * scale:{'+' * is_change}z.1f} ± {spread * scale:.1f}"
+
+
+def shown_gain(gain: Gain) -> str:
+    return (
+        f"throughput {shown(gain.throughput, 100, is_change=True)} points, "
+        f"clicks saved {shown(gain.clicks, is_change=True)}"
+    )
+
+
+def no_suggestion(surveys: list[Survey]) -> str:
+    searches = numbered(sum(each.searches for each in surveys), "search", "searches")
+    return (
+        f"Too little evidence to suggest a link. Of {searches} by people, "
+        f"{sum(each.backtracked for each in surveys):,} turned back somewhere, "
+        "and no page was looked for in one place often enough."
+    )
 
 
 def _mined(logs: tuple[Path, ...], state: Path | None, settings: Settings) -> list[Survey]:

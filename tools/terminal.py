@@ -3,6 +3,7 @@
 import re
 import textwrap
 from collections.abc import Iterable, Sequence
+from decimal import ROUND_HALF_UP, Context
 
 import click
 import msgspec
@@ -10,6 +11,8 @@ from tabulate import tabulate
 from tqdm import tqdm
 
 _CONTROLS = re.compile(rb"\x7f|\xc2[\x80-\x9f]")
+_UNITS = "B", "kB", "MB", "GB", "TB", "PB"
+_THREE_DIGITS = Context(3, ROUND_HALF_UP)
 
 
 def printable(text: str, width: int | None = None) -> str:
@@ -40,6 +43,17 @@ def table(rows: Iterable[Sequence[str]], align: str, indent: str = "") -> str:
 
 def percent(part: float, whole: float = 1) -> str:
     return f"{100 * part / whole:.1f} %" if whole else "-"
+
+
+def size(count: int) -> str:
+    """Write a number of bytes as the report does: in SI units, to three digits.
+
+    >>> print(*map(size, [0, 999, 1500, 456_400, 999_600, 1_234_000_000]), sep=", ")
+    0 B, 999 B, 1.5 kB, 456 kB, 1 MB, 1.23 GB
+    """
+    rounded = _THREE_DIGITS.create_decimal(count)
+    power = min(rounded.adjusted() // 3, len(_UNITS) - 1)
+    return f"{rounded.scaleb(-3 * power).normalize():f} {_UNITS[power]}"
 
 
 def echo_json(value: object) -> None:

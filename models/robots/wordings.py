@@ -16,13 +16,22 @@ class Wording(NamedTuple):
     words: Words
 
 
-def counted(number: float, noun: str) -> str:
+def numbered(number: int, noun: str, plural: str = "") -> str:
+    """Put a number before its noun. `plural` is for a noun that takes more than an s.
+
+    >>> numbered(0, "line"), numbered(1, "entry", "entries"), numbered(1200, "entry", "entries")
+    ('0 lines', '1 entry', '1,200 entries')
     """
+    return f"{number:,} {noun if number == 1 else plural or f'{noun}s'}"
+
+
+def counted(number: float, noun: str) -> str:
+    """Likewise, for the middle of a sentence: rounded, and with a word for none.
+
     >>> counted(0, "page"), counted(1, "page"), counted(1200.0, "page")
     ('no pages', '1 page', '1,200 pages')
     """
-    whole = round(number)
-    return f"{whole:,} {noun}" if whole == 1 else f"{f'{whole:,}' if whole else 'no'} {noun}s"
+    return numbered(whole, noun) if (whole := round(number)) else f"no {noun}s"
 
 
 def in_general(v: Values) -> str:

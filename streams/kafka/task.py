@@ -13,6 +13,7 @@ from aiokafka import AIOKafkaProducer
 
 from footfall.models.errors import FootfallError
 from footfall.models.records import Record
+from footfall.models.robots.wordings import numbered
 from footfall.streams.kafka.connection import consuming
 from footfall.streams.kafka.context import WorkerContext
 from footfall.streams.kafka.inputs import Input, Outputs, Received, SiteInput, TrafficInput
@@ -118,10 +119,11 @@ class Task:
         expired[self.node.name] = expired.get(self.node.name, 0) + end - start
         self.metadata.offset = end
         log.warning(
-            "%s/%d: %d messages expired before they were read, from offset %d on; "
+            "%s/%d: %s expired before %s read, from offset %d on; "
             "raise the topic's retention, or add workers",
             *self.partition,
-            end - start,
+            numbered(end - start, "message"),
+            "it was" if end - start == 1 else "they were",
             start,
         )
 

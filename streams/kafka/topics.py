@@ -11,6 +11,7 @@ from aiokafka.errors import KafkaError, TopicAlreadyExistsError, for_code
 
 from footfall.models.errors import FootfallError
 from footfall.models.records import OUTPUTS
+from footfall.models.robots.wordings import numbered
 from footfall.models.time import DAY
 from footfall.streams.kafka.settings import KafkaSettings
 
@@ -184,6 +185,6 @@ def _faults(name: str, config: dict[str, str], counts: dict[str, int]) -> Iterat
         yield f"has {counts[name]} partitions, and needs exactly 1"
     if (leader := layout.follows) and leader != "raw" and counts[name] != counts[leader]:
         yield (
-            f"has {counts[name]} partitions and the {leader} topic {counts[leader]}, "
+            f"has {numbered(counts[name], 'partition')} and the {leader} topic {counts[leader]}, "
             "which would part visitors from their state"
         )

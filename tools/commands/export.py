@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from footfall.models.errors import FootfallError
 from footfall.models.links.prefetch import NO_PURPOSE, speculation_rules
+from footfall.models.robots.wordings import numbered
 from footfall.streams.collector import spare_the_collector
 from footfall.streams.policy import export_digests
 from footfall.streams.settings import Settings
@@ -31,7 +32,7 @@ from footfall.tools.options import (
     with_log_settings,
     with_settings,
 )
-from footfall.tools.terminal import echo_json, printable, tell, warn
+from footfall.tools.terminal import echo_json, tell, warn
 
 # With --watch, unless others are given.
 NGINX_CHECK, NGINX_RELOAD = ["nginx", "-t", "-q"], ["nginx", "-s", "reload"]
@@ -138,7 +139,7 @@ def speculate(state: Path, output: Path | None, host: str | None, settings: Sett
     prefetches = speculation.prefetches_by_page(view, survey)
     if output:
         speculation.write(output, prefetches)
-        click.echo(printable(f"Wrote rules for {len(prefetches):,} pages to {output}"), err=True)
+        tell(f"Wrote rules for {numbered(len(prefetches), 'page')} to {output}")
     else:
         echo_json({page: speculation_rules(pages) for page, pages in prefetches.items()})
 

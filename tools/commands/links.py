@@ -11,7 +11,7 @@ from footfall.models.links.settings import Strategy
 from footfall.models.records import Suggestion
 from footfall.streams.settings import Settings
 from footfall.tools.options import json_option
-from footfall.tools.surveys import Surveys, shown, with_surveys
+from footfall.tools.surveys import Surveys, no_suggestion, shown_gain, with_surveys
 from footfall.tools.terminal import echo_json, printable
 
 
@@ -38,23 +38,18 @@ def links(
     elif suggested:
         click.echo("\n\n".join(map(_paragraph, suggested)))
     if not suggested:
-        click.echo(
-            f"Too little evidence to suggest a link. Of {sum(s.searches for s in found):,} "
-            f"searches by people, {sum(s.backtracked for s in found):,} turned back somewhere, "
-            "and no page was looked for in one place often enough.",
-            err=as_json,
-        )
+        click.echo(no_suggestion(found), err=as_json)
 
 
 def _paragraph(each: Suggestion) -> str:
     site = f"{each.host}: " if each.host else ""
+    clicks = "1 click" if each.clicks_saved == 1 else f"{each.clicks_saved} clicks"
     lines = [
         f"{each.rank}. {site}Link to {each.target} from {each.expected}",
         f"   {100 * each.backtracks / each.visits:.0f} % of its visits looked there first "
-        f"({each.backtracks:,} of {each.visits:,}), and would each save {each.clicks_saved} clicks",
+        f"({each.backtracks:,} of {each.visits:,}), and would each save {clicks}",
         f"   It is found from {each.actual}",
-        f"   Simulated: throughput {shown(each.gain.throughput, 100, is_change=True)} points, "
-        f"clicks saved {shown(each.gain.clicks, is_change=True)}",
+        f"   Simulated: {shown_gain(each.gain)}",
     ]
     if each.gain.throughput.mean < 0:
         lines.append("   It helps those visitors, but in the simulation it leads others astray")

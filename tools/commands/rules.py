@@ -13,7 +13,9 @@ from footfall.streams.state.directory import read_state
 from footfall.streams.state.store import Store
 from footfall.tools.options import DIRECTORY, json_option, with_settings
 from footfall.tools.summary import arrow
-from footfall.tools.terminal import echo_json, percent, table, warn
+from footfall.tools.terminal import echo_json, percent, table, tell, warn
+
+BASES = "Support is a share of the cluster's sessions, and confidence of those with the left side."
 
 
 @click.command()
@@ -61,6 +63,7 @@ def rules(
             for r in found
         ]
         click.echo(table(rows, ">>><<"))
+        tell(BASES)
     elif near := get_close_matches(page or "", {rule.after[-1] for rule in listed}, 1):
         warn(f"no {profile} rule starts from {page}; did you mean {near[0]}?")
     else:

@@ -9,6 +9,7 @@ import click
 from tqdm import tqdm
 
 from footfall.models.errors import FootfallError
+from footfall.models.robots.wordings import numbered
 from footfall.streams.archive.selection import Selection
 from footfall.streams.collector import spare_the_collector
 from footfall.streams.embedded.runner import Runner
@@ -111,7 +112,7 @@ def run(
         else:
             click.echo(summary.as_text(runner.summary, rules))
     if feed.skipped:
-        click.echo(f"Skipped {feed.skipped:,} lines that had been read before", err=True)
+        click.echo(f"Skipped {numbered(feed.skipped, 'line')} that had been read before", err=True)
     stopped = "stopped before the end of the logs" + "; run it again to carry on" * bool(state)
     if problems := feed.problems + [stopped] * is_cut_short:
         raise FootfallError("; ".join(problems))
@@ -139,12 +140,12 @@ def _lateness(runner: Runner, settings: Settings, earlier_state: Path | None) ->
     late = runner.summary.late
     if earlier_state and 2 * late > runner.summary.requests:
         return (
-            f"{late:,} lines are older than what {earlier_state} has already seen. They are "
-            "counted, but as late lines, and their sessions may be split. To take an older log in "
-            "properly, give all the logs together to a new --state directory"
+            f"{numbered(late, 'line is', 'lines are')} older than what {earlier_state} has already "
+            "seen. Such lines are counted, but as late, and their sessions may be split. To take "
+            "an older log in properly, give all the logs together to a new --state directory"
         )
     return (
-        f"{late:,} lines came more than {settings.sessions.lateness} s late. They are counted, but "
-        "may have split sessions; give each server's log as its own file, or raise "
-        "sessions.lateness"
+        f"{numbered(late, 'line')} came more than {settings.sessions.lateness} s late. Such lines "
+        "are counted, but may have split sessions; give each server's log as its own file, or "
+        "raise sessions.lateness"
     )

@@ -9,6 +9,7 @@ from threading import Event
 import click
 
 from footfall.models.errors import FootfallError
+from footfall.models.robots.wordings import numbered
 from footfall.streams.settings import Settings
 from footfall.streams.sources.feed import Feed, Inputs
 from footfall.streams.sources.files import Growth
@@ -42,8 +43,10 @@ def send(inputs: Inputs, broker: str, state: Path | None, flush: bool, settings:
         work = _send(batches, lambda: database.commit(store.changes()), broker, flush, settings)
         click.echo(f"Sent {asyncio.run(work):,} lines")
         intake.finish()
+        click.echo(f"Sent {numbered(asyncio.run(work), 'line')}")
+        intake.advise()
     if feed.skipped:
-        click.echo(f"Skipped {feed.skipped:,} lines that had been sent before", err=True)
+        click.echo(f"Skipped {numbered(feed.skipped, 'line')} that had been sent before", err=True)
     feed.raise_problems()
 
 

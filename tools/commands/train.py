@@ -9,6 +9,7 @@ from footfall.models.errors import FootfallError
 from footfall.models.robots import training
 from footfall.models.robots.labels import Example
 from footfall.models.robots.sample import Sample
+from footfall.models.robots.wordings import numbered
 from footfall.streams.embedded.replay import closed_sessions
 from footfall.streams.model_files import save_model
 from footfall.streams.settings import Settings
@@ -56,7 +57,8 @@ def _examples_of(log: Path, size: int, settings: Settings) -> list[Example]:
         for example in session.examples:
             (robots if example.robot else people).offer(example)
     click.echo(
-        f"{log}: {len(people.examples):,} examples of people, {len(robots.examples):,} of robots",
+        f"{log}: {numbered(len(people.examples), 'example')} of people, "
+        f"{len(robots.examples):,} of robots",
         err=True,
     )
     return people.examples + robots.examples

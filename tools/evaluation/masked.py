@@ -7,6 +7,7 @@ from functools import cached_property
 from operator import attrgetter
 
 from footfall.models.errors import FootfallError
+from footfall.models.robots.wordings import numbered
 from footfall.models.time import MINUTE
 from footfall.streams.settings import Settings
 from footfall.streams.stages.intake import Intake
@@ -42,8 +43,8 @@ class MaskedTest:
             raise FootfallError(
                 f"{log.path}: too little for the masked test: it needs page views by evident "
                 f"humans and by declared robots, and finds {self._sizes[Group.HUMAN]:,} and "
-                f"{self._sizes[Group.DISGUISED]:,} such sessions; pass a longer log that has user "
-                "agents, referers and assets, or name the logs to test with --mask"
+                f"{numbered(self._sizes[Group.DISGUISED], 'such session')}; pass a longer log that "
+                "has user agents, referers and assets, or name the logs to test with --mask"
             )
         self._moments = _moments(log.sessions)
         self._results: dict[Group | None, list[Outcome]] = defaultdict(list)

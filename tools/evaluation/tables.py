@@ -9,7 +9,7 @@ from typing import Self
 from msgspec import Struct
 from tabulate import tabulate
 
-from footfall.tools.terminal import printable
+from footfall.tools.terminal import printable, size
 
 
 class Spread(Struct, frozen=True):
@@ -59,13 +59,15 @@ def titled(tables: Tables, headings: Mapping[str, str]) -> str:
 
 def _table(columns: Sequence[str], rows: Sequence[Row]) -> str:
     head = [name.replace("_percent", " %").replace("_", " ") for name in columns]
-    body = [[_cell(value) for value in row.values()] for row in rows]
+    body = [[_cell(name, value) for name, value in row.items()] for row in rows]
     return tabulate(body, head, "github", stralign=None, disable_numparse=True)
 
 
-def _cell(value: Cell) -> str:
+def _cell(column: str, value: Cell) -> str:
     if value is None:
         return "-"
+    if column == "bytes" and isinstance(value, int):
+        return size(value)
     if isinstance(value, int | float):
         return f"{value:,}"
     return printable(str(value)).replace("|", r"\|")  # tabulate escapes nothing

@@ -18,6 +18,7 @@ from footfall.models.robots.agents import PHONE
 from footfall.models.robots.crawlers import Crawler, catalogue, purpose_of
 from footfall.models.robots.policy import ExportSettings
 from footfall.models.robots.reputation import BlockEntry
+from footfall.models.robots.wordings import numbered
 from footfall.streams.view import View
 from footfall.tools.exports.challenges import DOUBTED, challenges
 from footfall.tools.exports.directives import EMPTY, any_of, block, literal, mapping, matching
@@ -40,8 +41,9 @@ def include(blocklist: Blocklist) -> str:
     as_html = re.sub(r"[^A-Za-z0-9 @.:/_-]", lambda odd: f"&#{ord(odd[0])};", contact)
     return "\n".join(
         [
-            f"{HEADER} {len(blocklist.entries):,} entries and {len(blocklist.scopes):,} scopes; "
-            f"{blocklist.left_out:,} more entries had no room.\n"
+            f"{HEADER} {numbered(len(blocklist.entries), 'entry', 'entries')} and "
+            f"{numbered(len(blocklist.scopes), 'scope')}; "
+            f"{numbered(blocklist.left_out, 'more entry', 'more entries')} had no room.\n"
             "# $footfall_actor names a listed robot, and $footfall_action is limit or block.\n"
             "# For a visitor to challenge, the first is empty and the second is challenge.\n"
             "# For everybody else, and for robots.txt and ACME challenges, both are empty.\n",
