@@ -178,6 +178,8 @@ async def test_kills_with_the_default_settings_lose_and_repeat_no_request(cluste
         return counted == [[sum(each["requests"] for each in expected), len(expected)]] * 2
 
     await until(archives_agree, "each worker's archive")
+    asked = footfall("query", "--state", cluster.folder / "a", "SELECT count(*) n FROM sessions")
+    assert asked.stdout == f"n\n{len(expected)}\n"
 
 
 async def test_a_worker_starts_although_its_threads_stall(cluster):

@@ -70,3 +70,4 @@ async def test_a_new_worker_says_that_its_archive_lacks_what_has_expired(cluster
     await admin.close()
     new = await cluster.start("b").ready()
     await until(lambda: "lacks traffic" in "".join(report_of(new)["warnings"]), "the warning")
+    assert "lacks rows" in footfall("query", "--state", cluster.folder / "b", "SELECT 1").stderr
