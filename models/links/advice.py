@@ -60,9 +60,14 @@ class Survey:
         return sorted(found, key=lambda each: (-each.score, each.target, each.expected))
 
 
+def ranked(surveys: Sequence[Survey]) -> list[tuple[Finding, Survey]]:
+    """List the findings of all sites, the best first, each with its site's survey."""
+    found = [(finding, survey) for survey in surveys for finding in survey.findings]
+    return sorted(found, key=lambda pair: -pair[0].score)
+
+
 def suggestions(surveys: Sequence[Survey], ants: AntSettings, top: int) -> list[Suggestion]:
     """Over all sites. Each is simulated with every ant looking for its target."""
-    found = [(finding, survey) for survey in surveys for finding in survey.findings]
     by_host = {survey.host: survey for survey in surveys}
     time = max((usage.time for each in surveys for usage in each.usages.values()), default=0)
 
@@ -89,8 +94,7 @@ def suggestions(surveys: Sequence[Survey], ants: AntSettings, top: int) -> list[
             survey.host or None,
         )
 
-    best = sorted(found, key=lambda pair: -pair[0].score)[:top]
-    return [suggest(rank, *pair) for rank, pair in enumerate(best, 1)]
+    return [suggest(rank, *pair) for rank, pair in enumerate(ranked(surveys)[:top], 1)]
 
 
 def best_links(

@@ -1,20 +1,23 @@
 """`footfall simulate`"""
 
+from collections.abc import Iterable
 from itertools import islice, product
 from pathlib import Path
 
 import click
 
 from footfall.models.errors import FootfallError
-from footfall.models.links.advice import Link, Survey, best_links
+from footfall.models.links.advice import Link, Survey, best_links, ranked
 from footfall.models.links.graph import Site
 from footfall.models.links.results import Result, estimate, gain
 from footfall.models.links.results import simulate as run
+from footfall.models.links.strategies import Finding
+from footfall.models.robots.wordings import numbered
 from footfall.streams.settings import Settings
 from footfall.streams.site_files import load_site
 from footfall.tools.options import FILE, json_option
-from footfall.tools.report.ants import Recording, ants_page
-from footfall.tools.surveys import Surveys, shown, with_surveys
+from footfall.tools.report.ants import Account, Recording, ants_page
+from footfall.tools.surveys import Surveys, no_suggestion, shown, shown_gain, with_surveys
 from footfall.tools.terminal import echo_json, printable, table, warn
 
 # Without --target, the ants look for this many of the most wanted pages.
@@ -36,7 +39,11 @@ SHOWN_SECONDS = 60, 360, 960, 2460
     "--remove-link", "removed", metavar="FROM TO", nargs=2, multiple=True, help="Remove a link."
 )
 @click.option("--best", metavar="K", type=click.IntRange(1), help="Find and add the best K links.")
-@click.option("--html", type=FILE, help="Write a page that shows the ants at work.")
+@click.option(
+    "--html",
+    type=FILE,
+    help="Write a page that shows the ants at work; by default, with the best suggested link.",
+)
 @json_option
 @with_surveys
 def simulate(
@@ -52,25 +59,33 @@ def simulate(
     """Simulate how well visitors find pages, before and after a change to the links.
 
     \b
+      footfall simulate access.log --html ants.html
       footfall simulate access.log --target /pricing --add-link /docs/ /pricing
       footfall simulate --state state --best 3 --html ants.html
       footfall simulate --site links.csv --target /jobs --remove-link /about /jobs
     """
     ants = settings.ants
-    survey, before = _site(surveys, settings)
-    after = before
+    surveyed = _surveyed(surveys)
+    survey, finding, notes = next(iter(surveyed), None), None, list[str]()
+    if html and not (targets or added or removed or best):
+        if suggested := ranked(surveyed):
+            finding, survey = suggested[0]
+            added, notes = ((finding.expected, finding.target),), [_evidence(finding, survey.host)]
+        else:
+            why = no_suggestion(surveyed) if surveyed else "No link can be suggested without a log."
+            notes = [why, "The site is shown as it is."]
+    before = after = survey.site if survey else _site_file(settings)
     for link in removed:
         after = after.without_link(*link)
     for link in added:
         after = after.with_link(*link, ants.prominence)
-    demand = _demand(before, after, targets)
+    demand = {finding.target: 1.0} if finding else _demand(before, after, targets)
     if best:
         candidates = _candidates(survey, after, demand)[: settings.links.top]
         found = tuple(islice(best_links(after, demand, candidates, ants), best))
         if len(found) < best:
-            warn(
-                f"{len(found)} of the {len(candidates)} links that were tried add to the throughput"
-            )
+            tried = numbered(len(candidates), "link")
+            warn(f"of {tried} tried, {len(found)} added to the throughput")
         for link in found:
             after = after.with_link(*link, ants.prominence)
         added += found
@@ -81,6 +96,7 @@ def simulate(
         name: run(site, demand, ants, recordings[name].watch) for name, site in sites.items()
     }
     total = sum(demand.values())
+    worth = gain(*results.values()) if "after" in results else None
     report = {
         "home": before.home,
         "targets": {page: round(visits / total, 4) for page, visits in demand.items()},
@@ -90,31 +106,43 @@ def simulate(
         "times": results["before"].times,
         "before": _figures(results["before"]),
         "after": _figures(results["after"]) if "after" in results else None,
-        "gain": gain(*results.values()) if "after" in results else None,
+        "gain": worth,
     }
+    wanted = next(iter(demand)) if len(demand) == 1 else f"{len(demand)} pages, weighted by demand"
+    account = Account(
+        [*notes, f"Ants leave {before.home} and look for {wanted}"],
+        f"Gain: {shown_gain(worth)}" if html and worth else None,
+        _rows(results),
+        f"Mean ± deviation of {numbered(ants.runs, 'run')}; for a change, ± its standard error.",
+    )
     if html:
-        html.write_text(ants_page(report, sites, recordings, demand), "utf-8")
+        html.write_text(ants_page(report, account, sites, recordings, demand), "utf-8")
     if as_json:
         echo_json(report)
-        return
-    wanted = next(iter(demand)) if len(demand) == 1 else f"{len(demand)} pages, weighted by demand"
-    lines = [f"Ants leave {before.home} and look for {wanted}"]
-    lines += [f"Added: {source} -> {to}" for source, to in added]
-    lines += [f"Removed: {source} -> {to}" for source, to in removed]
-    click.echo("\n".join(map(printable, lines)) + f"\n\n{_table(results)}\n")
-    click.echo(f"Mean ± deviation of {ants.runs} runs; for a change, ± its standard error.")
+    else:
+        click.echo(_as_text(account, added, removed))
 
 
-def _site(surveys: Surveys | None, settings: Settings) -> tuple[Survey | None, Site]:
-    if surveys:
-        if not (found := surveys()):
-            raise FootfallError(
-                "people viewed no page in this log, so there is no site to simulate"
-            )
-        return found[0], found[0].site
+def _surveyed(surveys: Surveys | None) -> list[Survey]:
+    if surveys is None:
+        return []
+    if not (found := surveys()):
+        raise FootfallError("people viewed no page in this log, so there is no site to simulate")
+    return found
+
+
+def _site_file(settings: Settings) -> Site:
     if not settings.links.site:
         raise click.UsageError("give a LOG, --state or --site")
-    return None, load_site(Path(settings.links.site)).starting_at(settings.links.home)
+    return load_site(Path(settings.links.site)).starting_at(settings.links.home)
+
+
+def _evidence(best: Finding, host: str) -> str:
+    return (
+        f"The best suggested link{f' on {host}' if host else ''} is to {best.target} from "
+        f"{best.expected}, where {best.backtracks:,} of its {numbered(best.visits, 'visit')} "
+        "looked first."
+    )
 
 
 def _demand(before: Site, after: Site, targets: tuple[str, ...]) -> dict[str, float]:
@@ -149,7 +177,7 @@ def _figures(result: Result) -> dict[str, object]:
     }
 
 
-def _table(results: dict[str, Result]) -> str:
+def _rows(results: dict[str, Result]) -> list[list[str]]:
     times = results["before"].times
     figures = {
         f"throughput % at {time:,} s": [100 * each.throughput[:, n] for each in results.values()]
@@ -163,4 +191,16 @@ def _table(results: dict[str, Result]) -> str:
     for name, (first, *others) in figures.items():
         changes = [shown(estimate(other - first), is_change=True) for other in others]
         rows.append([name, *(shown(estimate(each)) for each in (first, *others)), *changes])
-    return table(rows, "<>>>"[: len(rows[0])])
+    return rows
+
+
+def _as_text(account: Account, added: Iterable[Link], removed: Iterable[Link]) -> str:
+    lines = [
+        *account.opening,
+        *(f"Added: {source} -> {to}" for source, to in added),
+        *(f"Removed: {source} -> {to}" for source, to in removed),
+        account.gain,
+    ]
+    head = "\n".join(printable(line) for line in lines if line)
+    figures = table(account.rows, "<>>>"[: len(account.rows[0])])
+    return f"{head}\n\n{figures}\n\n{account.footnote}"

@@ -49,12 +49,9 @@ function siteView(name, replay) {
     class: `page ${n ? (page.target ? "target" : "") : "home"}`,
   }, svg("title", {}, page.name)));
   const ants = replay.ants[0].map(() => svg("circle", { r: 2.4, class: "ant" }));
-  const { clicks, seconds } = data[name];
   $("sites").append(html("section", { id: name },
     html("h2", {}, swatch(COLOURS[name]), name === "after" ? "After" : data.after ? "Before" : "As it is"),
-    html("p", { class: "faint" }, clicks
-      ? `An ant that arrives needs ${clicks.mean.toFixed(1)} clicks and ${seconds.mean.toFixed(0)} s.`
-      : "No ant arrives."),
+    !data[name].clicks && html("p", { class: "faint" }, "No ant arrives."),
     svg("svg", {
       viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": `The site's links, ${name}`,
       style: `color: var(--${COLOURS[name]})`,
@@ -98,22 +95,27 @@ function curvesView() {
     chart.append(
       svg("polygon", { points: [...edge(1), ...edge(-1).reverse()].join(" "), fill: colour, opacity: 0.15 }),
       svg("polyline", { points: edge(0).join(" "), fill: "none", stroke: colour, "stroke-width": 2.5 }));
-    const { mean, deviation } = figures.at(-1);
-    $("legend").append(html("span", {}, swatch(COLOURS[name]),
-      `${name}: ${(100 * mean).toFixed(1)} ± ${(100 * deviation).toFixed(1)} % over ${data.runs} runs`));
+    $("legend").append(html("span", {}, swatch(COLOURS[name]), name));
   }
   const cursor = chart.appendChild(svg("path", { stroke: "var(--faint)" }));
   return (time) => cursor.setAttribute("d", `M${x(time * data.hop)},10 V210`);
 }
 
-const targets = Object.keys(data.targets);
+const { opening, gain, rows: [heads, ...rows], footnote } = data.account;
 fill($("about"), {}, [
-  html("p", { class: "faint" }, `Ants leave ${data.home} and look for `,
-    targets.length > 1 ? `${targets.length} pages, weighted by demand.` : targets[0]),
+  opening.map((line) => html("p", {}, line)),
   data.added.map(([from, to]) => html("p", {}, `Added: ${from} → ${to}`)),
   data.removed.map(([from, to]) => html("p", {}, `Removed: ${from} → ${to}`)),
+  gain && html("p", { id: "gain" }, gain),
 ]);
-$("key").textContent = `One run, on ${data.pages.length} of ${data.page_count} pages. Dots are ants, ` +
+fill($("figures"), {}, [
+  html("tr", {}, heads.map((head) => html("th", { scope: "col" }, head))),
+  rows.map(([name, ...cells]) =>
+    html("tr", {}, html("th", { scope: "row" }, name), cells.map((cell) => html("td", {}, cell)))),
+]);
+$("footnote").textContent = footnote;
+$("key").textContent = `One run, on ${data.pages.length} of ${data.page_count} pages. ` +
+  "Dots are ants, which stand for visitors, " +
   "red pages are targets, a thick link has much pheromone, and a dashed one was added or removed.";
 
 const views = [...Object.entries(data.replays).map((entry) => siteView(...entry)), curvesView()];

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from itertools import chain, islice
 
 import numpy as np
+from msgspec import Struct
 
 from footfall.models.links.ants import Colony, Floats, Ints
 from footfall.models.links.graph import Site
@@ -15,6 +16,15 @@ DRAWN_PAGES = 70
 # Bounds the file: of a longer run only the start is replayed, and of more ants only some.
 MOST_STEPS = 600
 MOST_ANTS = 600
+
+
+class Account(Struct):
+    """A simulation in words and figures, which the page and the terminal both show as they are."""
+
+    opening: list[str]
+    gain: str | None
+    rows: list[list[str]]  # the first is the header
+    footnote: str
 
 
 class Recording:
@@ -36,6 +46,7 @@ class Recording:
 
 def ants_page(
     report: Mapping[str, object],
+    account: Account,
     sites: Mapping[str, Site],
     recordings: Mapping[str, Recording],
     demand: Mapping[str, float],
@@ -57,6 +68,7 @@ def ants_page(
     settings = recordings["before"].colony.settings
     data = {
         **report,
+        "account": account,
         "hop": settings.hop_seconds,
         "iteration": settings.iteration_seconds,
         "page_count": len(names),

@@ -3,7 +3,8 @@ import re
 
 import pytest
 
-from tests.harness import footfall
+from tests import hostile
+from tests.harness import footfall, write_log
 
 MARKUP = "/</script><img src=x onerror=alert(1)>"
 LINKS = [("/", "/a"), ("/", "/b"), ("/a", "/c"), ("/b", MARKUP), ("/c", "/goal"), ("/far", "/")]
@@ -71,6 +72,16 @@ def test_a_malformed_site_file(tmp_path, name, text, error):
 )
 def test_what_cannot_be_simulated(site, arguments, error):
     assert error in simulate(site, *arguments.split(), status=1).stderr
+
+
+def test_a_page_with_no_link_to_suggest_says_so(tmp_path):
+    log = write_log(tmp_path / "log", hostile.reader(0, "192.0.2.1", "/", "/a", "/b"))
+    command = "simulate", log, "--set=ants.seconds=60"
+    printed = footfall(*command, "--html", tmp_path / "a.html").stdout
+    for said in "Too little evidence to suggest a link. Of 1 search by", "shown as it is":
+        assert said in printed
+        assert said in (tmp_path / "a.html").read_text()
+    assert printed.endswith(footfall(*command).stdout)
 
 
 async def test_the_page_plays_and_pauses(site, tmp_path, browser):
