@@ -3,8 +3,10 @@
 import sys
 
 import click
+from click.core import ParameterSource
 
 from footfall.tools.synthetic import traffic
+from footfall.tools.synthetic.example import example
 
 # Far beyond any benchmark, but they keep "inf" out of the arithmetic.
 MOST_HOURS = 24 * 365
@@ -25,13 +27,19 @@ MOST_SCALE = 100_000
     default=1.0,
     help="How busy the site is; 1 gives about 12,000 lines a day.",
 )
-def generate(seed: int, hours: float, scale: float) -> None:
+@click.option("--example", "is_example", is_flag=True, help="Write the README's example instead.")
+def generate(seed: int, hours: float, scale: float, is_example: bool) -> None:
     """Write a synthetic nginx log to standard output.
 
     It holds people, declared crawlers, scrapers that pose as browsers and, 15 hours in, a
-    ten-minute robot spike.
+    ten-minute robot spike. The example also has a campaign, a missing link, AI crawlers and the
+    people whom their owners refer.
     """
     if not hours * scale > 0:
         raise click.UsageError("--hours and --scale must be numbers, and nan is not one")
-    lines = traffic.generate(seed, hours, traffic.DEFAULT_MIX.scaled(scale))
+    sources = map(click.get_current_context().get_parameter_source, ["seed", "hours", "scale"])
+    if is_example and ParameterSource.COMMANDLINE in sources:
+        raise click.UsageError("--example is always the same day, and takes no other option")
+    mix = traffic.DEFAULT_MIX.scaled(scale)
+    lines = example() if is_example else traffic.generate(seed, hours, mix)
     sys.stdout.writelines(f"{line}\n" for line in lines)

@@ -1,6 +1,6 @@
 """A person: reads, follows links out of habit, goes back, and returns with a warm cache."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from footfall.tools.synthetic.dice import Dice
 from footfall.tools.synthetic.hits import Actor, Hit
@@ -42,6 +42,12 @@ class Person:
         while dice.chance(RETURNS):
             self._time += dice.pick(ABSENCES) + dice.between(0, 3600)
             yield from self._visit(landing, "")
+
+    def follow(self, route: Iterable[tuple[str, str]]) -> Iterator[Hit]:
+        """Hurry along a route: each page, with the page that links to it if there is one."""
+        for path, source in route:
+            yield from self._load(path, source and ORIGIN + source)
+            self._time += self._dice.between(SHORTEST_READ, USUAL_READ)
 
     def _visit(self, landing: str, referer: str) -> Iterator[Hit]:
         dice = self._dice

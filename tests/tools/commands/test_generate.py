@@ -1,18 +1,11 @@
-import gzip
-from pathlib import Path
-
 import pytest
 from click.testing import CliRunner
 
 from footfall.tools.commands.generate import generate
 
-EXAMPLE = Path(__file__).parents[3] / "examples" / "access.log.gz"
 
-
-def test_the_example_log_is_what_the_command_writes() -> None:
-    """To renew it: footfall generate | gzip -9n > examples/access.log.gz"""
-    written = CliRunner().invoke(generate).stdout
-    assert written.splitlines() == gzip.decompress(EXAMPLE.read_bytes()).decode().splitlines()
+def test_the_example_takes_no_seed() -> None:
+    assert CliRunner().invoke(generate, ["--example", "--seed=1"]).exit_code == 2
 
 
 @pytest.mark.parametrize("option", ["--hours", "--scale"])

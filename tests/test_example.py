@@ -1,0 +1,84 @@
+"""The README's example shows a new user every part."""
+
+import gzip
+import json
+import re
+from ipaddress import ip_address, ip_network
+
+import pytest
+from protego import Protego
+
+from tests.harness import ROOT, footfall, records
+from tests.tools.synthetic.test_traffic import RESERVED
+
+EXAMPLE = ROOT / "examples" / "access.log.gz"
+QUERIES = re.findall(r"```sql\n(.*?)```", (ROOT / "docs" / "queries.md").read_text(), re.DOTALL)
+
+
+@pytest.fixture(scope="module")
+def state(tmp_path_factory):
+    out = tmp_path_factory.mktemp("example")
+    footfall("run", EXAMPLE, "--out", out, "--state", out / "state", "--set=robots.retrain=false")
+    return out / "state"
+
+
+def rows(state, sql):
+    return json.loads(footfall("query", "--state", state, "--json", sql).stdout)
+
+
+def test_it_is_what_the_command_writes():
+    """To renew it: footfall generate --example | gzip -9n > examples/access.log.gz"""
+    written = footfall("generate", "--example").stdout
+    assert written.splitlines() == gzip.decompress(EXAMPLE.read_bytes()).decode().splitlines()
+    clients = {ip_address(text.partition(" ")[0]) for text in written.splitlines()}
+    networks = list(map(ip_network, RESERVED))
+    assert all(any(client in network for network in networks) for client in clients)
+
+
+def test_it_has_a_spike_whose_rows_are_its_records(state):
+    alerts = records(state.parent, "alerts")
+    assert [alert["state"] for alert in alerts] == ["firing", "resolved"]
+    assert rows(state, "FROM alerts ORDER BY time") == alerts
+
+
+def test_it_has_a_campaign_and_crawlers_of_unlike_costs(state):
+    costs = {row["actor"]: row for row in rows(state, QUERIES[0])}
+    [campaign] = (row for actor, row in costs.items() if actor.startswith("campaign-"))
+    assert campaign["kind"] == "disguised"
+    assert campaign["requests"] > 200
+    assert costs.keys() > {"Googlebot", "bingbot", "ClaudeBot"}
+    assert costs["Bytespider"]["bytes"] > 4 * costs["GPTBot"]["bytes"]
+    assert costs["GPTBot"]["server_seconds"] > costs["Bytespider"]["server_seconds"] > 0
+
+
+def test_one_crawler_disobeys_its_robots_txt(state):
+    rules = Protego.parse((EXAMPLE.parent / "robots.txt").read_text())
+    fetched = rows(state, "SELECT DISTINCT actor, path FROM requests WHERE kind != 'disguised'")
+    assert {row["actor"] for row in fetched if not rules.can_fetch(row["path"], row["actor"])} == {
+        "Bytespider"
+    }
+
+
+def test_search_engines_and_assistants_refer_people(state):
+    referers = rows(state, "SELECT DISTINCT referer FROM requests WHERE verdict = 'human'")
+    assert {"https://chatgpt.com/", "https://www.google.com/"} < {r["referer"] for r in referers}
+
+
+@pytest.mark.parametrize("sql", QUERIES, ids=range(len(QUERIES)))
+def test_each_query_of_the_manual_finds_something(state, sql):
+    assert None not in rows(state, sql)[0].values()
+
+
+async def test_the_simulations_page_shows_the_first_suggestion_and_its_gain(
+    state, tmp_path, browser
+):
+    suggested = footfall("links", "--state", state).stdout
+    assert suggested.startswith("1. Link to /about/delivery from /shop/\n")
+    gain = re.search(r"Simulated: (throughput \+.*)", suggested)[1]
+    printed = footfall("simulate", "--state", state, "--html", tmp_path / "ants.html").stdout
+    assert f"Added: /shop/ -> /about/delivery\nGain: {gain}\n" in printed
+
+    await browser.goto((tmp_path / "ants.html").as_uri())
+    parts = [await browser.inner_text(part) for part in ("#about", "#figures", "#footnote")]
+    assert " ".join(parts).replace("→", "->").split() == printed.split()
+    assert await browser.locator("#after .trail.changed").count() == 1
