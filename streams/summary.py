@@ -78,6 +78,8 @@ class Status:
 @dataclass
 class Summary:
     requests: int = 0
+    nameless: int = 0  # requests whose line names no client, and that so have no session
+    nameless_bytes: int = 0
     rejects: Counter[str] = field(default_factory=Counter)  # by reason
     first_reject: Reject | None = None
     late: int = 0
@@ -99,7 +101,11 @@ class Summary:
     def add(self, stream: Stream, batch: list[Any]) -> None:
         """Count a stage's output."""
         if stream is Stream.REQUESTS:
-            self.requests += sum(map(len, batch))
+            for requests in batch:
+                sizes = requests.size[~requests.visitor.filled].tolist()
+                self.requests += len(requests)
+                self.nameless += len(sizes)
+                self.nameless_bytes += sum(sizes)
         elif stream is Stream.REJECTS:
             self.rejects.update(reject.reason for reject in batch)
             self.first_reject = self.first_reject or next(iter(batch), None)

@@ -1,4 +1,4 @@
-"""A `footfall run --follow` with its HTTP port."""
+"""A running footfall with its HTTP port."""
 
 import json
 import subprocess
@@ -28,11 +28,23 @@ class Port:
             return json.loads(response.body) if response.status == 200 else None
 
 
-@contextmanager
+def viewing(state, *flags):
+    """A `footfall report --port`."""
+    return _serving(Port(free_port()), "report", "--state", state, *flags)
+
+
 def following(log, *settings, port=None, flags=()):
-    port = Port(port or free_port())
     options = [f"--set={each}" for each in ("robots.retrain=false", *settings)]
-    command = [*FOOTFALL, "run", log, "--follow", "--port", str(port.number), *options, *flags]
+    return _serving(Port(port or free_port()), "run", log, "--follow", *options, *flags)
+
+
+def with_defaults(log):
+    return _serving(Port(free_port()), "run", log, "--follow")
+
+
+@contextmanager
+def _serving(port, *arguments):
+    command = [*FOOTFALL, *arguments, "--port", str(port.number)]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         port.process = process
         try:

@@ -1,14 +1,19 @@
 """The summary that ends a run, as text and as JSON."""
 
 from collections.abc import Iterator
+from functools import reduce
 
 from footfall.models.robots.wordings import numbered
+from footfall.streams.archive.selection import ROBOTS, Selection
+from footfall.streams.archive.statistics import ClassTotal, class_totals
 from footfall.streams.stages.rules import ListedRule
 from footfall.streams.summary import Summary, by_verdict
+from footfall.streams.view import View
 from footfall.tools.terminal import percent, printable, size, table
 
 TOP = 5
 VERDICTS = {"human": "people", "robot": "robots", "undecided": "undecided"}
+NO_ADDRESS = "no address"
 
 
 def as_data(summary: Summary, rules: list[ListedRule]) -> dict[str, object]:
@@ -35,8 +40,8 @@ def as_data(summary: Summary, rules: list[ListedRule]) -> dict[str, object]:
     }
 
 
-def as_text(summary: Summary, rules: list[ListedRule]) -> str:
-    return "\n\n".join(_paragraphs(summary, rules))
+def as_text(summary: Summary, rules: list[ListedRule], ending: str = "") -> str:
+    return "\n\n".join(filter(None, [*_paragraphs(summary, rules), ending]))
 
 
 def arrow(rule: ListedRule, width: int | None = None) -> str:
@@ -82,16 +87,37 @@ def _intake(summary: Summary) -> Iterator[str]:
 
 
 def _split(summary: Summary) -> str:
+    """Share the traffic out as the report does, which also counts the lines with no address."""
+    sessions, requests, sizes = (
+        by_verdict(counts)
+        for counts in (summary.sessions, summary.session_requests, summary.session_bytes)
+    )
+    requests[NO_ADDRESS], sizes[NO_ADDRESS] = summary.nameless, summary.nameless_bytes
     rows = [["", "sessions", "", "requests", "", "bytes", ""]]
-    for verdict, name in VERDICTS.items():
+    for verdict, name in (
+        VERDICTS | ({NO_ADDRESS: NO_ADDRESS} if summary.nameless else {})
+    ).items():
         rows.append([name])
-        for counts in summary.sessions, summary.session_requests, summary.session_bytes:
-            count = by_verdict(counts)[verdict]
-            amount = size(count) if counts is summary.session_bytes else f"{count:,}"
-            rows[-1] += [amount, percent(count, counts.total())]
+        for counts in sessions, requests, sizes:
+            amount = size(counts[verdict]) if counts is sizes else f"{counts[verdict]:,}"
+            rows[-1] += [amount, percent(counts[verdict], counts.total())]
+    others = " and the lines with no address" * bool(summary.nameless)
     base = (
-        f"Shares of the {numbered(summary.sessions.total(), 'session')} that closed in this run, "
-        f"with {numbered(summary.session_requests.total(), 'request')} "
-        f"and {size(summary.session_bytes.total())}"
+        f"Shares of the {numbered(sessions.total(), 'session')} that closed in this run{others}, "
+        f"with {numbered(requests.total(), 'request')} and {size(sizes.total())}"
     )
     return f"{base}\n" + table(rows, "<>>>>>>", "  ")
+
+
+def headline(view: View) -> str:
+    """Say what the report's first line does."""
+    with view.select(Selection()) as selected:
+        classes = view.census(Selection()).added_to(class_totals(selected))
+    whole, robots = (
+        reduce(ClassTotal.plus, part) for part in (classes, [classes[n] for n in ROBOTS])
+    )
+    return (
+        f"In all that the state has, open sessions too, robots made "
+        f"{percent(robots.requests, whole.requests)} of {numbered(whole.requests, 'request')} "
+        f"and took {percent(robots.size, whole.size)} of {size(whole.size)}."
+    )

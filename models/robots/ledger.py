@@ -60,13 +60,11 @@ class RobotsTxt:
         self.prefixes = f"^(?:{'|'.join(map(re.escape, longest_first))})"
         # The archive has no query strings, so a rule about one never applies.
         others = sorted(_loosely(rule) for rule in rules - plain if "?" not in rule)
-        self.irregular = "|".join([f"[^{_PLAIN}]", "^(?:[^/]|//|$)", r"^/robots\.txt", *others])
+        self.irregular = "|".join([f"[^{_PLAIN}]", "^[^/]", r"^/robots\.txt", *others])
 
     def allows(self, crawler: str, path: str) -> bool:
-        try:
-            return bool(self._rules.can_fetch(path, crawler))
-        except ValueError:  # no URL, so no rule is about it
-            return True
+        # Behind a host, a path that starts with two slashes is still read as a path.
+        return bool(self._rules.can_fetch(f"//site/{path.removeprefix('/')}", crawler))
 
 
 def _loosely(rule: str) -> str:

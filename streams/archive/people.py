@@ -47,7 +47,7 @@ def outcomes(selected: Selected) -> tuple[Clicks, Prefetches]:
     names = "clicks first listed prefetches prefetch_size hits hit_size"
     query = f"""
         SELECT {", ".join(f'coalesce(sum("{name}"), 0)' for name in names.split())}
-        FROM stored_outcomes WHERE {selected.during(last="time + 59")}
-            AND {selected.matching("host")}"""
+        FROM (FROM stored_outcomes UNION ALL FROM stored_old_outcomes)
+        WHERE {selected.during(last="time + 59")} AND {selected.matching("host")}"""
     [sums] = selected.db.execute(query).fetchall()
     return Clicks(*sums[:3]), Prefetches(*sums[3:])

@@ -23,7 +23,7 @@ from footfall.streams.archive.tables import JUDGEMENT, SCHEMAS, SUMMARIES
 UNJUDGED = len(TrafficClass)
 ROBOTS = int(TrafficClass.DECLARED), int(TrafficClass.DISGUISED)
 # What `Selection.who` may be.
-WHO = {each.name.lower(): (int(each),) for each in TrafficClass}
+WHO: dict[str, tuple[int, ...]] = {each.name.lower(): (int(each),) for each in TrafficClass}
 WHO |= {"unjudged": (UNJUDGED,), "robots": ROBOTS}
 # Every summary has these columns. A filter on another reads the requests, but finds few of them.
 BROAD, NARROW = ("host", "kind", "actor"), ("owner", "network", "client", "agent", "path")

@@ -44,10 +44,21 @@ class Spike(Struct):
         start, end, time = (
             int(each.timestamp()) for each in (alert.start, alert.end or alert.time, alert.time)
         )
-        state = alert.state == "firing", alert.unit, alert.value, alert.baseline
-        cause = (leader.name, leader.kind) if leader else (agent, None)
-        path = path and path.partition("?")[0]
-        return cls(start, end, time, *state, *cause, agent, network, owner, path)
+        return cls(
+            start=start,
+            end=end,
+            time=time,
+            is_firing=alert.state == "firing",
+            unit=alert.unit,
+            value=alert.value,
+            baseline=alert.baseline,
+            leader=leader.name if leader else agent,
+            leader_kind=leader.kind if leader else None,
+            agent=agent,
+            network=network,
+            owner=owner,
+            path=path and path.partition("?")[0],
+        )
 
 
 def spikes(selected: Selected, recent: Iterable[Alert]) -> list[Spike]:

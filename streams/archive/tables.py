@@ -73,6 +73,8 @@ SCHEMAS = {
     ),
 }
 
+SCHEMAS["old_outcomes"] = SCHEMAS["outcomes"]  # what is left of them, by the hour
+
 # What some requests cost. `errors` were answered 5xx, and `refused` were turned away.
 COSTS = _schema(BIGINT="requests size errors refused", DOUBLE="upstream_seconds request_seconds")
 # What a request takes from its session's latest verdict.

@@ -68,11 +68,18 @@ SELECT time, traffic_class, robot_kind, robot_name, identity, {SUMS}, sum(sessio
     arg_max(reasons, coalesce(requests, 0)) FILTER (robot_kind IS NOT NULL) AS reasons
 FROM (FROM expiring WHERE traffic_class IS NOT NULL UNION ALL BY NAME FROM stored_totals)
 GROUP BY 1, 2, 3, 4, 5"""
-_SPIKES = """
-SELECT * EXCLUDE (kind, top, leader), leader->>'kind' AS leader_kind,
-    if(leader_kind = 'network', NULL, stored_alerts.leader->>'name') AS leader
-FROM stored_alerts WHERE time < {cutoff}
-UNION ALL BY NAME FROM stored_spikes"""
+# What stays of two more tables. Neither then has an address.
+_LASTING = {
+    "spikes": """
+        SELECT * EXCLUDE (kind, top, leader), leader->>'kind' AS leader_kind,
+            if(leader_kind = 'network', NULL, stored_alerts.leader->>'name') AS leader
+        FROM stored_alerts WHERE time < {cutoff}
+        UNION ALL BY NAME FROM stored_spikes""",
+    "old_outcomes": f"""
+        SELECT time - time % {HOUR} AS time, host, sum(COLUMNS(* EXCLUDE (time, host)))
+        FROM (FROM stored_outcomes WHERE time < {{cutoff}} UNION ALL FROM stored_old_outcomes)
+        GROUP BY 1, 2""",
+}
 
 
 class Archive:
@@ -232,7 +239,7 @@ class Archive:
         """
         folder, files, number = self._folder, self._manifest.files, batch[0].batch
         sums = [f for f in files if f.batch == EXPIRED]
-        sums = [f for f in sums if f.table != "totals" or f.rows < MERGED_ROWS // 10]
+        sums = [f for f in sums if f.table == "carried" or f.rows < MERGED_ROWS // 10]
         summaries = [file for file in batch if file.table in SUMMARIES]
         following = next((each for each in self._batches() if each[0].batch > number), [])
         merges = [file for file in of_table("merges", files) if file.batch != number]
@@ -241,8 +248,9 @@ class Archive:
             verdicts = scan(folder, own) if own else "FROM stored_verdicts WHERE false"
             db.execute(_EXPIRING.format(verdicts=verdicts), {"cutoff": cutoff})
             carried = "FROM expiring WHERE traffic_class IS NULL"
-            spikes = _SPIKES.format(cutoff=cutoff)
-            self._write(db, EXPIRED, {"totals": _TOTALS, "carried": carried, "spikes": spikes})
+            lasting = {"totals": _TOTALS, "carried": carried}
+            lasting |= {table: query.format(cutoff=cutoff) for table, query in _LASTING.items()}
+            self._write(db, EXPIRED, lasting)
             stale = [file for file in batch if file.first < cutoff and file not in summaries]
             self._write(
                 db, number, {f.table: f"{scan(folder, [f])} WHERE time >= {cutoff}" for f in stale}

@@ -68,6 +68,9 @@ class Census(Struct):
     slots: list[tuple[int, int, int, int]] = []  # a start, a traffic class, requests and bytes
     groups: dict[str, dict[str, Group]] = {}  # by dimension and name
 
+    def added_to(self, totals: list[ClassTotal]) -> list[ClassTotal]:
+        return [each.plus(self.classes.get(n, ClassTotal())) for n, each in enumerate(totals)]
+
 
 def census_of(sites: Sequence[Saved], selection: Selection, *, has_archive: bool) -> Census:
     """Read the census. An archive has the requests that it had not yet given to any class."""

@@ -13,6 +13,7 @@ from tests.harness import configured, footfall
 KEY = "privacy.key=a-key-for-the-fixtures"
 # A campaign's user agent was blocked then. It is challenged now, which takes a secret.
 SECRET = "challenge.secret=a-secret-for-the-fixtures"
+COUNTED = "requests", "size", "errors", "upstream_seconds", "sessions"
 ON_KAFKA = "kafka.partitions=2", "kafka.session_timeout=6"
 
 
@@ -57,12 +58,14 @@ def answers(state, *settings):
 
     view = View.of_directory(state, configured(SECRET, *settings))
     shown = report(view)
+    *classes, whole = shown["parties"]
+    whole["sessions"] = 0  # which the first release did not add up
     return {
         "rules": json.loads(ask("rules", "--json")),
         "models": json.loads(ask("models", "--json")),
         "addresses": ask("export", "addresses").split(),
         "listed": sorted([each.scope, each.value, each.actor] for each in view.blocklist().entries),
         "firing": [alert.id for alert in view.firing()],
-        "totals": shown["parties"],
+        "totals": [{name: each[name] for name in COUNTED} for each in [*classes, whole]],
         "pages": {page["name"]: page["views"] for page in shown["pages"]},
     }

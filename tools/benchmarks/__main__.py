@@ -12,6 +12,7 @@ import click
 from footfall.models.errors import FootfallError
 from footfall.tools.benchmarks.alerts import AlertTest
 from footfall.tools.benchmarks.clicks import ClickTest
+from footfall.tools.benchmarks.dashboard import DashboardTest
 from footfall.tools.benchmarks.growth import crowd_of, growth_of
 from footfall.tools.benchmarks.kafka import KafkaTest
 from footfall.tools.benchmarks.logs import MODERN, NASA
@@ -161,6 +162,29 @@ def speed(
         return rows
 
     report(measure, only, as_json)
+
+
+@main.command()
+@shared_options(MODERN[0])
+@click.option("--requests", type=COUNT, default=10_000_000, help="The log is repeated to so many.")
+@click.option("--repeats", type=COUNT, default=3, help="Of each measurement.")
+@click.option("--state", type=click.Path(path_type=Path), help="Keep the large state here.")
+def dashboard(
+    folder: Path,
+    names: Sequence[str],
+    settings: Sequence[str],
+    as_json: bool,
+    requests: int,
+    repeats: int,
+    state: Path | None,
+) -> None:
+    """How soon each view of a large archive answers, and what an open page costs ingestion."""
+
+    def measure(name: str, scratch: Path) -> list[Row]:
+        test = DashboardTest(folder, name, scratch, requests, settings)
+        return test.views(repeats, state) + test.ingestion(repeats)
+
+    report(measure, names, as_json)
 
 
 def report(measure: Callable[[str, Path], list[Row]], names: Sequence[str], as_json: bool) -> None:

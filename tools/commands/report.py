@@ -18,9 +18,7 @@ from footfall.tools.report.static import static_report
 
 
 @click.command()
-@click.option(
-    "--state", type=DIRECTORY, required=True, help="Of a run or a worker, stopped or not."
-)
+@click.option("--state", type=DIRECTORY, required=True, help="A run's or a worker's directory.")
 @click.option("--from", "start", metavar="TIME", default="", help="The period's start.")
 @click.option("--to", "end", metavar="TIME", default="", help="Its end, which is left out.")
 @click.option("--output", type=FILE, help="Write the report to this file.")

@@ -100,17 +100,20 @@ def run(
         runner.finish(flush=state is None or (flush and not is_cut_short))
         if runner.summary.late:
             note(_lateness(runner, settings, state if was_used else None))
+        headline = ""
         if out and (
             runner.summary.requests or runner.summary.sessions or not (out / REPORT).exists()
         ):
             page = static_report(runner.view, Selection(), state, [*warnings, *feed.problems])
             replace_file(out / REPORT, page)
+            if was_used or runner.summary.open_sessions:  # the report has more than this run closed
+                headline = summary.headline(runner.view)
         rules = nlargest(summary.TOP, runner.pipeline.rules.listing("global"), lambda r: r.sessions)
     if runner.summary.requests or not feed.problems:
         if as_json:
             echo_json(summary.as_data(runner.summary, rules))
         else:
-            click.echo(summary.as_text(runner.summary, rules))
+            click.echo(summary.as_text(runner.summary, rules, headline))
     if feed.skipped:
         click.echo(f"Skipped {numbered(feed.skipped, 'line')} that had been read before", err=True)
     stopped = "stopped before the end of the logs" + "; run it again to carry on" * bool(state)

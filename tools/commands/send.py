@@ -41,10 +41,8 @@ def send(inputs: Inputs, broker: str, state: Path | None, flush: bool, settings:
         stack.enter_context(closing(feed))
         batches = _until(stack.enter_context(stop_requests()), feed, intake)
         work = _send(batches, lambda: database.commit(store.changes()), broker, flush, settings)
-        click.echo(f"Sent {asyncio.run(work):,} lines")
-        intake.finish()
         click.echo(f"Sent {numbered(asyncio.run(work), 'line')}")
-        intake.advise()
+        intake.finish()
     if feed.skipped:
         click.echo(f"Skipped {numbered(feed.skipped, 'line')} that had been sent before", err=True)
     feed.raise_problems()

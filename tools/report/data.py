@@ -59,9 +59,7 @@ class Report:
         self._is_all = self._selection == Selection()
 
     def overview(self, warnings: Sequence[str]) -> Data:
-        classes = statistics.class_totals(self._selected)
-        for number, total in self._census.classes.items():
-            classes[number] = classes[number].plus(total)
+        classes = self._census.added_to(statistics.class_totals(self._selected))
         found = spikes(self._selected, self._view.alerts())
         return {
             "sites": shown(statistics.sites(self._selected, SITES)),
@@ -125,7 +123,7 @@ class Report:
         origin = first - first % step
         points = [[0] * 2 * (UNJUDGED + 1) for _ in range(origin, end, step)]
         counts = statistics.over_time(self._selected, origin, step)
-        counts += [((time - origin) // step, *rest) for time, *rest in old]
+        counts += [((time - origin) // step, n, requests, size) for time, n, requests, size in old]
         for number, traffic_class, requests, size in counts:
             points[number][2 * traffic_class] += requests
             points[number][2 * traffic_class + 1] += size
@@ -148,6 +146,7 @@ class Report:
         challenged, passed = statistics.challenges(self._selected)
         is_on = self._view.settings.challenge.secret or passed
         entries = [each for each in blocklist.entries if each.action != "allow"]
+        latest = nlargest(self._most, entries, lambda each: each.until)
         return {
             "challenges": {"visitors": challenged, "passed": passed} if is_on else None,
             "scopes": [
@@ -155,10 +154,7 @@ class Report:
             ],
             "decisions": shown(self._view.decisions.current()),
             "listed_counts": Counter(each.action for each in entries),
-            "listed": [
-                keyed(each._asdict(), "value")
-                for each in nlargest(self._most, entries, lambda e: e.until)
-            ],
+            "listed": [keyed(each._asdict(), "value") for each in latest],
         }
 
     def _ledger(self) -> Data:

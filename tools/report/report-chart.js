@@ -2,6 +2,8 @@
 // Traffic over time, stacked by class, with the spikes marked. Dragging on it chooses a period.
 
 const CHART = { height: 240, left: 54, top: 18, bottom: 216 };
+// Of the page and of a section, on both sides.
+const MARGINS = 66;
 // A shorter drag is a tap.
 const DRAG_PIXELS = 8;
 const TICK_PIXELS = 85;
@@ -13,7 +15,7 @@ const pointer = { at: null, from: null };
 
 function chartOf(data) {
   const { start, step, points } = data.chart, { left, top, bottom } = CHART;
-  const isBytes = view.measure === "bytes", width = document.body.clientWidth - 66;
+  const isBytes = view.measure === "bytes", width = Math.max(200, document.body.clientWidth - MARGINS);
   const stacks = points.map((point) => point.filter((_, n) => n % 2 === Number(isBytes)));
   const most = Math.max(1, ...stacks.map(sum)), bar = (width - left) / points.length;
   return {

@@ -28,10 +28,10 @@ function ledgerSection({ ledger }) {
   return section("ledger", "What each crawler costs, and what comes back",
     ai.length > 0 && html("p", { class: "lead" }, `${counted(ai.length, "AI crawler")} made `,
       strong(counted(sum(ai.map((row) => row.requests)), "request")), " and took ", strong(bytes(sum(ai.map((row) => row.size)))), "."),
-    html("div", { class: "bar" }, choice("crawlers", "Crawlers", kinds), choice("ledger", "Rows", spans)),
-    rows.length ? table({
-      id: "ledger", label: "crawlers", rows, columns: ledgerColumns(rows, ledger, isByDay), key: (row) => `${row.name} ${isByDay && row.day}`, firstRows: 20,
-    }) : note("No such crawler came in this period."),
+    table({
+      id: "ledger", label: "crawlers", rows, columns: ledgerColumns(rows, ledger, isByDay), key: (row) => `${row.name} ${isByDay && row.day}`,
+      firstRows: 20, none: "No such crawler came in this period.", choices: [choice("crawlers", "Crawlers", kinds), choice("ledger", "Rows", spans)],
+    }),
     note("Verified is a share of the requests in a crawler's name; crawlers.ranges or crawlers.reverse_dns turns the check on. ",
       "Visits are those of people whom the crawler's company referred, and its crawlers share them. ",
       !ledger.has_robots_txt && "To see who fetches against the site's robots.txt, give that file as report.robots_txt. ",

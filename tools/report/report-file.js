@@ -36,13 +36,20 @@ function subjectInFile(dimension) {
   ];
 }
 
+// The address bar holds the view, so these cannot be links.
+function contents() {
+  const titles = { robots: "Robots", ledger: "Crawler ledger", places: "Addresses", paths: "Paths", people: "People", links: "Links to add", terms: "Words" };
+  return html("nav", { id: "pages", "aria-label": "Sections" },
+    Object.entries(titles).map(([id, title]) => html("button", { type: "button", click: () => $(id).scrollIntoView() }, title)));
+}
+
 function fileSections(data) {
   const dimension = Object.keys(DIMENSIONS).find((name) => view[name]);
   if (view.q) return foundSection(searchFile(view.q));
   if (dimension) return subjectInFile(dimension);
   if (view.from || view.to) return [openedSpike(data.spikes), section("more", "For more", periodCommand())];
   return [
-    overview(data), spikeSection(data), groupSection("robots", "Who the robots are", data), ledgerSection(data),
+    contents(), overview(data), spikeSection(data), groupSection("robots", "Who the robots are", data), ledgerSection(data),
     groupSection("places", "Where robots come from", data), section("paths", "Where robots cost the most", groupTable("paths", "path", data.paths)),
     defenceSection(data), peopleSection(data), linkSection(data), rejectSection(data),
   ];

@@ -3,6 +3,8 @@
 // A column has a `title` and a `value` to sort by, and may have `show`, `isNumber` and `hasBar`.
 
 const FIRST_ROWS = 10;
+// So few need no filter.
+const UNFILTERED_ROWS = 3;
 
 const numbers = (title, value, show = count, more = {}) =>
   ({ title, value: typeof value === "string" ? (row) => row[value] : value, show, isNumber: true, ...more });
@@ -24,7 +26,8 @@ function wordsIn(node) {
 }
 
 // Rows come in their default order. `lacking` says where to look for what the filter does not find.
-function table({ id, label, columns, rows, key, lacking = () => "Nothing matches.", firstRows = FIRST_ROWS }) {
+// `none` stands in for a table with no rows, and `choices` stand beside the filter.
+function table({ id, label, columns, rows, key, lacking = () => "Nothing matches.", none = "None.", firstRows = FIRST_ROWS, choices }) {
   const [sort, filter, all] = ["sort", "filter", "all"].map((part) => `${part}-${id}`);
   columns = columns.filter(Boolean);
   const by = columns.find((column) => column.title === view[sort]?.replace(/^-/, ""));
@@ -50,15 +53,15 @@ function table({ id, label, columns, rows, key, lacking = () => "Nothing matches
   }
 
   return html("div", { id: `${id}-table` },
-    form({ class: "bar" }, () => {},
-      html("input", {
+    form({ class: "bar" }, () => {}, choices,
+      (rows.length > UNFILTERED_ROWS || Boolean(view[filter] || choices)) && html("input", {
         type: "search", placeholder: "Filter", "aria-label": `Filter ${label}`, value: view[filter] ?? "",
         input: (event) => adjust({ [filter]: event.target.value }),
       }),
       found.length > firstRows && html("button", { type: "button", click: () => adjust({ [all]: view[all] ? null : "1" }) },
         view[all] ? "Show fewer" : `Show all ${count(found.length)}`)),
-    html("table", { "aria-label": label },
+    rows.length > 0 && html("table", { "aria-label": label },
       html("thead", {}, html("tr", {}, columns.map(heading))),
       html("tbody", {}, found.slice(0, view[all] ? Infinity : firstRows).map(line))),
-    !found.length && html("div", { class: "faint" }, lacking(view[filter].trim())));
+    !found.length && html("div", { class: "faint" }, rows.length ? lacking(view[filter].trim()) : none));
 }

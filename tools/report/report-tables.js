@@ -39,7 +39,7 @@ function groupColumns(dimension, rows) {
     network: main.owner,
   }[dimension];
   const isVerified = ({ main }) => dimension === "actor" && main?.identity === "verified";
-  const share = ({ main, requests }) => main.requests < requests && ` ${percent(main.requests, requests)} of its requests`;
+  const share = ({ main, requests }) => main.requests < requests && ` ${percent(main.requests, requests)} of these requests`;
   return [
     {
       title: DIMENSIONS[dimension][0], value: (row) => nameIn(dimension, row.name),
@@ -58,16 +58,16 @@ function groupColumns(dimension, rows) {
   ];
 }
 
-function groupTable(id, dimension, rows) {
+function groupTable(id, dimension, rows, choices) {
   const label = id === "robots" ? id : DIMENSIONS[dimension][1].toLowerCase();
-  if (!rows) return note("Loading…");
-  if (!rows.some((row) => row.name)) return note({ owner: "No owner is known. networks.database names them.", host: "The log names no site." }[dimension] ?? "None.");
-  return table({ id, label, rows, columns: groupColumns(dimension, rows), key: (row) => `${dimension} ${row.name}`, lacking });
+  const none = rows ? { owner: "No owner is known. networks.database names them.", host: "The log names no site." }[dimension] : "Loading…";
+  rows = rows?.some((row) => row.name) ? rows : [];
+  return table({ id, label, rows, columns: groupColumns(dimension, rows), key: (row) => `${dimension} ${row.name}`, lacking, none, choices });
 }
 
 function groupSection(id, title, data) {
   const options = groupings(id), dimension = chosen(id, options);
-  return section(id, title, choice(id, "Group by", options), groupTable(id, dimension, data[`${dimension}s`]));
+  return section(id, title, groupTable(id, dimension, data[`${dimension}s`], choice(id, "Group by", options)));
 }
 
 const sessionSection = ({ sessions }) => sessions?.length > 0 && section("sessions", isNow() ? "Who is active" : "The latest sessions",

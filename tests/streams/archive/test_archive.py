@@ -11,21 +11,25 @@ from footfall.models.errors import FootfallError
 from footfall.models.records import Alert, Culprit, Leader, SessionRecord, Top, utc
 from footfall.models.request import LARGEST_SUM
 from footfall.models.robots.verdict import Verdict
+from footfall.models.sessions.closed import Clicks, Prefetches
 from footfall.models.time import DAY, END_OF_TIME
 from footfall.streams.archive import writer
 from footfall.streams.archive.manifest import manifest_in
+from footfall.streams.archive.people import outcomes
 from footfall.streams.archive.reader import ArchiveReader
-from footfall.streams.archive.rows import AlertRow, CarriedCost, Merge, Pages
-from footfall.streams.archive.statistics import ALL, Statistics, add_archive
+from footfall.streams.archive.rows import AlertRow, CarriedCost, Merge, OutcomeRow, Pages
+from footfall.streams.archive.selection import Selection
+from footfall.streams.archive.spikes import spikes
+from footfall.streams.archive.statistics import costliest
 from footfall.streams.state.directory import open_state
 from footfall.streams.state.store import Store
 from tests.harness import MIDNIGHT
-from tests.streams.archive.traffic import Run, counted, expected, judged, requests, steps
+from tests.streams.archive.traffic import Run, counted, expected, judged, requests, selecting, steps
 
 ROBOT = Verdict(
     "s", client="192.0.2.1", time=MIDNIGHT, final=True, verdict="robot", kind="other", requests=1
 )
-LASTING = "classes", "hours", "kinds", "actors"
+LASTING = "class", "hour", "kind", "actor"
 
 
 @pytest.fixture
@@ -56,10 +60,9 @@ def listed(run):
     return {file.name for file in manifest_in(Store(run.saved), run.folder).files}
 
 
-def statistics_of(run, most=10):
-    with run.reader.connect() as db:
-        add_archive(statistics := Statistics(), db, most)
-    return statistics
+def groups_of(run, dimension):
+    with selecting(run.reader) as selected:
+        return {each.name: each for each in costliest(selected, dimension, 10)}
 
 
 @pytest.mark.usefixtures("spilling")
@@ -75,7 +78,7 @@ def test_its_figures_are_the_sums_of_its_rows_and_small_files_are_merged(tmp_pat
                 session or None,
                 verdicts[session].verdict if session in verdicts else None,
             )
-            for _, path, _, size, _, session in costs
+            for _, path, _, size, _, session, _ in costs
             if path
         ),
         key=str,
@@ -98,12 +101,57 @@ def test_a_final_verdict_wins_then_the_most_requests_then_the_later(run):
         assert run.ask("SELECT kind FROM requests") == [(winner,)]
 
 
-def test_a_row_is_described_by_its_costliest_session(run):
-    last = replace(ROBOT, session="t", time=MIDNIGHT + 9, reasons=("last",))
-    run.commit([requests([MIDNIGHT] * 2), replace(ROBOT, reasons=("most",))])
-    run.commit([requests([last.time], "t"), last])
-    group = statistics_of(run).clients["192.0.2.1"]
-    assert (group.example.reasons, group.time, group.sessions) == (("most",), last.time, 2)
+def test_a_row_is_named_and_explained_by_most_of_its_requests(run):
+    """Neither by its last session nor by its largest."""
+    for n, (count, actor, reason) in enumerate(
+        [(3, "You", "7 pages"), (2, "You", "1,200 pages"), (4, "You", "odd"), (6, "Headless", "no")]
+    ):
+        verdict = replace(ROBOT, session=f"s{n}", actor=actor, reasons=(reason,))
+        run.commit([requests([MIDNIGHT + n] * count, f"s{n}"), verdict])
+    for dimension in "client", "network":
+        [group] = groups_of(run, dimension).values()
+        assert (group.requests, group.time, group.main.requests) == (15, MIDNIGHT + 3, 9)
+        assert (group.main.actor, group.main.reasons) == ("other You", ("7 pages",))
+
+
+def test_summaries_give_the_answers_of_the_requests_for_any_selection(tmp_path, monkeypatch):
+    for name, value in {"TAIL_COMMITS": 2, "SUMMARISED_ROWS": 1, "MERGED_ROWS": 500}.items():
+        monkeypatch.setattr(writer, name, value)
+    rows = fed(run := Run(tmp_path), steps(40, seconds=1800))
+    assert run.ask("SELECT count(DISTINCT session IS NULL) FROM stored_by_path") == [(2,)]
+    assert sum(name.startswith("by_minute") for name in run.files()) > 2
+    period = MIDNIGHT + 2 * 3600 + 1, MIDNIGHT + 19 * 3600
+    for selection in [
+        Selection(),
+        Selection(*period),
+        Selection(*period, who="robots"),
+        Selection(actor="http_library curl"),
+        Selection(period[0], period[0] + 3600),
+        Selection(*period, network="192.0.1.0/24", path="/3"),
+    ]:
+        assert counted(run.reader, selection) == expected(rows, selection) != {}, selection
+
+
+def test_a_spike_outlives_its_alerts_without_its_network(run):
+    top = Top([], [Culprit("192.0.2.0/24", 1, 2)], [])
+    leader = Leader("192.0.2.0/24", "network", 1, 2, [], top.networks, [], [])
+    start, end, time = (utc(MIDNIGHT + seconds) for seconds in (0, 90, 990))
+    alert = Alert("a", time, "spike", "resolved", 2, 1, top, "bytes", start, leader, end)
+    run.commit([AlertRow(alert), AlertRow(replace(alert, state="firing", time=start, end=start))])
+    for name in "192.0.2.0/24", None:
+        with selecting(run.reader) as selected:
+            [spike] = spikes(selected, [])
+        assert (spike.end - spike.start, spike.is_firing) == (90, False)
+        assert (spike.leader, spike.network, spike.leader_kind) == (name, name, "network")
+        run.commit(now=MIDNIGHT + 99 * DAY)
+
+
+def test_the_outcomes_of_a_period_outlive_its_requests(run):
+    run.commit([OutcomeRow(MIDNIGHT + 1800 * n, "", 3, 2, 1, 4, 40, 1, 10) for n in range(4)])
+    for _ in range(2):
+        with selecting(run.reader, Selection(MIDNIGHT, MIDNIGHT + 3600)) as selected:
+            assert outcomes(selected) == (Clicks(6, 4, 2), Prefetches(8, 80, 2, 20))
+        run.commit(now=MIDNIGHT + 99 * DAY)
 
 
 def test_any_text_is_kept_but_no_query_string(run):
@@ -122,20 +170,20 @@ def test_any_text_is_kept_but_no_query_string(run):
     assert found == [(datetime.fromisoformat("2025-06-01"), text, text)]
     names = ", ".join(f'"{name}"' for name in SessionRecord.__struct_fields__)
     assert run.ask(f"SELECT reasons, {names} FROM sessions")[0][::8] == ([text], [text, "/p"])
-    [row] = run.ask(f"SELECT {', '.join(Alert.__struct_fields__)} FROM alerts")
+    names = ", ".join(f'"{name}"' for name in Alert.__struct_fields__)
+    [row] = run.ask(f"SELECT {names} FROM alerts")
     assert [row[6][each][0]["name"] for each in ("agents", "paths")] == [text, "/p"]
     assert (row[9]["name"], row[9]["paths"][0]["name"]) == (text, "/p")
-    statistics = statistics_of(run)
-    assert statistics.actors[f"other {text}"].example.reasons == (text,)
-    assert list(statistics.paths) == [text]
+    assert groups_of(run, "actor")[f"other {text}"].main.reasons == (text,)
+    assert counted(run.reader, Selection(path=text))["path", text]["requests"] == 1
     assert not any(b"secret" in value for value in run.saved.values() if value)
 
 
 def test_sums_do_not_overflow(run):
     run.commit([*[CarriedCost(MIDNIGHT, "s", 1, LARGEST_SUM, 0, 0)] * 2, ROBOT])
-    assert statistics_of(run).classes[ALL].size == 2 * LARGEST_SUM
+    assert groups_of(run, "kind")["other"].size == LARGEST_SUM
     run.commit(now=MIDNIGHT + 99 * DAY)
-    assert statistics_of(run).classes[ALL].size == LARGEST_SUM
+    assert groups_of(run, "kind")["other"].size == LARGEST_SUM
 
 
 def test_merges_in_a_circle_lose_no_request(run):
@@ -171,7 +219,7 @@ def test_old_rows_expire_and_their_totals_stay(tmp_path):
     run.commit(now=cutoff + 9 * DAY)
     assert {name.partition("-")[0] for name in run.files()} == {"totals", "carried"}
     assert "192.0" not in str(run.ask("FROM stored_totals") + run.ask("FROM stored_carried"))
-    assert statistics_of(run).actors["http_library curl"].example.identity == "unverified"
+    assert groups_of(run, "actor")["http_library curl"].main.identity == "unverified"
 
 
 def test_neither_a_wrong_date_nor_a_flush_expires_anything(run):
@@ -231,7 +279,7 @@ with ArchiveReader.of_directory(pathlib.Path(sys.argv[1])).connect() as db:
             assert child.communicate(b"\n")[0] == b"3\n"
         run.commit()
         assert not files & run.files()
-        assert counted(stale)["classes", ALL]["requests"] == 3
+        assert counted(stale)["kind", "other"]["requests"] == 3
 
 
 @pytest.mark.usefixtures("spilling")

@@ -2,20 +2,23 @@
 
 import math
 from collections import Counter, defaultdict
+from contextlib import contextmanager
 from random import Random
 
 from msgspec.structs import replace
 
 from footfall.models.addresses import network_of
 from footfall.models.robots.verdict import Verdict
+from footfall.streams.archive import statistics
 from footfall.streams.archive.reader import ArchiveReader
 from footfall.streams.archive.rows import CarriedCost, Merge, Pages, RequestRows
-from footfall.streams.archive.statistics import ALL, Statistics, add_archive
+from footfall.streams.archive.selection import UNJUDGED, WHO, Selected, Selection
 from footfall.streams.archive.writer import Archive
 from footfall.streams.settings import ArchiveSettings
 from footfall.streams.state.store import Store
 from tests.harness import MIDNIGHT, Memory
 
+EVERYTHING = Selection()
 JUDGEMENTS = [
     {"verdict": "human"},
     {"verdict": "undecided"},
@@ -27,7 +30,7 @@ JUDGEMENTS = [
 
 
 def requests(times, session="s", client="192.0.2.1", path="/", size=1, status=200, agent="A"):
-    row = session, client, agent, "", "GET", path, None, 0, status, size, math.nan
+    row = session, client, agent, "", "GET", path, None, 0, status, size, math.nan, math.nan, ""
     return RequestRows.of([(time, *row) for time in times])
 
 
@@ -59,9 +62,11 @@ def steps(count, seconds=600, seed=0):
 
 
 def judged(rows):
-    """Give the latest verdicts, and (time, path, requests, size, errors, session) of each cost."""
+    """Give the latest verdicts, and each cost: time, path, three sums, session and client."""
     into = {row.session: row.into for row in rows if isinstance(row, Merge)}
     verdicts = {r.session: r for r in rows if isinstance(r, Verdict) and r.session not in into}
+
+    clients = {r.session: r.client for r in rows if isinstance(r, Verdict)}
 
     def end(session):
         return end(into[session]) if session in into else session
@@ -69,53 +74,59 @@ def judged(rows):
     costs = []
     for r in rows:
         if isinstance(r, CarriedCost):
-            costs.append((r.time, None, r.requests, r.size, r.errors, end(r.session)))
+            who = end(r.session), clients.get(r.session)
+            costs.append((r.time, None, r.requests, r.size, r.errors, *who))
         elif isinstance(r, RequestRows):
             for n, time in enumerate(r.time.tolist()):
                 cost = 1, int(r.size[n]), int(r.status[n] >= 500)
-                costs.append((time, r.path.tolist()[n], *cost, end(r.session.tolist()[n])))
+                who = end(r.session.tolist()[n]), r.client.tolist()[n]
+                costs.append((time, r.path.tolist()[n], *cost, *who))
     return verdicts, costs
 
 
-def expected(rows):
-    """Add up requests, size, errors and sessions, by table and name."""
+def expected(rows, selection=EVERYTHING):
+    """Add up requests, size, errors and sessions, by dimension and name."""
     verdicts, costs = judged(rows)
-    sums = defaultdict(Counter)
-
-    def add(verdict, traffic_class, path=None, **cost):
-        keys = [("classes", traffic_class)] * (traffic_class is not None)
-        if verdict and verdict.verdict == "robot":
-            kind = "impostor" if verdict.identity == "impostor" else verdict.kind
-            keys += [("kinds", kind), ("actors", f"{kind} {verdict.actor * (kind != 'scanner')}")]
-            keys += [("clients", verdict.client), ("networks", network_of(verdict.client))]
-            keys += [("paths", path)] * (path is not None)
-        for key in keys:
-            sums[key].update(cost)
-
-    for time, path, count, size, errors, session in costs:
+    sums, sessions = defaultdict(Counter), defaultdict(set)
+    for time, path, count, size, errors, session, client in costs:
         verdict = verdicts.get(session)
-        traffic_class = verdict.traffic_class if verdict else None if session else 4
-        add(verdict, traffic_class, path, requests=count, size=size, errors=errors)
-        add(None, ALL, requests=count, size=size, errors=errors)
-        for each in {traffic_class, ALL} - {None}:
-            sums["hours", (time // 3600, each)].update(requests=count, size=size)
-    for verdict in verdicts.values():
-        add(verdict, verdict.traffic_class, sessions=1)
+        traffic_class = verdict.traffic_class if verdict else UNJUDGED if session else 4
+        names = {"path": path, "client": client, "network": client and network_of(client)}
+        if verdict and verdict.verdict == "robot":
+            kind = names["kind"] = "impostor" if verdict.identity == "impostor" else verdict.kind
+            names["actor"] = kind if kind == "scanner" else f"{kind} {verdict.actor}"
+        if (
+            selection.start <= time < selection.end
+            and traffic_class in WHO.get(selection.who, [traffic_class])
+            and selection.filters.items() <= names.items()
+        ):
+            for key in ("class", traffic_class), *(each for each in names.items() if each[1]):
+                sums[key].update(requests=count, size=size, errors=errors)
+            sums["hour", (time // 3600, traffic_class)].update(requests=count, size=size)
+            sessions[traffic_class] |= {session} - {""}
+    for traffic_class, ids in sessions.items():
+        sums["class", traffic_class].update(sessions=len(ids))
     return {key: +counts for key, counts in sums.items()}
 
 
-def counted(reader):
+@contextmanager
+def selecting(reader, selection=EVERYTHING):
+    with reader.open(selection.files) as db:
+        yield Selected.of(db, selection)
+
+
+def counted(reader, selection=EVERYTHING):
     """The archive's answer, in the shape of `expected`."""
-    sums = defaultdict(Counter)
-    with reader.connect() as db:
-        add_archive(statistics := Statistics(), db, 1000)
-    for table in "classes", "kinds", "actors", "clients", "networks", "paths":
-        for name, group in getattr(statistics, table).items():
-            measures = "requests", "size", "errors", "sessions"
-            sums[table, name].update({measure: getattr(group, measure) for measure in measures})
-    for slot, counts in statistics.slots.items():
-        for n in range(ALL + 1):
-            sums["hours", (slot // 12, n)].update(requests=counts[2 * n], size=counts[2 * n + 1])
+    with selecting(reader, selection) as selected:
+        found = {("class", n): each for n, each in enumerate(statistics.class_totals(selected))}
+        for dimension in "kind", "actor", "client", "network", "path":
+            groups = statistics.costliest(selected, dimension, 1000)
+            found |= {(dimension, each.name): each for each in groups}
+        hours = statistics.over_time(selected, 0, 3600)
+    costs = "requests", "size", "errors", "sessions"
+    sums = {key: Counter({c: getattr(each, c, 0) for c in costs}) for key, each in found.items()}
+    for hour, traffic_class, count, size in hours:
+        sums["hour", (hour, traffic_class)] = Counter(requests=count, size=size)
     return {key: +counts for key, counts in sums.items() if +counts}
 
 

@@ -9,6 +9,7 @@ from tests import hostile, seekers
 from tests.cluster import free_port, until
 from tests.harness import MIDNIGHT, footfall, line, time_of, write_log
 from tests.live import Port, following
+from tests.pages import search, shows
 
 ROBOT = "192.0.2.66"
 
@@ -22,7 +23,7 @@ def lines():
 
 def knows_all(port, lines):
     report = port.json("/v1/report")
-    return report and report["parties"][-1]["requests"] == len(lines) and report["alerts"][2:]
+    return report and report["parties"][-1]["requests"] == len(lines) and report["spikes"][1:]
 
 
 def has_heard_of_every_stage(port):
@@ -65,6 +66,10 @@ async def test_a_run_answers_as_its_description_says(lines, tmp_path):
             ("/v1/verdict", {"client": hostile.TEXT}, 400, "must be an address"),
             ("/v1/alerts", {"x": "1"}, 400, "x is not known"),
             ("/v1/predictions", {"page": "a.png"}, 400, "path of a page"),
+            ("/v1/report", {"start": "Monday"}, 400, "'Monday' is no time"),
+            ("/v1/report", {"last": "-5"}, 400, "last takes seconds"),
+            ("/v1/report", {"parts": "path FROM x --"}, 400, "parts takes host"),
+            ("/v1/report", {"sql": "SELECT 1"}, 400, "sql is not known"),
             ("/v2", {}, 404, "openapi.json"),
         ]:
             response = port.get(path, **query)
@@ -72,7 +77,7 @@ async def test_a_run_answers_as_its_description_says(lines, tmp_path):
         assert port.get("/v1/report", {"Host": "evil.example"}).status == 421
 
 
-async def test_any_worker_answers_for_the_whole_cluster(cluster, lines):
+async def test_any_worker_answers_for_the_whole_cluster(cluster, lines, browser):
     cluster.set("ants.seconds=60", "kafka.site_partitions=3")
     workers = cluster.start("a"), cluster.start("b")
     await asyncio.gather(*(worker.ready() for worker in workers))
@@ -84,6 +89,14 @@ async def test_any_worker_answers_for_the_whole_cluster(cluster, lines):
         assert [each["count"] for each in port.json("/v1/report")["rejected"]] == [1]
         await until(lambda port=port: port.json("/v1/status")["state"] == "quiet", "the calm")
         assert port.json("/v1/status")["last_line"] == MIDNIGHT + time_of(lines[-1])
+
+    await browser.goto(port.url)
+    await shows(browser.locator("#firing"), "Led by EvilBot")
+    await search(browser, ROBOT)
+    await shows(browser.locator("#sessions"), "its user agent names EvilBot")
+    await shows(browser.locator("#headline"), "3,000 requests")
+    cluster.send(lines=[line(time_of(lines[-1]) + 1, "/new", ROBOT, "EvilBot")])
+    await shows(browser.locator("#headline"), "3,001 requests")
 
 
 async def test_a_token_guards_all_but_the_checks(tmp_path):

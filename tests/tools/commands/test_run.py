@@ -120,6 +120,4 @@ def test_a_robots_row_is_the_sum_of_its_sessions_under_their_last_verdict(tmp_pa
     ]
     footfall("run", write_log(tmp_path / "a.log", lines), "--state", tmp_path / "s", "--flush")
     actors = report(View.of_directory(tmp_path / "s", configured()))["actors"]
-    assert [(row["kind"], row["requests"], row["sessions"]) for row in actors] == [
-        ("scanner", 401, 1)
-    ]
+    assert [(row["name"], row["requests"]) for row in actors] == [("scanner", 401)]

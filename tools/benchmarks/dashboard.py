@@ -1,0 +1,179 @@
+"""How soon the dashboard answers of a large week, and what it costs ingestion to have it open."""
+
+import json
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from itertools import islice
+from pathlib import Path
+from statistics import median
+from typing import Any
+from urllib.parse import urlencode
+from urllib.request import urlopen
+from zlib import crc32
+
+from footfall.models.addresses import address_of
+from footfall.models.errors import FootfallError
+from footfall.models.records import utc
+from footfall.models.time import DAY, HOUR
+from footfall.tools.benchmarks.logs import files_of, lines_of, write_lines
+from footfall.tools.benchmarks.programs import execute
+from footfall.tools.evaluation.tables import Row
+
+# As the page asks.
+REFRESH_SECONDS = 1
+TRAFFIC = "actor,client,path,sessions,defence"
+NOW = {"last": "900", "parts": TRAFFIC}
+# Ingestion is timed on this much of the large log.
+TIMED_LINES = 1_000_000
+
+Query = dict[str, str]
+
+
+class DashboardTest:
+    def __init__(
+        self, folder: Path, name: str, scratch: Path, requests: int, settings: Sequence[str]
+    ) -> None:
+        self._scratch, self._log = scratch, scratch / "large.log"
+        self._options = [f"--set={each}" for each in settings]
+        files = files_of(folder, name)
+        copies = -(-requests // sum(1 for _ in lines_of(files)))
+        write_lines(self._log, (c for text in lines_of(files) for c in _copies(text, copies)))
+
+    def views(self, repeats: int, state: Path | None = None) -> list[Row]:
+        """Time each kind of view, on a new server each time, so that no answer is a cached one."""
+        if not (state := state or self._scratch / "state").exists():
+            execute("footfall", "run", self._log, "--state", state, *self._options)
+        with self._serving("report", "--state", state) as url:
+            week = _get(url, "report", {})
+        seconds: dict[str, list[float]] = {}
+        for _ in range(repeats):
+            with self._serving("report", "--state", state) as url:
+                for name, (route, query) in _views(week).items():
+                    began = time.perf_counter()
+                    _get(url, route, query)
+                    seconds.setdefault(name, []).append(time.perf_counter() - began)
+        requests = week["parties"][-1]["requests"]
+        return [
+            {"view": name, "archived_requests": requests, "seconds": round(median(times), 2)}
+            for name, times in seconds.items()
+        ]
+
+    def ingestion(self, repeats: int) -> list[Row]:
+        """Time a backlog with no page open, with Now open, and with all the time open."""
+        write_lines(log := self._scratch / "timed.log", islice(lines_of([self._log]), TIMED_LINES))
+        lines = sum(1 for _ in lines_of([log]))
+        pages = {"none": None, "Now": NOW, "All": {"parts": TRAFFIC}}
+        # They take turns, and the quickest run stands for each, since noise only ever adds time.
+        turns = [
+            [self._read(log, lines, query) for query in pages.values()] for _ in range(repeats)
+        ]
+        walls = [min(times) for times in zip(*turns, strict=True)]
+        return [
+            {
+                "open_view": name,
+                "wall_seconds": round(wall, 1),
+                "slower_percent": round(100 * (wall / walls[0] - 1), 1),
+            }
+            for name, wall in zip(pages, walls, strict=True)
+        ]
+
+    def _read(self, log: Path, lines: int, query: Query | None) -> float:
+        """Time how long a followed log takes to be read, while a page asks as the real one does."""
+
+        def keep_asking(*questions: tuple[str, Query]) -> None:
+            with suppress(OSError):
+                while True:
+                    for route, asked in questions:
+                        _get(url, route, asked)
+                    time.sleep(REFRESH_SECONDS)
+
+        with ThreadPoolExecutor() as threads, self._serving("run", log, "--follow") as url:
+            began = time.perf_counter()
+            if query:
+                threads.submit(keep_asking, ("status", {}), ("alerts", {}))
+                threads.submit(keep_asking, ("report", query))
+            while _lines_read(url) < lines:
+                time.sleep(0.25)
+            return time.perf_counter() - began
+
+    @contextmanager
+    def _serving(self, *arguments: str | Path) -> Iterator[str]:
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = probe.getsockname()[1]
+        command = [sys.executable, "-m", "footfall.tools", *arguments, f"--port={port}"]
+        quiet = subprocess.DEVNULL
+        with subprocess.Popen([*command, *self._options], stdout=quiet, stderr=quiet) as process:
+            try:
+                while not _listens(port):
+                    if process.poll() is not None:
+                        raise FootfallError(f"footfall {arguments[0]} exited before it listened")
+                    time.sleep(0.05)
+                yield f"http://127.0.0.1:{port}"
+            finally:
+                process.terminate()
+
+
+def _copies(text: str, count: int) -> Iterator[str]:
+    """Repeat a line from other networks. Half of all paths are another path in each copy."""
+    client, _, rest = text.partition(" ")
+    head, slash, tail = rest.partition(" /")
+    is_own = slash and crc32(tail.partition(" ")[0].encode()) % 2
+    for number in range(count):
+        other = client
+        if address := address_of(client):
+            moved = int(address) + (7 * number << address.max_prefixlen - 8)
+            other = str(type(address)(moved % (1 << address.max_prefixlen)))
+        yield f"{other} {head} /copy{number}/{tail}" if is_own and number else f"{other} {rest}"
+
+
+def _views(week: dict[str, Any]) -> dict[str, tuple[str, Query]]:
+    """The page's questions. Each that opens a row opens the largest."""
+    first, end = week["period"]
+
+    def period(start: int, stop: int) -> Query:
+        return {"start": utc(start).isoformat(), "end": utc(stop).isoformat()}
+
+    views = {
+        "Now": NOW,
+        "3 hours": period(end - 3 * HOUR, end),
+        "24 hours": {"last": str(DAY)},
+        "five days, typed": period(first + DAY + 1234, end - DAY + 1234),
+        "all": {},
+        "all, by network": {"parts": TRAFFIC.replace("client", "network")},
+        "all, by user agent": {"parts": TRAFFIC.replace("client", "agent")},
+        "robots": {"who": "robots"},
+        "crawler ledger": {"parts": "ledger"},
+        "people and links": {"parts": "people"},
+    }
+    for dimension in "actor", "client", "network", "owner", "agent", "path":
+        if name := next((r["name"] for r in week[f"{dimension}s"] if len(r["name"]) > 1), None):
+            parts = ",".join(part for part in TRAFFIC.split(",") if part != dimension)
+            views[f"the largest {dimension}"] = {dimension: name, "parts": parts}
+    for spike in week["spikes"][-1:]:
+        views["a spike"] = period(spike["start"] - 300, spike["end"] + 300)
+    found = {name: ("report", {"parts": TRAFFIC} | query) for name, query in views.items()}
+    searches = {"an address": views["the largest client"]["client"], "a word": "bot"}
+    return found | {f"search for {name}": ("search", {"text": t}) for name, t in searches.items()}
+
+
+def _get(url: str, route: str, query: Query) -> Any:
+    with urlopen(f"{url}/v1/{route}?{urlencode(query)}") as response:
+        return json.load(response)
+
+
+def _lines_read(url: str) -> int:
+    with urlopen(f"{url}/metrics") as response:
+        rows = response.read().decode().splitlines()
+    return sum(
+        int(float(row.split()[-1])) for row in rows if row.startswith("footfall_lines_total")
+    )
+
+
+def _listens(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
