@@ -50,6 +50,8 @@ BUSY_SHARE = 0.85
 BUSY_INTERVALS = 5
 # A message that has waited longer than this is part of a backlog, and not of a passing burst.
 DELAY_SECONDS = 5
+# Joining and restoring are no stall, unless they take this much longer than a session timeout.
+TAKEOVER_SECONDS = 30
 
 log = logging.getLogger(__name__)
 
@@ -166,7 +168,8 @@ class _Worker:
                     break
 
     async def _keep_status(self) -> None:
-        status, managers = self._status, self._managers
+        status, managers, was_ready = self._status, self._managers, time.time()
+        takeover = self._context.settings.kafka.session_timeout + TAKEOVER_SECONDS
         while True:
             await asyncio.sleep(STATUS_SECONDS if status.ready else JOIN_POLL_SECONDS)
             await self._faust.check()
@@ -176,6 +179,10 @@ class _Worker:
             status.consumer_lag = {manager.stage: manager.lag(positions) for manager in managers}
             is_assigned = self._faust.is_assigned and self._raw.is_assigned
             status.ready = is_assigned and all(manager.ready for manager in managers)
+            if status.ready:
+                was_ready = time.time()
+            elif time.time() - was_ready < takeover:
+                status.came_round = time.time()
             status.checkpointed, status.model = self._context.checkpointed, self._tables.model
             self._describe([task for manager in managers for task in manager.tasks.values()])
             status.backlog = self._backlog(positions)
