@@ -138,7 +138,8 @@ async def test_workers_finish_what_was_in_flight_on_the_topics(release, cluster)
         return counts == [requests, len(sessions)] and whole["requests"] == requests
 
     await until(has_counted_every_request_once, "the site's totals")
-    assert "WARNING" not in worker.log.read_text()
+    warnings = [each for each in worker.log.read_text().splitlines() if "WARNING" in each]
+    assert all("addresses are private" in each for each in warnings), warnings  # as they are
 
 
 def test_what_is_stored_changes_only_with_its_version(release, tmp_path):

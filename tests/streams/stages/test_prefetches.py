@@ -1,8 +1,11 @@
+from unittest.mock import patch
+
 import pytest
 from msgspec.structs import astuple
 
 from footfall.streams.archive.rows import OutcomeRow
 from footfall.streams.stages.base import Stream
+from footfall.streams.stages.outcomes import OutcomeCounter
 from footfall.streams.view import View
 from tests.harness import MIDNIGHT, Bench, line
 from tests.hostile import reader
@@ -57,6 +60,14 @@ def test_a_prefetch_and_its_use_count_at_once_and_not_again_at_the_close():
     closed = {0: fetched, 60: [1, 0, 0, 0, 0, 1, 100]}, [1, 0, 0, 2, 200, 1, 100]
     assert outcomes(bench.restart().flush()) == closed
     assert outcomes(Bench().feed(*visit()).flush()) == closed
+
+
+@pytest.mark.parametrize(("goes_on", "counts"), [(False, [2, 200, 0, 0]), (True, [2, 200, 1, 100])])
+def test_prefetches_that_an_older_release_left_uncounted_count_once(goes_on, counts):
+    *before, use = visit()
+    with patch.object(OutcomeCounter, "add_requests"):
+        bench = Bench().feed(*before).restart()
+    assert outcomes(bench.feed(*[use] * goes_on).flush())[1][3:] == counts
 
 
 def test_the_prefetches_of_a_robot_or_of_a_session_with_no_page_do_not_count():
