@@ -75,7 +75,7 @@ class View(NamedTuple):
     def select(self, selection: Selection) -> Iterator[Selected]:
         """Open some of the archive's traffic. A state that has no archive yet gives none."""
         with self.archive.open(selection.files) if self.archive else connect(Path(), [], {}) as db:
-            yield Selected.of(db, selection)
+            yield Selected(db, selection)
 
     def census(self, selection: Selection) -> Census:
         """Give what the state counted of a selection before it had an archive."""

@@ -56,7 +56,7 @@ def referrals(selected: Selected) -> Counter[tuple[int, str]]:
     db.execute(f"""
         CREATE OR REPLACE TEMP TABLE referred AS
         SELECT regexp_extract(referer, '://([^/:]+)', 1) AS site, visit, min(time) AS time
-        FROM {selected.rows("page_views")} WHERE is_view AND is_reader GROUP BY 1, 2""")
+        FROM {selected.rows("page_views")} WHERE is_reader GROUP BY 1, 2""")
     sites = (site for (site,) in db.execute("SELECT DISTINCT site FROM referred").fetchall())
     companies = {site: name for site in sites if site and (name := company_of_referer(site))}
     query = f"""

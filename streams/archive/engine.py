@@ -1,11 +1,15 @@
-"""DuckDB, with views over the archive's files and rows."""
+"""DuckDB, with views over the archive's files and rows, and the writing of those files."""
 
 import glob
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
+from secrets import token_hex
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, TypeAlias
+
+from msgspec.structs import replace
 
 from footfall.models.columns import Column
 from footfall.models.request import LARGEST_SUM
@@ -23,6 +27,12 @@ Connection: TypeAlias = "DuckDBPyConnection"
 MEMORY = "256MB"
 THREADS = 2
 
+# Of a verdict. Those that probe borrow many names, and none is theirs.
+ROBOT_NAMES = """
+    if(verdict = 'robot', if(identity = 'impostor', identity, coalesce(kind, 'other')), NULL)
+        AS robot_kind,
+    if(verdict != 'robot' OR robot_kind = 'scanner' AND is_sure, '', coalesce(actor, ''))
+        AS robot_name"""
 # Each table is also a view, `stored_TABLE`.
 _VIEWS = f"""
 -- Where each merged session ended up, after any chain of merges.
@@ -33,18 +43,9 @@ WITH RECURSIVE chain(session, target) AS (
 SELECT session, min(target) AS target FROM chain
 WHERE target NOT IN (SELECT session FROM stored_merges) GROUP BY session;
 
--- Every verdict, with its robot's name. Those that probe borrow many names, and none is theirs.
-CREATE VIEW named_verdicts AS
-SELECT *,
-    if(verdict = 'robot', if(identity = 'impostor', identity, coalesce(kind, 'other')), NULL)
-        AS robot_kind,
-    if(verdict != 'robot' OR robot_kind = 'scanner' AND is_sure, '', coalesce(actor, ''))
-        AS robot_name
-FROM stored_verdicts;
-
 -- Each session's latest verdict.
 CREATE VIEW verdicts AS
-FROM named_verdicts
+SELECT *, {ROBOT_NAMES} FROM stored_verdicts
 SEMI JOIN (SELECT session, max(rank) AS rank FROM stored_verdicts GROUP BY session)
     USING (session, rank)
 ANTI JOIN merged USING (session);
@@ -105,6 +106,43 @@ def records(db: Connection, query: str, *parameters: object) -> list[dict[str, A
     rows = db.execute(query, parameters).fetchall()
     names = [column[0] for column in db.description]
     return [dict(zip(names, row, strict=True)) for row in rows]
+
+
+def write_tables(
+    db: Connection,
+    folder: Path,
+    batch: int,
+    queries: Mapping[str, str],
+    covers: tuple[int, ...] = (),
+) -> list[File]:
+    """Write each table's query to a durable file, and give those that have rows."""
+    files = []
+    for table, query in queries.items():
+        path = folder.absolute() / f"{table}-{batch:08}-{token_hex(4)}.parquet"
+        db.execute(
+            f"COPY (SELECT {typed(table)} FROM ({query})) TO {quoted(str(path))} "
+            "(COMPRESSION zstd, COMPRESSION_LEVEL 1, ROW_GROUP_SIZE_BYTES '32MB')"
+        )
+        file = File(path.name, table, batch, 0, path.stat().st_size, 0, 0, covers)
+        measures = f"SELECT count(*), min(time), max(time) {scan(folder, [file])}"
+        [(rows, first, last)] = db.execute(measures).fetchall()
+        if rows:
+            sync(path)
+            files.append(replace(file, rows=rows, first=first, last=last))
+        else:
+            path.unlink()
+    sync(folder)
+    return files
+
+
+def sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        raise StateError(path.parent, error) from None
+    finally:
+        os.close(descriptor)
 
 
 def of_table(table: str, files: Iterable[File]) -> list[File]:

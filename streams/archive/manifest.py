@@ -27,6 +27,7 @@ class File(Struct, array_like=True, frozen=True):
     size: int
     first: int  # the earliest time in it
     last: int
+    covers: tuple[int, ...] = ()  # of a summary: the batches whose requests it sums
 
 
 class Manifest(Struct):

@@ -23,7 +23,7 @@ def most_viewed(selected: Selected, most: int) -> list[PageUse]:
         WITH views AS MATERIALIZED (
             SELECT host, path, requests, row_number() OVER turn = 1 AS is_entry,
                 lead(path) OVER turn AS next, lead(time) OVER turn - time AS reading
-            FROM {selected.rows("page_views")} WHERE is_view AND is_reader
+            FROM {selected.rows("page_views")} WHERE is_reader
             WINDOW turn AS (PARTITION BY visit ORDER BY time, path)),
         pages AS (
             SELECT host, path, sum(requests) AS views, count_if(is_entry) AS entries,

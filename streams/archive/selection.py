@@ -1,12 +1,12 @@
 """Selecting traffic from the archive, each request under its session's latest verdict.
 
 To join a week's requests to their verdicts takes many seconds. So the writer does that once for
-each batch, and stores the sums in several groupings. A selection reads those *summaries* for the
-batches that lie wholly in its period, and the requests of the others. Either way, the few sessions
-that are left to look up are looked up now, so the answer is the same.
+each batch, stores the sums in several groupings, and later adds up each day's. A selection reads
+the widest of those *summaries* that lie wholly in its period, and the other batches' requests.
+Either way, the sessions that were still open are looked up now, so the answer is the same.
 """
 
-from typing import NamedTuple
+from copy import copy
 
 from msgspec import Struct, structs
 
@@ -14,10 +14,10 @@ from footfall.models.resources import PASS_PATH, Resource
 from footfall.models.robots.behaviour import CHALLENGED, PASSED
 from footfall.models.robots.verdict import TrafficClass
 from footfall.models.sessions.settings import LONGEST_SECONDS
-from footfall.models.time import END_OF_TIME, HOUR
-from footfall.streams.archive.engine import SUMS, Connection, of_table
+from footfall.models.time import END_OF_TIME, HOUR, MINUTE
+from footfall.streams.archive.engine import ROBOT_NAMES, SUMS, Connection, of_table
 from footfall.streams.archive.manifest import File
-from footfall.streams.archive.tables import JUDGEMENT, SCHEMAS, SUMMARIES
+from footfall.streams.archive.tables import COSTS, JUDGEMENT, SCHEMAS, SUMMARIES
 
 # The traffic class of an open session that has had no verdict.
 UNJUDGED = len(TrafficClass)
@@ -27,40 +27,61 @@ WHO: dict[str, tuple[int, ...]] = {each.name.lower(): (int(each),) for each in T
 WHO |= {"unjudged": (UNJUDGED,), "robots": ROBOTS}
 # Every summary has these columns. A filter on another reads the requests, but finds few of them.
 BROAD, NARROW = ("host", "kind", "actor"), ("owner", "network", "client", "agent", "path")
+# All of a session's requests have the same.
+OF_SESSION = "host", "owner", "network", "client", "agent"
+# These two are small, and are read once for all the queries.
+SMALL = "by_minute", "by_reason"
 # A period this short reads the requests too, which tell its seconds and its sessions.
 SHORT_SECONDS = 3 * HOUR
+# A longer one of an owner, a user agent or a path may have millions, and tells no shorter time.
+COARSE_SECONDS = 15 * MINUTE
 
 _ACTOR = "rtrim(robot_kind || ' ' || robot_name)"
-# Verdicts in the columns of JUDGEMENT. A reader is a person, or a browser that may well be one.
-JUDGEMENTS = f"""
-SELECT * REPLACE (robot_kind AS kind, {_ACTOR} AS actor),
-    verdict = 'human' OR verdict = 'undecided' AND loaded_assets AS is_reader
-FROM named_verdicts"""
+
+
+def judgements(verdicts: str) -> str:
+    """Write the query that gives a table of verdicts the columns of JUDGEMENT.
+
+    A reader is a person, or a browser that loaded a page's assets and may well be one.
+    """
+    return f"""
+        SELECT * REPLACE (robot_kind AS kind, {_ACTOR} AS actor),
+            verdict = 'human' OR verdict = 'undecided' AND loaded_assets AS is_reader
+        FROM (SELECT *, {ROBOT_NAMES} FROM {verdicts})"""
+
+
 _FRESH = f"""
-CREATE TEMP TABLE fresh AS
-SELECT * EXCLUDE (method, resource, status, referer),
+SELECT * EXCLUDE (method, resource, status),
     method = 'GET' AND resource = {Resource.PAGE} AND status IN (200, 304) AS is_view,
-    if(is_view, referer, NULL) AS referer,
     CASE WHEN status = {CHALLENGED} AND method = 'GET' AND resource = {Resource.PAGE} THEN 'met'
         WHEN status = {PASSED} AND path = '{PASS_PATH}' THEN 'passed' END AS challenge
 FROM costs WHERE {{condition}}"""
+# The requests, summed up by session before their verdicts are looked up. Lines with no client have
+# no session, and so nothing that must be the same throughout it.
+_VISITS = f"""
+SELECT session, challenge, min(time) AS start, max(time) AS time, {SUMS},
+    {", ".join(f"any_value({name}) AS {name}" for name in OF_SESSION)}
+FROM fresh GROUP BY session, challenge, time // {{grain}}, if(session = '', hash(host, agent), 0)"""
 # A row for each session that is read, under its stored id. `id` is that after any merge.
 _LATEST = f"""
-CREATE TEMP TABLE latest AS
 WITH wanted AS MATERIALIZED (
-    SELECT session, coalesce(target, session) AS id
-    FROM (SELECT session FROM fresh UNION
-        SELECT session FROM stored_by_reason WHERE session IS NOT NULL)
+    SELECT session, coalesce(target, session) AS id FROM (
+        SELECT session FROM visits
+        UNION SELECT session FROM stored_by_reason WHERE session IS NOT NULL)
     LEFT JOIN merged USING (session)),
-found AS (
-    SELECT session AS id, final, {", ".join(JUDGEMENT)} FROM ({JUDGEMENTS}) v
-    SEMI JOIN wanted ON v.session = wanted.id
-    QUALIFY row_number() OVER (PARTITION BY session ORDER BY rank DESC) = 1)
+found AS MATERIALIZED (
+    SELECT session, rank, final, traffic_class, verdict, kind, actor, identity, reasons, campaign,
+        is_sure, loaded_assets
+    FROM (SELECT *, user_agent AS agent FROM stored_verdicts) v
+    SEMI JOIN wanted ON v.session = wanted.id WHERE {{condition}})
 SELECT * REPLACE (coalesce(final, id = '') AS final,
     coalesce(traffic_class, if(id = '', {TrafficClass.UNATTRIBUTABLE:d}, {UNJUDGED}))::SMALLINT
         AS traffic_class)
-FROM wanted LEFT JOIN found USING (id)"""
-_DETAILS = "SELECT *, id AS visit FROM fresh JOIN latest USING (session)"
+FROM wanted LEFT JOIN (
+    SELECT session AS id, final, {", ".join(JUDGEMENT)} FROM ({judgements("found")})
+    SEMI JOIN (SELECT session, max(rank) AS rank FROM found GROUP BY 1) USING (session, rank))
+    USING (id)"""
+_UNSUMMARISED = {"by_path": "fresh", "page_views": "(FROM fresh WHERE is_view)"}
 _TOTALS = f"""
 SELECT * EXCLUDE (robot_kind, robot_name), robot_kind AS kind, {_ACTOR} AS actor
 FROM stored_totals"""
@@ -87,25 +108,35 @@ class Selection(Struct, frozen=True, omit_defaults=True):
 
     @property
     def is_narrow(self) -> bool:
-        return self.end - self.start <= SHORT_SECONDS or not self.filters.keys().isdisjoint(NARROW)
+        """Whether it reads requests alone, and no summary."""
+        return self.has_sessions or not self.filters.keys().isdisjoint(NARROW)
 
     @property
-    def period(self) -> "Selection":
-        """Everybody's traffic in the same time."""
-        return Selection(self.start, self.end)
+    def has_sessions(self) -> bool:
+        """Whether it is small enough to tell its sessions and its seconds."""
+        return bool(self.client or self.network) or self.end - self.start <= SHORT_SECONDS
+
+    @property
+    def grain(self) -> int:
+        """The shortest step in which it can be counted over time, in seconds."""
+        return 1 if self.has_sessions else COARSE_SECONDS if self.is_narrow else MINUTE
 
     def files(self, files: list[File]) -> list[File]:
         """Choose the files that have it, with no request both by itself and in a summary."""
-        summarised = set() if self.is_narrow else {f.batch for f in of_table("by_minute", files)}
-        summarised &= {
+        within = {
             file.batch
             for file in of_table("requests", files)
-            if self.start <= file.first and file.last < self.end
+            if self.start <= file.first and file.last < self.end and not self.is_narrow
         }
+        chosen, summarised = set[tuple[int, ...]](), set[int]()
+        for covers in sorted({file.covers for file in files}, key=len, reverse=True):
+            if covers and within.issuperset(covers) and summarised.isdisjoint(covers):
+                chosen.add(covers)
+                summarised.update(covers)
 
         def is_needed(file: File) -> bool:
-            if file.table in SUMMARIES:
-                return file.batch in summarised
+            if file.covers:
+                return file.covers in chosen
             if file.table == "requests":
                 return file.batch not in summarised and overlaps(file, 0)
             return overlaps(file, 2 * LONGEST_SECONDS) if file.table == "verdicts" else True
@@ -116,35 +147,48 @@ class Selection(Struct, frozen=True, omit_defaults=True):
         return list(filter(is_needed, files))
 
 
-class Selected(NamedTuple):
-    """A selection, ready to be queried."""
+class Selected:
+    """A selection, ready to be queried. `db` must have its files."""
 
-    db: Connection
-    selection: Selection
-
-    @classmethod
-    def of(cls, db: Connection, selection: Selection) -> "Selected":
-        """`db` must have the selection's files."""
+    def __init__(self, db: Connection, selection: Selection) -> None:
+        self.db, self.selection, self._made = db, selection, set[str]()
         for name, value in selection.filters.items():
             db.execute(f"SET VARIABLE {name} = ?", [value])
-        selected = cls(db, selection)
-        _look_up(db, f"{selected.during()} AND {selected.matching('host', *NARROW)}")
-        return selected
+        fresh = _FRESH.format(condition=f"{self.during()} AND {self.matching('host', *NARROW)}")
+        # An address's few requests take a scan of all to find, and are worth keeping.
+        is_kept = selection.client or selection.network
+        db.execute(f"CREATE TEMP {'TABLE' if is_kept else 'VIEW'} fresh AS {fresh}")
+        self._table("visits", _VISITS.format(grain=selection.grain))
+        # A session's owner may differ from its requests', if the database has changed meanwhile.
+        of_session = self.matching("host", "network", "client", "agent")
+        self._table("latest", _LATEST.format(condition=of_session))
 
-    def of_class(self, who: str) -> "Selected":
-        return self._replace(selection=structs.replace(self.selection, who=who))
+    def judged(self, **filters: str) -> "Selected":
+        """Give the same traffic under other filters on its verdicts: `who`, `kind` or `actor`.
+
+        Only `who` can take a new value. The others can be cleared.
+        """
+        other = copy(self)
+        other.selection = structs.replace(self.selection, **filters)
+        return other
 
     def rows(self, summary: str) -> str:
         """Write the subquery that has the selected traffic, with at least a summary's columns."""
-        own = ", ".join(name for name in SCHEMAS[summary] if name not in JUDGEMENT)
+        keys, fresh = SUMMARIES[summary].keys, _UNSUMMARISED.get(summary, "visits")
+        stored = ", ".join(
+            f"coalesce(s.{name}, latest.{name}) AS {name}" if name in JUDGEMENT else f"s.{name}"
+            for name in SCHEMAS[summary]
+        )
         has_totals = self.selection.filters.keys().isdisjoint(NARROW)
-        return f"""(FROM (
-            {_DETAILS}
-            UNION ALL BY NAME FROM stored_{summary} WHERE session IS NULL
-            UNION ALL BY NAME FROM (SELECT {own} FROM stored_{summary} WHERE session IS NOT NULL)
-                JOIN latest USING (session)
-            UNION ALL BY NAME {_TOTALS} WHERE {has_totals} AND {self.during()})
-        WHERE {self.matching("who", *BROAD)})"""
+        rows = f"""(
+            SELECT *, id AS visit FROM {fresh} JOIN latest USING (session)
+            UNION ALL BY NAME SELECT {stored}, id, coalesce(final, true) AS final
+                FROM stored_{summary} s LEFT JOIN latest USING (session)
+            UNION ALL BY NAME {_TOTALS} WHERE {has_totals} AND {self.during()})"""
+        if summary in SMALL:
+            columns = ", ".join([*keys, *COSTS, "time, session, id, final, sessions"])
+            rows = self._table(f"rows_{summary}", f"SELECT {columns} FROM {rows}")
+        return f"(FROM {rows} WHERE {self.matching('who', *BROAD)})"
 
     def during(self, first: str = "time", last: str = "time") -> str:
         """Write the condition that a row with these first and last times overlaps the period."""
@@ -157,21 +201,8 @@ class Selected(NamedTuple):
             terms.append(f"traffic_class IN {WHO[self.selection.who]}")
         return " AND ".join(terms) or "true"
 
-
-def summarise(db: Connection) -> dict[str, str]:
-    """Write the query of each summary of the requests in `db`."""
-    _look_up(db, "true")
-    queries = {}
-    for name, summary in SUMMARIES.items():
-        keys = [f"if(final, {k}, NULL) AS {k}" if k in JUDGEMENT else k for k in summary.keys]
-        keys += [f"time // {summary.seconds}"] if summary.seconds else []
-        queries[name] = (
-            f"SELECT if(final, NULL, session) AS session, {', '.join(keys)}, max(time) AS time, "
-            f"{SUMS} FROM ({_DETAILS}) WHERE {summary.condition} GROUP BY ALL"
-        )
-    return queries
-
-
-def _look_up(db: Connection, condition: str) -> None:
-    db.execute(_FRESH.format(condition=condition))
-    db.execute(_LATEST)
+    def _table(self, name: str, query: str) -> str:
+        if name not in self._made:
+            self.db.execute(f"CREATE TEMP TABLE {name} AS {query}")
+            self._made.add(name)
+        return name

@@ -7,8 +7,8 @@ from msgspec import Struct, convert, json
 from msgspec.structs import replace
 
 from footfall.models.time import HOUR
-from footfall.streams.archive.engine import SUMS, records
-from footfall.streams.archive.selection import BROAD, JUDGEMENTS, ROBOTS, UNJUDGED, Selected
+from footfall.streams.archive.engine import SUMS, Connection, records
+from footfall.streams.archive.selection import BROAD, ROBOTS, UNJUDGED, Selected, judgements
 from footfall.streams.archive.tables import COSTS, SUMMARIES
 
 # What traffic can be grouped by, and the smallest summary that has it.
@@ -17,7 +17,7 @@ DIMENSIONS |= dict.fromkeys(("owner", "network", "client", "agent"), "by_client"
 # Beside the groups with the most requests, a fifth as many are chosen by each of these.
 OTHER_COSTS = "size", "errors", "upstream_seconds", "request_seconds"
 
-_DETAILS = "identity", "reasons", "campaign", "agent", "owner", "network"
+_OF_VERDICT, _OF_CLIENT = ("identity", "reasons", "campaign"), ("agent", "owner", "network")
 _CROWDS = "actor", "owner", "network", "agent"  # whose addresses are counted
 _JSON = "reasons", "campaign"
 # Reasons that differ only in their numbers are one reason.
@@ -122,7 +122,7 @@ def expired_until(selected: Selected) -> int | None:
 def sites(selected: Selected, most: int) -> list[str]:
     """Name the busiest sites."""
     query = f"""
-        SELECT host FROM {selected.rows("by_reason")} WHERE host != ''
+        SELECT host FROM {selected.rows("by_minute")} WHERE host != ''
         GROUP BY 1 ORDER BY sum(requests) DESC, 1 LIMIT {most}"""
     return [host for (host,) in selected.db.execute(query).fetchall()]
 
@@ -139,7 +139,7 @@ def class_totals(selected: Selected) -> list[ClassTotal]:
         totals[row["traffic_class"]] = convert(row, ClassTotal)
     # A summary does not tell its closed sessions apart, but each has one final verdict.
     closed = f"""
-        SELECT traffic_class, count(*) FROM ({JUDGEMENTS})
+        SELECT traffic_class, count(*) FROM ({judgements("stored_verdicts")})
         WHERE {not is_narrow} AND final AND requests > 0 AND {selected.during(first="start")}
             AND {selected.matching("who", *BROAD)} GROUP BY 1"""
     for traffic_class, sessions in db.execute(closed).fetchall():
@@ -159,33 +159,42 @@ def costliest(
     selected: Selected, dimension: str, most: int, also: Iterable[str] = (), containing: str = ""
 ) -> list[Group]:
     """Give the `most` groups with the most requests, those that stand out otherwise, and `also`."""
-    db, rows = selected.db, selected.rows(DIMENSIONS[dimension])
-    wanted = f"contains(lower({dimension}), lower(?))" if containing else f"{dimension} IS NOT NULL"
-    orders = {"requests": most} | dict.fromkeys(OTHER_COSTS, most // 5)
-    tops = [
-        f"(FROM groups WHERE {cost} > 0 ORDER BY {cost} DESC, name LIMIT {count})"
-        for cost, count in orders.items()
-    ]
+    db, summary = selected.db, DIMENSIONS[dimension]
+    rows, details = selected.rows(summary), _details_of(dimension)
+    # Choosing is the slow part, so it sums as little as it can. The hash only breaks ties.
+    counts = {"requests": most} | dict.fromkeys(OTHER_COSTS, most // 5)
+    sums = (f"sum({cost}::DOUBLE) AS {cost}" for cost in counts)
+    tops = (
+        f"max_by(name, {cost} * (1 + hash(name) / 1e29), {count}) FILTER ({cost} > 0)"
+        for cost, count in counts.items()
+        if count
+    )
+    wanted = "contains(lower(name), lower($2))" if containing else "name IS NOT NULL"
     db.execute(
         f"""CREATE OR REPLACE TEMP TABLE chosen AS
-        WITH groups AS MATERIALIZED (
-            SELECT {dimension} AS name, {SUMS}, max(time) AS time,
-                sum(requests * (traffic_class IN {ROBOTS})::INT) AS robots
-            FROM {rows} WHERE {wanted} GROUP BY 1)
-        {" UNION ".join(tops)}
-        UNION FROM groups WHERE name IN (SELECT unnest(from_json(?, '["TEXT"]')))""",
-        [containing] * bool(containing) + [json.encode(list(also)).decode()],
+        SELECT DISTINCT unnest(flatten([from_json($1, '["TEXT"]'), {", ".join(tops)}])) AS name
+        FROM (SELECT {dimension} AS name, {", ".join(sums)} FROM {rows} WHERE {wanted} GROUP BY 1)
+        GROUP BY ()""",
+        [json.encode(list(also)).decode(), *[containing] * bool(containing)],
     )
-    chosen = records(db, "FROM chosen ORDER BY requests DESC, name")
-    groups = {row["name"]: convert(row, Group) for row in chosen}
-    for name, main in _mains(selected, dimension).items():
+    db.execute(f"""
+        CREATE OR REPLACE TEMP TABLE parts AS
+        SELECT {dimension} AS name, {", ".join(["traffic_class, kind, actor", *details])}, {SUMS},
+            max(time) AS time
+        FROM {rows} WHERE name IN (SELECT name FROM chosen) GROUP BY ALL""")
+    query = f"""
+        SELECT name, {SUMS}, max(time) AS time,
+            sum(if(traffic_class IN {ROBOTS}, parts.requests, 0)) AS robots
+        FROM parts GROUP BY name ORDER BY 2 DESC, name"""
+    groups = {row["name"]: convert(row, Group) for row in records(db, query)}
+    for name, main in _mains(db, details).items():
         groups[name].main = main
     if dimension in _CROWDS and groups:
         query = f"""
-            SELECT {dimension}, count(DISTINCT client) FROM {selected.rows("by_client")}
-            WHERE {dimension} IN (SELECT name FROM chosen) GROUP BY 1"""
+            SELECT {dimension}, count(DISTINCT hash(client)) FROM {selected.rows("by_client")}
+            WHERE {dimension} IN (SELECT name FROM chosen) AND client != '-' GROUP BY 1"""
         for name, addresses in db.execute(query).fetchall():
-            groups[name].addresses = addresses or None
+            groups[name].addresses = addresses
     return list(groups.values())
 
 
@@ -218,10 +227,10 @@ def reasons(selected: Selected, most: int) -> list[Reason]:
 
 
 def latest_sessions(selected: Selected, most: int) -> list[SessionRow]:
-    """Give the sessions that were heard from last. The selection must be narrow."""
+    """Give the sessions that were heard from last. The selection must have sessions."""
     shared = "client", "agent", "final", "traffic_class", "kind", "actor", "reasons"
     query = f"""
-        SELECT id, min(time) AS start, max(time) AS time, {SUMS},
+        SELECT id, min(start) AS start, max(time) AS time, {SUMS},
             {", ".join(f"any_value({name}) AS {name}" for name in shared)}
         FROM {selected.rows("by_client")} WHERE id != ''
         GROUP BY id ORDER BY 3 DESC, id LIMIT {most}"""
@@ -244,18 +253,17 @@ def challenges(selected: Selected) -> tuple[int, int]:
     return challenged, passed
 
 
-def _mains(selected: Selected, dimension: str) -> dict[str, Main]:
-    """Describe each chosen group by most of its requests."""
-    db, summary = selected.db, DIMENSIONS[dimension]
-    details = [name for name in _DETAILS if name in SUMMARIES[summary].keys]
-    if dimension in ("owner", "agent"):  # each has too many of the others for any to be typical
-        details = [name for name in details if name not in ("agent", "owner", "network")]
-    db.execute(f"""
+def _details_of(dimension: str) -> list[str]:
+    """Name what may be typical of such a group. An owner's or an agent's addresses are too many."""
+    keys = SUMMARIES[DIMENSIONS[dimension]].keys
+    details = _OF_VERDICT + (_OF_CLIENT if dimension in ("client", "network") else ())
+    return [name for name in details if name in keys]
+
+
+def _mains(db: Connection, details: list[str]) -> dict[str, Main]:
+    """Describe each group in `parts` by most of its requests."""
+    db.execute("""
         CREATE OR REPLACE TEMP TABLE shares AS
-        WITH parts AS (
-            SELECT {dimension} AS name, {", ".join(["traffic_class, kind, actor", *details])},
-                sum(requests) AS requests
-            FROM {selected.rows(summary)} WHERE name IN (SELECT name FROM chosen) GROUP BY ALL)
         FROM (
             SELECT *, sum(requests) OVER (PARTITION BY name, traffic_class, actor) AS whole
             FROM parts)

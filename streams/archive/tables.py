@@ -107,14 +107,13 @@ SUMMARIES = {
     "by_client": Summary("client network owner agent identity reasons campaign challenge is_sure"),
     "by_path": Summary("path", DAY),
     "page_views": Summary(
-        "visit path referer is_view is_reader",
+        "visit path referer is_reader",
         1,
-        f"is_view AND (is_reader OR NOT final AND traffic_class != {TrafficClass.DECLARED:d})",
+        f"is_reader OR NOT final AND traffic_class != {TrafficClass.DECLARED:d}",
     ),
 }
-_TYPES = JUDGEMENT | {"is_view": "BOOLEAN"}
 SCHEMAS |= {
-    name: {key: _TYPES.get(key, "TEXT") for key in ("session", *summary.keys)}
+    name: {key: JUDGEMENT.get(key, "TEXT") for key in ("session", *summary.keys)}
     | {"time": "BIGINT", **COSTS}
     for name, summary in SUMMARIES.items()
 }

@@ -8,22 +8,26 @@ Why a crash at any step neither loses nor repeats a row:
 """
 
 import fcntl
-import os
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
-from secrets import token_hex
 
 from msgspec.structs import replace
 
 from footfall.models.robots.verdict import TrafficClass, Verdict
-from footfall.models.sessions.settings import LONGEST_SECONDS
 from footfall.models.time import DAY, END_OF_TIME, HOUR
-from footfall.streams.archive import engine
-from footfall.streams.archive.engine import SUMS, Connection, connect, of_table, scan
+from footfall.streams.archive.engine import (
+    SUMS,
+    Connection,
+    connect,
+    of_table,
+    scan,
+    sync,
+    write_tables,
+)
 from footfall.streams.archive.manifest import (
     EXPIRED,
     VERSION,
@@ -34,8 +38,8 @@ from footfall.streams.archive.manifest import (
     tail_in,
 )
 from footfall.streams.archive.rows import AlertRow, Merge, Pages, RequestRows, Row
-from footfall.streams.archive.selection import summarise
-from footfall.streams.archive.tables import SUMMARIES, columns_of
+from footfall.streams.archive.summaries import Summariser
+from footfall.streams.archive.tables import columns_of
 from footfall.streams.files import locked
 from footfall.streams.settings import ArchiveSettings
 from footfall.streams.state.database import StateError
@@ -49,8 +53,6 @@ MOST_BYTES = 24 << 20
 ROW_BYTES = 100
 # Batches are merged this many or more at a time, up to a size that takes half a second to write.
 MERGED_BATCHES, MERGED_ROWS = 4, 200_000
-# A batch is summarised once most of its sessions have closed, unless it is quick to read whole.
-SUMMARISED_AFTER, SUMMARISED_ROWS = HOUR, 20_000
 
 _EXPIRING = f"""
 CREATE TEMP TABLE expiring AS
@@ -91,9 +93,10 @@ class Archive:
         if damage := missing(self._manifest, folder):
             raise StateError(folder.parent, damage)
         folder.mkdir(parents=True, exist_ok=True)
-        _sync(folder.parent)
+        sync(folder.parent)
         self._watermark = 0
         self._thread = ThreadPoolExecutor(1, "archive")
+        self._summariser = Summariser(folder)
         self._spilling: Future[None] | None = None
         self._rows: list[Row] = []  # all that are in no file
         self._bytes, self._first = 0, END_OF_TIME  # their size and their earliest time
@@ -120,6 +123,12 @@ class Archive:
         if time < END_OF_TIME:
             self._watermark = max(self._watermark, time)
 
+    def await_summaries(self) -> None:
+        """Before the last commit: finish the summaries that are due."""
+        self._await_spill()
+        for _ in range(2):  # those that were begun, and then the rest
+            self._summarise(wait=True)
+
     def before_commit(self) -> None:
         cutoff = (self._watermark - self._settings.retention_days * DAY) // HOUR * HOUR
         if self._bytes >= TAIL_BYTES or self._commits >= TAIL_COMMITS or self._first < cutoff:
@@ -131,16 +140,17 @@ class Archive:
             self._tail[self._manifest.batch, self._commits] = encode_value(unsaved)
             self._commits, self._saved = self._commits + 1, len(self._rows)
         for batch in self._batches():
-            if min(file.first for file in batch) < cutoff:
+            if any(file.first < cutoff for file in batch if not file.covers):
                 self._expire(batch, cutoff)
         while sum(map(_size, batches := self._batches())) > self._settings.most_bytes:
             self._expire(batches[0], END_OF_TIME)
+        self._summarise()
         self._garbage.update(self._replaced)
         self._replaced.clear()
 
     def after_commit(self) -> None:
         """Delete the files that were replaced. If somebody is reading, a later call does."""
-        if self._garbage:
+        if self._garbage and not self._summariser.is_busy:
             with suppress(BlockingIOError), locked(self._folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
                 while self._garbage:
                     (self._folder / self._garbage.pop()).unlink(missing_ok=True)
@@ -149,6 +159,7 @@ class Archive:
         """Drop the rows that were not committed."""
         self._rows = []
         self._thread.shutdown()
+        self._summariser.close()
 
     def _hold(self, rows: list[Row]) -> None:
         """Keep rows in memory, without query strings."""
@@ -185,11 +196,11 @@ class Archive:
         def write() -> None:
             with connect(self._folder, [], tables) as db:
                 self._write(db, batch, {table: f"FROM stored_{table}" for table in tables})
-            self._summarise(watermark - SUMMARISED_AFTER)
 
-        batch, watermark = self._manifest.batch, self._watermark
+        batch = self._manifest.batch
         tables = columns_of(self._rows, batch)
         self._await_spill()
+        self._summarise()
         self._spilling = self._thread.submit(write)
         for number in range(self._commits):
             self._tail[batch, number] = None
@@ -203,16 +214,12 @@ class Archive:
             self._spilling.result()
             self._spilling = None
 
-    def _summarise(self, until: int) -> None:
-        """Add the summaries of each large batch whose requests end by `until`."""
-        files = self._manifest.files
-        done = {file.batch for file in files if file.table in SUMMARIES}
-        for file in of_table("requests", files):
-            if file.batch not in done and file.rows >= SUMMARISED_ROWS and file.last <= until:
-                verdicts = [f for f in of_table("verdicts", files) if f.batch >= file.batch]
-                verdicts = [f for f in verdicts if f.first <= file.last + LONGEST_SECONDS]
-                with connect(self._folder, [file, *verdicts, *of_table("merges", files)], {}) as db:
-                    self._write(db, file.batch, summarise(db))
+    def _summarise(self, *, wait: bool = False) -> None:
+        """List the summaries that are ready, and begin the next."""
+        valid, outdated = self._summariser.collect(self._manifest.files, wait=wait)
+        self._manifest.files += valid
+        self._garbage.update(file.name for file in outdated)
+        self._summariser.start(self._manifest.files, self._watermark)
 
     def _merge(self) -> None:
         """Merge the newest batches. Each must be small beside those after it, to bound rewrites."""
@@ -226,7 +233,7 @@ class Archive:
                 break
             files = together
         if len({file.batch for file in files}) >= MERGED_BATCHES:
-            tables = {f.table: f"FROM stored_{f.table}" for f in files if f.table not in SUMMARIES}
+            tables = {f.table: f"FROM stored_{f.table}" for f in files if not f.covers}
             with connect(self._folder, files, {}) as db:
                 self._write(db, files[0].batch, tables)
             self._unlist(files)
@@ -240,7 +247,6 @@ class Archive:
         folder, files, number = self._folder, self._manifest.files, batch[0].batch
         sums = [f for f in files if f.batch == EXPIRED]
         sums = [f for f in sums if f.table == "carried" or f.rows < MERGED_ROWS // 10]
-        summaries = [file for file in batch if file.table in SUMMARIES]
         following = next((each for each in self._batches() if each[0].batch > number), [])
         merges = [file for file in of_table("merges", files) if file.batch != number]
         with connect(folder, batch + sums + merges + of_table("verdicts", following), {}) as db:
@@ -251,31 +257,19 @@ class Archive:
             lasting = {"totals": _TOTALS, "carried": carried}
             lasting |= {table: query.format(cutoff=cutoff) for table, query in _LASTING.items()}
             self._write(db, EXPIRED, lasting)
-            stale = [file for file in batch if file.first < cutoff and file not in summaries]
+            stale = [file for file in batch if file.first < cutoff and not file.covers]
             self._write(
                 db, number, {f.table: f"{scan(folder, [f])} WHERE time >= {cutoff}" for f in stale}
             )
-        self._unlist(stale + sums + summaries)
+        self._unlist(stale + sums)
 
     def _write(self, db: Connection, batch: int, queries: dict[str, str]) -> None:
-        """Write each table's query to a durable file, and list those that have rows."""
-        for table, query in queries.items():
-            path = self._folder.absolute() / f"{table}-{batch:08}-{token_hex(4)}.parquet"
-            db.execute(
-                f"COPY (SELECT {engine.typed(table)} FROM ({query})) TO {engine.quoted(str(path))} "
-                "(COMPRESSION zstd, COMPRESSION_LEVEL 1, ROW_GROUP_SIZE_BYTES '32MB')"
-            )
-            file = File(path.name, table, batch, 0, path.stat().st_size, 0, 0)
-            measures = f"SELECT count(*), min(time), max(time) {scan(self._folder, [file])}"
-            [(rows, first, last)] = db.execute(measures).fetchall()
-            if rows:
-                _sync(path)
-                self._manifest.files.append(replace(file, rows=rows, first=first, last=last))
-            else:
-                path.unlink()
-        _sync(self._folder)
+        self._manifest.files += write_tables(db, self._folder, batch, queries)
 
     def _unlist(self, files: list[File]) -> None:
+        """Take files off the list, with every summary of their requests."""
+        gone = {file.batch for file in of_table("requests", files)}
+        files = [f for f in self._manifest.files if f in files or not gone.isdisjoint(f.covers)]
         self._manifest.files = [file for file in self._manifest.files if file not in files]
         self._replaced += [file.name for file in files]
 
@@ -286,18 +280,8 @@ class Archive:
 
 
 def _rows(files: Sequence[File]) -> int:
-    return sum(file.rows for file in files if file.table not in SUMMARIES)
+    return sum(file.rows for file in files if not file.covers)
 
 
 def _size(files: Sequence[File]) -> int:
     return sum(file.size for file in files)
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    except OSError as error:
-        raise StateError(path.parent, error) from None
-    finally:
-        os.close(descriptor)

@@ -100,6 +100,7 @@ class Runner:
             self.pipeline.flush()
         if not self.summary.rejects:
             self.outputs.replace_old()
+        self._archive.await_summaries()
         self._checkpoint(final=True)
 
     def close(self) -> None:

@@ -1,10 +1,11 @@
 """The dashboard, and the routes that it asks. None of them takes SQL."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections import ChainMap
+from collections.abc import Callable, Generator, Mapping, Sequence
 from http import HTTPStatus
 from threading import Lock
-from typing import Any
+from typing import Any, cast
 
 from cachetools import LRUCache
 from msgspec.structs import replace
@@ -17,7 +18,7 @@ from footfall.streams.liveness import Liveness
 from footfall.streams.view import View
 from footfall.tools.api.cache import SHARE, Cached
 from footfall.tools.api.routing import RefusalError, Response, Route
-from footfall.tools.report.data import PARTS, report
+from footfall.tools.report.data import PARTS, report_parts
 from footfall.tools.report.page import report_page
 from footfall.tools.report.periods import PeriodError, period_of
 from footfall.tools.report.rows import Data
@@ -78,10 +79,12 @@ class Dashboard:
         client: str = "",
         agent: str = "",
         path: str = "",
+        streamed: str = "",
     ) -> dict[str, Any]:
         """What the dashboard shows. Its parameters and fields may change in any release.
 
         The period is from `start` to `end`, in ISO 8601, or the `last` seconds, or else all.
+        If `streamed` is set, each part comes when it is ready, as a line of JSON.
         """
         try:
             period = period_of(start, end)
@@ -89,19 +92,21 @@ class Dashboard:
             raise RefusalError(HTTPStatus.BAD_REQUEST, str(error)) from None
         if last and not (last.isdecimal() and len(last) < 10 and int(last) and not start + end):
             raise RefusalError(HTTPStatus.BAD_REQUEST, "last takes seconds, and no start or end")
-        wanted = frozenset(parts.split(","))
-        for name, given, known in ("who", {who} - {""}, WHO), ("parts", wanted, PARTS):
+        wanted = tuple(dict.fromkeys(parts.split(",")))
+        for name, given, known in ("who", {who} - {""}, WHO), ("parts", set(wanted), PARTS):
             if not given.issubset(known):
                 raise RefusalError(HTTPStatus.BAD_REQUEST, f"{name} takes {', '.join(known)}")
         selection = Selection(*period, who, host, kind, actor, owner, network, client, agent, path)
 
-        def make() -> Data:
+        def make() -> Generator[Data, None, None]:
             selected = self._of_last(int(last), selection) if last else selection
-            return report(self._view(), selected, wanted, self._warnings, self._blocklist())
+            return report_parts(self._view(), selected, wanted, self._warnings, self._blocklist())
 
+        if streamed:
+            return cast(Data, make())  # which the router sends as it comes
         with self._lock:
-            fresh = Cached(make, FRESH_SECONDS, self._share)
-            cached = self._reports.setdefault((selection, last, wanted), fresh)
+            fresh = Cached(lambda: dict(ChainMap(*make())), FRESH_SECONDS, self._share)
+            cached = self._reports.setdefault((selection, last, frozenset(wanted)), fresh)
         return cached()
 
     def search(self, text: str) -> list[dict[str, Any]]:

@@ -1,8 +1,10 @@
 """An aiohttp handler made of typed functions, and its description in OpenAPI."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 from http import HTTPStatus
 from importlib.metadata import version
 from inspect import Parameter, getdoc, signature
@@ -25,6 +27,8 @@ HEADERS = {
     "key": "X-Footfall-Key",
 }
 ALWAYS = ("Cache-Control", "no-store"), ("X-Content-Type-Options", "nosniff")
+# The second tells an nginx in front to pass each line on at once.
+STREAMED = ("Content-Type", "application/x-ndjson"), ("X-Accel-Buffering", "no")
 # In each of two pools. They share the GIL with the pipeline, so more would be no faster.
 THREADS = 4
 
@@ -42,7 +46,10 @@ class RefusalError(Exception):
 
 
 class Route(NamedTuple):
-    """`answer` takes query parameters as text, and gives a Response or else what JSON can hold."""
+    """`answer` takes query parameters as text, and gives a Response or else what JSON can hold.
+
+    If it gives a generator, each item is sent when it is ready, as a line of JSON.
+    """
 
     path: str
     answer: Callable[..., object]
@@ -58,13 +65,18 @@ class Router:
         self._parameters = {route: signature(route.answer).parameters for route in self._routes}
         self._pools = {slow: ThreadPoolExecutor(THREADS, "api") for slow in (False, True)}
 
-    async def __call__(self, request: web.BaseRequest) -> web.Response:
+    async def __call__(self, request: web.BaseRequest) -> web.StreamResponse:
         try:
-            body, media, status, headers = await self._respond(request)
+            route = self._route(request)
+            answer = await self._run(route, partial(route.answer, **self._given(route, request)))
+            if isinstance(answer, Generator):
+                return await self._stream(route, request, answer)
+            if not isinstance(answer, Response):
+                answer = Response(msgspec.json.encode(answer), route.type)
         except RefusalError as refusal:
-            body, media, status, headers = refusal.response
-        headers = *ALWAYS, ("Content-Type", media), *headers
-        return web.Response(body=body, status=status, headers=headers)
+            answer = refusal.response
+        headers = *ALWAYS, ("Content-Type", answer.type), *answer.headers
+        return web.Response(body=answer.body, status=answer.status, headers=headers)
 
     def description(self) -> dict[str, Any]:
         """This description."""
@@ -98,8 +110,7 @@ class Router:
             raise RefusalError(HTTPStatus.FORBIDDEN, reason)
         return route
 
-    async def _respond(self, request: web.BaseRequest) -> Response:
-        route = self._route(request)
+    def _given(self, route: Route, request: web.BaseRequest) -> dict[str, str]:
         wanted, given = self._parameters[route], {k: v for k, v in request.query.items() if v}
         for name, key in HEADERS.items():
             if name in wanted and key in request.headers:
@@ -112,17 +123,29 @@ class Router:
             raise RefusalError(
                 HTTPStatus.BAD_REQUEST, f"the parameter {min(odd)} is not known here"
             )
+        return given
+
+    async def _run(self, route: Route, work: Callable[[], Any]) -> Any:
         try:
-            answer = await asyncio.wrap_future(
-                self._pools[route.slow].submit(route.answer, **given)
-            )
+            return await asyncio.wrap_future(self._pools[route.slow].submit(work))
         except DecisionError as error:
             raise RefusalError(HTTPStatus.BAD_REQUEST, str(error)) from None
         except FootfallError as error:
             raise RefusalError(HTTPStatus.SERVICE_UNAVAILABLE, str(error)) from None
-        if isinstance(answer, Response):
-            return answer
-        return Response(msgspec.json.encode(answer), route.type)
+
+    async def _stream(
+        self, route: Route, request: web.BaseRequest, items: Generator[object, None, None]
+    ) -> web.StreamResponse:
+        """Send each item. If the client leaves, the generator is dropped, and so closed."""
+        response = web.StreamResponse(headers=[*ALWAYS, *STREAMED])
+        await response.prepare(request)
+        with suppress(ConnectionError):
+            try:
+                while (item := await self._run(route, partial(next, items, None))) is not None:
+                    await response.write(msgspec.json.encode(item) + b"\n")
+            except RefusalError as refusal:
+                await response.write(refusal.response.body + b"\n")
+        return response
 
     def _operation(self, route: Route, schema: dict[str, Any]) -> dict[str, Any]:
         answer, media = route.answer, route.type

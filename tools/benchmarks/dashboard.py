@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -26,7 +27,7 @@ from footfall.tools.evaluation.tables import Row
 
 # As the page asks.
 REFRESH_SECONDS = 1
-TRAFFIC = "actor,client,path,sessions,defence"
+TRAFFIC = "subject,sessions,defence,actor,client,path"
 NOW = {"last": "900", "parts": TRAFFIC}
 # Ingestion is timed on this much of the large log.
 TIMED_LINES = 1_000_000
@@ -44,22 +45,21 @@ class DashboardTest:
         copies = -(-requests // sum(1 for _ in lines_of(files)))
         write_lines(self._log, (c for text in lines_of(files) for c in _copies(text, copies)))
 
-    def views(self, repeats: int, state: Path | None = None) -> list[Row]:
-        """Time each kind of view, on a new server each time, so that no answer is a cached one."""
+    def views(self, repeats: int, state: Path | None) -> list[Row]:
+        """Time each kind of view as the page opens it, which is never from the cache."""
         if not (state := state or self._scratch / "state").exists():
             execute("footfall", "run", self._log, "--state", state, *self._options)
+        seconds: defaultdict[str, list[tuple[float, float]]] = defaultdict(list)
         with self._serving("report", "--state", state) as url:
             week = _get(url, "report", {})
-        seconds: dict[str, list[float]] = {}
-        for _ in range(repeats):
-            with self._serving("report", "--state", state) as url:
-                for name, (route, query) in _views(week).items():
-                    began = time.perf_counter()
-                    _get(url, route, query)
-                    seconds.setdefault(name, []).append(time.perf_counter() - began)
-        requests = week["parties"][-1]["requests"]
-        return [
-            {"view": name, "archived_requests": requests, "seconds": round(median(times), 2)}
+            for name, (route, query) in [*_views(week).items()] * repeats:
+                seconds[name].append(_timed(url, route, query))
+        return [{"archived_requests": week["parties"][-1]["requests"]}] + [
+            {
+                "view": name,
+                "first_screen_seconds": round(median(first for first, _ in times), 2),
+                "whole_page_seconds": round(median(whole for _, whole in times), 2),
+            }
             for name, times in seconds.items()
         ]
 
@@ -156,7 +156,10 @@ def _views(week: dict[str, Any]) -> dict[str, tuple[str, Query]]:
             views[f"the largest {dimension}"] = {dimension: name, "parts": parts}
     for spike in week["spikes"][-1:]:
         views["a spike"] = period(spike["start"] - 300, spike["end"] + 300)
-    found = {name: ("report", {"parts": TRAFFIC} | query) for name, query in views.items()}
+    found = {
+        name: ("report", {"parts": TRAFFIC, "streamed": "1"} | query)
+        for name, query in views.items()
+    }
     searches = {"an address": views["the largest client"]["client"], "a word": "bot"}
     return found | {f"search for {name}": ("search", {"text": t}) for name, t in searches.items()}
 
@@ -164,6 +167,16 @@ def _views(week: dict[str, Any]) -> dict[str, tuple[str, Query]]:
 def _get(url: str, route: str, query: Query) -> Any:
     with urlopen(f"{url}/v1/{route}?{urlencode(query)}") as response:
         return json.load(response)
+
+
+def _timed(url: str, route: str, query: Query) -> tuple[float, float]:
+    """Give the seconds until the first part of an answer, and until the last."""
+    began = time.perf_counter()
+    with urlopen(f"{url}/v1/{route}?{urlencode(query)}") as response:
+        parts = [(line, time.perf_counter() - began) for line in response]
+    if parts[-1][0].startswith(b'{"error"'):
+        raise FootfallError(f"the dashboard answers {parts[-1][0].decode()}")
+    return parts[0][1], parts[-1][1]
 
 
 def _lines_read(url: str) -> int:

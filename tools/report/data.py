@@ -1,16 +1,16 @@
 """What the page shows of a selection of the traffic, as data."""
 
-from collections import Counter
-from collections.abc import Collection, Sequence
+from collections import ChainMap, Counter
+from collections.abc import Generator, Sequence
 from functools import reduce
 from heapq import nlargest
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict
 
 from footfall.models.defence.blocklist import Blocklist
 from footfall.models.errors import FootfallError
 from footfall.models.links.advice import Survey
-from footfall.models.time import END_OF_TIME, HOUR, MINUTE
+from footfall.models.time import END_OF_TIME, HOUR
 from footfall.streams.archive import people, statistics
 from footfall.streams.archive.people import NEXT_PAGES, PageUse
 from footfall.streams.archive.selection import UNJUDGED, Selected, Selection
@@ -25,7 +25,8 @@ from footfall.tools.scopes import scopes_of
 from footfall.tools.terminal import printable
 
 # What can be asked for besides the overview: a table by each dimension, and these.
-PARTS = *DIMENSIONS, "sessions", "defence", "ledger", "people"
+OTHER_PARTS = "subject", "sessions", "defence", "ledger", "people"
+PARTS = *DIMENSIONS, *OTHER_PARTS
 ROWS = 150
 REASONS = 8
 SITES = 4
@@ -33,17 +34,25 @@ SITES = 4
 SUBJECTS = "client", "network", "agent", "owner", "actor", "kind", "path", "host"
 
 
-def report(
+def report(view: View, selection: Selection | None = None) -> Data:
+    """Describe a selection, or all the traffic, with every part."""
+    return dict(
+        ChainMap(*report_parts(view, selection or Selection(), PARTS, (), view.blocklist()))
+    )
+
+
+def report_parts(
     view: View,
-    selection: Selection | None = None,
-    parts: Collection[str] = PARTS,
-    warnings: Sequence[str] = (),
-    blocklist: Blocklist | None = None,
-) -> Data:
-    """Describe a selection, or all the traffic. A `blocklist` spares making the view's anew."""
-    with view.select(selection or Selection()) as selected:
-        made = Report(view, selected, blocklist or view.blocklist())
-        return made.overview(warnings) | made.parts(parts)
+    selection: Selection,
+    parts: Sequence[str],
+    warnings: Sequence[str],
+    blocklist: Blocklist,
+) -> Generator[Data, None, None]:
+    """Give the overview and then each part, as soon as it is made."""
+    with view.select(selection) as selected:
+        made = Report(view, selected, blocklist)
+        yield made.overview(warnings)
+        yield from map(made.part, parts)
 
 
 class Report:
@@ -71,20 +80,16 @@ class Report:
             "expired_until": self._expired_until,
             "has_census": bool(self._census.slots),
             "spikes": shown(found),
-            "subject": self._subject(),
             **self._input(warnings),
         }
 
-    def parts(self, names: Collection[str]) -> Data:
-        data: Data = {f"{name}s": self.table(name) for name in DIMENSIONS if name in names}
-        if "sessions" in names and self._selection.is_narrow:
-            sessions = statistics.latest_sessions(self._selected, self._most)
-            data["sessions"] = [keyed(each, "actor") for each in sessions]
-        for name, part in ("defence", self._defence), ("people", self._people):
-            data |= part() if name in names else {}
-        return data | ({"ledger": self._ledger()} if "ledger" in names else {})
+    def part(self, name: str) -> Data:
+        if name in DIMENSIONS:
+            return {f"{name}s": self._table(name)}
+        makers = self._subject, self._sessions, self._defence, self._ledger, self._people
+        return dict(zip(OTHER_PARTS, makers, strict=True))[name]()
 
-    def table(self, dimension: str) -> list[Data]:
+    def _table(self, dimension: str) -> list[Data]:
         old = self._census.groups.get(dimension, {})
         largest = nlargest(self._most, old, lambda name: old[name].requests)
         found = statistics.costliest(self._selected, dimension, self._most, largest)
@@ -94,18 +99,21 @@ class Report:
         ordered = sorted(groups.values(), key=lambda each: -each.requests)
         return [self._rows.row(dimension, each) for each in ordered]
 
-    def _subject(self) -> Data | None:
+    def _subject(self) -> Data:
         """Describe what the selection is about, and why its traffic was judged as it was."""
         filters = self._selection.filters
         if not (filters or self._selection.who):
-            return None
+            return {"subject": None}
         dimension = next((name for name in SUBJECTS if name in filters), None)
-        rows = self.table(dimension) if dimension and dimension not in ("path", "host") else []
-        return {
-            "dimension": dimension,
-            "row": rows[0] if rows else None,
-            "reasons": shown(statistics.reasons(self._selected, REASONS)),
-        }
+        rows = self._table(dimension) if dimension and dimension not in ("path", "host") else []
+        reasons = shown(statistics.reasons(self._selected, REASONS))
+        return {"subject": {"row": rows[0] if rows else None, "reasons": reasons}}
+
+    def _sessions(self) -> Data:
+        if not self._selection.has_sessions:
+            return {"sessions": []}
+        sessions = statistics.latest_sessions(self._selected, self._most)
+        return {"sessions": [keyed(each, "actor") for each in sessions]}
 
     def _over_time(self) -> Data:
         """Give the period, and for each step of it each traffic class's requests and bytes."""
@@ -116,10 +124,9 @@ class Report:
         end = selection.end if selection.end < END_OF_TIME else max(times, default=0)
         if not 0 < first < end:
             return {"period": None, "chart": None}
-        least = (
-            HOUR if self._expired_until else SLOT if old else 1 if selection.is_narrow else MINUTE
+        step = step_for(
+            end - first, max(HOUR * bool(self._expired_until), SLOT * bool(old), selection.grain)
         )
-        step = step_for(end - first, least)
         origin = first - first % step
         points = [[0] * 2 * (UNJUDGED + 1) for _ in range(origin, end, step)]
         counts = statistics.over_time(self._selected, origin, step)
@@ -143,8 +150,8 @@ class Report:
     def _defence(self) -> Data:
         """Tell who met a challenge in the period, and what is listed now."""
         blocklist = self._blocklist
-        challenged, passed = statistics.challenges(self._selected)
-        is_on = self._view.settings.challenge.secret or passed
+        is_on = self._view.as_run().settings.challenge.secret
+        challenged, passed = statistics.challenges(self._selected) if is_on else (0, 0)
         entries = [each for each in blocklist.entries if each.action != "allow"]
         latest = nlargest(self._most, entries, lambda each: each.until)
         return {
@@ -163,10 +170,8 @@ class Report:
         except ValueError as error:
             raise FootfallError(f"report.robots_txt: {error}") from None
         # Whichever crawlers are selected, the people that their companies sent are not.
-        everybody = replace(self._selection, who="", kind="", actor="")
-        return ledger(
-            self._selected, Selected(self._selected.db, everybody), robots_txt, self._most
-        )
+        everybody = self._selected.judged(who="", kind="", actor="")
+        return {"ledger": ledger(self._selected, everybody, robots_txt, self._most)}
 
     def _people(self) -> Data:
         totals, surveys = self._totals, self._view.surveys()

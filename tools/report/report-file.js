@@ -29,7 +29,7 @@ function subjectInFile(dimension) {
   const row = rowsInFile(dimension).find((each) => (each.keys?.name ?? each.name) === view[dimension]);
   const reasons = (row?.main?.reasons ?? []).map((text) => ({ text, traffic_class: row.main.traffic_class }));
   return [
-    row && subject({ subject: { dimension, row, reasons } }),
+    row && subject({ subject: { row, reasons } }),
     row?.clients && section("places", "Its top addresses", groupTable("places", "client", row.clients)),
     row?.paths && section("paths", "Its top paths", groupTable("paths", "path", row.paths)),
     section("more", "For more", lacking(dimension === "client" ? view.client : "", Boolean(row))),
@@ -44,7 +44,7 @@ function contents() {
 }
 
 function fileSections(data) {
-  const dimension = Object.keys(DIMENSIONS).find((name) => view[name]);
+  const dimension = subjectOf();
   if (view.q) return foundSection(searchFile(view.q));
   if (dimension) return subjectInFile(dimension);
   if (view.from || view.to) return [openedSpike(data.spikes), section("more", "For more", periodCommand())];

@@ -9,12 +9,11 @@ const classesOf = (data) => [...data.parties.slice(0, -1), data.unjudged];
 
 function headline(data) {
   const all = data.parties.at(-1), robots = (cost) => sum(classesOf(data).filter((_, n) => CLASSES[n].isRobot).map((each) => each[cost]));
-  const isFiltered = FILTERS.some((name) => view[name]);
   if (!all.requests) {
     const elsewhere = embedded.is_dashboard && view.last !== "all" && link(during({ last: "all" }), "Look in all the time.");
-    return [isFiltered ? "No such request in this period. " : "No request in this period. ", elsewhere];
+    return [isFiltered() ? "No such request in this period. " : "No request in this period. ", elsewhere];
   }
-  if (isFiltered && [0, all.requests].includes(robots("requests"))) {
+  if (isFiltered() && [0, all.requests].includes(robots("requests"))) {
     return [strong(counted(all.requests, "request")), " and ", strong(bytes(all.size)), "."];
   }
   return ["Robots made ", strong(percent(robots("requests"), all.requests)), ` of ${counted(all.requests, "request")} and took `,
@@ -55,7 +54,7 @@ function overview(data) {
 }
 
 function subject(data) {
-  const { dimension, row, reasons } = data.subject, main = row?.main ?? {};
+  const { row, reasons = [] } = data.subject ?? {}, dimension = subjectOf(), main = row?.main ?? {};
   const whole = data.parties?.at(-1).requests, isOneActor = dimension !== "kind" && main.actor;
   const opens = (name, value) => name !== dimension && value && link(about({ [name]: value }, []), nameIn(name, value));
   const facts = {
@@ -104,7 +103,7 @@ function openedSpike(spikes) {
 }
 
 const spikeSection = ({ spikes }) => spikes.length > 0 && section("spikes", `Robot spikes: ${count(spikes.length)}`,
-  FILTERS.some((name) => view[name]) && note("Of all the traffic in this period."),
+  isFiltered() && note("Of all the traffic in this period."),
   table({
     id: "spikes", label: "spikes", rows: [...spikes].reverse(), key: (spike) => spike.start, firstRows: 5,
     columns: [

@@ -15,6 +15,10 @@ function viewInAddress() {
 }
 let view = viewInAddress();
 
+const isFiltered = () => FILTERS.some((name) => view[name]);
+// The view is about the first of these that it filters by.
+const subjectOf = () => ["client", "network", "agent", "owner", "actor", "kind", "path", "host"].find((name) => view[name]);
+
 function addressOf(wanted) {
   return `#${new URLSearchParams(picked(wanted, Object.keys(wanted)))}`.replaceAll("%3A", ":").replaceAll("%2F", "/");
 }

@@ -6,38 +6,63 @@ const REFRESH_MILLISECONDS = 1000;
 const STATUS_PATIENCE_MILLISECONDS = 4000;
 
 // The dashboard's last answers. `asked` is the question that `data` or `found` answers.
-const answers = { asked: null, data: null, found: null, error: "", status: null, firing: null };
+const answers = { asked: {}, data: null, found: null, error: "", status: null, firing: null };
 let loading = null;
 
-async function ask(route, query = {}, options = {}) {
+async function request(route, query = {}, options = {}) {
   // A page opened with a password in its address may not fetch relative to that address.
   const url = new URL(`${route}?${new URLSearchParams(picked(query, Object.keys(query)))}`, location.origin + location.pathname);
   const response = await fetch(url, options);
   if (response.status === 401) throw new Error("that is not http.token");
   if (!response.ok) throw new Error((await response.json().catch(() => ({}))).error ?? response.statusText);
-  return response.json();
+  return response;
+}
+const ask = async (...question) => (await request(...question)).json();
+
+async function* linesOf(response) {
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  for (let text = "", chunk; !(chunk = await reader.read()).done;) {
+    const lines = (text + chunk.value).split("\n");
+    text = lines.pop();
+    yield* lines.map((line) => JSON.parse(line));
+  }
 }
 
-// What the view needs from the server: a route and its query.
+// What the view needs from the server: a search, or else some parts of some traffic.
 function question() {
-  if (view.q) return ["v1/search", { text: view.q }];
-  const tables = [...Object.keys(GROUPINGS).map((id) => chosen(id, groupings(id))), !view.path && "path"];
-  const parts = { traffic: [...tables, "sessions", "defence"], crawlers: ["ledger"], people: ["people"] }[chosen("page", PAGES)];
-  const last = view.last !== "all" && view.last;
-  return ["v1/report", { ...picked(view, FILTERS), start: view.from, end: view.to, last, parts: parts.filter(Boolean).join() }];
+  if (view.q) return { text: view.q };
+  const [robots, places] = Object.keys(GROUPINGS).map((id) => chosen(id, groupings(id)));
+  const traffic = ["subject", "sessions", "defence", !view.actor && robots, places, !view.path && "path"];
+  const parts = { traffic, crawlers: ["ledger"], people: ["people"] }[chosen("page", PAGES)];
+  return { ...picked(view, FILTERS), start: view.from, end: view.to, last: view.last !== "all" && view.last, parts: parts.filter(Boolean).join() };
+}
+const isAsked = (asked, apart = {}) => JSON.stringify({ ...asked, ...apart }) === JSON.stringify({ ...answers.asked, ...apart });
+
+// A new view shows each part as it comes. Those of the same traffic stay until then.
+async function loadParts(asked, signal) {
+  let data = isAsked(asked, { parts: null }) ? answers.data : {};
+  for await (const part of linesOf(await request("v1/report", { ...asked, streamed: 1 }, { signal }))) {
+    signal.throwIfAborted();
+    if (part.error) throw new Error(part.error);
+    Object.assign(answers, { asked, data: (data = { ...data, ...part }), error: "" });
+    render();
+  }
 }
 
 async function load({ isRefresh = false } = {}) {
   loading?.abort();
-  const { signal } = (loading = new AbortController()), [route, query] = question(), asked = JSON.stringify([route, query]);
+  const { signal } = (loading = new AbortController()), asked = question();
   try {
-    const answer = await ask(route, query, { signal });
-    Object.assign(answers, { asked, error: "", [view.q ? "found" : "data"]: answer });
-    if (view.q && answer[0]?.is_exact) location.replace(foundAddress(answer[0]));
+    if (view.q) {
+      Object.assign(answers, { asked, found: await ask("v1/search", asked, { signal }), error: "" });
+      if (answers.found[0]?.is_exact) location.replace(foundAddress(answers.found[0]));
+    } else if (isRefresh && isAsked(asked)) {
+      Object.assign(answers, { data: await ask("v1/report", asked, { signal }), error: "" });
+    } else await loadParts(asked, signal);
   } catch (error) {
     if (signal.aborted) return;
     // The status says when the server is gone, and the last figures may stay.
-    if (asked !== answers.asked || !(error instanceof TypeError)) answers.error = error.message;
+    if (!isAsked(asked) || !(error instanceof TypeError)) answers.error = error.message;
   }
   loading = null;
   render(isRefresh);
@@ -59,15 +84,15 @@ async function checkStatus() {
 }
 
 function trafficSections(data) {
-  const isFiltered = FILTERS.some((name) => view[name]), hasTraffic = data.parties.at(-1).requests > 0;
+  const hasTraffic = data.parties.at(-1).requests > 0;
   const hasRobots = CLASSES.some(({ isRobot }, n) => isRobot && data.parties[n].requests);
   const robots = hasRobots && !view.actor && groupSection("robots", "Who the robots are", data);
   const places = hasTraffic && groupSection("places", "Where it comes from", data);
   const paths = hasTraffic && !view.path && section("paths", "What it asks for", groupTable("paths", "path", data.paths));
-  const defence = !isFiltered && data.listed && defenceSection(data);
+  const defence = !isFiltered() && data.listed && defenceSection(data);
   const [sessions, spikes] = [sessionSection(data), spikeSection(data)];
   if (view.client) return [sessions, paths, places];
-  if (isFiltered) return [robots, places, paths, sessions];
+  if (isFiltered()) return [robots, places, paths, sessions];
   if (view.spike) return [robots, places, paths, sessions, spikes];
   return isNow() ? [sessions, robots, defence, places, paths, spikes] : [spikes, robots, places, paths, sessions, defence];
 }
@@ -79,17 +104,14 @@ function dashboardSections({ data, found, error }) {
   const page = chosen("page", PAGES);
   if (page === "crawlers") return [troubleNotice(data), data.ledger ? ledgerSection(data) : note("Loading…")];
   if (page === "people") return [troubleNotice(data), data.pages ? [peopleSection(data), linkSection(data)] : note("Loading…")];
-  const hasSubject = data.subject && (!data.subject.dimension || view[data.subject.dimension]);
-  return [openedSpike(data.spikes), hasSubject && subject(data), overview(data), trafficSections(data), rejectSection(data)];
+  return [openedSpike(data.spikes), isFiltered() && subject(isAsked(question(), { parts: null }) ? data : {}), overview(data), trafficSections(data), rejectSection(data)];
 }
-
-const isStale = () => JSON.stringify(question()) !== answers.asked;
 
 function render(isRefresh = false) {
   const data = embedded.is_dashboard ? answers.data : embedded;
   const firing = embedded.is_dashboard ? answers.firing : data.spikes.find((spike) => spike.is_firing);
   const main = embedded.is_dashboard
-    ? html("main", { "aria-busy": isStale() && !answers.error }, dashboardSections(answers)) : html("main", {}, fileSections(data));
+    ? html("main", { "aria-busy": !isAsked(question(), { parts: null }) && !answers.error }, dashboardSections(answers)) : html("main", {}, fileSections(data));
   const trouble = ["stalled", "lost", "silent"].includes(answers.status?.state) && STATES[answers.status.state][0];
   document.title = joined(firing && "⚠ Robot spike firing", trouble, siteName(data), "footfall");
   patchChildren($("page"), [header(data, answers.status, firing), main], isRefresh);
@@ -98,7 +120,7 @@ function render(isRefresh = false) {
 // Show the view as it now is, and fetch what it lacks.
 function follow() {
   render();
-  if (embedded.is_dashboard && isStale()) load();
+  if (embedded.is_dashboard && (!isAsked(question()) || (view.q && !answers.found))) load();
 }
 
 async function repeat(step) {
@@ -119,5 +141,5 @@ addEventListener("resize", () => render(true));
 render();
 if (embedded.is_dashboard) {
   repeat(checkStatus);
-  repeat(() => loading || (answers.asked && (document.hidden || view.q)) || load({ isRefresh: true }));
+  repeat(() => loading || (isAsked(question()) && (document.hidden || view.q)) || load({ isRefresh: true }));
 }

@@ -32,10 +32,14 @@ def static_report(
 
 def _summary(view: View, selected: Selected, most: int, warnings: Sequence[str]) -> Data:
     """Describe all the traffic. The tables name only robots, since the file may be passed on."""
-    blocklist, robots = view.blocklist(), selected.of_class("robots")
-    whole = Report(view, selected, blocklist, most)
-    data = whole.overview(warnings) | whole.parts(["defence", "ledger", "people"])
-    data |= Report(view, robots, blocklist, most).parts(DIMENSIONS)
+    blocklist, robots = view.blocklist(), selected.judged(who="robots")
+    of_all, of_robots = (Report(view, each, blocklist, most) for each in (selected, robots))
+    data = of_all.overview(warnings)
+    for part in (
+        *map(of_all.part, ("defence", "ledger", "people")),
+        *map(of_robots.part, DIMENSIONS),
+    ):
+        data |= part
     actors = {row.get("keys", row)["name"]: row for row in data["actors"]}
     for dimension in "client", "path":
         for actor, top in statistics.largest_of_actors(robots, dimension, [*actors], TOP).items():

@@ -13,7 +13,7 @@ from footfall.models.request import LARGEST_SUM
 from footfall.models.robots.verdict import Verdict
 from footfall.models.sessions.closed import Clicks, Prefetches
 from footfall.models.time import DAY, END_OF_TIME
-from footfall.streams.archive import writer
+from footfall.streams.archive import summaries, writer
 from footfall.streams.archive.manifest import manifest_in
 from footfall.streams.archive.people import outcomes
 from footfall.streams.archive.reader import ArchiveReader
@@ -114,13 +114,18 @@ def test_a_row_is_named_and_explained_by_most_of_its_requests(run):
         assert (group.main.actor, group.main.reasons) == ("other You", ("7 pages",))
 
 
+@pytest.mark.usefixtures("spilling")
 def test_summaries_give_the_answers_of_the_requests_for_any_selection(tmp_path, monkeypatch):
-    for name, value in {"TAIL_COMMITS": 2, "SUMMARISED_ROWS": 1, "MERGED_ROWS": 500}.items():
-        monkeypatch.setattr(writer, name, value)
-    rows = fed(run := Run(tmp_path), steps(40, seconds=1800))
+    monkeypatch.setattr(writer, "MERGED_ROWS", 500)  # so that some are merged under way
+    monkeypatch.setattr(summaries, "LEAST_ROWS", 1)
+    rows = fed(run := Run(tmp_path), steps(40, seconds=3000))
+    run.archive.await_summaries()
+    run.commit()
+    assert run.files() == listed(run)
+    assert max(len(file.covers) for file in manifest_in(Store(run.saved), run.folder).files) > 1
     assert run.ask("SELECT count(DISTINCT session IS NULL) FROM stored_by_path") == [(2,)]
     assert sum(name.startswith("by_minute") for name in run.files()) > 2
-    period = MIDNIGHT + 2 * 3600 + 1, MIDNIGHT + 19 * 3600
+    period = MIDNIGHT + 2 * 3600 + 1, MIDNIGHT + 29 * 3600
     for selection in [
         Selection(),
         Selection(*period),
@@ -130,6 +135,12 @@ def test_summaries_give_the_answers_of_the_requests_for_any_selection(tmp_path, 
         Selection(*period, network="192.0.1.0/24", path="/3"),
     ]:
         assert counted(run.reader, selection) == expected(rows, selection) != {}, selection
+
+    run.commit(now=MIDNIGHT + 30 * DAY + 5 * 3600)  # the first hours expire
+    assert lasting(counted(run.reader)) == lasting(expected(rows))
+    run.archive.await_summaries()
+    run.commit()
+    assert lasting(counted(run.reader)) == lasting(expected(rows))
 
 
 def test_a_spike_outlives_its_alerts_without_its_network(run):

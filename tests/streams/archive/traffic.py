@@ -112,7 +112,7 @@ def expected(rows, selection=EVERYTHING):
 @contextmanager
 def selecting(reader, selection=EVERYTHING):
     with reader.open(selection.files) as db:
-        yield Selected.of(db, selection)
+        yield Selected(db, selection)
 
 
 def counted(reader, selection=EVERYTHING):

@@ -60,6 +60,14 @@ def test_planted_swarms_are_met_and_no_reader_is_blocked(folder: Path, monkeypat
     assert alone["lone_scraper_met_after_seconds"] < 30
 
 
+def test_every_kind_of_view_is_timed(folder: Path, monkeypatch: Any) -> None:
+    monkeypatch.setattr("footfall.tools.benchmarks.dashboard.TIMED_LINES", 100)
+    size, *rows = rows_of(folder, "dashboard", "--requests=1", "--repeats=1")
+    assert size["archived_requests"] > 1000
+    assert all(0 < row["first_screen_seconds"] <= row["whole_page_seconds"] for row in rows[:-3])
+    assert [row["open_view"] for row in rows[-3:]] == ["none", "Now", "All"]
+
+
 def test_settings_reach_the_command(folder: Path) -> None:
     arguments = ["clicks", "--logs", str(folder), "--log", "garden", "--set", "no.such=1"]
     result = CliRunner().invoke(main, arguments)

@@ -1,0 +1,94 @@
+"""Making the summaries of each batch and of each day, on a thread that nobody waits for."""
+
+from collections import defaultdict
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+from footfall.models.sessions.settings import LONGEST_SECONDS
+from footfall.models.time import DAY, HOUR
+from footfall.streams.archive.engine import SUMS, connect, of_table, write_tables
+from footfall.streams.archive.manifest import File
+from footfall.streams.archive.selection import Selected, Selection
+from footfall.streams.archive.tables import JUDGEMENT, SUMMARIES
+
+# A batch is summarised once most of its sessions have closed, unless it is quick to read whole.
+LEAST_AGE, LEAST_ROWS = HOUR, 20_000
+# A busy day is added up in parts of this many batches, each of which takes a second or two.
+DAY_BATCHES = 24
+
+
+class Summariser:
+    """It reads the files that it was given, so none may be deleted while it `is_busy`."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._thread = folder, ThreadPoolExecutor(1, "summaries")
+        self._job: Future[list[File]] | None = None
+        self._given: list[File] = []
+
+    @property
+    def is_busy(self) -> bool:
+        return self._job is not None and not self._job.done()
+
+    def start(self, files: list[File], watermark: int) -> None:
+        """Begin what is due, unless the last job is yet to be collected."""
+        if self._job is None and _next_due(files, watermark):
+            self._given = list(files)
+            self._job = self._thread.submit(self._make_all, list(files), watermark)
+
+    def collect(self, files: list[File], *, wait: bool) -> tuple[list[File], list[File]]:
+        """Give the new summaries that hold for `files`, and those whose requests have changed."""
+        if self._job is None or (self.is_busy and not wait):
+            return [], []
+        made, self._job = self._job.result(), None
+        changed = {file.batch for file in set(of_table("requests", self._given)) - set(files)}
+        valid = [file for file in made if changed.isdisjoint(file.covers)]
+        return valid, [file for file in made if file not in valid]
+
+    def close(self) -> None:
+        self._thread.shutdown()
+
+    def _make_all(self, files: list[File], watermark: int) -> list[File]:
+        known = len(files)
+        while requests := _next_due(files, watermark):
+            files += self._make(requests, files)
+        return files[known:]
+
+    def _make(self, requests: list[File], files: list[File]) -> list[File]:
+        """Summarise one batch from its requests, or several from their summaries."""
+        covers = tuple(sorted(file.batch for file in requests))
+        narrower = [f for f in files if len(f.covers) == 1 and f.batch in covers]
+        end = max(file.last for file in requests) + LONGEST_SECONDS
+        verdicts = [
+            f for f in of_table("verdicts", files) if f.batch >= covers[0] and f.first <= end
+        ]
+        sources = *(narrower or requests), *verdicts, *of_table("merges", files)
+        with connect(self._folder, sources, {}) as db:
+            selected = Selected(db, Selection())
+            queries = {name: _query(selected, name) for name in SUMMARIES}
+            return write_tables(db, self._folder, covers[0], queries, covers)
+
+
+def _next_due(files: list[File], watermark: int) -> list[File]:
+    """Give the requests of a batch that lacks its summaries, or else of a day that does."""
+    covers, until = {file.covers for file in files}, watermark - LEAST_AGE
+    in_days = {batch for each in covers if len(each) > 1 for batch in each}
+    days: defaultdict[int, list[File]] = defaultdict(list)
+    for file in of_table("requests", files):
+        if file.rows >= LEAST_ROWS and file.last <= until and file.batch not in in_days:
+            if (file.batch,) not in covers:
+                return [file]
+            days[file.last // DAY].append(file)
+    for day, waiting in days.items():
+        if len(waiting) >= DAY_BATCHES or (len(waiting) > 1 and day < until // DAY):
+            return waiting[:DAY_BATCHES]
+    return []
+
+
+def _query(selected: Selected, name: str) -> str:
+    summary = SUMMARIES[name]
+    keys = [f"if(final, {key}, NULL) AS {key}" if key in JUDGEMENT else key for key in summary.keys]
+    keys += [f"time // {summary.seconds}"] if summary.seconds else []
+    return (
+        f"SELECT if(final, NULL, session) AS session, {', '.join(keys)}, max(time) AS time, {SUMS} "
+        f"FROM {selected.rows(name)} WHERE {summary.condition} GROUP BY ALL"
+    )
