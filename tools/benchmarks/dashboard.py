@@ -134,6 +134,7 @@ def _copies(text: str, count: int) -> Iterator[str]:
 def _views(week: dict[str, Any]) -> dict[str, tuple[str, Query]]:
     """The page's questions. Each that opens a row opens the largest."""
     first, end = week["period"]
+    seventh = (end - first) // 7
 
     def period(start: int, stop: int) -> Query:
         return {"start": utc(start).isoformat(), "end": utc(stop).isoformat()}
@@ -142,7 +143,7 @@ def _views(week: dict[str, Any]) -> dict[str, tuple[str, Query]]:
         "Now": NOW,
         "3 hours": period(end - 3 * HOUR, end),
         "24 hours": {"last": str(DAY)},
-        "five days, typed": period(first + DAY + 1234, end - DAY + 1234),
+        "typed: all but the first and last seventh": period(first + seventh, end - seventh),
         "all": {},
         "all, by network": {"parts": TRAFFIC.replace("client", "network")},
         "all, by user agent": {"parts": TRAFFIC.replace("client", "agent")},

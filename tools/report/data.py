@@ -36,9 +36,8 @@ SUBJECTS = "client", "network", "agent", "owner", "actor", "kind", "path", "host
 
 def report(view: View, selection: Selection | None = None) -> Data:
     """Describe a selection, or all the traffic, with every part."""
-    return dict(
-        ChainMap(*report_parts(view, selection or Selection(), PARTS, (), view.blocklist()))
-    )
+    parts = report_parts(view, selection or Selection(), PARTS, (), view.blocklist())
+    return dict(ChainMap(*parts))
 
 
 def report_parts(

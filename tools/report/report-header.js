@@ -57,9 +57,8 @@ function toolbar(data) {
 
 function filterChips() {
   const chip = (text, changes) => html("a", { class: "chip", href: changed(changes), "aria-label": `Remove ${text}` }, text, " ✕");
-  const whoName = CLASSES.find(({ who }) => who === view.who)?.name ?? "Robots";
   const chips = [
-    view.who && chip(whoName, { who: null }),
+    view.who && chip(whoName(), { who: null }),
     ...Object.entries(DIMENSIONS).map(([name, [title]]) => view[name] && chip(`${title}: ${shorten(nameIn(name, view[name]), 60)}`, { [name]: null })),
     view.q && chip(`Search: ${shorten(view.q, 60)}`, { q: null }),
   ].filter(Boolean);

@@ -69,7 +69,8 @@ function subject(data) {
     "User agent": dimension === "client" && main.agent,
     "Last seen": row?.time && `${instant(row.time)} ${zoneName()}`,
   };
-  const title = dimension ? [`${DIMENSIONS[dimension][0]}: ${nameIn(dimension, row?.name ?? view[dimension])}`, listedTag(row?.action)] : "Reasons";
+  const named = (name) => view[name] && `${DIMENSIONS[name][0]}: ${shorten(nameIn(name, view[name]), 200)}`;
+  const title = [joined(...SUBJECTS.map(named)) || whoName(), listedTag(row?.action)];
   const reason = ({ text, traffic_class: number, requests }) => html("li", {}, swatch(CLASSES[number].colour), text,
     whole > 0 && html("span", { class: "faint" }, ` (${CLASSES[number].name.toLowerCase()}, ${percent(requests, whole)} of these requests)`));
   return section("subject", title,

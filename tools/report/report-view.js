@@ -17,7 +17,9 @@ let view = viewInAddress();
 
 const isFiltered = () => FILTERS.some((name) => view[name]);
 // The view is about the first of these that it filters by.
-const subjectOf = () => ["client", "network", "agent", "owner", "actor", "kind", "path", "host"].find((name) => view[name]);
+const SUBJECTS = ["client", "network", "agent", "owner", "actor", "kind", "path", "host"];
+const subjectOf = () => SUBJECTS.find((name) => view[name]);
+const whoName = () => CLASSES.find(({ who }) => who === view.who)?.name ?? "Robots";
 
 function addressOf(wanted) {
   return `#${new URLSearchParams(picked(wanted, Object.keys(wanted)))}`.replaceAll("%3A", ":").replaceAll("%2F", "/");

@@ -35,11 +35,8 @@ def _summary(view: View, selected: Selected, most: int, warnings: Sequence[str])
     blocklist, robots = view.blocklist(), selected.judged(who="robots")
     of_all, of_robots = (Report(view, each, blocklist, most) for each in (selected, robots))
     data = of_all.overview(warnings)
-    for part in (
-        *map(of_all.part, ("defence", "ledger", "people")),
-        *map(of_robots.part, DIMENSIONS),
-    ):
-        data |= part
+    for name in "defence", "ledger", "people", *DIMENSIONS:
+        data |= (of_robots if name in DIMENSIONS else of_all).part(name)
     actors = {row.get("keys", row)["name"]: row for row in data["actors"]}
     for dimension in "client", "path":
         for actor, top in statistics.largest_of_actors(robots, dimension, [*actors], TOP).items():

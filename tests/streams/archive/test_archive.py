@@ -116,16 +116,16 @@ def test_a_row_is_named_and_explained_by_most_of_its_requests(run):
 
 @pytest.mark.usefixtures("spilling")
 def test_summaries_give_the_answers_of_the_requests_for_any_selection(tmp_path, monkeypatch):
-    monkeypatch.setattr(writer, "MERGED_ROWS", 500)  # so that some are merged under way
+    monkeypatch.setattr(writer, "MERGED_ROWS", 350)  # so that some are merged under way
     monkeypatch.setattr(summaries, "LEAST_ROWS", 1)
-    rows = fed(run := Run(tmp_path), steps(40, seconds=3000))
+    rows = fed(run := Run(tmp_path), steps(45, seconds=3600))
     run.archive.await_summaries()
     run.commit()
     assert run.files() == listed(run)
     assert max(len(file.covers) for file in manifest_in(Store(run.saved), run.folder).files) > 1
     assert run.ask("SELECT count(DISTINCT session IS NULL) FROM stored_by_path") == [(2,)]
     assert sum(name.startswith("by_minute") for name in run.files()) > 2
-    period = MIDNIGHT + 2 * 3600 + 1, MIDNIGHT + 29 * 3600
+    period = MIDNIGHT + 2 * 3600 + 1, MIDNIGHT + 39 * 3600
     for selection in [
         Selection(),
         Selection(*period),

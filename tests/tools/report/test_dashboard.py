@@ -10,6 +10,7 @@ from urllib.parse import parse_qs
 import pytest
 from playwright.async_api import expect
 
+from footfall.models.robots.wordings import numbered
 from tests import bursts, hostile
 from tests.cluster import until
 from tests.harness import MIDNIGHT, footfall, line, records, write_log
@@ -30,7 +31,7 @@ def saved(example):
 def count_of(example, condition):
     sql = f"SELECT count(*) n FROM requests WHERE {condition}"
     [row] = json.loads(footfall("query", "--state", example / "state", "--json", sql).stdout)
-    return f"{row['n']:,} requests"
+    return numbered(row["n"], "request")
 
 
 def append(log, lines):
@@ -86,8 +87,7 @@ async def test_a_spike_leads_to_its_network_an_address_and_a_path(example, saved
         ("#paths", "Path", "path"),
     ]:
         chosen += f" AND {column} = '{await open_first(section, title)}'"
-        if title != "Path":
-            await shows(browser.locator("#headline"), count_of(example, chosen))
+        await shows(browser.locator("#headline"), count_of(example, chosen))
         await shows(browser.locator("#reasons"), "disguised robots")
 
 
@@ -97,9 +97,10 @@ async def test_one_box_finds_an_address_a_network_and_a_robot(example, saved, br
     await browser.goto(f"{saved.url}#last=900")
     await search(browser, f" {client.upper()} ")
     await shows(browser.locator("#subject h2"), f"Address: {client}")
+    await browser.locator("#sessions").get_by_role("button", name="Show all").click()
     found = [(row["Verdict"], row["Requests"]) for row in await rows_in(browser, "#sessions")]
     own = [("People", str(each["requests"])) for each in sessions if each["client"] == client]
-    assert found == own[::-1]
+    assert sorted(found) == sorted(own)
 
     await search(browser, "203.0.113.251")  # which never came
     await browser.locator("#found").get_by_role("link", name="203.0.113.0/24").click()
