@@ -56,7 +56,7 @@ def worker(broker: str, state: Path, no_copies: bool, port: int | None, settings
     summary, status = Summary(), Status(keeps_replicas=not no_copies)
     warn, warnings = logging.getLogger("footfall").warning, []
     if count := settings.kafka.teaching_partitions:
-        warnings.append(f"pages, links and rules come from a sample: teaching_partitions = {count}")
+        warnings.append(f"links and rules come from a sample: teaching_partitions = {count}")
         warn(warnings[0])
     reloader = Reloader(settings_loader(), logging.getLogger(OPERATOR_LOG).info, warn)
     with (

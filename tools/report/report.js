@@ -100,11 +100,12 @@ function trafficSections(data) {
 function dashboardSections({ data, found, error }) {
   if (error) return section("error", "No figures", html("p", { class: "bad", role: "alert" }, sentence(error)));
   if (view.q) return found ? foundSection(found) : note("Searching…");
-  if (!data) return note("Loading…");
+  // Another period may show the old figures meanwhile. Other traffic may not, under its new name.
+  if (!data || FILTERS.some((name) => view[name] !== answers.asked[name]) || answers.asked.text) return note("Loading…");
   const page = chosen("page", PAGES);
   if (page === "crawlers") return [troubleNotice(data), data.ledger ? ledgerSection(data) : note("Loading…")];
   if (page === "people") return [troubleNotice(data), data.pages ? [peopleSection(data), linkSection(data)] : note("Loading…")];
-  return [openedSpike(data.spikes), isFiltered() && subject(isAsked(question(), { parts: null }) ? data : {}), overview(data), trafficSections(data), rejectSection(data)];
+  return [openedSpike(data.spikes), isFiltered() && subject(data), overview(data), trafficSections(data), rejectSection(data)];
 }
 
 function render(isRefresh = false) {

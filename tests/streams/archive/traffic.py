@@ -55,9 +55,9 @@ def steps(count, seconds=600, seed=0):
                 rows.append(Pages(each.session, now, ["/"], False))
                 sessions[place] = None
         sessions = list(filter(None, sessions))
-        if len(sessions) > 1 and random.random() < 0.3:
-            rows.append(Merge(now, sessions.pop().session, sessions[-1].session))
-            rows.append(requests([now], sessions[-1].session, sessions[-1].client))
+        for into in [each for each in sessions[:-1] if each.client == sessions[-1].client][:1]:
+            rows.append(Merge(now, sessions.pop().session, into.session))
+            rows.append(requests([now], into.session, into.client))
         yield now, [*rows, requests([now], session="", client="-")]
 
 

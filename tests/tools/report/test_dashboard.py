@@ -97,7 +97,7 @@ async def test_one_box_finds_an_address_a_network_and_a_robot(example, saved, br
     await browser.goto(f"{saved.url}#last=900")
     await search(browser, f" {client.upper()} ")
     await shows(browser.locator("#subject h2"), f"Address: {client}")
-    await browser.locator("#sessions").get_by_role("button", name="Show all").click()
+    await shows(browser.locator("#sessions"), "People")
     found = [(row["Verdict"], row["Requests"]) for row in await rows_in(browser, "#sessions")]
     own = [("People", str(each["requests"])) for each in sessions if each["client"] == client]
     assert sorted(found) == sorted(own)
