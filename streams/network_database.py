@@ -1,6 +1,7 @@
 """Looking up who owns an address, in a MaxMind DB file with the fields of GeoLite2-ASN."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import TYPE_CHECKING
 
 from footfall.models.errors import FootfallError
@@ -43,6 +44,15 @@ def owner_finder(settings: NetworkSettings) -> Callable[[str], str] | None:
         return owner_name(number, str(record.get(_ORGANISATION, "")))
 
     return owner_of
+
+
+@cache
+def is_db_ips(settings: NetworkSettings) -> bool:
+    """Whether the database is DB-IP's, whose licence asks a page that shows its data for a link."""
+    if not settings.database:
+        return False
+    with _open(settings.database) as reader:
+        return reader.metadata().database_type.startswith("DBIP")
 
 
 def _open(path: str) -> "Reader":

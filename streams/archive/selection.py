@@ -60,6 +60,7 @@ FROM costs WHERE {{condition}}"""
 # no session, and so nothing that must be the same throughout it.
 _VISITS = f"""
 SELECT session, challenge, min(time) AS start, max(time) AS time, {SUMS},
+    count_if(is_view) AS views,
     {", ".join(f"any_value({name}) AS {name}" for name in OF_SESSION)}
 FROM fresh GROUP BY session, challenge, time // {{grain}}, if(session = '', hash(host, agent), 0)"""
 # A row for each session that is read, under its stored id. `id` is that after any merge.

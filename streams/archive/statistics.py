@@ -98,6 +98,7 @@ class SessionRow(Cost):
     agent: str | None
     start: int
     time: int
+    views: int | None  # of pages
     final: bool
     traffic_class: int
     kind: str | None
@@ -230,7 +231,7 @@ def latest_sessions(selected: Selected, most: int) -> list[SessionRow]:
     """Give the sessions that were heard from last. The selection must have sessions."""
     shared = "client", "agent", "final", "traffic_class", "kind", "actor", "reasons"
     query = f"""
-        SELECT id, min(start) AS start, max(time) AS time, {SUMS},
+        SELECT id, min(start) AS start, max(time) AS time, {SUMS}, sum(views) AS views,
             {", ".join(f"any_value({name}) AS {name}" for name in shared)}
         FROM {selected.rows("by_client")} WHERE id != ''
         GROUP BY id ORDER BY 3 DESC, id LIMIT {most}"""

@@ -9,6 +9,7 @@ from netaddr import IPSet
 from footfall.streams.settings import SettingsError
 from tests.harness import BROWSER, Bench, configured, footfall, line, records, time_of, write_log
 from tests.networks import CLOUD, PROVIDER, database
+from tests.pages import data_of
 from tests.visits import A_PERSON_BEFORE, CLIENT, HOUR, SITE, browsing, hit, shown
 
 
@@ -72,7 +73,8 @@ def test_campaigns_in_one_cloud_are_one_actor_in_alerts_and_in_the_report(tmp_pa
     assert len(actors()) >= 15
     assert actors("--set", database(tmp_path)) == {"Example Hosting"}
     assert [each["name"] for each in records(tmp_path, "alerts")[0]["top"]["owners"]] == [CLOUD]
-    assert f'"owners":[{{"name":"{CLOUD}"' in (tmp_path / "report.html").read_text()
+    report = data_of(tmp_path / "report.html")
+    assert (report["owners"][0]["name"], report["credits_db_ip"]) == (CLOUD, True)
 
 
 def test_a_file_that_is_no_such_database_is_refused(tmp_path):

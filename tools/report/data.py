@@ -17,6 +17,7 @@ from footfall.streams.archive.selection import UNJUDGED, Selected, Selection
 from footfall.streams.archive.spikes import spikes
 from footfall.streams.archive.statistics import DIMENSIONS, ClassTotal
 from footfall.streams.migrations.format1 import SLOT
+from footfall.streams.network_database import is_db_ips
 from footfall.streams.view import View
 from footfall.tools.report.ledger import ledger
 from footfall.tools.report.periods import step_for
@@ -78,6 +79,7 @@ class Report:
             **self._over_time(),
             "expired_until": self._expired_until,
             "has_census": bool(self._census.slots),
+            "credits_db_ip": is_db_ips(self._view.settings.networks),
             "spikes": shown(found),
             **self._input(warnings),
         }

@@ -5,7 +5,7 @@ const [MINUTE, HOUR, DAY] = [60, 3600, 86400];
 
 const count = (number) => Math.round(number).toLocaleString("en-US");
 const counted = (number, noun, plural = `${noun}s`) => `${count(number)} ${Math.round(number) === 1 ? noun : plural}`;
-const percent = (part, whole = 1) => (whole ? `${((100 * part) / whole).toFixed(1)} %` : "-");
+const percent = (part, whole = 1) => (whole ? `${((100 * part) / whole).toFixed(1).replace(/^0\.0$/, part ? "< 0.1" : "0")} %` : "-");
 const sum = (numbers) => numbers.reduce((total, each) => total + each, 0);
 
 function scaled(number, base, units) {
@@ -15,8 +15,11 @@ function scaled(number, base, units) {
 }
 const bytes = (number) => scaled(number, 1000, [" B", " kB", " MB", " GB", " TB", " PB"]);
 const brief = (number) => scaled(number, 1000, ["", "k", "M", "G"]);
-const duration = (seconds) =>
-  (seconds >= DAY ? `${Number((seconds / DAY).toPrecision(3))} d` : scaled(seconds, 60, [" s", " min", " h"]));
+
+function duration(seconds) {
+  const [length, unit] = [[DAY, "d"], [HOUR, "h"], [MINUTE, "min"]].find(([each]) => seconds >= each) ?? [1, "s"];
+  return `${Number((seconds / length).toFixed(seconds < 1 ? 3 : 1))} ${unit}`;
+}
 
 // Times are seconds since 1970, and are shown in the zone that the view names.
 const isLocal = () => view.tz === "local";
@@ -43,7 +46,7 @@ const CLASSES = [
   { who: "disguised", name: "Disguised robots", colour: "orange", isRobot: true },
   { who: "mail_proxies", name: "Mail proxies", colour: "violet" },
   { who: "unattributable", name: "Unattributable", colour: "grey" },
-  { who: "unjudged", name: "Not judged yet", colour: "pale" },
+  { who: "unjudged", name: "Undecided so far", colour: "pale" },
 ];
 const DIMENSIONS = {
   actor: ["Actor", "Actors"], kind: ["Kind", "Kinds"], client: ["Address", "Addresses"], network: ["Network", "Networks"],

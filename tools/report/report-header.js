@@ -47,7 +47,7 @@ function toolbar(data) {
     html("a", { href: during({ last }), "aria-current": String(last) === view.last ? "true" : null }, text));
   return html("div", { id: "toolbar" },
     form({ id: "search", role: "search" }, ({ q }) => { location.hash = about({ q: q.trim() }, []); },
-      html("input", { type: "search", name: "q", value: view.q ?? "", "aria-label": "Search", placeholder: "Address, network, robot or path" }),
+      html("input", { type: "search", name: "q", value: view.q ?? "", "aria-label": "Search", placeholder: "An address, a network, or a part of a robot's name, a user agent or a path" }),
       html("button", {}, "Search")),
     embedded.is_dashboard && html("nav", { class: "choice", "aria-label": "Period" }, spans),
     form({ id: "period" }, choosePeriod, field("from", "From", bounds[0]), field("to", "To", bounds[1]), html("button", {}, "Show")),

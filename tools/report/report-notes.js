@@ -28,6 +28,9 @@ const rejectSection = ({ rejected }) => rejected.length > 0 && section("input", 
     ],
   }));
 
+const credit = (data) => html("footer", {}, data?.credits_db_ip &&
+  note("The networks' owners are from ", html("a", { href: "https://db-ip.com", rel: "noreferrer" }, "IP Geolocation by DB-IP"), "."));
+
 // A command that may be pasted into a shell, whatever its words are.
 const code = (...words) => html("code", {}, words.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(" "));
 

@@ -77,7 +77,7 @@ const sessionSection = ({ sessions }) => sessions?.length > 0 && section("sessio
       { title: "Visitor", value: (row) => row.client, show: (_, row) => [opener("client", row, "client"), small(row.agent)] },
       {
         title: "Verdict", value: whoseName,
-        show: (_, row) => [whose(row), tag(!row.final && "open", "session open"), small((row.reasons ?? []).join("; "))],
+        show: (_, row) => [whose(row), tag(!row.final && !isNow() && "open", "session open"), small(row.reasons?.join("; ") ?? `${counted(row.views, "page")} viewed`)],
       },
       { title: "Last seen", value: (row) => row.time, show: instant, isTime: true },
       numbers("Length", (row) => row.time - row.start, duration),

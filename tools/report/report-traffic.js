@@ -35,9 +35,8 @@ function cards(data) {
     return each.requests > 0 && html(embedded.is_dashboard ? "a" : "div", {
       class: "card", "data-key": who, style: `border-color: var(--${colour})`, href: embedded.is_dashboard ? about({ who }) : null,
     },
-    name, html("span", {}, strong(percent(each.requests, all.requests)), " of requests"),
-    small(joined(counted(each.requests, "request"), each.sessions && counted(each.sessions, "session"))),
-    small(`${bytes(each.size)} · ${percent(each.size, all.size)} of bytes`));
+    name, strong(percent(each.requests, all.requests)), small(`of requests: ${count(each.requests)}`),
+    small(`${percent(each.size, all.size)} of bytes: ${bytes(each.size)}`), small(each.sessions > 0 && counted(each.sessions, "session")));
   }));
 }
 

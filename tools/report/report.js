@@ -115,7 +115,7 @@ function render(isRefresh = false) {
     ? html("main", { "aria-busy": !isAsked(question(), { parts: null }) && !answers.error }, dashboardSections(answers)) : html("main", {}, fileSections(data));
   const trouble = ["stalled", "lost", "silent"].includes(answers.status?.state) && STATES[answers.status.state][0];
   document.title = joined(firing && "⚠ Robot spike firing", trouble, siteName(data), "footfall");
-  patchChildren($("page"), [header(data, answers.status, firing), main], isRefresh);
+  patchChildren($("page"), [header(data, answers.status, firing), main, credit(data)], isRefresh);
 }
 
 // Show the view as it now is, and fetch what it lacks.

@@ -66,7 +66,8 @@ def judged(rows):
     into = {row.session: row.into for row in rows if isinstance(row, Merge)}
     verdicts = {r.session: r for r in rows if isinstance(r, Verdict) and r.session not in into}
 
-    clients = {r.session: r.client for r in rows if isinstance(r, Verdict)}
+    asked = (r for r in rows if isinstance(r, RequestRows))
+    clients = {r.session.tolist()[0]: r.client.tolist()[0] for r in asked}
 
     def end(session):
         return end(into[session]) if session in into else session
