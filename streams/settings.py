@@ -65,11 +65,15 @@ class ReportSettings(Section, frozen=True):
         self.read_robots_txt()
 
     def read_robots_txt(self) -> str | None:
+        if not self.robots_txt:
+            return None
         try:
-            path = Path(self.robots_txt)
-            return path.read_text("utf-8-sig", "replace") if self.robots_txt else None
+            text = Path(self.robots_txt).read_text("utf-8-sig", "replace")
         except OSError as error:
             raise ValueError(f"cannot read {self.robots_txt}: {error.strerror}") from None
+        if "\0" in text:
+            raise ValueError(f"{self.robots_txt} is no plain text in UTF-8, as a robots.txt is")
+        return text
 
 
 class HttpSettings(Section, frozen=True):

@@ -2,13 +2,14 @@
 
 import json
 import sys
-from collections import defaultdict
+from collections import ChainMap, defaultdict
 from datetime import UTC, datetime
 from pathlib import Path
 
 import msgspec
 from click.testing import CliRunner
 
+from footfall.streams.archive.selection import Selection
 from footfall.streams.embedded.pipeline import Pipeline
 from footfall.streams.settings import load_settings
 from footfall.streams.stages.base import Stream, records_in
@@ -16,6 +17,7 @@ from footfall.streams.stages.intake import Intake, Lines
 from footfall.streams.state.store import Store
 from footfall.streams.view import View
 from footfall.tools.cli import main
+from footfall.tools.report.data import PARTS, report_parts
 
 ROOT = Path(__file__).parent.parent
 FOOTFALL = [sys.executable, "-m", "footfall.tools"]
@@ -62,6 +64,11 @@ def footfall(*arguments, status=0, env=None):
 
 def records(out, name):
     return [json.loads(text) for text in (out / f"{name}.jsonl").read_bytes().splitlines()]
+
+
+def described(view):
+    """All that the page can show of all the traffic."""
+    return dict(ChainMap(*report_parts(view, Selection(), PARTS, (), view.blocklist())))
 
 
 def files(out):

@@ -1,6 +1,8 @@
 """The crawler ledger: what each crawler cost on each day, and what its company gave back."""
 
 from collections import Counter
+from collections.abc import Iterator
+from functools import cache
 
 from msgspec import convert
 
@@ -27,32 +29,37 @@ class CrawlerDay(Cost):
     verified: int  # requests
     impostors: int  # requests that others made in its name
     disallowed: int = 0  # requests
+    disallowed_path: str | None = None  # one of theirs
 
 
 def crawler_days(selected: Selected, robots_txt: RobotsTxt | None) -> list[CrawlerDay]:
+    everybody = selected.of_everybody()  # a crawler's impostors are not selected with it
     query = f"""
-        WITH sums AS (
-            SELECT {_DAY}, {_NAME} AS name, kind, identity, {_DECLARED} AS is_own, {SUMS}
-            FROM {selected.rows("by_minute")} WHERE is_own OR kind = 'impostor' GROUP BY ALL),
+        WITH parts AS (
+            SELECT {_DAY}, {_NAME} AS name, kind, identity, {SUMS}
+            FROM {selected.rows("by_minute")} WHERE {_DECLARED} GROUP BY ALL),
         own AS (
             SELECT day, name, arg_max(kind, (requests, kind)) AS kind, {SUMS},
                 sum(if(identity = 'verified', requests, 0)) AS verified
-            FROM sums WHERE is_own GROUP BY 1, 2),
+            FROM parts GROUP BY 1, 2),
         others AS (
-            SELECT day, name, sum(requests) AS impostors FROM sums WHERE NOT is_own GROUP BY 1, 2)
+            SELECT {_DAY}, {_NAME} AS name, sum(requests) AS impostors
+            FROM {everybody.rows("by_minute")} WHERE kind = 'impostor' GROUP BY 1, 2)
         FROM own FULL JOIN others USING (day, name) ORDER BY day, name"""
     nothing = {"kind": "impostor", "verified": 0, "impostors": 0}
     rows = ({k: v for k, v in row.items() if v is not None} for row in records(selected.db, query))
     days = convert([nothing | row for row in rows], list[CrawlerDay])
-    disallowed = _disallowed(selected, robots_txt) if robots_txt else Counter()
-    for each in days:
-        each.disallowed = disallowed[each.day, each.name]
+    by_key = {(each.day, each.name): each for each in days}
+    for day, name, path, requests in _disallowed(selected, robots_txt) if robots_txt else ():
+        each = by_key[day, name]
+        each.disallowed += requests
+        each.disallowed_path = each.disallowed_path or path
     return days
 
 
 def referrals(selected: Selected) -> Counter[tuple[int, str]]:
     """Count the readers' sessions that each company referred, by the day that it first did."""
-    db = selected.db
+    db, selected = selected.db, selected.of_everybody()  # whichever crawlers are selected
     db.execute(f"""
         CREATE OR REPLACE TEMP TABLE referred AS
         SELECT regexp_extract(referer, '://([^/:]+)', 1) AS site, visit, min(time) AS time
@@ -69,16 +76,13 @@ def referrals(selected: Selected) -> Counter[tuple[int, str]]:
     return Counter({(day, company): count for day, company, count in rows})
 
 
-def _disallowed(selected: Selected, robots_txt: RobotsTxt) -> Counter[tuple[int, str]]:
+def _disallowed(selected: Selected, robots_txt: RobotsTxt) -> Iterator[tuple[int, str, str, int]]:
+    """Give a day, a crawler, a path, and the requests for it and its like; the most first."""
     query = f"""
-        SELECT name, any_value(path), list((day, requests)) FROM (
-            SELECT {_NAME} AS name, {_DAY}, any_value(path) AS path, sum(requests) AS requests,
-                if(regexp_matches(r.path, ?), '!' || r.path, regexp_extract(r.path, ?)) AS sort
-            FROM {selected.rows("by_path")} r WHERE {_DECLARED} AND r.path != '' GROUP BY ALL)
-        GROUP BY name, sort"""
-    found = Counter[tuple[int, str]]()
-    patterns = robots_txt.irregular, robots_txt.prefixes
-    for name, path, days in selected.db.execute(query, patterns).fetchall():
-        if not robots_txt.allows(name, path):
-            found.update({(day, name): requests for day, requests in days})
-    return found
+        SELECT {_DAY}, {_NAME} AS name, min(path), sum(requests) FROM {selected.rows("by_path")}
+        WHERE {_DECLARED} AND path != ''
+        GROUP BY 1, 2, if(regexp_matches(path, ?), '!' || path, regexp_extract(path, ?))
+        ORDER BY 4 DESC, 3"""
+    rows = selected.db.execute(query, [robots_txt.irregular, robots_txt.prefixes]).fetchall()
+    allows = cache(robots_txt.allows)
+    return (row for row in rows if not allows(row[1], row[2]))

@@ -27,12 +27,12 @@ Connection: TypeAlias = "DuckDBPyConnection"
 MEMORY = "256MB"
 THREADS = 2
 
-# Of a verdict. Those that probe borrow many names, and none is theirs.
+# Of a verdict. Those that probe claim many crawlers' names, and none is theirs.
 ROBOT_NAMES = """
     if(verdict = 'robot', if(identity = 'impostor', identity, coalesce(kind, 'other')), NULL)
         AS robot_kind,
-    if(verdict != 'robot' OR robot_kind = 'scanner' AND is_sure, '', coalesce(actor, ''))
-        AS robot_name"""
+    if(verdict != 'robot' OR robot_kind = 'scanner' AND is_sure AND identity IS NOT NULL, '',
+        coalesce(actor, '')) AS robot_name"""
 # Each table is also a view, `stored_TABLE`.
 _VIEWS = f"""
 -- Where each merged session ended up, after any chain of merges.

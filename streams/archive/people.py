@@ -3,6 +3,7 @@
 from msgspec import Struct, convert
 
 from footfall.models.sessions.closed import Clicks, Prefetches
+from footfall.models.time import MINUTE
 from footfall.streams.archive.engine import records
 from footfall.streams.archive.selection import Selected
 
@@ -12,7 +13,7 @@ NEXT_PAGES = 3
 class PageUse(Struct):
     name: str
     views: int
-    entries: int  # sessions that began here
+    entries: int  # sessions whose first page in the selection it is
     reading: float | None  # mean seconds until the next page
     next: list[tuple[str, float]]  # the likeliest, each with its share
 
@@ -45,9 +46,10 @@ def most_viewed(selected: Selected, most: int) -> list[PageUse]:
 def outcomes(selected: Selected) -> tuple[Clicks, Prefetches]:
     """Count how the predictions and the prefetches fared in the period, on the selected site."""
     names = "clicks first listed prefetches prefetch_size hits hit_size"
+    during = selected.during(last=f"time + {MINUTE - 1}")  # each row is of a minute
     query = f"""
         SELECT {", ".join(f'coalesce(sum("{name}"), 0)' for name in names.split())}
         FROM (FROM stored_outcomes UNION ALL FROM stored_old_outcomes)
-        WHERE {selected.during(last="time + 59")} AND {selected.matching("host")}"""
+        WHERE {during} AND {selected.matching("host")}"""
     [sums] = selected.db.execute(query).fetchall()
     return Clicks(*sums[:3]), Prefetches(*sums[3:])

@@ -164,28 +164,30 @@ class Selected:
         of_session = self.matching("host", "network", "client", "agent")
         self._table("latest", _LATEST.format(condition=of_session))
 
-    def judged(self, **filters: str) -> "Selected":
-        """Give the same traffic under other filters on its verdicts: `who`, `kind` or `actor`.
+    def of_robots(self) -> "Selected":
+        return self._with(who="robots")
 
-        Only `who` can take a new value. The others can be cleared.
-        """
-        other = copy(self)
-        other.selection = structs.replace(self.selection, **filters)
-        return other
+    def of_everybody(self) -> "Selected":
+        """Drop the filters on verdicts."""
+        return self._with(who="", kind="", actor="")
 
     def rows(self, summary: str) -> str:
         """Write the subquery that has the selected traffic, with at least a summary's columns."""
         keys, fresh = SUMMARIES[summary].keys, _UNSUMMARISED.get(summary, "visits")
+        looked_up = {name: name for name in JUDGEMENT} | {"visit": "id"}
         stored = ", ".join(
-            f"coalesce(s.{name}, latest.{name}) AS {name}" if name in JUDGEMENT else f"s.{name}"
+            f"coalesce(latest.{looked_up[name]}, s.{name}) AS {name}"
+            if name in looked_up
+            else f"s.{name}"
             for name in SCHEMAS[summary]
         )
+        hour = self.during(last=f"time + {HOUR - 1}")
         has_totals = self.selection.filters.keys().isdisjoint(NARROW)
         rows = f"""(
             SELECT *, id AS visit FROM {fresh} JOIN latest USING (session)
             UNION ALL BY NAME SELECT {stored}, id, coalesce(final, true) AS final
                 FROM stored_{summary} s LEFT JOIN latest USING (session)
-            UNION ALL BY NAME {_TOTALS} WHERE {has_totals} AND {self.during()})"""
+            UNION ALL BY NAME {_TOTALS} WHERE {has_totals} AND {hour})"""
         if summary in SMALL:
             columns = ", ".join([*keys, *COSTS, "time, session, id, final, sessions"])
             rows = self._table(f"rows_{summary}", f"SELECT {columns} FROM {rows}")
@@ -201,6 +203,12 @@ class Selected:
         if "who" in names and self.selection.who:
             terms.append(f"traffic_class IN {WHO[self.selection.who]}")
         return " AND ".join(terms) or "true"
+
+    def _with(self, **filters: str) -> "Selected":
+        """Share the tables, which no filter on verdicts has gone into."""
+        other = copy(self)
+        other.selection = structs.replace(self.selection, **filters)
+        return other
 
     def _table(self, name: str, query: str) -> str:
         if name not in self._made:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 from msgspec import Struct, convert, json
 from msgspec.structs import replace
 
-from footfall.models.time import HOUR
+from footfall.models.time import DAY, HOUR
 from footfall.streams.archive.engine import SUMS, Connection, records
 from footfall.streams.archive.selection import BROAD, ROBOTS, UNJUDGED, Selected, judgements
 from footfall.streams.archive.tables import COSTS, SUMMARIES
@@ -17,9 +17,14 @@ DIMENSIONS |= dict.fromkeys(("owner", "network", "client", "agent"), "by_client"
 # Beside the groups with the most requests, a fifth as many are chosen by each of these.
 OTHER_COSTS = "size", "errors", "upstream_seconds", "request_seconds"
 
+# Traffic is a stray if it is this far from any other, and this small beside the largest run.
+STRAY_SECONDS, STRAY_SHARE = 90 * DAY, 0.05
+
 _OF_VERDICT, _OF_CLIENT = ("identity", "reasons", "campaign"), ("agent", "owner", "network")
 _CROWDS = "actor", "owner", "network", "agent"  # whose addresses are counted
 _JSON = "reasons", "campaign"
+# A name as it is searched: the page writes a kind's underscores as spaces.
+_WORDS = "replace(lower({}), '_', ' ')"
 # Reasons that differ only in their numbers are one reason.
 _SHAPE = "regexp_replace({}, '[0-9][0-9,.]*', '0', 'g')"
 
@@ -94,6 +99,7 @@ class SessionRow(Cost):
     """The selected part of a session, under its latest verdict."""
 
     id: str
+    host: str | None
     client: str | None
     agent: str | None
     start: int
@@ -107,15 +113,28 @@ class SessionRow(Cost):
 
 
 def span(selected: Selected) -> tuple[int, int] | None:
-    """Give the first second of the selected traffic, or of its minute, and the one after it."""
-    query = f"SELECT min(time), max(time) + 1 FROM {selected.rows('by_minute')}"
-    [(first, end)] = selected.db.execute(query).fetchall()
-    return None if first is None else (first, end)
+    """Give the first second of the selected traffic, or of its minute, and the one after it.
+
+    A few requests that lie far from all the others are left out, since their dates must be wrong.
+    """
+    query = f"""
+        SELECT min(time), max(time) + 1, sum(requests) FROM {selected.rows("by_minute")}
+        GROUP BY time // {DAY} ORDER BY 1"""
+    days = selected.db.execute(query).fetchall()
+    runs: list[tuple[int, int, int]] = []
+    for first, end, requests in days:
+        if runs and first - runs[-1][1] < STRAY_SECONDS:
+            first, _, earlier = runs.pop()
+            requests += earlier
+        runs.append((first, end, requests))
+    least = STRAY_SHARE * max((requests for *_, requests in runs), default=0)
+    kept = [run for run in runs if run[2] >= least]
+    return (kept[0][0], kept[-1][1]) if kept else None
 
 
-def expired_until(selected: Selected) -> int | None:
+def expired_until(selected: Selected, now: int) -> int | None:
     """Before this time, some of the period's traffic is left only as hourly totals."""
-    query = f"SELECT max(time) + {HOUR} FROM stored_totals"
+    query = f"SELECT max(time) + {HOUR} FROM stored_totals WHERE time <= {now:d}"
     [(until,)] = selected.db.execute(query).fetchall()
     return until if until and until > selected.selection.start else None
 
@@ -170,7 +189,8 @@ def costliest(
         for cost, count in counts.items()
         if count
     )
-    wanted = "contains(lower(name), lower($2))" if containing else "name IS NOT NULL"
+    has_text = f"contains({_WORDS.format('name')}, {_WORDS.format('$2')})"
+    wanted = has_text if containing else "name IS NOT NULL"
     db.execute(
         f"""CREATE OR REPLACE TEMP TABLE chosen AS
         SELECT DISTINCT unnest(flatten([from_json($1, '["TEXT"]'), {", ".join(tops)}])) AS name
@@ -229,7 +249,7 @@ def reasons(selected: Selected, most: int) -> list[Reason]:
 
 def latest_sessions(selected: Selected, most: int) -> list[SessionRow]:
     """Give the sessions that were heard from last. The selection must have sessions."""
-    shared = "client", "agent", "final", "traffic_class", "kind", "actor", "reasons"
+    shared = "host", "client", "agent", "final", "traffic_class", "kind", "actor", "reasons"
     query = f"""
         SELECT id, min(start) AS start, max(time) AS time, {SUMS}, sum(views) AS views,
             {", ".join(f"any_value({name}) AS {name}" for name in shared)}

@@ -10,7 +10,7 @@ from msgspec import json, structs
 
 from footfall.models.addresses import network_of
 from footfall.models.columns import Column, Texts, objects
-from footfall.models.robots.verdict import TrafficClass, Verdict
+from footfall.models.robots.verdict import Verdict
 from footfall.models.time import DAY, MINUTE
 from footfall.streams.archive.rows import (
     AlertRow,
@@ -106,11 +106,7 @@ SUMMARIES = {
     "by_reason": Summary("identity reasons campaign"),
     "by_client": Summary("client network owner agent identity reasons campaign challenge is_sure"),
     "by_path": Summary("path", DAY),
-    "page_views": Summary(
-        "visit path referer is_reader",
-        1,
-        f"is_reader OR NOT final AND traffic_class != {TrafficClass.DECLARED:d}",
-    ),
+    "page_views": Summary("visit path referer is_reader", 1, "is_reader OR NOT final"),
 }
 SCHEMAS |= {
     name: {key: JUDGEMENT.get(key, "TEXT") for key in ("session", *summary.keys)}

@@ -48,8 +48,6 @@ def answer(archive: ArchiveReader, sql: str) -> Iterator[Answer]:
             db.execute(sql)
             columns = [name for name, *_ in db.description]
             yield Answer(columns, iter(partial(db.fetchmany, BATCH_ROWS), []))
-        except duckdb.IOException:
-            raise  # only the archive's files can be reached, so `connect` rightly blames the state
         except duckdb.Error as error:
             raise QueryError(str(error)) from None
         except RuntimeError as error:

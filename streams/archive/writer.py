@@ -145,21 +145,26 @@ class Archive:
         while sum(map(_size, batches := self._batches())) > self._settings.most_bytes:
             self._expire(batches[0], END_OF_TIME)
         self._summarise()
-        self._garbage.update(self._replaced)
-        self._replaced.clear()
 
     def after_commit(self) -> None:
         """Delete the files that were replaced. If somebody is reading, a later call does."""
-        if self._garbage and not self._summariser.is_busy:
+        self._garbage.update(self._replaced)
+        self._replaced.clear()
+        if not self._summariser.is_busy:
+            self._delete_garbage()
+
+    def close(self) -> None:
+        """Drop the rows and the summaries that were not committed."""
+        self._rows = []
+        self._thread.shutdown()
+        self._garbage.update(file.name for file in self._summariser.close())
+        self._delete_garbage()
+
+    def _delete_garbage(self) -> None:
+        if self._garbage:
             with suppress(BlockingIOError), locked(self._folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
                 while self._garbage:
                     (self._folder / self._garbage.pop()).unlink(missing_ok=True)
-
-    def close(self) -> None:
-        """Drop the rows that were not committed."""
-        self._rows = []
-        self._thread.shutdown()
-        self._summariser.close()
 
     def _hold(self, rows: list[Row]) -> None:
         """Keep rows in memory, without query strings."""

@@ -7,8 +7,7 @@ from operator import itemgetter
 from pathlib import Path
 
 from footfall.streams.view import View
-from footfall.tools.report.data import report
-from tests.harness import configured, footfall
+from tests.harness import configured, described, footfall
 
 KEY = "privacy.key=a-key-for-the-fixtures"
 # A campaign's user agent was blocked then. It is challenged now, which takes a secret.
@@ -57,7 +56,7 @@ def answers(state, *settings):
         return footfall(*command, "--state", state).stdout
 
     view = View.of_directory(state, configured(SECRET, *settings))
-    shown = report(view)
+    shown = described(view)
     *classes, whole = shown["parties"]
     whole["sessions"] = 0  # which the first release did not add up
     return {

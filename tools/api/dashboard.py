@@ -4,8 +4,9 @@ import time
 from collections import ChainMap
 from collections.abc import Callable, Generator, Mapping, Sequence
 from http import HTTPStatus
+from pathlib import Path
 from threading import Lock
-from typing import Any, cast
+from typing import Any
 
 from cachetools import LRUCache
 from msgspec.structs import replace
@@ -46,10 +47,12 @@ class Dashboard:
         warnings: Sequence[str] = (),
         *,
         takes_decisions: bool,
+        state: Path | None = None,
     ) -> None:
         self._view, self._blocklist, self._liveness = view, blocklist, liveness
         self._warnings, self._lock = warnings, Lock()
         self._setup = {"is_dashboard": True, "opening": opening, "takes_decisions": takes_decisions}
+        self._setup["state"] = state and str(state)  # for the commands that the page names
         self._reports: LRUCache[object, Cached[Data]] = LRUCache(MOST_VIEWS)
         self.routes = [
             Route("/", self.page, HTML),
@@ -80,18 +83,18 @@ class Dashboard:
         agent: str = "",
         path: str = "",
         streamed: str = "",
-    ) -> dict[str, Any]:
+    ) -> Any:
         """What the dashboard shows. Its parameters and fields may change in any release.
 
-        The period is from `start` to `end`, in ISO 8601, or the `last` seconds, or else all.
+        The period is from `start` to `end`, in ISO 8601, or else all; or the `last` seconds.
         If `streamed` is set, each part comes when it is ready, as a line of JSON.
         """
         try:
             period = period_of(start, end)
         except PeriodError as error:
             raise RefusalError(HTTPStatus.BAD_REQUEST, str(error)) from None
-        if last and not (last.isdecimal() and len(last) < 10 and int(last) and not start + end):
-            raise RefusalError(HTTPStatus.BAD_REQUEST, "last takes seconds, and no start or end")
+        if last and not (last.isdecimal() and len(last) < 10 and int(last)):
+            raise RefusalError(HTTPStatus.BAD_REQUEST, "`last` takes seconds, such as 900")
         wanted = tuple(dict.fromkeys(parts.split(",")))
         for name, given, known in ("who", {who} - {""}, WHO), ("parts", set(wanted), PARTS):
             if not given.issubset(known):
@@ -103,7 +106,7 @@ class Dashboard:
             return report_parts(self._view(), selected, wanted, self._warnings, self._blocklist())
 
         if streamed:
-            return cast(Data, make())  # which the router sends as it comes
+            return make()
         with self._lock:
             fresh = Cached(lambda: dict(ChainMap(*make())), FRESH_SECONDS, self._share)
             cached = self._reports.setdefault((selection, last, frozenset(wanted)), fresh)

@@ -15,7 +15,7 @@ from aiohttp import web
 
 from footfall.models.defence.decisions import DecisionError
 from footfall.models.errors import FootfallError
-from footfall.streams.server import bears_token
+from footfall.streams.server import IDLE_SECONDS, bears_token
 
 JSON = "application/json"
 TEXT = "text/plain; charset=utf-8"
@@ -136,15 +136,23 @@ class Router:
     async def _stream(
         self, route: Route, request: web.BaseRequest, items: Generator[object, None, None]
     ) -> web.StreamResponse:
-        """Send each item. If the client leaves, the generator is dropped, and so closed."""
+        """Send each item. The generator may hold a lock, so no client may keep it waiting."""
+
+        async def send(line: bytes) -> None:
+            await asyncio.wait_for(response.write(line + b"\n"), IDLE_SECONDS)
+
         response = web.StreamResponse(headers=[*ALWAYS, *STREAMED])
         await response.prepare(request)
-        with suppress(ConnectionError):
-            try:
-                while (item := await self._run(route, partial(next, items, None))) is not None:
-                    await response.write(msgspec.json.encode(item) + b"\n")
-            except RefusalError as refusal:
-                await response.write(refusal.response.body + b"\n")
+        try:
+            while (item := await self._run(route, partial(next, items, None))) is not None:
+                await send(msgspec.json.encode(item))
+        except RefusalError as refusal:
+            with suppress(ConnectionError, TimeoutError):
+                await send(refusal.response.body)
+        except (ConnectionError, TimeoutError):
+            items.close()
+            if request.transport:
+                request.transport.abort()
         return response
 
     def _operation(self, route: Route, schema: dict[str, Any]) -> dict[str, Any]:

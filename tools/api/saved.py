@@ -47,7 +47,12 @@ def saved_api(directory: Path, settings: Settings, opening: Mapping[str, str]) -
     snapshot = Cached(lambda: read(_changes_in(directory)), FRESH_SECONDS)
     takes_decisions = isinstance(view().decisions, DecisionFile) and bool(settings.http.token)
     dashboard = Dashboard(
-        view, lambda: snapshot().blocklist, liveness, opening, takes_decisions=takes_decisions
+        view,
+        lambda: snapshot().blocklist,
+        liveness,
+        opening,
+        takes_decisions=takes_decisions,
+        state=directory,
     )
     controls = Controls(view, lambda: settings, changed)
     return Router([*dashboard.routes, *controls.routes], settings.http.token)

@@ -23,11 +23,7 @@ from footfall.tools.report.static import static_report
 @click.option("--to", "end", metavar="TIME", default="", help="Its end, which is left out.")
 @click.option("--output", type=FILE, help="Write the report to this file.")
 @click.option("--port", type=click.IntRange(1, 65535), help="Or serve the dashboard here.")
-@click.option(
-    "--robots-txt",
-    type=click.Path(exists=True, dir_okay=False),
-    help="The site's robots.txt, to hold crawlers against.",
-)
+@click.option("--robots-txt", metavar="FILE", help="The site's, to hold crawlers against.")
 @with_settings
 def report(
     state: Path,
@@ -51,10 +47,9 @@ def report(
         raise click.UsageError("give either --output or --port")
     try:
         period = Selection(*period_of(start, end))
-    except PeriodError as error:
+        settings = replace(settings, report=ReportSettings(robots_txt)) if robots_txt else settings
+    except (PeriodError, ValueError) as error:
         raise click.UsageError(str(error)) from None
-    if robots_txt:
-        settings = replace(settings, report=ReportSettings(robots_txt))
     if output:
         view = View.of_directory(state, settings).as_run()
         replace_file(output, static_report(view, period, state))

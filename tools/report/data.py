@@ -1,13 +1,13 @@
 """What the page shows of a selection of the traffic, as data."""
 
-from collections import ChainMap, Counter
+from collections import Counter
 from collections.abc import Generator, Sequence
 from functools import reduce
 from heapq import nlargest
 
 from msgspec.structs import asdict
 
-from footfall.models.defence.blocklist import Blocklist
+from footfall.models.defence.blocklist import Blocklist, listed_by
 from footfall.models.errors import FootfallError
 from footfall.models.links.advice import Survey
 from footfall.models.time import END_OF_TIME, HOUR
@@ -35,12 +35,6 @@ SITES = 4
 SUBJECTS = "client", "network", "agent", "owner", "actor", "kind", "path", "host"
 
 
-def report(view: View, selection: Selection | None = None) -> Data:
-    """Describe a selection, or all the traffic, with every part."""
-    parts = report_parts(view, selection or Selection(), PARTS, (), view.blocklist())
-    return dict(ChainMap(*parts))
-
-
 def report_parts(
     view: View,
     selection: Selection,
@@ -64,21 +58,21 @@ class Report:
         self._view, self._selected, self._blocklist, self._most = view, selected, blocklist, most
         self._selection, self._rows = selected.selection, GroupRows(blocklist)
         self._census, self._totals = view.census(self._selection), view.totals()
-        self._expired_until = statistics.expired_until(selected)
+        self._expired_until = statistics.expired_until(selected, view.clock())
         self._is_all = self._selection == Selection()
 
     def overview(self, warnings: Sequence[str]) -> Data:
         classes = self._census.added_to(statistics.class_totals(self._selected))
         found = spikes(self._selected, self._view.alerts())
         return {
-            "sites": shown(statistics.sites(self._selected, SITES)),
+            "sites": shown(sorted(statistics.sites(self._selected, SITES))),
             "sources": shown(self._totals.sources),
-            # Each traffic class, and then all traffic. What the classes lack is not judged yet.
+            # Each traffic class, and then all traffic. What the classes lack of it is `unjudged`.
             "parties": shown([*classes[:-1], reduce(ClassTotal.plus, classes)]),
             "unjudged": shown(classes[-1]),
             **self._over_time(),
             "expired_until": self._expired_until,
-            "has_census": bool(self._census.slots),
+            "has_census": bool(self._census.slots or any(self._census.groups.values())),
             "credits_db_ip": is_db_ips(self._view.settings.networks),
             "spikes": shown(found),
             **self._input(warnings),
@@ -123,7 +117,7 @@ class Report:
         times += [min(old)[0], max(old)[0] + SLOT] if old else []
         first = selection.start or min(times, default=0)
         end = selection.end if selection.end < END_OF_TIME else max(times, default=0)
-        if not 0 < first < end:
+        if first >= end or not (times or selection.start):
             return {"period": None, "chart": None}
         step = step_for(
             end - first, max(HOUR * bool(self._expired_until), SLOT * bool(old), selection.grain)
@@ -133,8 +127,9 @@ class Report:
         counts = statistics.over_time(self._selected, origin, step)
         counts += [((time - origin) // step, n, requests, size) for time, n, requests, size in old]
         for number, traffic_class, requests, size in counts:
-            points[number][2 * traffic_class] += requests
-            points[number][2 * traffic_class + 1] += size
+            if 0 <= number < len(points):  # or else it is a stray
+                points[number][2 * traffic_class] += requests
+                points[number][2 * traffic_class + 1] += size
         return {"period": [first, end], "chart": {"start": origin, "step": step, "points": points}}
 
     def _input(self, warnings: Sequence[str]) -> Data:
@@ -153,7 +148,11 @@ class Report:
         blocklist = self._blocklist
         is_on = self._view.as_run().settings.challenge.secret
         challenged, passed = statistics.challenges(self._selected) if is_on else (0, 0)
-        entries = [each for each in blocklist.entries if each.action != "allow"]
+        entries = [listed_by(each) for each in blocklist.decisions if each.blocks] + [
+            each
+            for each in blocklist.entries
+            if each.action != "allow" and not blocklist.decided.find(each.value.split("/")[0], "")
+        ]
         latest = nlargest(self._most, entries, lambda each: each.until)
         return {
             "challenges": {"visitors": challenged, "passed": passed} if is_on else None,
@@ -170,9 +169,7 @@ class Report:
             robots_txt = self._view.settings.report.read_robots_txt()
         except ValueError as error:
             raise FootfallError(f"report.robots_txt: {error}") from None
-        # Whichever crawlers are selected, the people that their companies sent are not.
-        everybody = self._selected.judged(who="", kind="", actor="")
-        return {"ledger": ledger(self._selected, everybody, robots_txt, self._most)}
+        return {"ledger": ledger(self._selected, robots_txt, self._most)}
 
     def _people(self) -> Data:
         totals, surveys = self._totals, self._view.surveys()

@@ -4,20 +4,22 @@ from collections import Counter, defaultdict
 from functools import reduce
 from heapq import nlargest
 
+from msgspec.structs import replace
+
 from footfall.models.robots.crawlers import Crawler, purpose_of
 from footfall.models.robots.ledger import RobotsTxt, company_of_crawler
 from footfall.streams.archive.crawlers import CrawlerDay, crawler_days, referrals
-from footfall.streams.archive.selection import Selected
+from footfall.streams.archive.selection import BROAD, Selected
 from footfall.tools.report.rows import Data, shown
 
 # On average. The earliest days go first.
 DAYS_A_CRAWLER = 15
 
 
-def ledger(selected: Selected, referring: Selected, robots_txt: str | None, most: int) -> Data:
-    """List the `most` busiest crawlers, and their last days. People come from `referring`."""
+def ledger(selected: Selected, robots_txt: str | None, most: int) -> Data:
+    """List the `most` busiest crawlers, and their last days."""
     rules = None if robots_txt is None else RobotsTxt(robots_txt)
-    referred, companies = referrals(referring), Counter[str]()
+    referred, companies = referrals(selected), Counter[str]()
     for (_, company), count in referred.items():
         companies[company] += count
     by_name: defaultdict[str, list[CrawlerDay]] = defaultdict(list)
@@ -27,9 +29,13 @@ def ledger(selected: Selected, referring: Selected, robots_txt: str | None, most
     crawlers = nlargest(most, totals, lambda each: (each.kind == "ai_crawler", each.requests))
     crawlers = [each for each in crawlers if each.requests]
 
+    # The people that a company sends do not come from its crawlers' addresses or user agents.
+    has_people = selected.selection.filters.keys() <= {*BROAD, "path"}
+
     def row(each: CrawlerDay, kind: str, *, is_total: bool) -> Data:
-        company = company_of_crawler(each.name)
-        people = company and (companies[company] if is_total else referred[each.day, company])
+        company, people = company_of_crawler(each.name), None
+        if company and has_people:
+            people = companies[company] if is_total else referred[each.day, company]
         purpose = purpose_of(Crawler(each.name, kind))
         more = {"kind": kind, "company": company, "referred": people, "purpose": purpose}
         return dict(shown(each)) | more
@@ -46,4 +52,5 @@ def ledger(selected: Selected, referring: Selected, robots_txt: str | None, most
 
 def _total(days: list[CrawlerDay]) -> CrawlerDay:
     """Add up a crawler's days. Its busiest gives the kind."""
-    return reduce(CrawlerDay.plus, sorted(days, key=lambda day: -day.requests))
+    total = reduce(CrawlerDay.plus, sorted(days, key=lambda day: -day.requests))
+    return replace(total, disallowed_path=max(days, key=lambda d: d.disallowed).disallowed_path)

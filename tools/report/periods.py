@@ -8,6 +8,8 @@ from footfall.models.time import DAY, END_OF_TIME, HOUR, MINUTE
 # A chart takes the shortest of these steps that gives it no more than MOST_STEPS.
 STEPS = 1, 5, 10, 30, MINUTE, 5 * MINUTE, 15 * MINUTE, 30 * MINUTE, HOUR, 3 * HOUR, 6 * HOUR, DAY
 MOST_STEPS = 180
+# Far enough from the end of the year 9999 that any time zone can write it.
+LAST_SECOND = int(datetime(9999, 1, 1, tzinfo=UTC).timestamp())
 
 
 class PeriodError(FootfallError):
@@ -22,7 +24,9 @@ def period_of(start: str, end: str) -> tuple[int, int]:
     """
     period = _seconds(start) if start else 0, _seconds(end) if end else END_OF_TIME
     if period[0] >= period[1]:
-        raise PeriodError(f"the period must end after it begins, and {end} is not after {start}")
+        raise PeriodError(
+            f"the period must end after it begins, and {end} is not after {start or 1970}"
+        )
     return period
 
 
@@ -43,4 +47,4 @@ def _seconds(text: str) -> int:
             f"{text!r} is no time, such as 2026-03-01, '2026-03-01 14:30' (UTC) "
             "or 2026-03-01T14:30+01:00"
         ) from None
-    return max(0, int(time.replace(tzinfo=time.tzinfo or UTC).timestamp()))
+    return min(max(0, int(time.replace(tzinfo=time.tzinfo or UTC).timestamp())), LAST_SECOND)

@@ -1,7 +1,7 @@
 
 // Traffic over time, stacked by class, with the spikes marked. Dragging on it chooses a period.
 
-const CHART = { height: 240, left: 54, top: 18, bottom: 216 };
+const CHART = { height: 204, left: 54, top: 18, bottom: 180 };
 // Of the page and of a section, on both sides.
 const MARGINS = 66;
 // A shorter drag is a tap.

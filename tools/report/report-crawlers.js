@@ -3,8 +3,10 @@
 
 const PURPOSES = { ai_training: "for training", ai_search: "for AI search", ai_user: "on a user's request" };
 
-function ledgerColumns(rows, { has_robots_txt: hasRobotsTxt }, isByDay) {
-  const ofRequests = (part, row) => [count(part), small(part > 0 && `${percent(part, row.requests)} of its own`)];
+function ledgerColumns(rows, { ledger, period, expired_until: until }, isByDay) {
+  // An expired day has its costs, but neither its paths nor its referers.
+  const unlessExpired = (field) => (row) => ((isByDay ? row.day + DAY : period[1]) <= until ? null : row[field]);
+  const ofRequests = (part, row) => [count(part), small(part > 0 && `${percent(part, row.requests)} of its requests`), small(part > 0 && `such as ${shorten(row.disallowed_path, 24)}`)];
   const claimed = (row) => row.requests + row.impostors;
   return [
     {
@@ -14,13 +16,14 @@ function ledgerColumns(rows, { has_robots_txt: hasRobotsTxt }, isByDay) {
     isByDay && { title: "Day (UTC)", value: (row) => row.day, show: (day) => iso(day).slice(0, 10), isTime: true },
     ...costColumns(rows).slice(0, 3),
     numbers("Verified", (row) => row.verified / claimed(row), (share, row) =>
-      (row.verified || row.impostors ? [percent(share), small(row.impostors > 0 && `${count(row.impostors)} more by impostors`)] : "not checked")),
-    hasRobotsTxt && numbers("Against robots.txt", "disallowed", ofRequests),
-    numbers("Visits referred", "referred", (visits, row) => [count(visits), small(`by ${row.company}`)]),
+      (row.verified || row.impostors ? [percent(share), small(row.impostors > 0 && `${count(row.impostors)} more by impostors`)] : "unverified")),
+    ledger.has_robots_txt && numbers("Against robots.txt", unlessExpired("disallowed"), ofRequests),
+    numbers("Visits referred", unlessExpired("referred"), (visits, row) => [count(visits), small(`by ${row.company}`)]),
   ];
 }
 
-function ledgerSection({ ledger }) {
+function ledgerSection(data) {
+  const { ledger } = data;
   const spans = { period: "Whole period", day: "By day" }, kinds = { all: "All crawlers", ai: "AI crawlers" };
   const isByDay = chosen("ledger", spans) === "day", isAi = (row) => row.kind === "ai_crawler";
   const all = isByDay ? ledger.days : [...ledger.crawlers].sort((a, b) => b.requests - a.requests);
@@ -28,11 +31,12 @@ function ledgerSection({ ledger }) {
   return section("ledger", "What each crawler costs, and what comes back",
     ai.length > 0 && html("p", { class: "lead" }, `${counted(ai.length, "AI crawler")} made `,
       strong(counted(sum(ai.map((row) => row.requests)), "request")), " and took ", strong(bytes(sum(ai.map((row) => row.size)))), "."),
+    !embedded.is_dashboard && data.expired_until && note(`Visits, and requests against robots.txt, count from ${moment(data.expired_until)} on.`),
     table({
-      id: "ledger", label: "crawlers", rows, columns: ledgerColumns(rows, ledger, isByDay), key: (row) => `${row.name} ${isByDay && row.day}`,
-      firstRows: 20, none: "No such crawler came in this period.", choices: [choice("crawlers", "Crawlers", kinds), choice("ledger", "Rows", spans)],
+      id: "ledger", label: "crawlers", rows, columns: ledgerColumns(rows, data, isByDay), key: (row) => `${row.name} ${isByDay && row.day}`,
+      firstRows: 20, isCut: !isByDay, none: "No such crawler came in this period.", choices: [choice("crawlers", "Crawlers", kinds), choice("ledger", "Rows", spans)],
     }),
-    note("Verified is a share of the requests in a crawler's name; crawlers.ranges or crawlers.reverse_dns turns the check on. ",
+    note("Verified is a share of the requests in a crawler's name. It is unverified unless crawlers.ranges or crawlers.reverse_dns checks it. ",
       "Visits are those of people whom the crawler's company referred, and its crawlers share them. ",
       !ledger.has_robots_txt && "To see who fetches against the site's robots.txt, give that file as report.robots_txt. ",
       !all.some((row) => row.upstream_seconds || row.request_seconds) && "For server time, log $upstream_response_time or $request_time. ",

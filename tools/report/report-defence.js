@@ -57,6 +57,7 @@ const decisionTable = (decisions) => decisions.length > 0 && table({
 
 function controls(dimension, client, decisions = []) {
   const orders = dimension === "client" ? ORDERS : picked(ORDERS, ["allow", "block"]);
+  if (!isAddress(client.split("/")[0])) return false; // nginx knows neither a hash nor a host name
   return html("div", { id: "controls" }, html("h3", {}, "Overrule footfall"),
     decisionForm("decide", orders, client), decisionTable(decisions.filter((each) => each.client === client)));
 }
@@ -64,7 +65,7 @@ function controls(dimension, client, decisions = []) {
 function challengesMet({ challenges, scopes, parties }) {
   const { refused, requests } = parties.at(-1), { visitors, passed } = challenges ?? {};
   return html("p", { id: "passed", class: "lead" },
-    "In this period the server refused ", strong(count(refused)), ` of ${counted(requests, "request")}. `,
+    requests > 0 && ["In this period the server refused ", strong(count(refused)), ` of ${counted(requests, "request")}. `],
     visitors > 0 && [`Of ${counted(visitors, "visitor")} who met a challenge, `, strong(percent(passed, visitors)), ` passed (${count(passed)}).`],
     visitors === 0 && "Nobody met a challenge.",
     !challenges && scopes.length > 0 && "Nobody is challenged: with challenge.secret, newcomers in the scopes below would be.");
@@ -73,7 +74,7 @@ function challengesMet({ challenges, scopes, parties }) {
 function defenceSection(data) {
   const { scopes, listed, listed_counts: counts, decisions } = data;
   const lists = Object.entries(counts).map(([action, entries]) => `${counted(entries, "entry", "entries")} to ${action}`);
-  const listedAs = (row) => ({ address: "client", network: "network", agent: "agent" })[row.scope];
+  const listedAs = (row) => (row.scope === "agent" ? "agent" : row.value.includes("/") ? "network" : "client");
   return section("defence", "Challenged or blocked", challengesMet(data),
     scopes.length > 0 && [html("h3", {}, "Scopes that are on"), table({
       id: "scopes", label: "scopes", rows: scopes, key: (row) => row.summary, firstRows: 5,
@@ -83,7 +84,7 @@ function defenceSection(data) {
       ],
     })],
     html("h3", {}, "On the lists"),
-    note(lists.length ? `At the log's end: ${lists.join(", ")}. nginx acts on them only if it has footfall's export.` : "No address, network or user agent is listed."),
+    note(lists.length ? `${sentence(lists.join(", "))} They do not follow the period, and nginx acts on them only if it has footfall's export.` : "No address, network or user agent is listed."),
     listed.length > 0 && table({
       id: "listed", label: "lists", rows: listed, key: (row) => `${row.scope} ${row.value}`, firstRows: 5, lacking,
       columns: [

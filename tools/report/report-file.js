@@ -12,7 +12,7 @@ function networkPrefix(text) {
 // A robot's top addresses and paths are rows too, though only of its own requests.
 function rowsInFile(dimension) {
   const ofActors = embedded.actors.flatMap((actor) => (actor[`${dimension}s`] ?? []).map((row) =>
-    ({ ...row, main: { ...actor.main, campaign: null, requests: row.requests } })));
+    ({ ...row, is_partial: true, main: { ...actor.main, campaign: null, requests: row.requests } })));
   const rows = [...embedded[`${dimension}s`], ...ofActors];
   return rows.filter((row, n) => rows.findIndex(({ name }) => name === row.name) === n);
 }

@@ -55,10 +55,12 @@ const DIMENSIONS = {
 
 const kindName = (kind) => kind.replaceAll("_", " ").replace(/^(ai|seo|http)\b/, (word) => word.toUpperCase());
 
+const UNNAMED = new Map([["scanner", "Scanners"], ["disguised", "Other disguised robots"]]);
+
 // An actor is its kind, a space and its name, if it has one.
 function actorName(actor) {
   const [kind, ...name] = actor.split(" ");
-  const unnamed = { scanner: "Scanners", disguised: "Other disguised robots" }[kind] ?? `Unnamed (${kindName(kind)})`;
+  const unnamed = UNNAMED.get(kind) ?? `Unnamed (${kindName(kind)})`;
   return kind === "impostor" ? `Impostors of ${name.join(" ") || "a crawler"}` : name.join(" ") || unnamed;
 }
 

@@ -23,9 +23,9 @@ function liveness({ state, age, detail, heard }) {
     age != null && ` · last line ${duration(Math.round(seconds))} ago`, small(detail));
 }
 
-function firingBanner(spike) {
+function firingBanner(spike, status) {
   return html("p", { id: "firing", role: "alert" },
-    strong(`Robot spike, firing since ${moment(spike.start)} ${zoneName()}${embedded.is_dashboard ? "" : " when the log ended"}.`),
+    strong(`Robot spike, firing since ${moment(spike.start)} ${zoneName()}${!embedded.is_dashboard || status?.state === "finished" ? ", and still when the log ended" : ""}.`),
     ` ${spikeRate(spike.value, spike)} a minute, against a usual ${spikeRate(spike.baseline, spike)}. Led by ${leaderOf(spike)}. `,
     link(spikeAddress(spike, []), "Open the spike"));
 }
@@ -69,10 +69,10 @@ function filterChips() {
 
 function header(data, status, firing) {
   const pages = Object.entries(PAGES).map(([page, text], n) =>
-    html("a", { href: changed({ page: n ? page : null, q: null }), "aria-current": page === chosen("page", PAGES) ? "page" : null }, text));
+    html("a", { href: changed({ page: n ? page : null, q: null, ...(page === "people" && { path: null }) }), "aria-current": page === chosen("page", PAGES) ? "page" : null }, text));
   const period = data?.period && `${data.period.map(moment).join(" to ")} ${zoneName()}`;
   return html("header", {},
-    firing && firingBanner(firing),
+    firing && firingBanner(firing, status),
     html("div", { id: "title" },
       html("div", {}, html("h1", {}, siteName(data) || "footfall"), note(joined("footfall", data?.sites?.length && data.sources.join(", "), period))),
       status && liveness(status)),

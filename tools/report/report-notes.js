@@ -17,8 +17,18 @@ function troubleNotice({ rejected, lacks, warnings }) {
     strong("Trouble with the input bears on these figures."), html("ul", {}, troubles.map((text) => html("li", {}, text))));
 }
 
+// All that bears on the figures, to stand beside them.
+const notices = (data) => [
+  troubleNotice(data),
+  data.expired_until && html("p", { id: "expired", class: "warning" },
+    `Before ${moment(data.expired_until)}, the archive has only whole hours' totals by class, kind and actor. `,
+    "Addresses, paths, pages, visits referred and requests against robots.txt count from then on."),
+  data.has_census && html("p", { id: "census", class: "warning" },
+    "Some of this was counted before the state had an archive. That part is in the tables of all the traffic, but does not open, and is not in the ledger."),
+];
+
 const rejectSection = ({ rejected }) => rejected.length > 0 && section("input", "Lines that could not be used",
-  note("Of the whole log, whatever the period. The rejects have them all."),
+  note("Of the whole log, whatever the period. rejects.jsonl, or the rejects topic, has them all."),
   table({
     id: "rejects", label: "rejected lines", rows: rejected, key: (row) => row.reason,
     columns: [

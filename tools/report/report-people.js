@@ -15,26 +15,26 @@ const peopleSection = (data) => section("people", "How people move",
     id: "pages", label: "pages", rows: data.pages, key: (row) => row.name,
     columns: [
       { title: "Page", value: (row) => row.name },
-      {
+      !view.path && {
         title: "Where they go next, of those who go on", value: (row) => row.next[0]?.[0],
         show: (_, row) => row.next.map(([page, share]) => small(`${Math.round(100 * share)} % ${page}`)),
       },
       numbers("Views", "views", count, { hasBar: true }),
-      numbers("Began here", "entries"),
-      numbers("Read for", "reading", (seconds) => duration(Math.round(seconds))),
+      !view.path && numbers("First page", "entries"),
+      !view.path && numbers("Read for", "reading", (seconds) => duration(Math.round(seconds))),
     ],
   }) : note("No person viewed a page in this period."));
 
 const linkSection = ({ links, searches }) => section("links", "Links to add",
   html("p", {}, links.length
     ? "People looked for these pages in one place, turned back, and found them in another. For the simulated gain, run footfall links."
-    : `None: in ${counted(searches, "search", "searches")} by people, no page was often looked for in a place that lacks a link to it.`),
+    : `None so far. A link is suggested when several people look for a page in the wrong place, and ${counted(searches, "search has", "searches have")} been seen.`),
   links.length > 0 && table({
     id: "links", label: "links", rows: links, key: (row) => `${row.host} ${row.target} ${row.expected}`,
     columns: [
-      ...[["Link to", "target"], ["From", "expected"], ["Found now from", "actual"]].map(([title, place]) => ({ title, value: (row) => row.host + row[place] })),
+      ...[["Link to", "target"], ["From", "expected"], ["People now find it from", "actual"]].map(([title, place]) => ({ title, value: (row) => row.host + row[place] })),
       numbers("Looked there", "backtracks", (backtracks, row) => `${count(backtracks)} of ${count(row.visits)}`),
-      numbers("Clicks saved", "clicks_saved", String),
+      numbers("Clicks saved for each of them", "clicks_saved", String),
     ],
   }),
   note("This advice is learned from all the traffic so far, whatever the period."));

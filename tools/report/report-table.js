@@ -3,8 +3,12 @@
 // A column has a `title` and a `value` to sort by, and may have `show`, `isNumber` and `hasBar`.
 
 const FIRST_ROWS = 10;
+// The server cuts the list of a table that `isCut` at about this many.
+const MOST_ROWS = 150;
 // So few need no filter.
 const UNFILTERED_ROWS = 3;
+
+const paper = { isPrinting: false };
 
 const numbers = (title, value, show = count, more = {}) =>
   ({ title, value: typeof value === "string" ? (row) => row[value] : value, show, isNumber: true, ...more });
@@ -27,7 +31,7 @@ function wordsIn(node) {
 
 // Rows come in their default order. `lacking` says where to look for what the filter does not find.
 // `none` stands in for a table with no rows, and `choices` stand beside the filter.
-function table({ id, label, columns, rows, key, lacking = () => "Nothing matches.", none = "None.", firstRows = FIRST_ROWS, choices }) {
+function table({ id, label, columns, rows, key, lacking = () => "Nothing matches.", none = "None.", firstRows = FIRST_ROWS, isCut = true, choices }) {
   const [sort, filter, all] = ["sort", "filter", "all"].map((part) => `${part}-${id}`);
   columns = columns.filter(Boolean);
   const by = columns.find((column) => column.title === view[sort]?.replace(/^-/, ""));
@@ -59,7 +63,7 @@ function table({ id, label, columns, rows, key, lacking = () => "Nothing matches
         input: (event) => adjust({ [filter]: event.target.value }),
       }),
       found.length > firstRows && html("button", { type: "button", click: () => adjust({ [all]: view[all] ? null : "1" }) },
-        view[all] ? "Show fewer" : `Show all ${count(found.length)}`)),
+        view[all] ? "Show fewer" : `Show ${isCut && rows.length >= MOST_ROWS && !words.length ? "the top" : "all"} ${count(found.length)}`)),
     rows.length > 0 && html("table", { "aria-label": label },
       html("thead", {}, html("tr", {}, columns.map(heading))),
       html("tbody", {}, found.slice(0, view[all] ? Infinity : firstRows).map(line))),

@@ -29,12 +29,13 @@ function opener(dimension, row, field = "name", kept = embedded.is_dashboard ? F
 const whoseName = ({ actor, traffic_class: number }) => (actor ? actorName(actor) : CLASSES[number].name);
 const whose = (judged, kept) =>
   [swatch(CLASSES[judged.traffic_class].colour), judged.actor ? opener("actor", judged, "actor", kept) : whoseName(judged)];
+const campaignText = ([shared, name]) => `its members share the ${shared.replace("agent", "user agent")} ${name || "(none)"}`;
 const firstReasons = (reasons) => (reasons ?? []).slice(0, 2).join("; ");
 
 function groupColumns(dimension, rows) {
   const isRobot = GROUPINGS.robots.includes(dimension);
   const detail = ({ main }) => main && {
-    actor: joined(kindName(main.kind ?? ""), main.campaign && `same ${main.campaign[0]}: ${main.campaign[1] || "none"}`),
+    actor: joined(kindName(main.kind ?? ""), main.campaign && campaignText(main.campaign)),
     client: joined(main.owner, main.agent),
     network: main.owner,
   }[dimension];
@@ -70,11 +71,11 @@ function groupSection(id, title, data) {
   return section(id, title, groupTable(id, dimension, data[`${dimension}s`], choice(id, "Group by", options)));
 }
 
-const sessionSection = ({ sessions }) => sessions?.length > 0 && section("sessions", isNow() ? "Who is active" : "The latest sessions",
+const sessionSection = ({ sessions, sites, period }) => sessions?.length > 0 && section("sessions", isPresent({ period }) ? "Who is active" : "The latest sessions",
   table({
     id: "sessions", label: "sessions", rows: sessions, key: (row) => row.id, lacking,
     columns: [
-      { title: "Visitor", value: (row) => row.client, show: (_, row) => [opener("client", row, "client"), small(row.agent)] },
+      { title: "Visitor", value: (row) => row.client, show: (_, row) => [opener("client", row, "client"), small(joined(sites.length > 1 && row.host, row.agent))] },
       {
         title: "Verdict", value: whoseName,
         show: (_, row) => [whose(row), tag(!row.final && !isNow() && "open", "session open"), small(row.reasons?.join("; ") ?? `${counted(row.views, "page")} viewed`)],
@@ -91,14 +92,14 @@ const foundSection = (found) => section("found", "Search",
     columns: [
       {
         title: "Found", value: (row) => nameIn(row.dimension, row.name),
-        show: (name, row) => [link(foundAddress(row), name), listedTag(row.action), small(DIMENSIONS[row.dimension][0])],
+        show: (name, row) => [link(foundAddress(row), name), listedTag(row.action), small(joined(DIMENSIONS[row.dimension][0], row.dimension === "actor" && kindName(row.name.split(" ")[0])))],
       },
       { title: "Mostly", value: (row) => row.main && whoseName(row.main), show: (name, row) => [name, small(firstReasons(row.main.reasons))] },
       ...costColumns(found),
     ],
   }),
   embedded.is_dashboard
-    ? note(found.length ? "In all that the archive has." : "The archive has no address, network, robot, site, user agent or path like that.")
+    ? note(found.length ? "In all that the archive has." : "The archive has nothing like that. It keeps addresses and paths for archive.retention_days, and finds a hashed address only with its privacy.key.")
     : lacking(view.q, found.length > 0));
 
 const foundAddress = (row) =>

@@ -5,27 +5,30 @@
 const SPIKE_MARGIN = 5 * MINUTE;
 
 const isNow = () => view.last === String(SPANS.Now);
+const isPresent = ({ period }) => isNow() && period?.[1] > Date.now() / 1000 - SPANS.Now;
 const classesOf = (data) => [...data.parties.slice(0, -1), data.unjudged];
+
+const requestsIn = (points) => sum(points.flat().filter((_, n) => n % 2 === 0));
 
 function headline(data) {
   const all = data.parties.at(-1), robots = (cost) => sum(classesOf(data).filter((_, n) => CLASSES[n].isRobot).map((each) => each[cost]));
   if (!all.requests) {
-    const elsewhere = embedded.is_dashboard && view.last !== "all" && link(during({ last: "all" }), "Look in all the time.");
+    const elsewhere = embedded.is_dashboard && view.last !== "all" && link(during({ last: "all" }), "Try the whole archive.");
     return [isFiltered() ? "No such request in this period. " : "No request in this period. ", elsewhere];
   }
   if (isFiltered() && [0, all.requests].includes(robots("requests"))) {
-    return [strong(counted(all.requests, "request")), " and ", strong(bytes(all.size)), "."];
+    return ["This traffic is ", strong(counted(all.requests, "request")), " and ", strong(bytes(all.size)), "."];
   }
   return ["Robots made ", strong(percent(robots("requests"), all.requests)), ` of ${counted(all.requests, "request")} and took `,
     strong(percent(robots("size"), all.size)), ` of ${bytes(all.size)}.`];
 }
 
 function rate({ chart: { step, points }, parties }) {
-  const requests = sum(points.slice(-1 - MINUTE / step, -1).flat().filter((_, n) => n % 2 === 0));
+  const requests = requestsIn(points.slice(-1 - MINUTE / step, -1));
   const { sessions, refused } = parties.at(-1);
   return html("p", { id: "rate", class: "lead" },
-    strong(counted(requests, "request")), ` in the last minute, or ${Number((requests / MINUTE).toPrecision(2))} a second. `,
-    `In 15 minutes: ${counted(sessions, "session")}, and ${counted(refused, "request")} refused.`);
+    strong(counted(requests, "request")), ` in the latest minute, or ${Number((requests / MINUTE).toPrecision(2))} a second. `,
+    `In all 15 minutes: ${counted(sessions, "session")}, and ${counted(refused, "request")} refused.`);
 }
 
 function cards(data) {
@@ -41,30 +44,28 @@ function cards(data) {
 }
 
 function overview(data) {
-  const limits = [
-    data.expired_until && `Before ${moment(data.expired_until)}, only hourly totals by class, kind and actor are left.`,
-    data.has_census && "What was counted before the state had an archive shows in the whole only, and does not open.",
-  ];
-  return section("traffic", isNow() ? "The last 15 minutes" : "Who the traffic is",
+  const strays = data.chart && data.parties.at(-1).requests - requestsIn(data.chart.points);
+  return section("traffic", isNow() ? `The ${isPresent(data) ? "" : "log's "}last 15 minutes` : "Who the traffic is",
     html("p", { id: "headline", class: "lead" }, headline(data)),
-    troubleNotice(data),
+    notices(data),
     isNow() && data.chart?.step <= MINUTE && rate(data),
-    cards(data), data.chart && chart(data), limits.map((text) => Boolean(text) && note(text)));
+    cards(data), data.chart && chart(data),
+    strays > 0 && note(`The chart leaves out ${counted(strays, "request")}, dated far from all the others.`));
 }
 
 function subject(data) {
   const { row, reasons = [] } = data.subject ?? {}, dimension = subjectOf(), main = row?.main ?? {};
   const whole = data.parties?.at(-1).requests, isOneActor = dimension !== "kind" && main.actor;
-  const opens = (name, value) => name !== dimension && value && link(about({ [name]: value }, []), nameIn(name, value));
+  const opens = (name) => name !== dimension && main[name] && opener(name, main, name, []);
   const facts = {
-    Mostly: dimension !== "actor" && row?.main && [whose(main, []), ` (${percent(main.requests, row.requests)} of its requests)`],
-    Kind: isOneActor && opens("kind", main.kind),
-    Identity: isOneActor && main.traffic_class === 1 && main.identity,
-    "They share": main.campaign && `${main.campaign[0]}: ${main.campaign[1] || "none"}`,
-    Cost: !whole && row && `${counted(row.requests, "request")}, ${bytes(row.size)}`,
+    Mostly: dimension !== "actor" && row?.main && [whose(main, []), ` (${percent(main.requests, row.requests)} of these requests)`],
+    Kind: isOneActor && opens("kind"),
+    Identity: isOneActor && CLASSES[main.traffic_class].who === "declared" && main.identity,
+    Campaign: main.campaign && campaignText(main.campaign),
+    [embedded.is_dashboard || GROUPINGS.robots.includes(dimension) ? "Cost" : row?.is_partial ? "That robot's cost" : "Robots' cost"]: !whole && row && `${counted(row.requests, "request")}, ${bytes(row.size)}`,
     Addresses: row?.addresses && count(row.addresses),
-    Network: dimension === "client" && opens("network", main.network),
-    Owner: opens("owner", main.owner),
+    Network: dimension === "client" && opens("network"),
+    Owner: opens("owner"),
     "User agent": dimension === "client" && main.agent,
     "Last seen": row?.time && `${instant(row.time)} ${zoneName()}`,
   };
@@ -75,7 +76,8 @@ function subject(data) {
   return section("subject", title,
     html("div", { class: "halves" },
       row && html("dl", {}, Object.entries(facts).map(([name, fact]) => Boolean(fact) && [html("dt", {}, name), html("dd", {}, fact)])),
-      reasons.length > 0 && html("div", {}, html("h3", {}, "Why it was judged so"), html("ul", { id: "reasons" }, reasons.map(reason)))),
+      reasons.length > 0 && html("div", {}, html("h3", {}, "Why its sessions were judged so"), html("ul", { id: "reasons" }, reasons.map(reason)),
+        reasons.some(({ text }) => /\d/.test(text)) && small("A reason's numbers are those of one session, when it was judged."))),
     embedded.is_dashboard && ["client", "network"].includes(dimension) && controls(dimension, view[dimension], data.decisions));
 }
 
@@ -89,29 +91,29 @@ function leaderOf({ leader, leader_kind: kind }) {
   return leader || { network: "one network", agent: "robots with no user agent" }[kind] || "unnamed robots";
 }
 
-const spikeRate = (value, { unit }) => (unit === "bytes" ? bytes(value) : counted(value, "request"));
+const spikeRate = (value, { unit }) => (unit === "bytes" ? bytes(value) : value > 0 && value < 1 ? `${value} requests` : counted(value, "request"));
 const spikeCause = (spike) => joined(...new Set([spike.agent, spike.owner, spike.network, spike.path].filter((name) => name !== spike.leader)));
 
 function openedSpike(spikes) {
   const spike = spikes.find(({ start }) => iso(start) === view.spike);
   return Boolean(spike) && section("spike", ["Robot spike", tag(spike.is_firing && "firing")],
-    html("p", { class: "lead" }, `From ${instant(spike.start)} ${spike.is_firing ? "until now" : `to ${instant(spike.end)}`} ${zoneName()}: `,
+    html("p", { class: "lead" }, `From ${instant(spike.start)} to ${instant(spike.end)} ${zoneName()}${spike.is_firing ? " so far" : ""}: `,
       strong(duration(spike.end - spike.start)), ` of ${spikeRate(spike.value, spike)} a minute, against a usual ${spikeRate(spike.baseline, spike)}. Led by `,
       strong(leaderOf(spike)), "."),
     note(spikeCause(spike)),
-    embedded.is_dashboard && note(`Below is the traffic of that time, with ${duration(SPIKE_MARGIN)} on either side.`));
+    embedded.is_dashboard && note(`Below is the traffic of that time, and of ${duration(SPIKE_MARGIN)} on either side.`));
 }
 
 const spikeSection = ({ spikes }) => spikes.length > 0 && section("spikes", `Robot spikes: ${count(spikes.length)}`,
   isFiltered() && note("Of all the traffic in this period."),
   table({
-    id: "spikes", label: "spikes", rows: [...spikes].reverse(), key: (spike) => spike.start, firstRows: 5,
+    id: "spikes", isCut: false, label: "spikes", rows: [...spikes].reverse(), key: (spike) => spike.start, firstRows: paper.isPrinting ? Infinity : 5,
     columns: [
       { title: "Led by", value: leaderOf, show: (name, spike) => [link(spikeAddress(spike), name), tag(spike.is_firing && "firing"), small(spikeCause(spike))] },
       { title: "Began", value: (spike) => spike.start, show: moment, isTime: true },
       { title: "Ended", value: (spike) => spike.end, show: (end, spike) => (spike.is_firing ? "not yet" : moment(end)), isTime: true },
       numbers("Length", (spike) => spike.end - spike.start, duration),
-      numbers("A minute", "value", spikeRate),
+      numbers("Per minute", "value", spikeRate),
       numbers("Usually", "baseline", spikeRate),
     ],
   }));

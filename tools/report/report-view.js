@@ -11,6 +11,8 @@ const cleared = (names) => Object.fromEntries(names.map((name) => [name, null]))
 
 function viewInAddress() {
   const given = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+  // As on the command line, a time with no offset is UTC.
+  for (const end of ["from", "to"]) if (/:\d\d$/.test(given[end]) && !/[+-]\d\d:\d\d$/.test(given[end])) given[end] += "Z";
   return PERIOD.some((name) => given[name]) ? given : { ...embedded.opening, ...given };
 }
 let view = viewInAddress();

@@ -14,7 +14,7 @@ async function request(route, query = {}, options = {}) {
   const url = new URL(`${route}?${new URLSearchParams(picked(query, Object.keys(query)))}`, location.origin + location.pathname);
   const response = await fetch(url, options);
   if (response.status === 401) throw new Error("that is not http.token");
-  if (!response.ok) throw new Error((await response.json().catch(() => ({}))).error ?? response.statusText);
+  if (!response.ok) throw new Error((await response.json().catch(() => ({}))).error ?? `the server answers ${response.status}`);
   return response;
 }
 const ask = async (...question) => (await request(...question)).json();
@@ -36,7 +36,8 @@ function question() {
   const parts = { traffic, crawlers: ["ledger"], people: ["people"] }[chosen("page", PAGES)];
   return { ...picked(view, FILTERS), start: view.from, end: view.to, last: view.last !== "all" && view.last, parts: parts.filter(Boolean).join() };
 }
-const isAsked = (asked, apart = {}) => JSON.stringify({ ...asked, ...apart }) === JSON.stringify({ ...answers.asked, ...apart });
+const isSame = (one, other) => JSON.stringify(one) === JSON.stringify(other);
+const isAsked = (asked, apart = {}) => isSame({ ...asked, ...apart }, { ...answers.asked, ...apart });
 
 // A new view shows each part as it comes. Those of the same traffic stay until then.
 async function loadParts(asked, signal) {
@@ -51,7 +52,7 @@ async function loadParts(asked, signal) {
 
 async function load({ isRefresh = false } = {}) {
   loading?.abort();
-  const { signal } = (loading = new AbortController()), asked = question();
+  const asked = question(), { signal } = (loading = Object.assign(new AbortController(), { asked }));
   try {
     if (view.q) {
       Object.assign(answers, { asked, found: await ask("v1/search", asked, { signal }), error: "" });
@@ -103,8 +104,8 @@ function dashboardSections({ data, found, error }) {
   // Another period may show the old figures meanwhile. Other traffic may not, under its new name.
   if (!data || FILTERS.some((name) => view[name] !== answers.asked[name]) || answers.asked.text) return note("Loading…");
   const page = chosen("page", PAGES);
-  if (page === "crawlers") return [troubleNotice(data), data.ledger ? ledgerSection(data) : note("Loading…")];
-  if (page === "people") return [troubleNotice(data), data.pages ? [peopleSection(data), linkSection(data)] : note("Loading…")];
+  if (page === "crawlers") return [notices(data), data.ledger ? ledgerSection(data) : note("Loading…")];
+  if (page === "people") return [notices(data), data.pages ? [peopleSection(data), linkSection(data)] : note("Loading…")];
   return [openedSpike(data.spikes), isFiltered() && subject(data), overview(data), trafficSections(data), rejectSection(data)];
 }
 
@@ -121,12 +122,15 @@ function render(isRefresh = false) {
 // Show the view as it now is, and fetch what it lacks.
 function follow() {
   render();
-  if (embedded.is_dashboard && (!isAsked(question()) || (view.q && !answers.found))) load();
+  if (embedded.is_dashboard && (!isSame(question(), loading?.asked ?? answers.asked) || (view.q && !answers.found))) load();
 }
 
 async function repeat(step) {
-  await step();
-  setTimeout(repeat, REFRESH_MILLISECONDS, step);
+  try {
+    await step();
+  } finally {
+    setTimeout(repeat, REFRESH_MILLISECONDS, step);
+  }
 }
 
 addEventListener("hashchange", () => {
@@ -137,6 +141,12 @@ addEventListener("hashchange", () => {
   for (const each of document.forms) each.reset(); // so that its fields show the new view
   if ([...FILTERS, "spike", "q"].some((name) => view[name] !== before[name])) scrollTo(0, 0);
 });
+for (const event of ["beforeprint", "afterprint"]) {
+  addEventListener(event, () => {
+    paper.isPrinting = event === "beforeprint";
+    render();
+  });
+}
 addEventListener("resize", () => render(true));
 
 render();

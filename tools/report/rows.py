@@ -47,7 +47,8 @@ class GroupRows:
         self._networks = {e.value: e.action for e in blocklist.entries if e.scope == "network"}
 
     def row(self, dimension: str, group: Group) -> Data:
-        return keyed(group, "name") | {"action": self._action(dimension, group)}
+        main = group.main and keyed(group.main, "actor", "owner")
+        return keyed(group, "name") | {"main": main, "action": self._action(dimension, group)}
 
     def _action(self, dimension: str, group: Group) -> str | None:
         if group.main is None:

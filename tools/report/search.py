@@ -1,56 +1,92 @@
 """The search box: an address, a network, or a part of any name, in all that the archive has."""
 
+import re
+from collections.abc import Iterator
 from contextlib import suppress
-from ipaddress import ip_network
+from ipaddress import IPv4Network, IPv6Network, ip_network
+from itertools import takewhile
 
 from footfall.models.addresses import address_of, canonical_client, network_of
 from footfall.models.defence.blocklist import Blocklist
 from footfall.models.parsing.proxies import address_in
-from footfall.streams.archive import statistics
+from footfall.models.request import path_of
 from footfall.streams.archive.selection import Selection
+from footfall.streams.archive.statistics import Group, costliest
 from footfall.streams.view import View
+from footfall.tools.report.data import ROWS
 from footfall.tools.report.rows import Data, GroupRows
 
-# Of each dimension.
+# Of each dimension, for a part of a name.
 MOST_FOUND = 5
+
+# The page's names for robots that have none of their own, and the kind that each stands for.
+_UNNAMED = re.compile(r"^(?:other (disguised).*|(scanner)s$|(impostor)s(?: of)?)", re.IGNORECASE)
+
+Found = Iterator[tuple[str, Group]]  # each with its dimension
 
 
 def search(view: View, text: str, blocklist: Blocklist) -> list[Data]:
-    """Find an address and its network, or else the busiest groups whose names have the text."""
-    text, rows = text.strip(), GroupRows(blocklist)
+    """Give the rows that are found. One `is_exact` if it is the very address or network."""
+    if not (text := text.strip()):
+        return []
+    exact = None
     if address := _address_in(text):
-        client = view.settings.recorded(address)
-        names = {"client": client} if "/" not in text else {}
-        names["network"] = network_of(client)
-        with view.select(Selection(network=names["network"])) as selected:
-            return [
-                rows.row(dimension, group) | {"dimension": dimension, "is_exact": is_first}
-                for (dimension, name), is_first in zip(names.items(), (True, False), strict=False)
-                for group in statistics.costliest(selected, dimension, 0, also=[name])
-            ]
+        exact = view.settings.recorded(address)
+        found = _around(view, exact)
+    elif network := _network_in(text):
+        exact, found = str(network), _overlapping(view, network)
+    elif text.startswith(("http://", "https://")):
+        found = _containing(view, path_of(text))
+    else:
+        found = _containing(view, _UNNAMED.sub(r"\1\2\3", text))
+    rows = GroupRows(blocklist)
+    return [
+        rows.row(dimension, group) | {"dimension": dimension, "is_exact": group.name == exact}
+        for dimension, group in found
+    ]
+
+
+def _around(view: View, client: str) -> Found:
+    network = network_of(client)
+    with view.select(Selection(network=network)) as selected:
+        for dimension, name in ("client", client), ("network", network):
+            yield from ((dimension, each) for each in costliest(selected, dimension, 0, [name]))
+
+
+def _overlapping(view: View, network: IPv4Network | IPv6Network) -> Found:
+    """Find the busiest of the archive's networks that overlap this one, by their common start."""
+    separator, bits, most = (".", 8, 3) if network.version == 4 else (":", 16, 4)
+    whole = str(network[0]).split(separator)[: min(most, network.prefixlen // bits)]
+    start = "".join(part + separator for part in takewhile(bool, whole))
     with view.select(Selection()) as selected:
-        return [
-            rows.row(dimension, group) | {"dimension": dimension}
-            for dimension in _dimensions_for(text)
-            for group in statistics.costliest(selected, dimension, MOST_FOUND, containing=text)
-        ]
+        for group in costliest(selected, "network", ROWS, containing=start):
+            if (own := _network_in(group.name)) and own.overlaps(network):
+                yield "network", group
+
+
+def _containing(view: View, text: str) -> Found:
+    dimensions: tuple[str, ...] = "actor", "kind", "owner", "host", "client", "agent", "path"
+    if text.startswith("/"):
+        dimensions = ("path",)
+    elif "." in text and text.replace(".", "").isdigit():
+        dimensions = "client", "network"
+    with view.select(Selection()) as selected:
+        for dimension in dimensions:
+            groups = costliest(selected, dimension, MOST_FOUND, containing=text)
+            yield from ((dimension, each) for each in groups)
 
 
 def _address_in(text: str) -> str | None:
-    """Read an address as a log or a person may write it, or the first of a network.
+    """Read an address as a log or a person may write it.
 
-    >>> [_address_in(text) for text in ("192.0.2.7:443", "2001:DB8::/64", "192.0.", "GPTBot")]
-    ['192.0.2.7', '2001:db8::', None, None]
+    >>> [_address_in(text) for text in ("192.0.2.7:443", "2001:DB8::1", "192.0.", "GPTBot")]
+    ['192.0.2.7', '2001:db8::1', None, None]
     """
-    with suppress(ValueError):
-        text = str(ip_network(text, strict=False)[0]) if "/" in text else text
     client = canonical_client(text) or address_in(text)
     return client if client and address_of(client) else None
 
 
-def _dimensions_for(text: str) -> tuple[str, ...]:
-    if text.startswith("/"):
-        return ("path",)
-    if text.replace(".", "").isdigit() and "." in text:
-        return "client", "network"
-    return "actor", "owner", "host", "client", "agent", "path"
+def _network_in(text: str) -> IPv4Network | IPv6Network | None:
+    with suppress(ValueError):
+        return ip_network(text, strict=False)
+    return None

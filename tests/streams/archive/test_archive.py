@@ -2,6 +2,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
+from threading import Event
 
 import pytest
 from msgspec import msgpack
@@ -20,9 +21,10 @@ from footfall.streams.archive.reader import ArchiveReader
 from footfall.streams.archive.rows import AlertRow, CarriedCost, Merge, OutcomeRow, Pages
 from footfall.streams.archive.selection import Selection
 from footfall.streams.archive.spikes import spikes
-from footfall.streams.archive.statistics import costliest
+from footfall.streams.archive.statistics import costliest, span
 from footfall.streams.state.directory import open_state
 from footfall.streams.state.store import Store
+from tests.cluster import PATIENCE
 from tests.harness import MIDNIGHT
 from tests.streams.archive.traffic import Run, counted, expected, judged, requests, selecting, steps
 
@@ -141,6 +143,30 @@ def test_summaries_give_the_answers_of_the_requests_for_any_selection(tmp_path, 
     run.archive.await_summaries()
     run.commit()
     assert lasting(counted(run.reader)) == lasting(expected(rows))
+
+
+def test_summaries_neither_stop_the_writer_nor_keep_what_has_expired(run, monkeypatch, caplog):
+    def slowly(*arguments):
+        may_go_on.wait(PATIENCE)
+        raise FootfallError("no room")
+
+    monkeypatch.setattr(writer, "TAIL_BYTES", 1)
+    monkeypatch.setattr(summaries, "LEAST_ROWS", 1)
+    monkeypatch.setattr(summaries, "write_tables", slowly)
+    may_go_on = Event()
+    run.commit([requests([MIDNIGHT, MIDNIGHT + DAY]), ROBOT], MIDNIGHT)
+    run.commit(now=MIDNIGHT + 30 * DAY + 3600)
+    assert run.files() > listed(run)
+    may_go_on.set()
+    run.archive.close()
+    assert run.files() == listed(run)
+    assert "a summary failed: no room" in caplog.text
+
+
+def test_a_few_wrong_dates_do_not_stretch_the_period(run):
+    run.commit([requests([0, *range(MIDNIGHT, MIDNIGHT + 30), MIDNIGHT + 9999 * DAY])])
+    with selecting(run.reader, Selection(client="192.0.2.1")) as selected:
+        assert span(selected) == (MIDNIGHT, MIDNIGHT + 30)
 
 
 def test_a_spike_outlives_its_alerts_without_its_network(run):

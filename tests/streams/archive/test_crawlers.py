@@ -11,6 +11,7 @@ from footfall.models.robots.verdict import Verdict
 from footfall.models.time import DAY
 from footfall.streams.archive.crawlers import crawler_days, referrals
 from footfall.streams.archive.rows import RequestRows
+from footfall.streams.archive.selection import Selection
 from tests.harness import MIDNIGHT
 from tests.streams.archive.traffic import Run, requests, selecting
 
@@ -74,7 +75,7 @@ def test_impostors_are_counted_apart_and_only_readers_are_referred(tmp_path):
             *referred("alike", "https://chatgpt.com.example.org/", verdict="human"),
         ]
     )
-    with selecting(run.reader) as selected:
+    with selecting(run.reader, Selection(actor="ai_crawler GPTBot")) as selected:
         days = [(d.day, d.requests, d.verified, d.impostors) for d in crawler_days(selected, None)]
         assert days == [(MIDNIGHT, 2, 2, 5), (MIDNIGHT + DAY, 1, 1, 0)]
         assert referrals(selected) == {(MIDNIGHT, "OpenAI"): 2}

@@ -24,7 +24,13 @@ JUDGEMENTS = [
     {"verdict": "undecided"},
     {"verdict": "undecided", "kind": "mail_proxy"},
     {"verdict": "robot", "kind": "http_library", "actor": "curl", "identity": "unverified"},
-    {"verdict": "robot", "kind": "scanner", "actor": "curl", "is_sure": True},
+    {
+        "verdict": "robot",
+        "kind": "scanner",
+        "actor": "curl",
+        "is_sure": True,
+        "identity": "unverified",
+    },
     {"verdict": "robot", "kind": "search_engine", "actor": "Googlebot", "identity": "impostor"},
 ]
 

@@ -67,7 +67,7 @@ async def test_a_run_answers_as_its_description_says(lines, tmp_path):
             ("/v1/alerts", {"x": "1"}, 400, "x is not known"),
             ("/v1/predictions", {"page": "a.png"}, 400, "path of a page"),
             ("/v1/report", {"start": "Monday"}, 400, "'Monday' is no time"),
-            ("/v1/report", {"last": "-5"}, 400, "last takes seconds"),
+            ("/v1/report", {"last": "-5"}, 400, "`last` takes seconds"),
             ("/v1/report", {"parts": "path FROM x --"}, 400, "parts takes host"),
             ("/v1/report", {"sql": "SELECT 1"}, 400, "sql is not known"),
             ("/v2", {}, 404, "openapi.json"),

@@ -8,8 +8,7 @@ import pytest
 
 from footfall.streams.view import View
 from footfall.tools.evaluation.reading import requests_in
-from footfall.tools.report.data import report
-from tests.harness import FOOTFALL, configured, files, footfall, line, records, write_log
+from tests.harness import FOOTFALL, configured, described, files, footfall, line, records, write_log
 
 
 def test_every_line_is_accounted_for(tmp_path):
@@ -119,5 +118,5 @@ def test_a_robots_row_is_the_sum_of_its_sessions_under_their_last_verdict(tmp_pa
         for n, path in enumerate(paths)
     ]
     footfall("run", write_log(tmp_path / "a.log", lines), "--state", tmp_path / "s", "--flush")
-    actors = report(View.of_directory(tmp_path / "s", configured()))["actors"]
+    actors = described(View.of_directory(tmp_path / "s", configured()))["actors"]
     assert [(row["name"], row["requests"]) for row in actors] == [("scanner", 401)]

@@ -110,6 +110,21 @@ async def test_one_box_finds_an_address_a_network_and_a_robot(example, saved, br
     await shows(browser.locator("#headline"), count_of(example, "actor = 'ClaudeBot'"))
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("Other disguised robots", {"disguised"}),
+        ("AI crawler", {"ai_crawler", "ai_crawler GPTBot"}),
+        ("203.0.0.0/15", {"203.0.113.0/24"}),
+        ("203.0.113.128/25", {"203.0.113.0/24"}),
+        ("/about/", {"/about/", "/about/team"}),
+    ],
+)
+def test_search_knows_the_names_on_the_screen_and_wider_networks(saved, text, names):
+    assert {row["name"] for row in saved.json("/v1/search", text=text)} >= names
+
+
 async def test_the_ledger_tells_each_ai_crawlers_cost_and_return(example, browser):
     def asked(what, condition):
         sql = f"SELECT {what} AS n FROM requests WHERE {condition}"
@@ -209,6 +224,7 @@ async def test_whoever_has_the_token_blocks_an_address_and_undoes_it(tmp_path, b
         await shows(browser.locator("#subject h2"), "on the block list")
         [decision] = port.json("/v1/decisions", headers=TOKEN)
         assert (decision["action"], decision["note"]) == ("block", "too fast")
+        assert port.json("/v1/report", headers=TOKEN)["listed"][0]["value"] == "192.0.2.66"
         await browser.get_by_role("button", name="Remove").click()
         await shows(browser.locator("#controls"), "removed")
         assert port.json("/v1/decisions", headers=TOKEN) == []

@@ -9,7 +9,7 @@ from playwright.async_api import expect
 
 from footfall.tools.report import static
 from tests import hostile
-from tests.harness import footfall, line, records, write_log
+from tests.harness import ROOT, footfall, line, records, write_log
 from tests.pages import choose_period, data_of, opened, rows_in, search, shows
 from tests.visits import GPTBOT
 
@@ -162,6 +162,7 @@ def test_an_actor_whose_name_has_spaces_shows_its_action(tmp_path):
         ([], "either --output or --port"),
         (["--from=Monday"], "'Monday' is no time"),
         (["--from=2025-03-04", "--to=2025-03-03"], "must end after it begins"),
+        ([f"--robots-txt={ROOT}/examples/access.log.gz"], "no plain text"),
         (["--set=report.robots_txt=absent"], "cannot read absent"),
     ],
 )
