@@ -118,10 +118,12 @@ def test_a_row_is_named_and_explained_by_most_of_its_requests(run):
 
 @pytest.mark.usefixtures("spilling")
 def test_summaries_give_the_answers_of_the_requests_for_any_selection(tmp_path, monkeypatch):
-    monkeypatch.setattr(writer, "MERGED_ROWS", 350)  # so that some are merged under way
+    monkeypatch.setattr(writer, "MERGED_ROWS", 350)  # so that some are merged after they have theirs
     monkeypatch.setattr(summaries, "LEAST_ROWS", 1)
-    rows = fed(run := Run(tmp_path), steps(45, seconds=3600))
-    run.archive.await_summaries()
+    run, rows = Run(tmp_path), []
+    for step in steps(45, seconds=3600):
+        rows += fed(run, [step])
+        run.archive.await_summaries()
     run.commit()
     assert run.files() == listed(run)
     assert max(len(file.covers) for file in manifest_in(Store(run.saved), run.folder).files) > 1
