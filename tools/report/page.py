@@ -24,7 +24,7 @@ def report_page(data: object) -> str:
 
 def page(name: str, title: str, data: object, parts: tuple[str, ...] = ()) -> str:
     """From `NAME.html`, `NAME.css` and `NAME.js`, after what all pages share and its `parts`."""
-    script = "".join(_asset(f"{each}.js") for each in ("base", *parts, name))
+    script = "\n".join(_asset(f"{each}.js") for each in ("base", *parts, name))
     digest = b64encode(sha256(script.encode()).digest()).decode()
     policy = (
         f"default-src 'none'; script-src 'sha256-{digest}'; style-src 'unsafe-inline'; "

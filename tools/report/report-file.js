@@ -1,4 +1,3 @@
-
 // A saved report. It has one period and its largest rows, and answers from those.
 
 function networkPrefix(text) {
@@ -11,26 +10,43 @@ function networkPrefix(text) {
 
 // A robot's top addresses and paths are rows too, though only of its own requests.
 function rowsInFile(dimension) {
-  const ofActors = embedded.actors.flatMap((actor) => (actor[`${dimension}s`] ?? []).map((row) =>
-    ({ ...row, is_partial: true, main: { ...actor.main, campaign: null, requests: row.requests } })));
+  const ofActors = embedded.actors.flatMap((actor) =>
+    (actor[`${dimension}s`] ?? []).map((row) => ({
+      ...row,
+      is_partial: true,
+      main: { ...actor.main, campaign: null, requests: row.requests },
+    })),
+  );
   const rows = [...embedded[`${dimension}s`], ...ofActors];
   return rows.filter((row, n) => rows.findIndex(({ name }) => name === row.name) === n);
 }
 
 function searchFile(text) {
-  const matches = (dimension, { name }) => (isAddress(text)
-    ? (dimension === "client" && name === text.toLowerCase()) || (dimension === "network" && networkPrefix(name) === networkPrefix(text))
-    : nameIn(dimension, name).toLowerCase().includes(text.toLowerCase()));
+  const matches = (dimension, { name }) =>
+    isAddress(text)
+      ? (dimension === "client" && name === text.toLowerCase()) ||
+        (dimension === "network" && networkPrefix(name) === networkPrefix(text))
+      : nameIn(dimension, name).toLowerCase().includes(text.toLowerCase());
   return Object.keys(DIMENSIONS).flatMap((dimension) =>
-    rowsInFile(dimension).filter((row) => row.name && matches(dimension, row)).slice(0, FIRST_ROWS).map((row) => ({ ...row, dimension })));
+    rowsInFile(dimension)
+      .filter((row) => row.name && matches(dimension, row))
+      .slice(0, FIRST_ROWS)
+      .map((row) => ({ ...row, dimension })),
+  );
 }
 
 function subjectInFile(dimension) {
-  const row = rowsInFile(dimension).find((each) => (each.keys?.name ?? each.name) === view[dimension]);
-  const reasons = (row?.main?.reasons ?? []).map((text) => ({ text, traffic_class: row.main.traffic_class }));
+  const row = rowsInFile(dimension).find(
+    (each) => (each.keys?.name ?? each.name) === view[dimension],
+  );
+  const reasons = (row?.main?.reasons ?? []).map((text) => ({
+    text,
+    traffic_class: row.main.traffic_class,
+  }));
   return [
     row && subject({ subject: { row, reasons } }),
-    row?.clients && section("places", "Its top addresses", groupTable("places", "client", row.clients)),
+    row?.clients &&
+      section("places", "Its top addresses", groupTable("places", "client", row.clients)),
     row?.paths && section("paths", "Its top paths", groupTable("paths", "path", row.paths)),
     section("more", "For more", lacking(dimension === "client" ? view.client : "", Boolean(row))),
   ];
@@ -38,19 +54,41 @@ function subjectInFile(dimension) {
 
 // The address bar holds the view, so these cannot be links.
 function contents() {
-  const titles = { robots: "Robots", ledger: "Crawler ledger", places: "Addresses", paths: "Paths", people: "People", links: "Links to add", terms: "Words" };
-  return html("nav", { id: "pages", "aria-label": "Sections" },
-    Object.entries(titles).map(([id, title]) => html("button", { type: "button", click: () => $(id).scrollIntoView() }, title)));
+  const titles = {
+    robots: "Robots",
+    ledger: "Crawler ledger",
+    places: "Addresses",
+    paths: "Paths",
+    people: "People",
+    links: "Links to add",
+    terms: "Words",
+  };
+  return html(
+    "nav",
+    { id: "pages", "aria-label": "Sections" },
+    Object.entries(titles).map(([id, title]) =>
+      html("button", { type: "button", click: () => $(id).scrollIntoView() }, title),
+    ),
+  );
 }
 
 function fileSections(data) {
   const dimension = subjectOf();
   if (view.q) return foundSection(searchFile(view.q));
   if (dimension) return subjectInFile(dimension);
-  if (view.from || view.to) return [openedSpike(data.spikes), section("more", "For more", periodCommand())];
+  if (view.from || view.to)
+    return [openedSpike(data.spikes), section("more", "For more", periodCommand())];
   return [
-    contents(), overview(data), spikeSection(data), groupSection("robots", "Who the robots are", data), ledgerSection(data),
-    groupSection("places", "Where robots come from", data), section("paths", "Where robots cost the most", groupTable("paths", "path", data.paths)),
-    defenceSection(data), peopleSection(data), linkSection(data), rejectSection(data),
+    contents(),
+    overview(data),
+    spikeSection(data),
+    groupSection("robots", "Who the robots are", data),
+    ledgerSection(data),
+    groupSection("places", "Where robots come from", data),
+    section("paths", "Where robots cost the most", groupTable("paths", "path", data.paths)),
+    defenceSection(data),
+    peopleSection(data),
+    linkSection(data),
+    rejectSection(data),
   ];
 }

@@ -1,23 +1,30 @@
-
 // Numbers, times and names, as they are shown.
 
 const [MINUTE, HOUR, DAY] = [60, 3600, 86400];
 
 const count = (number) => Math.round(number).toLocaleString("en-US");
-const counted = (number, noun, plural = `${noun}s`) => `${count(number)} ${Math.round(number) === 1 ? noun : plural}`;
-const percent = (part, whole = 1) => (whole ? `${((100 * part) / whole).toFixed(1).replace(/^0\.0$/, part ? "< 0.1" : "0")} %` : "-");
+const counted = (number, noun, plural = `${noun}s`) =>
+  `${count(number)} ${Math.round(number) === 1 ? noun : plural}`;
+const percent = (part, whole = 1) =>
+  whole ? `${((100 * part) / whole).toFixed(1).replace(/^0\.0$/, part ? "< 0.1" : "0")} %` : "-";
 const sum = (numbers) => numbers.reduce((total, each) => total + each, 0);
 
 function scaled(number, base, units) {
   const rounded = (value) => Number(value.toPrecision(3));
-  const power = units.findIndex((_, n) => rounded(number / base ** n) < base || n === units.length - 1);
+  const power = units.findIndex(
+    (_, n) => rounded(number / base ** n) < base || n === units.length - 1,
+  );
   return `${rounded(number / base ** power)}${units[power]}`;
 }
 const bytes = (number) => scaled(number, 1000, [" B", " kB", " MB", " GB", " TB", " PB"]);
 const brief = (number) => scaled(number, 1000, ["", "k", "M", "G"]);
 
 function duration(seconds) {
-  const [length, unit] = [[DAY, "d"], [HOUR, "h"], [MINUTE, "min"]].find(([each]) => seconds >= each) ?? [1, "s"];
+  const [length, unit] = [
+    [DAY, "d"],
+    [HOUR, "h"],
+    [MINUTE, "min"],
+  ].find(([each]) => seconds >= each) ?? [1, "s"];
   return `${Number((seconds / length).toFixed(seconds < 1 ? 3 : 1))} ${unit}`;
 }
 
@@ -26,13 +33,18 @@ const isLocal = () => view.tz === "local";
 const zoneName = () => (isLocal() ? Intl.DateTimeFormat().resolvedOptions().timeZone : "UTC");
 const zoneOffset = (time) => (isLocal() ? -MINUTE * new Date(time * 1000).getTimezoneOffset() : 0);
 const iso = (time) => `${new Date(time * 1000).toISOString().slice(0, -5)}Z`;
-const instant = (time) => iso(time + zoneOffset(time)).slice(0, -1).replace("T", " ");
+const instant = (time) =>
+  iso(time + zoneOffset(time))
+    .slice(0, -1)
+    .replace("T", " ");
 const moment = (time) => instant(time).slice(0, -3);
 const secondsOf = (text) => Date.parse(text) / 1000;
 
 // NaN unless it is a date that exists, perhaps with a time and an offset.
 function typedTime(text) {
-  const found = /^(\d{4}-\d\d-\d\d)(?:[ T]+(\d\d?)(:\d\d(?::\d\d)?))? ?(Z|[+-]\d\d:\d\d)?$/.exec(text.trim());
+  const found = /^(\d{4}-\d\d-\d\d)(?:[ T]+(\d\d?)(:\d\d(?::\d\d)?))? ?(Z|[+-]\d\d:\d\d)?$/.exec(
+    text.trim(),
+  );
   if (!found) return NaN;
   const [, date, hour = "0", rest = ":00", offset = isLocal() ? "" : "Z"] = found;
   const exists = secondsOf(date) >= 0 && iso(secondsOf(date)).startsWith(date);
@@ -49,34 +61,54 @@ const CLASSES = [
   { who: "unjudged", name: "Undecided so far", colour: "pale" },
 ];
 const DIMENSIONS = {
-  actor: ["Actor", "Actors"], kind: ["Kind", "Kinds"], client: ["Address", "Addresses"], network: ["Network", "Networks"],
-  owner: ["Owner", "Owners"], agent: ["User agent", "User agents"], host: ["Site", "Sites"], path: ["Path", "Paths"],
+  actor: ["Actor", "Actors"],
+  kind: ["Kind", "Kinds"],
+  client: ["Address", "Addresses"],
+  network: ["Network", "Networks"],
+  owner: ["Owner", "Owners"],
+  agent: ["User agent", "User agents"],
+  host: ["Site", "Sites"],
+  path: ["Path", "Paths"],
 };
 
-const kindName = (kind) => kind.replaceAll("_", " ").replace(/^(ai|seo|http)\b/, (word) => word.toUpperCase());
+const kindName = (kind) =>
+  kind.replaceAll("_", " ").replace(/^(ai|seo|http)\b/, (word) => word.toUpperCase());
 
-const UNNAMED = new Map([["scanner", "Scanners"], ["disguised", "Other disguised robots"]]);
+const UNNAMED = new Map([
+  ["scanner", "Scanners"],
+  ["disguised", "Other disguised robots"],
+]);
 
 // An actor is its kind, a space and its name, if it has one.
 function actorName(actor) {
   const [kind, ...name] = actor.split(" ");
   const unnamed = UNNAMED.get(kind) ?? `Unnamed (${kindName(kind)})`;
-  return kind === "impostor" ? `Impostors of ${name.join(" ") || "a crawler"}` : name.join(" ") || unnamed;
+  return kind === "impostor"
+    ? `Impostors of ${name.join(" ") || "a crawler"}`
+    : name.join(" ") || unnamed;
 }
 
 function nameIn(dimension, name) {
   if (dimension === "actor") return actorName(name);
   if (dimension === "kind") return kindName(name);
   if (name === "-" && dimension !== "agent") return "No address in the log";
-  return name || { path: "Not HTTP", agent: "No user agent", owner: "Unknown owner", host: "No site named" }[dimension];
+  return (
+    name ||
+    { path: "Not HTTP", agent: "No user agent", owner: "Unknown owner", host: "No site named" }[
+      dimension
+    ]
+  );
 }
 
 const joined = (...texts) => texts.filter(Boolean).join(" · ");
-const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1)}${/[.!?]$/.test(text) ? "" : "."}`;
+const sentence = (text) =>
+  `${text[0].toUpperCase()}${text.slice(1)}${/[.!?]$/.test(text) ? "" : "."}`;
 const small = (...children) => children.flat().some(Boolean) && html("small", {}, children);
 const strong = (text) => html("b", {}, text);
-const tag = (kind, text = kind) => Boolean(kind) && [" ", html("span", { class: `tag ${kind}` }, text)];
+const tag = (kind, text = kind) =>
+  Boolean(kind) && [" ", html("span", { class: `tag ${kind}` }, text)];
 // footfall only lists. What the server did is in the log's statuses.
 const listedTag = (action) => tag(action, `on the ${action} list`);
-const section = (id, title, ...children) => html("section", { id }, html("h2", {}, title), children);
+const section = (id, title, ...children) =>
+  html("section", { id }, html("h2", {}, title), children);
 const note = (...children) => html("p", { class: "faint" }, children);

@@ -1,9 +1,9 @@
-
 // What the figures lack: trouble with the input, and what only a command can tell.
 
 const LACKS = {
   http_user_agent: "The log has no user agents, so nearly every verdict is undecided.",
-  http_referer: "The log has no referers, so robots that pose as browsers are not told from people.",
+  http_referer:
+    "The log has no referers, so robots that pose as browsers are not told from people.",
 };
 
 function troubleNotice({ rejected, lacks, warnings }) {
@@ -11,53 +11,124 @@ function troubleNotice({ rejected, lacks, warnings }) {
   const troubles = [
     ...warnings.map(sentence),
     ...lacks.flatMap((field) => LACKS[field] ?? []),
-    ...(lines ? [`${counted(lines, "line")} of the whole log could not be used. The page ends with examples.`] : []),
+    ...(lines
+      ? [
+          `${counted(lines, "line")} of the whole log could not be used. ` +
+            "The page ends with examples.",
+        ]
+      : []),
   ];
-  return troubles.length > 0 && html("div", { id: "trouble", role: "note" },
-    strong("Trouble with the input bears on these figures."), html("ul", {}, troubles.map((text) => html("li", {}, text))));
+  return (
+    troubles.length > 0 &&
+    html(
+      "div",
+      { id: "trouble", role: "note" },
+      strong("Trouble with the input bears on these figures."),
+      html(
+        "ul",
+        {},
+        troubles.map((text) => html("li", {}, text)),
+      ),
+    )
+  );
 }
 
 // All that bears on the figures, to stand beside them.
 const notices = (data) => [
   troubleNotice(data),
-  data.expired_until && html("p", { id: "expired", class: "warning" },
-    `Before ${moment(data.expired_until)}, the archive has only whole hours' totals by class, kind and actor. `,
-    "Addresses, paths, pages, visits referred and requests against robots.txt count from then on."),
-  data.has_census && html("p", { id: "census", class: "warning" },
-    "Some of this was counted before the state had an archive. That part is in the tables of all the traffic, but does not open, and is not in the ledger."),
+  data.expired_until &&
+    html(
+      "p",
+      { id: "expired", class: "warning" },
+      `Before ${moment(data.expired_until)}, ` +
+        "the archive has only whole hours' totals by class, kind and actor. ",
+      "Addresses, paths, pages, " +
+        "visits referred and requests against robots.txt count from then on.",
+    ),
+  data.has_census &&
+    html(
+      "p",
+      { id: "census", class: "warning" },
+      "Some of this was counted before the state had an archive. " +
+        "That part is in the tables of all the traffic, but does not open, " +
+        "and is not in the ledger.",
+    ),
 ];
 
-const rejectSection = ({ rejected }) => rejected.length > 0 && section("input", "Lines that could not be used",
-  note("Of the whole log, whatever the period. rejects.jsonl, or the rejects topic, has them all."),
-  table({
-    id: "rejects", label: "rejected lines", rows: rejected, key: (row) => row.reason,
-    columns: [
-      { title: "For example", value: (row) => row.text, show: (text, row) => [text, small(`${row.source}:${row.line}`)] },
-      { title: "Reason", value: (row) => row.reason.replaceAll("_", " ") },
-      numbers("Lines", "count"),
-    ],
-  }));
+const rejectSection = ({ rejected }) =>
+  rejected.length > 0 &&
+  section(
+    "input",
+    "Lines that could not be used",
+    note(
+      "Of the whole log, whatever the period. rejects.jsonl, or the rejects topic, has them all.",
+    ),
+    table({
+      id: "rejects",
+      label: "rejected lines",
+      rows: rejected,
+      key: (row) => row.reason,
+      columns: [
+        {
+          title: "For example",
+          value: (row) => row.text,
+          show: (text, row) => [text, small(`${row.source}:${row.line}`)],
+        },
+        { title: "Reason", value: (row) => row.reason.replaceAll("_", " ") },
+        numbers("Lines", "count"),
+      ],
+    }),
+  );
 
-const credit = (data) => html("footer", {}, data?.credits_db_ip &&
-  note("The networks' owners are from ", html("a", { href: "https://db-ip.com", rel: "noreferrer" }, "IP Geolocation by DB-IP"), "."));
+const credit = (data) =>
+  html(
+    "footer",
+    {},
+    data?.credits_db_ip &&
+      note(
+        "The networks' owners are from ",
+        html("a", { href: "https://db-ip.com", rel: "noreferrer" }, "IP Geolocation by DB-IP"),
+        ".",
+      ),
+  );
 
 // A command that may be pasted into a shell, whatever its words are.
-const code = (...words) => html("code", {}, words.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(" "));
+const code = (...words) =>
+  html(
+    "code",
+    {},
+    words
+      .map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`))
+      .join(" "),
+  );
 
 // Names the command that asks the state. A run that kept none must be made again first.
 function stateCommand(text, command, ...options) {
   const state = ["--state", embedded.state ?? "state"];
-  return html("p", { class: "command" }, `${text} `,
-    !embedded.state && ["keep the logs in a state with ", code("footfall", "run", "LOG...", ...state, "--flush"), ", and then "],
-    "run ", code("footfall", ...command, ...state, ...options));
+  return html(
+    "p",
+    { class: "command" },
+    `${text} `,
+    !embedded.state && [
+      "keep the logs in a state with ",
+      code("footfall", "run", "LOG...", ...state, "--flush"),
+      ", and then ",
+    ],
+    "run ",
+    code("footfall", ...command, ...state, ...options),
+  );
 }
 
-const isAddress = (text) => /^(\d{1,3}(\.\d{1,3}){3}|[\da-f]{0,4}:[\da-f.]*:[\da-f:.]*)$/i.test(text);
+const isAddress = (text) =>
+  /^(\d{1,3}(\.\d{1,3}){3}|[\da-f]{0,4}:[\da-f.]*:[\da-f:.]*)$/i.test(text);
 
 // Says where to look for what a table or a file does not have.
 function lacking(text, hasFoundSome = false) {
-  if (embedded.is_dashboard) return note("No row here has that. ", link(about({ q: text }, []), "Search all the traffic."));
-  const summary = hasFoundSome ? "This file is a summary." : "This file is a summary, and lacks that.";
+  if (embedded.is_dashboard)
+    return note("No row here has that. ", link(about({ q: text }, []), "Search all the traffic."));
+  const summary = hasFoundSome
+    ? "This file is a summary."
+    : "This file is a summary, and lacks that.";
   return isAddress(text)
     ? stateCommand(`${summary} For the address's sessions and verdicts,`, ["explain", text])
     : stateCommand(`${summary} For a dashboard with all of it,`, ["report"], "--port", "9108");
@@ -65,5 +136,11 @@ function lacking(text, hasFoundSome = false) {
 
 function periodCommand() {
   const bounds = ["from", "to"].flatMap((name) => (view[name] ? [`--${name}`, view[name]] : []));
-  return stateCommand("This file has one period. For the report of the one that you chose,", ["report"], ...bounds, "--output", "period.html");
+  return stateCommand(
+    "This file has one period. For the report of the one that you chose,",
+    ["report"],
+    ...bounds,
+    "--output",
+    "period.html",
+  );
 }

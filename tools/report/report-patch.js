@@ -1,4 +1,3 @@
-
 // The page is described anew for every change, and patched to match. An element that is still
 // wanted stays the same element, and so keeps its focus, hover, scroll and selected text.
 
@@ -10,7 +9,8 @@ function isSelected(node) {
 }
 const isInUse = (node) => isSelected(node) || node.contains(document.activeElement);
 
-// With `isRefresh`, the reader did not ask for the change, and what they have in hand is left alone.
+// With `isRefresh`, the reader did not ask for the change, and what they have in hand is left
+// alone.
 function patchChildren(parent, wanted, isRefresh) {
   const spare = new Map();
   for (const node of parent.childNodes) {
@@ -37,9 +37,12 @@ function patch(old, fresh, isRefresh) {
     if (old.data !== fresh.data && !(isRefresh && isSelected(old))) old.data = fresh.data;
     return old;
   }
-  if (isRefresh && old.form?.contains(document.activeElement) && old.nodeName === "INPUT") return old;
-  for (const name of old.getAttributeNames()) if (!fresh.hasAttribute(name)) old.removeAttribute(name);
-  for (const { name, value } of fresh.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+  if (isRefresh && old.form?.contains(document.activeElement) && old.nodeName === "INPUT")
+    return old;
+  for (const name of old.getAttributeNames())
+    if (!fresh.hasAttribute(name)) old.removeAttribute(name);
+  for (const { name, value } of fresh.attributes)
+    if (old.getAttribute(name) !== value) old.setAttribute(name, value);
   for (const name in old.handlers) old[name] = null;
   Object.assign(old, (old.handlers = fresh.handlers));
   patchChildren(old, [...fresh.childNodes], isRefresh);

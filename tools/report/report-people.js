@@ -1,40 +1,88 @@
-
 // How people move through the site, and the links that it lacks.
 
-function foreseen({ clicks: { total, first, listed }, prefetches: { pages, size, hits, hit_size: hitSize } }) {
-  return html("p", { id: "predicted", class: "lead" },
-    total ? [`Of ${counted(total, "click")}, `, strong(percent(first, total)), " went to the page predicted first, and ",
-      strong(percent(listed, total)), " to one of those listed."] : "No session with a click has closed in this period.",
-    pages > 0 && ` Of ${counted(pages, "prefetched page")}, ${count(hits)} ${hits === 1 ? "was" : "were"} then viewed; `,
-    pages > 0 && `${bytes(Math.max(0, size - hitSize))} went unused.`);
+function foreseen({
+  clicks: { total, first, listed },
+  prefetches: { pages, size, hits, hit_size: hitSize },
+}) {
+  return html(
+    "p",
+    { id: "predicted", class: "lead" },
+    total
+      ? [
+          `Of ${counted(total, "click")}, `,
+          strong(percent(first, total)),
+          " went to the page predicted first, and ",
+          strong(percent(listed, total)),
+          " to one of those listed.",
+        ]
+      : "No session with a click has closed in this period.",
+    pages > 0 &&
+      ` Of ${counted(pages, "prefetched page")}, ` +
+        `${count(hits)} ${hits === 1 ? "was" : "were"} then viewed; `,
+    pages > 0 && `${bytes(Math.max(0, size - hitSize))} went unused.`,
+  );
 }
 
-const peopleSection = (data) => section("people", "How people move",
-  !FILTERS.some((name) => name !== "host" && view[name]) && foreseen(data),
-  data.pages.length ? table({
-    id: "pages", label: "pages", rows: data.pages, key: (row) => row.name,
-    columns: [
-      { title: "Page", value: (row) => row.name },
-      !view.path && {
-        title: "Where they go next, of those who go on", value: (row) => row.next[0]?.[0],
-        show: (_, row) => row.next.map(([page, share]) => small(`${Math.round(100 * share)} % ${page}`)),
-      },
-      numbers("Views", "views", count, { hasBar: true }),
-      !view.path && numbers("First page", "entries"),
-      !view.path && numbers("Read for", "reading", (seconds) => duration(Math.round(seconds))),
-    ],
-  }) : note("No person viewed a page in this period."));
+const peopleSection = (data) =>
+  section(
+    "people",
+    "How people move",
+    !FILTERS.some((name) => name !== "host" && view[name]) && foreseen(data),
+    data.pages.length
+      ? table({
+          id: "pages",
+          label: "pages",
+          rows: data.pages,
+          key: (row) => row.name,
+          columns: [
+            { title: "Page", value: (row) => row.name },
+            !view.path && {
+              title: "Where they go next, of those who go on",
+              value: (row) => row.next[0]?.[0],
+              show: (_, row) =>
+                row.next.map(([page, share]) => small(`${Math.round(100 * share)} % ${page}`)),
+            },
+            numbers("Views", "views", count, { hasBar: true }),
+            !view.path && numbers("First page", "entries"),
+            !view.path &&
+              numbers("Read for", "reading", (seconds) => duration(Math.round(seconds))),
+          ],
+        })
+      : note("No person viewed a page in this period."),
+  );
 
-const linkSection = ({ links, searches }) => section("links", "Links to add",
-  html("p", {}, links.length
-    ? "People looked for these pages in one place, turned back, and found them in another. For the simulated gain, run footfall links."
-    : `None so far. A link is suggested when several people look for a page in the wrong place, and ${counted(searches, "search has", "searches have")} been seen.`),
-  links.length > 0 && table({
-    id: "links", label: "links", rows: links, key: (row) => `${row.host} ${row.target} ${row.expected}`,
-    columns: [
-      ...[["Link to", "target"], ["From", "expected"], ["People now find it from", "actual"]].map(([title, place]) => ({ title, value: (row) => row.host + row[place] })),
-      numbers("Looked there", "backtracks", (backtracks, row) => `${count(backtracks)} of ${count(row.visits)}`),
-      numbers("Clicks saved for each of them", "clicks_saved", String),
-    ],
-  }),
-  note("This advice is learned from all the traffic so far, whatever the period."));
+const linkSection = ({ links, searches }) =>
+  section(
+    "links",
+    "Links to add",
+    html(
+      "p",
+      {},
+      links.length
+        ? "People looked for these pages in one place, turned back, " +
+            "and found them in another. For the simulated gain, run footfall links."
+        : `None so far, after ${counted(searches, "search", "searches")} by people. ` +
+            "A link is suggested when several of them look for a page in the wrong place.",
+    ),
+    links.length > 0 &&
+      table({
+        id: "links",
+        label: "links",
+        rows: links,
+        key: (row) => `${row.host} ${row.target} ${row.expected}`,
+        columns: [
+          ...[
+            ["Link to", "target"],
+            ["From", "expected"],
+            ["People now find it from", "actual"],
+          ].map(([title, place]) => ({ title, value: (row) => row.host + row[place] })),
+          numbers(
+            "Looked there",
+            "backtracks",
+            (backtracks, row) => `${count(backtracks)} of ${count(row.visits)}`,
+          ),
+          numbers("Clicks saved for each of them", "clicks_saved", String),
+        ],
+      }),
+    note("This advice is learned from all the traffic so far, whatever the period."),
+  );

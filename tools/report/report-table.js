@@ -1,4 +1,3 @@
-
 // A table that sorts and filters. Its order, its filter and its length are part of the view.
 // A column has a `title` and a `value` to sort by, and may have `show`, `isNumber` and `hasBar`.
 
@@ -10,16 +9,26 @@ const UNFILTERED_ROWS = 3;
 
 const paper = { isPrinting: false };
 
-const numbers = (title, value, show = count, more = {}) =>
-  ({ title, value: typeof value === "string" ? (row) => row[value] : value, show, isNumber: true, ...more });
+const numbers = (title, value, show = count, more = {}) => ({
+  title,
+  value: typeof value === "string" ? (row) => row[value] : value,
+  show,
+  isNumber: true,
+  ...more,
+});
 
 function cell(column, row, rows) {
-  const value = column.value(row), most = column.hasBar && Math.max(...rows.map(column.value));
-  return html("td", {
-    class: column.isNumber ? "number" : column.isTime ? "time" : null,
-    "data-title": column.title,
-    style: most ? `--part: ${(100 * value) / most}%` : null,
-  }, value == null ? "-" : column.show?.(value, row) ?? value);
+  const value = column.value(row);
+  const most = column.hasBar && Math.max(...rows.map(column.value));
+  return html(
+    "td",
+    {
+      class: column.isNumber ? "number" : column.isTime ? "time" : null,
+      "data-title": column.title,
+      style: most ? `--part: ${(100 * value) / most}%` : null,
+    },
+    value == null ? "-" : (column.show?.(value, row) ?? value),
+  );
 }
 
 // The words as they are on the screen: a cell or a line of its own ends one.
@@ -31,41 +40,90 @@ function wordsIn(node) {
 
 // Rows come in their default order. `lacking` says where to look for what the filter does not find.
 // `none` stands in for a table with no rows, and `choices` stand beside the filter.
-function table({ id, label, columns, rows, key, lacking = () => "Nothing matches.", none = "None.", firstRows = FIRST_ROWS, isCut = true, choices }) {
+function table({
+  id,
+  label,
+  columns,
+  rows,
+  key,
+  lacking = () => "Nothing matches.",
+  none = "None.",
+  firstRows = FIRST_ROWS,
+  isCut = true,
+  choices,
+}) {
   const [sort, filter, all] = ["sort", "filter", "all"].map((part) => `${part}-${id}`);
   columns = columns.filter(Boolean);
   const by = columns.find((column) => column.title === view[sort]?.replace(/^-/, ""));
   const sign = view[sort]?.startsWith("-") ? -1 : 1;
-  const order = (a, b) => (by.isNumber || by.isTime ? a - b : String(a).localeCompare(b, "en", { numeric: true }));
+  const order = (a, b) =>
+    by.isNumber || by.isTime ? a - b : String(a).localeCompare(b, "en", { numeric: true });
   const sorted = by ? [...rows].sort((a, b) => sign * order(by.value(a), by.value(b))) : rows;
 
-  const line = (row) => html("tr", { "data-key": key(row) }, columns.map((column) => cell(column, row, rows)));
+  const line = (row) =>
+    html(
+      "tr",
+      { "data-key": key(row) },
+      columns.map((column) => cell(column, row, rows)),
+    );
   const words = (view[filter] ?? "").toLowerCase().split(/\s+/).filter(Boolean);
   const hasWords = (row) => {
     const text = wordsIn(line(row)).toLowerCase();
     return words.every((word) => text.includes(word));
   };
   const found = words.length ? sorted.filter(hasWords) : sorted;
+  const isWhole = !isCut || rows.length < MOST_ROWS || words.length > 0;
 
   function heading(column) {
     const descends = column === by ? sign > 0 : column.isNumber || column.isTime;
-    return html("th", {
-      scope: "col",
-      class: column.isNumber ? "number" : null,
-      "aria-sort": column === by ? (sign > 0 ? "ascending" : "descending") : null,
-    }, html("button", { type: "button", click: () => adjust({ [sort]: `${descends ? "-" : ""}${column.title}` }) }, column.title));
+    return html(
+      "th",
+      {
+        scope: "col",
+        class: column.isNumber ? "number" : null,
+        "aria-sort": column === by ? (sign > 0 ? "ascending" : "descending") : null,
+      },
+      html(
+        "button",
+        {
+          type: "button",
+          click: () => adjust({ [sort]: `${descends ? "-" : ""}${column.title}` }),
+        },
+        column.title,
+      ),
+    );
   }
 
-  return html("div", { id: `${id}-table` },
-    form({ class: "bar" }, () => {}, choices,
-      (rows.length > UNFILTERED_ROWS || Boolean(view[filter] || choices)) && html("input", {
-        type: "search", placeholder: "Filter", "aria-label": `Filter ${label}`, value: view[filter] ?? "",
-        input: (event) => adjust({ [filter]: event.target.value }),
-      }),
-      found.length > firstRows && html("button", { type: "button", click: () => adjust({ [all]: view[all] ? null : "1" }) },
-        view[all] ? "Show fewer" : `Show ${isCut && rows.length >= MOST_ROWS && !words.length ? "the top" : "all"} ${count(found.length)}`)),
-    rows.length > 0 && html("table", { "aria-label": label },
-      html("thead", {}, html("tr", {}, columns.map(heading))),
-      html("tbody", {}, found.slice(0, view[all] ? Infinity : firstRows).map(line))),
-    !found.length && html("div", { class: "faint" }, rows.length ? lacking(view[filter].trim()) : none));
+  return html(
+    "div",
+    { id: `${id}-table` },
+    form(
+      { class: "bar" },
+      () => {},
+      choices,
+      (rows.length > UNFILTERED_ROWS || Boolean(view[filter] || choices)) &&
+        html("input", {
+          type: "search",
+          placeholder: "Filter",
+          "aria-label": `Filter ${label}`,
+          value: view[filter] ?? "",
+          input: (event) => adjust({ [filter]: event.target.value }),
+        }),
+      found.length > firstRows &&
+        html(
+          "button",
+          { type: "button", click: () => adjust({ [all]: view[all] ? null : "1" }) },
+          view[all] ? "Show fewer" : `Show ${isWhole ? "all" : "the top"} ${count(found.length)}`,
+        ),
+    ),
+    rows.length > 0 &&
+      html(
+        "table",
+        { "aria-label": label },
+        html("thead", {}, html("tr", {}, columns.map(heading))),
+        html("tbody", {}, found.slice(0, view[all] ? Infinity : firstRows).map(line)),
+      ),
+    !found.length &&
+      html("div", { class: "faint" }, rows.length ? lacking(view[filter].trim()) : none),
+  );
 }

@@ -1,4 +1,3 @@
-
 // The selected traffic as a whole: what it is about, whose it is, and its spikes.
 
 // A spike opens with this much of the time around it.
@@ -11,109 +10,259 @@ const classesOf = (data) => [...data.parties.slice(0, -1), data.unjudged];
 const requestsIn = (points) => sum(points.flat().filter((_, n) => n % 2 === 0));
 
 function headline(data) {
-  const all = data.parties.at(-1), robots = (cost) => sum(classesOf(data).filter((_, n) => CLASSES[n].isRobot).map((each) => each[cost]));
+  const all = data.parties.at(-1);
+  const robots = (cost) =>
+    sum(
+      classesOf(data)
+        .filter((_, n) => CLASSES[n].isRobot)
+        .map((each) => each[cost]),
+    );
   if (!all.requests) {
-    const elsewhere = embedded.is_dashboard && view.last !== "all" && link(during({ last: "all" }), "Try the whole archive.");
-    return [isFiltered() ? "No such request in this period. " : "No request in this period. ", elsewhere];
+    const elsewhere =
+      embedded.is_dashboard &&
+      view.last !== "all" &&
+      link(during({ last: "all" }), "Try the whole archive.");
+    return [
+      isFiltered() ? "No such request in this period. " : "No request in this period. ",
+      elsewhere,
+    ];
   }
   if (isFiltered() && [0, all.requests].includes(robots("requests"))) {
-    return ["This traffic is ", strong(counted(all.requests, "request")), " and ", strong(bytes(all.size)), "."];
+    return [
+      "This traffic is ",
+      strong(counted(all.requests, "request")),
+      " and ",
+      strong(bytes(all.size)),
+      ".",
+    ];
   }
-  return ["Robots made ", strong(percent(robots("requests"), all.requests)), ` of ${counted(all.requests, "request")} and took `,
-    strong(percent(robots("size"), all.size)), ` of ${bytes(all.size)}.`];
+  return [
+    "Robots made ",
+    strong(percent(robots("requests"), all.requests)),
+    ` of ${counted(all.requests, "request")} and took `,
+    strong(percent(robots("size"), all.size)),
+    ` of ${bytes(all.size)}.`,
+  ];
 }
 
 function rate({ chart: { step, points }, parties }) {
   const requests = requestsIn(points.slice(-1 - MINUTE / step, -1));
   const { sessions, refused } = parties.at(-1);
-  return html("p", { id: "rate", class: "lead" },
-    strong(counted(requests, "request")), ` in the latest minute, or ${Number((requests / MINUTE).toPrecision(2))} a second. `,
-    `In all 15 minutes: ${counted(sessions, "session")}, and ${counted(refused, "request")} refused.`);
+  return html(
+    "p",
+    { id: "rate", class: "lead" },
+    strong(counted(requests, "request")),
+    ` in the latest minute, or ${Number((requests / MINUTE).toPrecision(2))} a second. `,
+    `In all 15 minutes: ${counted(sessions, "session")}, ` +
+      `and ${counted(refused, "request")} refused.`,
+  );
 }
 
 function cards(data) {
   const all = data.parties.at(-1);
-  return html("div", { id: "parties", class: "cards" }, classesOf(data).map((each, n) => {
-    const { who, name, colour } = CLASSES[n];
-    return each.requests > 0 && html(embedded.is_dashboard ? "a" : "div", {
-      class: "card", "data-key": who, style: `border-color: var(--${colour})`, href: embedded.is_dashboard ? about({ who }) : null,
-    },
-    name, strong(percent(each.requests, all.requests)), small(`of requests: ${count(each.requests)}`),
-    small(`${percent(each.size, all.size)} of bytes: ${bytes(each.size)}`), small(each.sessions > 0 && counted(each.sessions, "session")));
-  }));
+  return html(
+    "div",
+    { id: "parties", class: "cards" },
+    classesOf(data).map((each, n) => {
+      const { who, name, colour } = CLASSES[n];
+      return (
+        each.requests > 0 &&
+        html(
+          embedded.is_dashboard ? "a" : "div",
+          {
+            class: "card",
+            "data-key": who,
+            style: `border-color: var(--${colour})`,
+            href: embedded.is_dashboard ? about({ who }) : null,
+          },
+          name,
+          strong(percent(each.requests, all.requests)),
+          small(`of requests (${count(each.requests)})`),
+          small(`${percent(each.size, all.size)} of bytes (${bytes(each.size)})`),
+          small(each.sessions > 0 && counted(each.sessions, "session")),
+        )
+      );
+    }),
+  );
 }
 
 function overview(data) {
   const strays = data.chart && data.parties.at(-1).requests - requestsIn(data.chart.points);
-  return section("traffic", isNow() ? `The ${isPresent(data) ? "" : "log's "}last 15 minutes` : "Who the traffic is",
+  return section(
+    "traffic",
+    isNow() ? `The ${isPresent(data) ? "" : "log's "}last 15 minutes` : "Who the traffic is",
     html("p", { id: "headline", class: "lead" }, headline(data)),
     notices(data),
     isNow() && data.chart?.step <= MINUTE && rate(data),
-    cards(data), data.chart && chart(data),
-    strays > 0 && note(`The chart leaves out ${counted(strays, "request")}, dated far from all the others.`));
+    cards(data),
+    data.chart && chart(data),
+    strays > 0 &&
+      note(`The chart leaves out ${counted(strays, "request")}, dated far from all the others.`),
+  );
 }
 
 function subject(data) {
-  const { row, reasons = [] } = data.subject ?? {}, dimension = subjectOf(), main = row?.main ?? {};
-  const whole = data.parties?.at(-1).requests, isOneActor = dimension !== "kind" && main.actor;
-  const opens = (name) => name !== dimension && main[name] && opener(name, main, name, []);
+  const { row, reasons = [] } = data.subject ?? {};
+  const dimension = subjectOf();
+  const main = row?.main ?? {};
+  const whole = data.parties?.at(-1).requests;
+  const isOneActor = dimension !== "kind" && main.actor;
+  const opens = (name) => name !== dimension && main[name] && groupLink(name, main, name, []);
+  // A file's tables have only the robots' part of an address or a path.
+  const isWhole = embedded.is_dashboard || GROUPINGS.robots.includes(dimension);
+  const costTitle = isWhole ? "Cost" : row?.is_partial ? "That robot's cost" : "Robots' cost";
   const facts = {
-    Mostly: dimension !== "actor" && row?.main && [whose(main, []), ` (${percent(main.requests, row.requests)} of these requests)`],
+    Mostly: dimension !== "actor" &&
+      row?.main && [
+        whose(main, []),
+        ` (${percent(main.requests, row.requests)} of these requests)`,
+      ],
     Kind: isOneActor && opens("kind"),
     Identity: isOneActor && CLASSES[main.traffic_class].who === "declared" && main.identity,
     Campaign: main.campaign && campaignText(main.campaign),
-    [embedded.is_dashboard || GROUPINGS.robots.includes(dimension) ? "Cost" : row?.is_partial ? "That robot's cost" : "Robots' cost"]: !whole && row && `${counted(row.requests, "request")}, ${bytes(row.size)}`,
+    [costTitle]: !whole && row && `${counted(row.requests, "request")}, ${bytes(row.size)}`,
     Addresses: row?.addresses && count(row.addresses),
     Network: dimension === "client" && opens("network"),
     Owner: opens("owner"),
     "User agent": dimension === "client" && main.agent,
     "Last seen": row?.time && `${instant(row.time)} ${zoneName()}`,
   };
-  const named = (name) => view[name] && `${DIMENSIONS[name][0]}: ${shorten(nameIn(name, view[name]), 200)}`;
+  const named = (name) =>
+    view[name] && `${DIMENSIONS[name][0]}: ${shorten(nameIn(name, view[name]), 200)}`;
   const title = [joined(...SUBJECTS.map(named)) || whoName(), listedTag(row?.action)];
-  const reason = ({ text, traffic_class: number, requests }) => html("li", {}, swatch(CLASSES[number].colour), text,
-    whole > 0 && html("span", { class: "faint" }, ` (${CLASSES[number].name.toLowerCase()}, ${percent(requests, whole)} of these requests)`));
-  return section("subject", title,
-    html("div", { class: "halves" },
-      row && html("dl", {}, Object.entries(facts).map(([name, fact]) => Boolean(fact) && [html("dt", {}, name), html("dd", {}, fact)])),
-      reasons.length > 0 && html("div", {}, html("h3", {}, "Why its sessions were judged so"), html("ul", { id: "reasons" }, reasons.map(reason)),
-        reasons.some(({ text }) => /\d/.test(text)) && small("A reason's numbers are those of one session, when it was judged."))),
-    embedded.is_dashboard && ["client", "network"].includes(dimension) && controls(dimension, view[dimension], data.decisions));
+  const reason = ({ text, traffic_class: number, requests }) =>
+    html(
+      "li",
+      {},
+      swatch(CLASSES[number].colour),
+      text,
+      whole > 0 &&
+        html(
+          "span",
+          { class: "faint" },
+          ` (${CLASSES[number].name.toLowerCase()}, ${percent(requests, whole)} of these requests)`,
+        ),
+    );
+  return section(
+    "subject",
+    title,
+    html(
+      "div",
+      { class: "halves" },
+      row &&
+        html(
+          "dl",
+          {},
+          Object.entries(facts).map(
+            ([name, fact]) => Boolean(fact) && [html("dt", {}, name), html("dd", {}, fact)],
+          ),
+        ),
+      reasons.length > 0 &&
+        html(
+          "div",
+          {},
+          html("h3", {}, "Why its sessions were judged so"),
+          html("ul", { id: "reasons" }, reasons.map(reason)),
+          reasons.some(({ text }) => /\d/.test(text)) &&
+            small("A reason's numbers are those of one session, when it was judged."),
+        ),
+    ),
+    embedded.is_dashboard &&
+      ["client", "network"].includes(dimension) &&
+      controls(dimension, view[dimension], data.decisions),
+  );
 }
 
 function spikeAddress({ start, end, is_firing: isFiring }, kept = FILTERS) {
-  const period = { from: iso(start - SPIKE_MARGIN), to: !isFiring && iso(end + SPIKE_MARGIN), spike: iso(start) };
+  const period = {
+    from: iso(start - SPIKE_MARGIN),
+    to: !isFiring && iso(end + SPIKE_MARGIN),
+    spike: iso(start),
+  };
   return about({ ...cleared(PERIOD), ...period }, kept);
 }
 
 function leaderOf({ leader, leader_kind: kind }) {
   if (kind === "swarm") return "a swarm of many addresses";
-  return leader || { network: "one network", agent: "robots with no user agent" }[kind] || "unnamed robots";
+  return (
+    leader ||
+    { network: "one network", agent: "robots with no user agent" }[kind] ||
+    "unnamed robots"
+  );
 }
 
-const spikeRate = (value, { unit }) => (unit === "bytes" ? bytes(value) : value > 0 && value < 1 ? `${value} requests` : counted(value, "request"));
-const spikeCause = (spike) => joined(...new Set([spike.agent, spike.owner, spike.network, spike.path].filter((name) => name !== spike.leader)));
+const spikeRate = (value, { unit }) =>
+  unit === "bytes"
+    ? bytes(value)
+    : value > 0 && value < 1
+      ? `${value} requests`
+      : counted(value, "request");
+const againstUsual = (spike) =>
+  `${spikeRate(spike.value, spike)} a minute, against a usual ${spikeRate(spike.baseline, spike)}`;
+const spikeCause = (spike) =>
+  joined(
+    ...new Set(
+      [spike.agent, spike.owner, spike.network, spike.path].filter((name) => name !== spike.leader),
+    ),
+  );
 
 function openedSpike(spikes) {
   const spike = spikes.find(({ start }) => iso(start) === view.spike);
-  return Boolean(spike) && section("spike", ["Robot spike", tag(spike.is_firing && "firing")],
-    html("p", { class: "lead" }, `From ${instant(spike.start)} to ${instant(spike.end)} ${zoneName()}${spike.is_firing ? " so far" : ""}: `,
-      strong(duration(spike.end - spike.start)), ` of ${spikeRate(spike.value, spike)} a minute, against a usual ${spikeRate(spike.baseline, spike)}. Led by `,
-      strong(leaderOf(spike)), "."),
-    note(spikeCause(spike)),
-    embedded.is_dashboard && note(`Below is the traffic of that time, and of ${duration(SPIKE_MARGIN)} on either side.`));
+  return (
+    Boolean(spike) &&
+    section(
+      "spike",
+      ["Robot spike", tag(spike.is_firing && "firing")],
+      html(
+        "p",
+        { class: "lead" },
+        `From ${instant(spike.start)} to ${instant(spike.end)} ` +
+          `${zoneName()}${spike.is_firing ? " so far" : ""}: `,
+        strong(duration(spike.end - spike.start)),
+        ` of ${againstUsual(spike)}. Led by `,
+        strong(leaderOf(spike)),
+        ".",
+      ),
+      note(spikeCause(spike)),
+      embedded.is_dashboard &&
+        note(`Below is the traffic of that time, and of ${duration(SPIKE_MARGIN)} on either side.`),
+    )
+  );
 }
 
-const spikeSection = ({ spikes }) => spikes.length > 0 && section("spikes", `Robot spikes: ${count(spikes.length)}`,
-  isFiltered() && note("Of all the traffic in this period."),
-  table({
-    id: "spikes", isCut: false, label: "spikes", rows: [...spikes].reverse(), key: (spike) => spike.start, firstRows: paper.isPrinting ? Infinity : 5,
-    columns: [
-      { title: "Led by", value: leaderOf, show: (name, spike) => [link(spikeAddress(spike), name), tag(spike.is_firing && "firing"), small(spikeCause(spike))] },
-      { title: "Began", value: (spike) => spike.start, show: moment, isTime: true },
-      { title: "Ended", value: (spike) => spike.end, show: (end, spike) => (spike.is_firing ? "not yet" : moment(end)), isTime: true },
-      numbers("Length", (spike) => spike.end - spike.start, duration),
-      numbers("Per minute", "value", spikeRate),
-      numbers("Usually", "baseline", spikeRate),
-    ],
-  }));
+const spikeSection = ({ spikes }) =>
+  spikes.length > 0 &&
+  section(
+    "spikes",
+    `Robot spikes: ${count(spikes.length)}`,
+    isFiltered() && note("Of all the traffic in this period."),
+    table({
+      id: "spikes",
+      isCut: false,
+      label: "spikes",
+      rows: [...spikes].reverse(),
+      key: (spike) => spike.start,
+      firstRows: paper.isPrinting ? Infinity : 5,
+      columns: [
+        {
+          title: "Led by",
+          value: leaderOf,
+          show: (name, spike) => [
+            link(spikeAddress(spike), name),
+            tag(spike.is_firing && "firing"),
+            small(spikeCause(spike)),
+          ],
+        },
+        { title: "Began", value: (spike) => spike.start, show: moment, isTime: true },
+        {
+          title: "Ended",
+          value: (spike) => spike.end,
+          show: (end, spike) => (spike.is_firing ? "not yet" : moment(end)),
+          isTime: true,
+        },
+        numbers("Length", (spike) => spike.end - spike.start, duration),
+        numbers("Per minute", "value", spikeRate),
+        numbers("Usually", "baseline", spikeRate),
+      ],
+    }),
+  );

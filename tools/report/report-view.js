@@ -1,4 +1,3 @@
-
 // The view: all that the reader has chosen. It lives in the address bar, so that it can be shared.
 
 const PERIOD = ["from", "to", "last", "spike"];
@@ -6,13 +5,15 @@ const FILTERS = ["who", ...Object.keys(DIMENSIONS)];
 // What outlasts a move to other traffic, besides the period.
 const HABITS = ["tz", "measure"];
 
-const picked = (object, names) => Object.fromEntries(names.flatMap((name) => (object[name] ? [[name, object[name]]] : [])));
+const picked = (object, names) =>
+  Object.fromEntries(names.flatMap((name) => (object[name] ? [[name, object[name]]] : [])));
 const cleared = (names) => Object.fromEntries(names.map((name) => [name, null]));
 
 function viewInAddress() {
   const given = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
   // As on the command line, a time with no offset is UTC.
-  for (const end of ["from", "to"]) if (/:\d\d$/.test(given[end]) && !/[+-]\d\d:\d\d$/.test(given[end])) given[end] += "Z";
+  for (const end of ["from", "to"])
+    if (/:\d\d$/.test(given[end]) && !/[+-]\d\d:\d\d$/.test(given[end])) given[end] += "Z";
   return PERIOD.some((name) => given[name]) ? given : { ...embedded.opening, ...given };
 }
 let view = viewInAddress();
@@ -24,13 +25,16 @@ const subjectOf = () => SUBJECTS.find((name) => view[name]);
 const whoName = () => CLASSES.find(({ who }) => who === view.who)?.name ?? "Robots";
 
 function addressOf(wanted) {
-  return `#${new URLSearchParams(picked(wanted, Object.keys(wanted)))}`.replaceAll("%3A", ":").replaceAll("%2F", "/");
+  return `#${new URLSearchParams(picked(wanted, Object.keys(wanted)))}`
+    .replaceAll("%3A", ":")
+    .replaceAll("%2F", "/");
 }
 
 // Addresses of other views: with some choices changed, of another period, and of other traffic.
 const changed = (changes) => addressOf({ ...view, ...changes });
 const during = (period) => changed({ ...cleared([...PERIOD, "q"]), ...period });
-const about = (filters, kept = FILTERS) => addressOf({ ...picked(view, [...PERIOD, ...HABITS, ...kept]), ...filters });
+const about = (filters, kept = FILTERS) =>
+  addressOf({ ...picked(view, [...PERIOD, ...HABITS, ...kept]), ...filters });
 
 // A choice that needs no other data, such as a table's order. The Back button passes over it.
 function adjust(changes) {
@@ -41,18 +45,38 @@ function adjust(changes) {
 
 const link = (href, ...children) => html("a", { href }, children);
 
-// Buttons of which one is pressed. `options` has a text for each value, and the first is the default.
-const chosen = (name, options) => (Object.hasOwn(options, view[name]) ? view[name] : Object.keys(options)[0]);
-const choice = (name, label, options) => html("div", { class: "choice", role: "group", "aria-label": label },
-  Object.entries(options).map(([value, text], n) => html("button", {
-    type: "button", "data-key": value, "aria-pressed": value === chosen(name, options), click: () => adjust({ [name]: n ? value : null }),
-  }, text)));
+// Buttons of which one is pressed. `options` has a text for each value, and the first is the
+// default.
+const chosen = (name, options) =>
+  Object.hasOwn(options, view[name]) ? view[name] : Object.keys(options)[0];
+const choice = (name, label, options) =>
+  html(
+    "div",
+    { class: "choice", role: "group", "aria-label": label },
+    Object.entries(options).map(([value, text], n) =>
+      html(
+        "button",
+        {
+          type: "button",
+          "data-key": value,
+          "aria-pressed": value === chosen(name, options),
+          click: () => adjust({ [name]: n ? value : null }),
+        },
+        text,
+      ),
+    ),
+  );
 
 // A form that is handled here, and is given its fields' values and the button that was pressed.
-const form = (attributes, handle, ...children) => html("form", {
-  ...attributes,
-  submit: (event) => {
-    event.preventDefault();
-    handle(Object.fromEntries(new FormData(event.currentTarget, event.submitter)));
-  },
-}, children);
+const form = (attributes, handle, ...children) =>
+  html(
+    "form",
+    {
+      ...attributes,
+      submit: (event) => {
+        event.preventDefault();
+        handle(Object.fromEntries(new FormData(event.currentTarget, event.submitter)));
+      },
+    },
+    children,
+  );

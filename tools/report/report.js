@@ -1,4 +1,3 @@
-
 // Puts the page together. A file has its data within it, and the dashboard asks again and again.
 
 const REFRESH_MILLISECONDS = 1000;
@@ -11,10 +10,16 @@ let loading = null;
 
 async function request(route, query = {}, options = {}) {
   // A page opened with a password in its address may not fetch relative to that address.
-  const url = new URL(`${route}?${new URLSearchParams(picked(query, Object.keys(query)))}`, location.origin + location.pathname);
+  const url = new URL(
+    `${route}?${new URLSearchParams(picked(query, Object.keys(query)))}`,
+    location.origin + location.pathname,
+  );
   const response = await fetch(url, options);
   if (response.status === 401) throw new Error("that is not http.token");
-  if (!response.ok) throw new Error((await response.json().catch(() => ({}))).error ?? `the server answers ${response.status}`);
+  if (!response.ok)
+    throw new Error(
+      (await response.json().catch(() => ({}))).error ?? `the server answers ${response.status}`,
+    );
   return response;
 }
 const ask = async (...question) => (await request(...question)).json();
@@ -32,17 +37,34 @@ async function* linesOf(response) {
 function question() {
   if (view.q) return { text: view.q };
   const [robots, places] = Object.keys(GROUPINGS).map((id) => chosen(id, groupings(id)));
-  const traffic = ["subject", "sessions", "defence", !view.actor && robots, places, !view.path && "path"];
+  const traffic = [
+    "subject",
+    "sessions",
+    "defence",
+    !view.actor && robots,
+    places,
+    !view.path && "path",
+  ];
   const parts = { traffic, crawlers: ["ledger"], people: ["people"] }[chosen("page", PAGES)];
-  return { ...picked(view, FILTERS), start: view.from, end: view.to, last: view.last !== "all" && view.last, parts: parts.filter(Boolean).join() };
+  return {
+    ...picked(view, FILTERS),
+    start: view.from,
+    end: view.to,
+    last: view.last !== "all" && view.last,
+    parts: parts.filter(Boolean).join(),
+  };
 }
 const isSame = (one, other) => JSON.stringify(one) === JSON.stringify(other);
-const isAsked = (asked, apart = {}) => isSame({ ...asked, ...apart }, { ...answers.asked, ...apart });
+const isAnswered = (asked) => isSame(asked, answers.asked);
+const isOfSameTraffic = (asked) =>
+  isSame({ ...asked, parts: null }, { ...answers.asked, parts: null });
 
 // A new view shows each part as it comes. Those of the same traffic stay until then.
 async function loadParts(asked, signal) {
-  let data = isAsked(asked, { parts: null }) ? answers.data : {};
-  for await (const part of linesOf(await request("v1/report", { ...asked, streamed: 1 }, { signal }))) {
+  let data = isOfSameTraffic(asked) ? answers.data : {};
+  for await (const part of linesOf(
+    await request("v1/report", { ...asked, streamed: 1 }, { signal }),
+  )) {
     signal.throwIfAborted();
     if (part.error) throw new Error(part.error);
     Object.assign(answers, { asked, data: (data = { ...data, ...part }), error: "" });
@@ -52,18 +74,23 @@ async function loadParts(asked, signal) {
 
 async function load({ isRefresh = false } = {}) {
   loading?.abort();
-  const asked = question(), { signal } = (loading = Object.assign(new AbortController(), { asked }));
+  const asked = question();
+  const { signal } = (loading = Object.assign(new AbortController(), { asked }));
   try {
     if (view.q) {
-      Object.assign(answers, { asked, found: await ask("v1/search", asked, { signal }), error: "" });
+      Object.assign(answers, {
+        asked,
+        found: await ask("v1/search", asked, { signal }),
+        error: "",
+      });
       if (answers.found[0]?.is_exact) location.replace(foundAddress(answers.found[0]));
-    } else if (isRefresh && isAsked(asked)) {
+    } else if (isRefresh && isAnswered(asked)) {
       Object.assign(answers, { data: await ask("v1/report", asked, { signal }), error: "" });
     } else await loadParts(asked, signal);
   } catch (error) {
     if (signal.aborted) return;
     // The status says when the server is gone, and the last figures may stay.
-    if (!isAsked(asked) || !(error instanceof TypeError)) answers.error = error.message;
+    if (!isAnswered(asked) || !(error instanceof TypeError)) answers.error = error.message;
   }
   loading = null;
   render(isRefresh);
@@ -72,14 +99,25 @@ async function load({ isRefresh = false } = {}) {
 async function checkStatus() {
   try {
     const options = { signal: AbortSignal.timeout(STATUS_PATIENCE_MILLISECONDS) };
-    const [status, [alert]] = await Promise.all([ask("v1/status", {}, options), ask("v1/alerts", {}, options)]);
+    const [status, [alert]] = await Promise.all([
+      ask("v1/status", {}, options),
+      ask("v1/alerts", {}, options),
+    ]);
     answers.status = { ...status, heard: Date.now() };
     answers.firing = alert && {
-      ...alert, start: secondsOf(alert.start), is_firing: true, leader: alert.leader?.name, leader_kind: alert.leader?.kind,
+      ...alert,
+      start: secondsOf(alert.start),
+      is_firing: true,
+      leader: alert.leader?.name,
+      leader_kind: alert.leader?.kind,
     };
   } catch (error) {
     const cause = error.name === "Error" ? sentence(error.message) : "footfall does not answer.";
-    answers.status = { ...answers.status, state: "silent", detail: `${cause} The figures are old.` };
+    answers.status = {
+      ...answers.status,
+      state: "silent",
+      detail: `${cause} The figures are old.`,
+    };
   }
   render(true);
 }
@@ -89,32 +127,59 @@ function trafficSections(data) {
   const hasRobots = CLASSES.some(({ isRobot }, n) => isRobot && data.parties[n].requests);
   const robots = hasRobots && !view.actor && groupSection("robots", "Who the robots are", data);
   const places = hasTraffic && groupSection("places", "Where it comes from", data);
-  const paths = hasTraffic && !view.path && section("paths", "What it asks for", groupTable("paths", "path", data.paths));
+  const paths =
+    hasTraffic &&
+    !view.path &&
+    section("paths", "What it asks for", groupTable("paths", "path", data.paths));
   const defence = !isFiltered() && data.listed && defenceSection(data);
   const [sessions, spikes] = [sessionSection(data), spikeSection(data)];
   if (view.client) return [sessions, paths, places];
   if (isFiltered()) return [robots, places, paths, sessions];
   if (view.spike) return [robots, places, paths, sessions, spikes];
-  return isNow() ? [sessions, robots, defence, places, paths, spikes] : [spikes, robots, places, paths, sessions, defence];
+  return isNow()
+    ? [sessions, robots, defence, places, paths, spikes]
+    : [spikes, robots, places, paths, sessions, defence];
 }
 
 function dashboardSections({ data, found, error }) {
-  if (error) return section("error", "No figures", html("p", { class: "bad", role: "alert" }, sentence(error)));
+  if (error)
+    return section(
+      "error",
+      "No figures",
+      html("p", { class: "bad", role: "alert" }, sentence(error)),
+    );
   if (view.q) return found ? foundSection(found) : note("Searching…");
   // Another period may show the old figures meanwhile. Other traffic may not, under its new name.
-  if (!data || FILTERS.some((name) => view[name] !== answers.asked[name]) || answers.asked.text) return note("Loading…");
+  if (!data || FILTERS.some((name) => view[name] !== answers.asked[name]) || answers.asked.text)
+    return note("Loading…");
   const page = chosen("page", PAGES);
-  if (page === "crawlers") return [notices(data), data.ledger ? ledgerSection(data) : note("Loading…")];
-  if (page === "people") return [notices(data), data.pages ? [peopleSection(data), linkSection(data)] : note("Loading…")];
-  return [openedSpike(data.spikes), isFiltered() && subject(data), overview(data), trafficSections(data), rejectSection(data)];
+  if (page === "crawlers")
+    return [notices(data), data.ledger ? ledgerSection(data) : note("Loading…")];
+  if (page === "people")
+    return [
+      notices(data),
+      data.pages ? [peopleSection(data), linkSection(data)] : note("Loading…"),
+    ];
+  return [
+    openedSpike(data.spikes),
+    isFiltered() && subject(data),
+    overview(data),
+    trafficSections(data),
+    rejectSection(data),
+  ];
 }
 
 function render(isRefresh = false) {
   const data = embedded.is_dashboard ? answers.data : embedded;
-  const firing = embedded.is_dashboard ? answers.firing : data.spikes.find((spike) => spike.is_firing);
-  const main = embedded.is_dashboard
-    ? html("main", { "aria-busy": !isAsked(question(), { parts: null }) && !answers.error }, dashboardSections(answers)) : html("main", {}, fileSections(data));
-  const trouble = ["stalled", "lost", "silent"].includes(answers.status?.state) && STATES[answers.status.state][0];
+  const firing = embedded.is_dashboard
+    ? answers.firing
+    : data.spikes.find((spike) => spike.is_firing);
+  const isBusy = Boolean(embedded.is_dashboard) && !isOfSameTraffic(question()) && !answers.error;
+  const sections = embedded.is_dashboard ? dashboardSections(answers) : fileSections(data);
+  const main = html("main", { "aria-busy": isBusy }, sections);
+  const trouble =
+    ["stalled", "lost", "silent"].includes(answers.status?.state) &&
+    STATES[answers.status.state][0];
   document.title = joined(firing && "⚠ Robot spike firing", trouble, siteName(data), "footfall");
   patchChildren($("page"), [header(data, answers.status, firing), main, credit(data)], isRefresh);
 }
@@ -122,7 +187,13 @@ function render(isRefresh = false) {
 // Show the view as it now is, and fetch what it lacks.
 function follow() {
   render();
-  if (embedded.is_dashboard && (!isSame(question(), loading?.asked ?? answers.asked) || (view.q && !answers.found))) load();
+  const isUnderWay = isSame(question(), loading?.asked ?? answers.asked);
+  if (embedded.is_dashboard && (!isUnderWay || (view.q && !answers.found))) load();
+}
+
+async function refresh() {
+  const canWait = isAnswered(question()) && (document.hidden || view.q);
+  if (!loading && !canWait) await load({ isRefresh: true });
 }
 
 async function repeat(step) {
@@ -152,5 +223,5 @@ addEventListener("resize", () => render(true));
 render();
 if (embedded.is_dashboard) {
   repeat(checkStatus);
-  repeat(() => loading || (isAsked(question()) && (document.hidden || view.q)) || load({ isRefresh: true }));
+  repeat(refresh);
 }

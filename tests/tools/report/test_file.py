@@ -55,7 +55,7 @@ async def test_it_agrees_with_the_terminal_also_on_lines_with_no_address(tmp_pat
     assert re.search(r"robots +1 +100.0 % +1 +33.3 % +100 B +33.3 %", result.stdout)
     await browser.goto(page.as_uri())
     await shows(browser.locator("#headline"), "33.3 % of 3 requests and took 33.3 % of 300 B")
-    await shows(browser.locator("#parties"), "of bytes: 100 B1 session")
+    await shows(browser.locator("#parties"), "of bytes (100 B)1 session")
     await expect(browser).to_have_title("shop.log · footfall")
 
 
