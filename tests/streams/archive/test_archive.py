@@ -118,7 +118,7 @@ def test_a_row_is_named_and_explained_by_most_of_its_requests(run):
 
 @pytest.mark.usefixtures("spilling")
 def test_summaries_give_the_answers_of_the_requests_for_any_selection(tmp_path, monkeypatch):
-    monkeypatch.setattr(writer, "MERGED_ROWS", 350)  # so that some are merged after they have theirs
+    monkeypatch.setattr(writer, "MERGED_ROWS", 350)  # so some are merged after their summaries
     monkeypatch.setattr(summaries, "LEAST_ROWS", 1)
     run, rows = Run(tmp_path), []
     for step in steps(45, seconds=3600):
