@@ -102,10 +102,11 @@ async def browser():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """One process runs all that needs the shared broker. A file's other tests share fixtures."""
+    """One process runs all that needs the broker, or the example. Others share by the file."""
     for item in items:
         needs = set(getattr(item, "fixturenames", ()))
-        item.add_marker(pytest.mark.xdist_group("kafka" if "broker" in needs else item.path.stem))
+        shared = needs & {"broker", "example"}
+        item.add_marker(pytest.mark.xdist_group(min(shared, default=item.path.stem)))
         if needs & {"java", "browser", "real_logs"}:
             item.add_marker(pytest.mark.slow)
 

@@ -3,8 +3,10 @@
 import json
 import sys
 from collections import ChainMap, defaultdict
+from contextlib import nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
+from unittest.mock import patch
 
 import msgspec
 from click.testing import CliRunner
@@ -17,6 +19,7 @@ from footfall.streams.stages.intake import Intake, Lines
 from footfall.streams.state.store import Store
 from footfall.streams.view import View
 from footfall.tools.cli import main
+from footfall.tools.commands import run
 from footfall.tools.report.data import PARTS, report_parts
 
 ROOT = Path(__file__).parent.parent
@@ -56,8 +59,10 @@ def write_log(path, lines):
     return path
 
 
-def footfall(*arguments, status=0, env=None):
-    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False, env=env)
+def footfall(*arguments, status=0, env=None, page=False):
+    """Without `page`, a run's report.html is left blank: it takes most of a short run's time."""
+    with nullcontext() if page else patch.object(run, "static_report", return_value=""):
+        result = CliRunner().invoke(main, [*map(str, arguments)], catch_exceptions=False, env=env)
     assert result.exit_code == status, result.output
     return result
 

@@ -56,7 +56,7 @@ def test_every_line_is_counted_and_every_command_answers(traffic, seed, tmp_path
         (None, ["--flush"]),
     ):
         log = write_log(tmp_path / "log", lines[:end])
-        result = footfall("run", log, *state, "--out", tmp_path, "--json", *flags)
+        result = footfall("run", log, *state, "--out", tmp_path, "--json", *flags, page=True)
         counted += json.loads(result.stdout)["lines"]
     assert counted == sum(bool(text.strip()) for text in lines)
     for command in ["rules"], ["models"], ["export", "nginx"], ["export", "speculation-rules"]:

@@ -33,8 +33,8 @@ def test_the_readmes_commands_run(traffic, tmp_path, monkeypatch):
     assert len(commands) >= 5
     for words in commands:
         text = re.sub(r" --follow| --port \d+", "", shlex.join(words)).replace("/var/log/", "")
-        footfall(*shlex.split(text))
-    assert (tmp_path / "out" / "report.html").is_file()
+        footfall(*shlex.split(text), page=True)
+    assert (tmp_path / "out" / "report.html").stat().st_size
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -208,9 +208,11 @@ def costliest(
             sum(if(traffic_class IN {ROBOTS}, parts.requests, 0)) AS robots
         FROM parts GROUP BY name ORDER BY 2 DESC, name"""
     groups = {row["name"]: convert(row, Group) for row in records(db, query)}
+    if not groups:
+        return []
     for name, main in _mains(db, details).items():
         groups[name].main = main
-    if dimension in _CROWDS and groups:
+    if dimension in _CROWDS:
         query = f"""
             SELECT {dimension}, count(DISTINCT hash(client)) FROM {selected.rows("by_client")}
             WHERE {dimension} IN (SELECT name FROM chosen) AND client != '-' GROUP BY 1"""

@@ -43,7 +43,7 @@ def test_a_run_goes_on_from_the_middle_of_the_log(release, name, tmp_path):
     log = tmp_path / "access.log"
     log.write_bytes(lzma.decompress(release.log.read_bytes()))
     options = [f"--set={each}" for each in STATES[name]]
-    footfall("run", log, "--state", state, "--out", out, "--flush", *options)
+    footfall("run", log, "--state", state, "--out", out, "--flush", *options, page=True)
     assert without_verdicts(records(out, "sessions")) == expected["sessions"]
 
     [firing], model = expected["answers"]["firing"], expected["answers"]["models"][0]

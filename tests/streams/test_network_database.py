@@ -67,7 +67,7 @@ def test_campaigns_in_one_cloud_are_one_actor_in_alerts_and_in_the_report(tmp_pa
     log = write_log(tmp_path / "log", lines)
 
     def actors(*options):
-        footfall("run", log, "--out", tmp_path, *options)
+        footfall("run", log, "--out", tmp_path, *options, page=bool(options))
         return {each["actor"] for each in records(tmp_path, "verdicts")} - {None}
 
     assert len(actors()) >= 15

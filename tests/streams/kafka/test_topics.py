@@ -97,7 +97,7 @@ async def test_a_raw_topic_may_gain_partitions(topics):
 async def test_the_requests_topic_may_not_gain_partitions(topics):
     await topics.ensure(partitions=1)
     await topics.grow("requests", 2)
-    with pytest.raises(FootfallError, match="has 1 partitions and the requests topic 2"):
+    with pytest.raises(FootfallError, match="has 1 partition and the requests topic 2"):
         await topics.ensure(partitions=1)
 
 

@@ -144,10 +144,10 @@ def test_a_reader_beside_a_busy_writer_misses_no_commit(tmp_path):
 
 def test_reading_changes_nothing_and_works_on_a_read_only_mount(sound):
     before, times = contents(sound), {path: path.stat().st_mtime_ns for path in sound.rglob("*")}
-    rules = footfall("rules", "--state", sound).stdout
+    rules = footfall("rules", "--state", sound)
     assert (contents(sound), {path: path.stat().st_mtime_ns for path in times}) == (before, times)
     result = mounted('mount --bind -o ro "$1" "$1" && footfall rules --state "$1"', sound)
-    assert (result.stderr, result.stdout) == ("", rules)
+    assert (result.stderr, result.stdout) == (rules.stderr, rules.stdout)
 
 
 @pytest.mark.parametrize(

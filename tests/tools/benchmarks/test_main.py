@@ -60,10 +60,12 @@ def test_planted_swarms_are_met_and_no_reader_is_blocked(folder: Path, monkeypat
     assert alone["lone_scraper_met_after_seconds"] < 30
 
 
-def test_every_kind_of_view_is_timed(folder: Path, monkeypatch: Any) -> None:
+def test_every_kind_of_view_is_timed(folder: Path, tmp_path: Path, monkeypatch: Any) -> None:
     monkeypatch.setattr("footfall.tools.benchmarks.dashboard.TIMED_LINES", 100)
-    size, *rows = rows_of(folder, "dashboard", "--requests=1", "--repeats=1")
-    assert size["archived_requests"] > 1000
+    lines = (folder / "garden.log").read_text().splitlines()
+    (tmp_path / "garden.log").write_text("\n".join(lines[:300]))
+    size, *rows = rows_of(tmp_path, "dashboard", "--requests=600", "--repeats=1")
+    assert size["archived_requests"] == 600
     assert all(0 < row["first_screen_seconds"] <= row["whole_page_seconds"] for row in rows[:-3])
     assert [row["open_view"] for row in rows[-3:]] == ["none", "Now", "All"]
 

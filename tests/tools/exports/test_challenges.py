@@ -332,7 +332,9 @@ async def test_a_person_passes_with_and_without_javascript_and_is_not_asked_agai
         counted = {"visitors": 8, "passed": 2}
         await until(lambda: port.json("/v1/report")["challenges"] == counted, "the report")
         await browser.goto(port.url)
-        await browser.wait_for_selector("#passed:has-text('Of those, 25.0 % passed')")
+        await browser.wait_for_selector(
+            "#passed:has-text('8 visitors who met a challenge, 25.0 % passed')"
+        )
     await visit("203.0.113.1", has_script=True)
 
 

@@ -11,5 +11,5 @@ def example(tmp_path_factory):
     out = tmp_path_factory.mktemp("report")
     settings = "robots.retrain=false", f"report.robots_txt={EXAMPLES / 'robots.txt'}"
     options = "--out", out, "--state", out / "state", "--flush", *(f"--set={s}" for s in settings)
-    (out / "summary").write_text(footfall("run", EXAMPLES / "access.log.gz", *options).stdout)
+    footfall("run", EXAMPLES / "access.log.gz", *options, page=True)
     return out

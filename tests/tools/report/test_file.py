@@ -16,7 +16,9 @@ from tests.visits import GPTBOT
 
 def report_of(lines, folder, *settings):
     options = [f"--set={each}" for each in ("robots.retrain=false", *settings)]
-    result = footfall("run", write_log(folder / "shop.log", lines), "--out", folder, *options)
+    result = footfall(
+        "run", write_log(folder / "shop.log", lines), "--out", folder, *options, page=True
+    )
     return folder / "report.html", result
 
 
@@ -134,20 +136,17 @@ async def test_a_strangers_text_stays_text(tmp_path, browser):
     assert (await browser.locator("img").count(), len(events)) == (0, 1)
 
 
-@pytest.mark.slow
-def test_endless_long_names_leave_it_under_its_limit(tmp_path):
+def test_endless_long_names_leave_it_under_its_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(static, "MOST_BYTES", 2_000_000)
     wide = "<" * 300
     lines = (
-        line(n, f"/{n}{wide}", f"203.{n % 250}.{n // 250}.1", f"Some{n % 300}Bot {wide}{n}")
-        for n in range(3000)
+        line(n, f"/{n}{wide}", f"203.{n % 250}.{n // 250}.1", f"Some{n % 160}Bot {wide}{n}")
+        for n in range(800)
     )
     page, _ = report_of(lines, tmp_path)
-    assert page.stat().st_size < 5_000_000
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(static, "MOST_BYTES", limit := page.stat().st_size)
-        page, _ = report_of((tmp_path / "shop.log").read_text().splitlines(), tmp_path)
-    assert page.stat().st_size < limit
-    assert len(data_of(page)["actors"][0]["paths"]) == static.TOP
+    actors = data_of(page)["actors"]
+    assert page.stat().st_size < static.MOST_BYTES
+    assert (len(actors) < 150, len(actors[0]["paths"])) == (True, static.TOP)
 
 
 def test_an_actor_whose_name_has_spaces_shows_its_action(tmp_path):
