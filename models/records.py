@@ -35,6 +35,8 @@ class SessionRecord(Record):
     verdict: str
     host: str | None
     owner: str | None
+    kind: str | None
+    actor: str | None
 
 
 class Next(Struct, gc=False):
@@ -63,6 +65,7 @@ class Prediction(Record):
     page: str
     next: list[Next]
     host: str | None
+    person: float  # the chance that the visitor is one
 
 
 class VerdictRecord(Record):

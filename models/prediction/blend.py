@@ -14,7 +14,7 @@ from typing import NamedTuple
 from footfall.models.prediction.context import Context
 from footfall.models.prediction.counts import LEAST_COUNT, CountKey, Counts
 from footfall.models.prediction.patterns import Pages
-from footfall.models.prediction.sources import asked, in_session, traits
+from footfall.models.prediction.sources import PROFILES, asked, in_session, traits
 
 # Keeps the scores within what a float can hold.
 MOST_POWER = 4.0
@@ -58,6 +58,11 @@ class Blend:
     def behind(self, page: str) -> Vote:
         """The source that did most for the page."""
         return max(self._votes, key=lambda each: each.worth * each.followers.get(page, 0))
+
+    def is_own(self, page: str) -> bool:
+        """Whether the visitor has opened the page itself."""
+        own = (vote for vote in self._votes if PROFILES.get(vote.source) == "personal")
+        return page in self._traits or any(page in vote.followers for vote in own)
 
     def slopes(self, opened: str) -> tuple[dict[str, float], dict[str, float]]:
         """The gradient of the log chance of `opened`: for contextual weights, and for the rest."""

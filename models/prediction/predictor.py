@@ -18,9 +18,10 @@ from footfall.models.prediction.profiles import (
     Clusters,
 )
 from footfall.models.prediction.settings import RuleSettings
-from footfall.models.prediction.sources import PROFILES, gone_key, situations
+from footfall.models.prediction.sources import PROFILES, audience_key, gone_key, situations
 from footfall.models.prediction.weights import Weights
 from footfall.models.records import Next
+from footfall.models.tokens import has_token
 
 DIGITS = 4
 _NEXT_PAGE = 0, 1
@@ -78,10 +79,10 @@ class Predictor:
         for page, score in sorted(blend.scores.items(), key=itemgetter(1), reverse=True):
             if self._is_gone(context.host, page):
                 whole -= score
-            elif len(best) < self._top:
-                best.append((page, score))
-            else:
+            elif len(best) == self._top:
                 break
+            elif self._may_name(context.host, page, is_own=blend.is_own(page)):
+                best.append((page, score))
         found = []
         for page, score in best:
             if (confidence := round(score / whole, DIGITS)) > self._settings.min_confidence:
@@ -110,11 +111,26 @@ class Predictor:
         if not entry or not (total := self._book.rules((*cluster, host, shape, ()))):
             return
         profile = "global" if self._is_blended else cluster[0]
-        alive = (r for r in entry.rules if not any(self._is_gone(host, p) for p in r.consequent))
-        for pages, sessions, _ in islice(alive, self._top):
+        is_personal = cluster == ("personal", context.visitor)
+
+        def is_fit(page: str) -> bool:
+            is_own = is_personal or page in context.recent
+            return self._may_name(host, page, is_own=is_own) and not self._is_gone(host, page)
+
+        fit = (rule for rule in entry.rules if all(map(is_fit, rule.consequent)))
+        for pages, sessions, _ in islice(fit, self._top):
             confidence, support = sessions / entry.sessions, sessions / total.sessions
             if support > settings.min_support and confidence > settings.min_confidence:
                 yield Next(pages, gap, confidence, support, profile, after, "rule")
+
+    def _may_name(self, host: str, page: str, *, is_own: bool) -> bool:
+        """Keep private links private: those with a token, and those that few people know."""
+        least = self._settings.min_visitors
+        if not is_own and least > 1:
+            audience = self._book.counts(audience_key(host, page))
+            if audience is None or len(audience.followers) < least:
+                return False
+        return not has_token(page)
 
     def _is_gone(self, host: str, page: str) -> bool:
         return self._book.counts(gone_key(host, page)) is not None

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from footfall.models.prediction.counts import BOOK_FOLLOWERS
 from footfall.models.prediction.patterns import LONGEST_RUN
 from footfall.models.prediction.profiles import ClusterSettings, Profile
 from footfall.models.sections import Natural, Positive, Section, Share
@@ -32,6 +33,9 @@ class RuleSettings(Section, frozen=True):
     # Most pages are in under 1 % of sessions, so any useful floor on support silences them.
     min_support: Share = 0.0
     min_confidence: Share = 0.01
+    # One person has a few addresses: at home, at work and on the way.
+    min_visitors: Annotated[int, Meta(ge=1, le=BOOK_FOLLOWERS)] = 5
+    min_person: Share = 0.45
     length_filter: bool = False
     keep_reloads: bool = False
     refresh: Positive = 60  # seconds between re-thresholdings

@@ -76,6 +76,7 @@ class ClosedSession(Struct, array_like=True, gc=False, tag=0):
     has_referers: bool
     prefetches: Prefetches
     owner: str = ""  # of its network
+    redirected: tuple[str, ...] = ()  # pages whose links sent it elsewhere
 
     @property
     def teaches_rules(self) -> bool:
@@ -95,4 +96,6 @@ class ClosedSession(Struct, array_like=True, gc=False, tag=0):
             self.verdict,
             self.host or None,
             self.owner or None,
+            self.kind,
+            self.actor,
         )

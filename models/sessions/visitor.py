@@ -11,8 +11,10 @@ import numpy as np
 from msgspec import Struct, field
 
 from footfall.models.columns import Texts, rows_of
+from footfall.models.parsing.pages import LONGEST_PAGE
 from footfall.models.prediction.context import Click, Context
 from footfall.models.prediction.patterns import Pages
+from footfall.models.records import Prediction
 from footfall.models.request import Requests, path_of
 from footfall.models.robots.behaviour import concatenated
 from footfall.models.robots.context import History
@@ -28,6 +30,7 @@ MEMORY_SECONDS = 30 * DAY
 MOST_PAGES = 1000
 MOST_PAGE_CHARACTERS = 120_000
 LONGEST_ORIGIN = 100
+MOST_REDIRECTED = 8
 # Gives a load time where the log has none: a slow mobile connection.
 BYTES_A_SECOND = 200_000
 
@@ -85,6 +88,9 @@ class Session(Struct, array_like=True, gc=False):
     clicks: Clicks | None = None
     held_clicks: tuple[Click, ...] = ()  # that wait for its verdict
     counted: Prefetches | None = None  # of its prefetches, what the site's totals have
+    strata: int = 0  # a bit for each kind of page view that it has had
+    held_prediction: tuple[Prediction, bool] | None = None  # and whether its view had a referer
+    redirected: Pages = ()  # the last pages whose links sent it elsewhere
 
     def view(self, view: View, origin: str) -> None:
         """Keep a page view. One past the limits is kept only if it may sort in before them."""
@@ -100,6 +106,10 @@ class Session(Struct, array_like=True, gc=False):
                 return
         self.characters += len(view.page)
         self.views.append(view)
+
+    def redirect(self, path: str) -> None:
+        if path not in self.redirected and len(path) <= LONGEST_PAGE:
+            self.redirected = (*self.redirected[1 - MOST_REDIRECTED :], path)
 
     def views_in_order(self) -> tuple[list[View], bool]:
         """Its page views by time, up to the limits, and whether there were more."""

@@ -109,6 +109,7 @@ class Part:
         is_urgent |= (self._weights > 0) | ((r.resource == Resource.ROBOTS_TXT) & ~is_declared)
         is_urgent |= self._is_news() & ~is_declared
         numbers = self._keep_views()
+        self._keep_redirects(is_declared)
         closes = self._closes(settings.lateness)
         is_routine = np.isin(self.running.requests[rows], LOOKS) & ~r.is_implied
         pages = self.running.pages
@@ -198,6 +199,14 @@ class Part:
         numbers = np.zeros(len(self.requests), np.int64)
         numbers[places] = counts
         return numbers
+
+    def _keep_redirects(self, is_declared: Mask) -> None:
+        """Note the links that were answered with a temporary redirect, as actions often are."""
+        r = self.requests
+        is_link = (r.resource == Resource.PAGE) & r.is_whole & r.referer.filled & ~is_declared
+        at = np.flatnonzero(is_link & ((r.status == 302) | (r.status == 303) | (r.status == 307)))
+        for number, path in rows_of(self.given.owners[at], r.path[at]):
+            self.sessions[number].redirect(path)
 
     def _after(self, kind: int, values: Column) -> Events:
         """Make an event for each request that has a value."""

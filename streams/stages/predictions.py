@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from footfall.models.prediction.book import Book
 from footfall.models.prediction.context import Click, Context, PageStatus
+from footfall.models.prediction.persons import Evidence, PersonRates, stratum_of
 from footfall.models.prediction.predictor import Predictor
 from footfall.models.prediction.settings import RuleSettings
 from footfall.models.prediction.sources import gone_key, known_keys
@@ -37,25 +38,45 @@ class Predictions:
         self.updates: list[RuleUpdate] = []
         self.observers: list[Callable[[Context, int], None]] = []  # of each view
         self._predictor, self._counts = Predictor(book, settings), book.counts
-        self._keep_reloads = settings.keep_reloads
+        self._keep_reloads, self._min_person = settings.keep_reloads, settings.min_person
+        self.rates = store.cell("person_rates", PersonRates)
         self._reported = store.cell("gone", _Reports)
 
-    def view(self, session: Session, view: Viewed, number: int, *, may_teach: bool) -> None:
+    def view(
+        self, session: Session, view: Viewed, number: int, evidence: int, *, may_teach: bool
+    ) -> None:
         """Predict the next page. Until its clicks `may_teach`, a session holds them."""
-        host, (time, page, _) = session.host, view
+        host, (time, page, came_from) = session.host, view
         if (host, page) in self._reported.pages or self._counts(gone_key(host, page)):
             self._reported.pages.pop((host, page), None)
             self.updates.append(PageStatus(time, host, page, gone=False))
         context = session.context = self._move(session, view)
-        predicted = self._predictor.predict(context, time)
-        session.expected = tuple([entry.pages[0] for entry in predicted if entry.is_next_page])
+        session.expected, session.held_prediction = (), None
         for observer in self.observers:
             observer(context, time)
-        if predicted:
+        if predicted := self._predictor.predict(context, time):
             ids = f"{session.id}-p{number}", session.id, session.client
-            self.made.append(Prediction(*ids, utc(time), page, predicted, host or None))
+            prediction = Prediction(*ids, utc(time), page, predicted, host or None, 0)
+            session.held_prediction = prediction, bool(came_from)
+            self.offer(session, evidence)
         if may_teach or session.user_agent is None or len(session.held_clicks) >= MOST_HELD_CLICKS:
             self.release_clicks(session, is_robot=False)
+
+    def offer(self, session: Session, evidence: int) -> None:
+        """Give out a session's held prediction, unless a stranger like it is mostly a robot."""
+        if not (session.held_prediction and session.context):
+            return
+        (prediction, is_referred), is_first = (
+            session.held_prediction,
+            session.context.move == "entry",
+        )
+        stratum = stratum_of(evidence, is_first=is_first, is_referred=is_referred)
+        session.strata |= 1 << stratum
+        chance = self.rates.chance(stratum)
+        if chance >= self._min_person or evidence > Evidence.WAITED:
+            prediction.person, session.held_prediction = round(chance, 2), None
+            session.expected = tuple([e.pages[0] for e in prediction.next if e.is_next_page])
+            self.made.append(prediction)
 
     def release_clicks(self, session: Session, *, is_robot: bool) -> None:
         """Let a session's clicks teach the blend, unless it has turned out to be a robot."""

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from footfall.models.addresses import household_of
 from footfall.models.prediction.book import BookChanges
 from footfall.models.prediction.context import Click, PageStatus
 from footfall.models.prediction.counters import RuleKey, RuleSet, Tally
@@ -19,6 +20,7 @@ from footfall.models.prediction.profiles import (
 )
 from footfall.models.prediction.settings import RuleSettings
 from footfall.models.sessions.closed import ClosedSession
+from footfall.models.tokens import masked
 from footfall.streams.stages.base import Output, Stream
 from footfall.streams.stages.clicks import ClickCounter
 from footfall.streams.state.store import Store
@@ -63,7 +65,7 @@ class Rules:
         self._expiring = TtlTable[RuleKey, Tally](
             store, "rules.tallies", RuleKey, Tally, self._expiry
         )
-        self._tallies = self._expiring.table
+        self.tallies = self._expiring.table
         self._first_sessions = store.table("rules.first", tuple[str, Shape], list[Pages])
         self._lengths = store.table("rules.lengths", str, tuple[int, int])
         self._changed = TimerQueue(store, "rules.changed", list[RuleKey])
@@ -76,7 +78,7 @@ class Rules:
     def apply_thresholds(self) -> None:
         """At start: if the book was made with other thresholds, all of it is out of date."""
         if self._progress.min_confidence not in (None, self._settings.min_confidence):
-            self._changed.add(0, [key for key, _ in self._tallies.scan()])
+            self._changed.add(0, [key for key, _ in self.tallies.scan()])
         self._progress.min_confidence = self._settings.min_confidence
 
     def process(self, batch: list[RuleUpdate]) -> Iterator[Output]:
@@ -122,11 +124,11 @@ class Rules:
         return BookChanges([(key, self._keep(key)) for key in keys], *self.clicks.changes())
 
     def listing(self, profile: Profile) -> Iterator[ListedRule]:
-        """Every committed rule of a profile that passes the thresholds."""
-        for (_, who, host, shape, after), tally in self._tallies.scan(profile):
+        """Every committed rule of a profile that passes the thresholds, with tokens masked."""
+        for (_, who, host, shape, after), tally in self.tallies.scan(profile):
             if not (tally.followers and tally.sessions):
                 continue
-            total = self._tallies.peek((profile, who, host, shape, ())) or tally
+            total = self.tallies.peek((profile, who, host, shape, ())) or tally
             is_visitor = profile == "personal" and (profile, who) != OCCASIONAL
             if is_visitor and total.sessions <= OCCASIONAL_SESSIONS:
                 continue
@@ -134,18 +136,18 @@ class Rules:
             for pages, sessions, count in kept.rules:
                 shares = sessions / total.sessions, sessions / tally.sessions
                 if shares[0] > self._settings.min_support:
-                    rule = after, shape[1], pages, count, sessions
-                    yield ListedRule(profile, who, *rule, *shares, host or None)
+                    rule = tuple(map(masked, after)), shape[1], tuple(map(masked, pages))
+                    yield ListedRule(profile, who, *rule, count, sessions, *shares, host or None)
 
     def _keep(self, key: RuleKey) -> RuleSet | None:
-        tally = self._tallies.peek(key)
+        tally = self.tallies.peek(key)
         if tally is None:
             return None
         kept = tally.keep(self._settings.min_confidence)
         if len(kept.rules) != tally.kept:
             self._progress.rules += len(kept.rules) - tally.kept
             tally.kept = len(kept.rules)
-            self._tallies[key] = tally
+            self.tallies[key] = tally
         return kept if tally.sessions and _is_in_book(key, tally) else None
 
     def _passes_filter(self, host: str, length: int) -> bool:
@@ -160,6 +162,8 @@ class Rules:
 
     def _learn_session(self, session: ClosedSession) -> None:
         pages = (tuple if self._settings.keep_reloads else without_reloads)(session.pages)
+        person = household_of(session.client)
+        self.clicks.show(session.host, dict.fromkeys(pages), person, session.end)
         if self._settings.length_filter and not self._passes_filter(session.host, len(pages)):
             return
         self._progress.new_sessions += 1
@@ -169,7 +173,7 @@ class Rules:
     def _learn(self, session: ClosedSession, shape: Shape, pages: Pages) -> None:
         own: Cluster = "personal", session.visitor
         clusters = [EVERYBODY, self._clusters.of(session.client), own]
-        total = self._tallies.peek((*own, session.host, shape, ()))
+        total = self.tallies.peek((*own, session.host, shape, ()))
         earlier = total.sessions if total else 0
         if earlier < OCCASIONAL_SESSIONS:
             clusters.append(OCCASIONAL)
@@ -190,7 +194,7 @@ class Rules:
         for cluster in clusters:
             for antecedent, followers in found.items():
                 key = *cluster, session.host, shape, antecedent
-                tally = (known := self._tallies[key]) or Tally()
+                tally = (known := self.tallies[key]) or Tally()
                 tally.add(followers, sign)
                 tally.time = max(tally.time, session.end)
                 if not known:

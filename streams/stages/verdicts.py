@@ -130,6 +130,7 @@ class Verdicts:
                     has_referers,
                     prefetched,
                     session.owner,
+                    session.redirected,
                 )
             )
         return closed

@@ -21,6 +21,7 @@ from msgspec import Struct
 
 from footfall.models.columns import Column, objects, rows_of
 from footfall.models.errors import FootfallError
+from footfall.models.prediction.persons import Evidence
 from footfall.models.request import Requests
 from footfall.models.robots.lists import Lists
 from footfall.models.robots.rules import EARLY_PAGES
@@ -31,8 +32,8 @@ from footfall.streams.archive.rows import Pages, RequestRows
 from footfall.streams.retraining import ADOPTION_SECONDS
 from footfall.streams.settings import Settings
 from footfall.streams.stages.base import GlobalTables, Output, Stream
-from footfall.streams.stages.context import ContextStore
-from footfall.streams.stages.events import CLOSE, GONE, OPEN, STEP, VIEW, Events, Part
+from footfall.streams.stages.context import ContextStore, Findings
+from footfall.streams.stages.events import CLOSE, GONE, LOOK, OPEN, REVIEW, STEP, VIEW, Events, Part
 from footfall.streams.stages.fragments import Fragments
 from footfall.streams.stages.minutes import Minutes, running_roles
 from footfall.streams.stages.newcomers import Newcomers
@@ -156,7 +157,7 @@ class Visitors:
         ended[events.kind == CLOSE] = objects(
             each if each.teaches_rules else None for each in closed
         )
-        yield from self._predict(part, events, earlier, said, ended, found.is_suspect)
+        yield from self._predict(part, events, earlier, said, ended, found)
         roles = np.select(
             [said == "robot", said == "human", said.astype(bool)],
             [Role.ROBOT, Role.PERSON, found.roles],
@@ -198,7 +199,7 @@ class Visitors:
         verdicts: list[str],
         said: Column,
         ended: Column,
-        is_suspect: Column,
+        found: Findings,
     ) -> Iterator[Output]:
         """Follow the page views. `verdicts` has each session's, and moves on with what is `said`.
 
@@ -206,15 +207,25 @@ class Visitors:
         """
         predictions, r, kinds = self.predictions, part.requests, events.kind
         is_visit = ~np.append(part.is_declared, True)[events.session]
-        matters = np.isin(kinds, (VIEW, GONE, STEP)) & ~is_suspect
-        at = np.flatnonzero(matters | (said.astype(bool) & is_visit) | ended.astype(bool))
+        evidence = _evidence(part, events, found.roles)
+        is_news = (kinds == REVIEW) | ((kinds == LOOK) & (evidence == Evidence.ASSETS))
+        matters = np.isin(kinds, (VIEW, GONE, STEP)) & ~found.is_suspect
+        at = np.flatnonzero(
+            matters | ((said.astype(bool) | is_news) & is_visit) | ended.astype(bool)
+        )
         events = events[at]
         asked = events[np.isin(events.kind, (VIEW, GONE))]
         r = r[asked.position - 1]
         views = rows_of(r.time, r.page.where(r.page.filled, r.gone), r.came_from)
         browsing = iter(part.running.browsed[part.rows(asked)].tolist())
-        for kind, clock, number, value, verdict, closed in rows_of(
-            events.kind, events.clock, events.session, events.value, said[at], ended[at]
+        for kind, clock, number, value, verdict, closed, shown in rows_of(
+            events.kind,
+            events.clock,
+            events.session,
+            events.value,
+            said[at],
+            ended[at],
+            evidence[at],
         ):
             if kind == STEP:
                 if predictions.updates:
@@ -227,20 +238,38 @@ class Visitors:
                 verdicts[number] = verdict
                 if session.held_clicks and verdict != _SUSPECTED:
                     predictions.release_clicks(session, is_robot=verdict == "robot")
-                if closed:
-                    predictions.updates.append(closed)
-                continue
-            view, browsed = next(views), next(browsing)
-            if kind == GONE:
-                predictions.gone(session.host, view[1], view[0])
-            elif verdicts[number] not in ("robot", _SUSPECTED):
-                may_teach = browsed or verdicts[number] == "human"
-                predictions.view(session, view, value, may_teach=may_teach)
+            is_robot = verdicts[number] in ("robot", _SUSPECTED)
+            shown = Evidence.VERDICT if verdicts[number] == "human" else shown
+            if kind == CLOSE:
+                predictions.rates.learn(session.strata, verdicts[number])
+                predictions.updates += [closed] if closed else []
+            elif kind in (VIEW, GONE):
+                view, browsed = next(views), next(browsing)
+                if kind == GONE:
+                    predictions.gone(session.host, view[1], view[0])
+                elif is_robot:
+                    session.held_prediction = None
+                else:
+                    may_teach = browsed or verdicts[number] == "human"
+                    predictions.view(session, view, value, shown, may_teach=may_teach)
+            elif not is_robot:
+                predictions.offer(session, shown)
         yield from self._teach()
 
     def _teach(self) -> list[Output]:
         updates, self.predictions.updates = self.predictions.updates, []
         return [(Stream.RULE_UPDATES, updates)] if updates and self._teaches else []
+
+
+def _evidence(part: Part, events: Events, roles: Column) -> Column:
+    """Give what speaks for each event's visitor, its verdict aside."""
+    has_loaded, is_own = np.zeros(len(events), bool), events.kind != STEP
+    has_loaded[is_own] = part.running.loaded_assets[part.rows(events[is_own])]
+    return np.select(
+        [has_loaded, roles == Role.PERSON, roles == Role.EXEMPT, events.kind == REVIEW],
+        [Evidence.ASSETS, Evidence.EARLIER_ASSETS, Evidence.EXEMPT, Evidence.WAITED],
+        Evidence.NONE,
+    )
 
 
 def _standing(verdict: Verdict) -> str:

@@ -1,0 +1,70 @@
+"""Finding the tokens in a path: the random texts that make a link private.
+
+Words and numbers are smooth. Random text keeps changing between digits, capitals and small
+letters, and heaps up consonants. Each such step is *rough*, and a token is a text with many.
+"""
+
+import re
+from functools import lru_cache
+
+MASK = "{token}"
+
+# A shorter text cannot be told from a product's code.
+SHORTEST = 12
+# In a slug, a shorter word is the id of an article.
+SHORTEST_IN_SLUG = 16
+# Many languages heap up consonants too. A word needs some changes, unless it is longer than any.
+LEAST_CHANGES, LONGEST_WORD = 2, 30
+# A token has this many rough steps, and this share of its length. Random text has about 45 %.
+LEAST_ROUGH, ROUGH_SHARE = 5, 0.22
+
+# A capital that begins a word is no change: getElementsByTagName is smooth.
+_CHANGE = re.compile(
+    r"(?<=\d)[A-Za-z]|(?<=[A-Za-z])\d|(?:[a-z][A-Z]|[A-Z]{2}(?=[a-z]))(?![a-z]{2})"
+)
+_CONSONANT = "[b-df-hj-np-tv-xz]"
+_HEAP = re.compile(f"(?<={_CONSONANT}{{2}}){_CONSONANT}", re.IGNORECASE)
+# These need no roughness: a UUID, a long number in base 16 or 10, and an e-mail address.
+_PLAIN = re.compile(
+    r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}"
+    r"|(?<![\da-z%])(?:(?=\d*+[a-f])[\da-f]{16,}+|\d{24,}+)(?![\da-z])"
+    r"|(?<![\w.+@-])[\w.+-]++(?:@|%40)(?!\dx\.)(?:[\w-]++\.)+[a-z]{2,}",
+    re.ASCII | re.IGNORECASE,
+)
+# An escape is matched first, so that the digits of a word in another script begin no run.
+_RUN = re.compile(r"%(?:25)*[\da-fA-F]{2}|[\w-]++", re.ASCII)
+_WORD = re.compile(r"[^\W_]++", re.ASCII)
+
+
+@lru_cache(1 << 14)
+def masked(path: str) -> str:
+    """Replace each token in a path.
+
+    >>> masked("/s/Zk3v9QpX7mB2tR8w.jpg"), masked("/2025/03/10-best-mp3-players/48151623")
+    ('/s/{token}.jpg', '/2025/03/10-best-mp3-players/48151623')
+    """
+    return _RUN.sub(_mask_run, _PLAIN.sub(MASK, path))
+
+
+def has_token(path: str) -> bool:
+    return masked(path) != path
+
+
+def _mask_run(match: re.Match[str]) -> str:
+    """Base64 has hyphens and underscores too, but few, and capitals."""
+    run, words = match[0], _WORD.findall(match[0])
+    if len(run) < SHORTEST or run[0] == "%":
+        return run
+    is_slug = len(words) > 1 and (run.islower() or run.isupper() or len(run) < 5 * len(words))
+    if not is_slug and _is_random(run):
+        return MASK
+    return _WORD.sub(
+        lambda word: MASK if len(word[0]) >= SHORTEST_IN_SLUG and _is_random(word[0]) else word[0],
+        run,
+    )
+
+
+def _is_random(text: str) -> bool:
+    changes = len(_CHANGE.findall(text))
+    is_rough = changes + len(_HEAP.findall(text)) >= max(LEAST_ROUGH, ROUGH_SHARE * len(text))
+    return is_rough and (changes >= LEAST_CHANGES or (len(text) > LONGEST_WORD and text.isalnum()))
