@@ -2,9 +2,11 @@
 
 from datetime import UTC, datetime
 from functools import lru_cache
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
-from msgspec import Struct
+from msgspec import Meta, Struct
+
+Time = Annotated[datetime, Meta(tz=True)]
 
 
 @lru_cache(1024)
@@ -21,13 +23,15 @@ class Record(Struct, gc=False):
 
 
 class SessionRecord(Record):
+    """A session that has closed."""
+
     output = "sessions"
 
     id: str
     client: str
     user_agent: str | None
-    start: datetime
-    end: datetime
+    start: Time
+    end: Time
     requests: int
     bytes: int
     pages: list[str]
@@ -56,12 +60,14 @@ class Next(Struct, gc=False):
 
 
 class Prediction(Record):
+    """The pages that a visitor is likely to open after a page view."""
+
     output = "predictions"
 
     id: str
     session: str
     client: str
-    time: datetime
+    time: Time
     page: str
     next: list[Next]
     host: str | None
@@ -69,14 +75,16 @@ class Prediction(Record):
 
 
 class VerdictRecord(Record):
+    """Whether a session is a robot's or a person's, so far or for good."""
+
     output = "verdicts"
 
     id: str
     session: str
     client: str
     user_agent: str | None
-    start: datetime
-    time: datetime
+    start: Time
+    time: Time
     requests: int
     verdict: str
     score: float
@@ -89,7 +97,7 @@ class VerdictRecord(Record):
     identity: str | None
     listed: str | None
     owner: str | None
-    decided: datetime
+    decided: Time
     certainty: str | None
     purpose: str | None
 
@@ -121,22 +129,26 @@ class Leader(Struct, gc=False):
 
 
 class Alert(Record):
+    """A robot spike that has begun, changed or ended."""
+
     output = "alerts"
 
     id: str
-    time: datetime
+    time: Time
     kind: str
     state: str
     value: float
     baseline: float
     top: Top
     unit: str  # what `value` and `baseline` count in a minute
-    start: datetime
+    start: Time
     leader: Leader | None = None
-    end: datetime | None = None  # of its last hot half minute so far; an older release has none
+    end: Time | None = None  # of its last hot half minute so far; an older release has none
 
 
 class Reject(Record):
+    """A line that could not be used."""
+
     output = "rejects"
 
     id: str
@@ -161,10 +173,12 @@ class Gain(Struct, gc=False):
 
 
 class Suggestion(Record):
+    """A link that the site lacks."""
+
     output = "links"
 
     id: str
-    time: datetime
+    time: Time
     rank: int
     target: str
     expected: str

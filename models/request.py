@@ -47,7 +47,7 @@ class Request(NamedTuple):
     came_from: str  # of a page view: the page that its referer names
     gone: str  # the page that it asked for, if the answer was 404 or 410
     is_speculative: bool  # by Sec-Purpose: fetched in case it is wanted
-    prefetched: str  # the page, if it is one that was fetched so
+    prefetched: str  # the page, if it was fetched so or by a framework
     owner: str = ""  # of its client's network, if known
     traits: int = 0  # a bit for each Trait
     is_cross_site: bool = False  # by Sec-Fetch-Site: another site's page caused it

@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 from html import escape
 
 from footfall.models.records import Alert
+from footfall.models.tokens import masked
 from footfall.models.traffic.spikes import opens_incident
 
 # Alertmanager ends a firing alert this long after it was last sent: time enough for a restart.
@@ -72,6 +73,8 @@ def _culprit(alert: Alert) -> dict[str, str]:
     lists = {"agent": top.agents, "network": top.networks, "owner": top.owners, "path": top.paths}
     names = {"leader": alert.leader.name} if alert.leader else {}
     names |= {label: culprits[0].name for label, culprits in lists.items() if culprits}
+    if "path" in names:
+        names["path"] = masked(names["path"])
     return {label: _printable(name) or "(none)" for label, name in names.items()}
 
 

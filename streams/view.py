@@ -1,6 +1,6 @@
 """Answers from what was last committed. Any thread may ask, and no stage is disturbed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from operator import attrgetter
 from pathlib import Path
@@ -14,6 +14,8 @@ from footfall.models.links.advice import Survey
 from footfall.models.links.prefetch import may_prefetch
 from footfall.models.prediction.context import Context
 from footfall.models.prediction.predictor import Predictor
+from footfall.models.prediction.settings import RuleSettings
+from footfall.models.prediction.sources import exits_key
 from footfall.models.records import Alert, Next
 from footfall.models.robots.reputation import AddressReputation, BlockEntry
 from footfall.models.time import HOUR
@@ -157,12 +159,15 @@ class View(NamedTuple):
 
     def predict(self, host: str, page: str, client: str = "", visitor: str = "") -> list[Next]:
         """As for the first page of a session. Without a client, from everybody's clicks alone."""
-        predictor = Predictor(StoredBook(Store(self.book).table).reader, self.settings.rules)
         context = Context(host, visitor, client, "", (page,), (page,), "entry")
-        return predictor.predict(context, self.totals().now)
+        return self._predictor(self.settings.rules).predict(context, self.totals().now)
+
+    def public_pages(self) -> Callable[[str, str], bool]:
+        """Give the test of a site's page for whether strangers may be told of it."""
+        return self._predictor(self.settings.rules).is_public
 
     def prefetches(self, host: str, page: str) -> list[str]:
-        """The same for every visitor."""
+        """The same for every visitor. Only pages that people went to from this one are named."""
         prefetch, usages = self.settings.prefetch, usages_in(Store(self.sites[0]))
         rules = replace(
             self.settings.rules,
@@ -172,9 +177,17 @@ class View(NamedTuple):
             min_confidence=prefetch.min_confidence,
         )
         predicted = self._replace(settings=replace(self.settings, rules=rules)).predict(host, page)
+        exits = StoredBook(Store(self.book).table).reader.counts(exits_key(host, page))
         pages = (entry.pages[0] for entry in predicted if entry.is_next_page)
-        safe = [each for each in pages if may_prefetch(each, usages.peek((host, each)), prefetch)]
+        taken = (each for each in pages if exits and each in exits.followers)
+        safe = [each for each in taken if may_prefetch(each, usages.peek((host, each)), prefetch)]
         return safe[: prefetch.top]
+
+    def _predictor(self, rules: RuleSettings) -> Predictor:
+        book = StoredBook(Store(self.book).table)
+        return Predictor(
+            book.reader, rules if book.has_audiences else replace(rules, min_visitors=1)
+        )
 
     def _traffic(self) -> Traffic:
         return Traffic(Store(self.traffic), self.settings)

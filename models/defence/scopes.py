@@ -8,6 +8,7 @@ from msgspec import Struct, field
 
 from footfall.models.addresses import network_of
 from footfall.models.robots.reputation import LONGEST_AGENT
+from footfall.models.tokens import has_token
 from footfall.models.trimming import trimmed
 
 # What a scope can ask of a request. `claim` is "browser" or "program", and `depth` "top" or "deep".
@@ -46,7 +47,8 @@ class Newcomer(Struct, array_like=True, frozen=True, gc=False):
             case "network":  # a host name or a hash has no slash
                 return self.network if "/" in self.network else None
             case "folder":
-                return self.folder if _PLAIN_FOLDER.fullmatch(self.folder) else None
+                is_fit = _PLAIN_FOLDER.fullmatch(self.folder) and not has_token(self.folder)
+                return self.folder if is_fit else None
             case "claim":
                 return "browser" if self.agent.startswith(BROWSER_PREFIX) else "program"
             case "depth":

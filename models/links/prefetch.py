@@ -4,7 +4,7 @@ import re
 from urllib.parse import unquote
 
 from footfall.models.globs import any_of
-from footfall.models.links.usage import VIEWERS, Usage
+from footfall.models.links.usage import Usage
 from footfall.models.robots.policy import PrefetchSettings
 
 NO_PURPOSE = (
@@ -16,7 +16,8 @@ NO_PURPOSE = (
 _LOCAL = re.compile(
     r"(?:/(?!/|(?:\.|%2e)+(?:/|$))[\w.~%,:@+=!()-]*+)++(?:\?[\w.~%,=&+-]*+)?", re.A | re.I
 )
-# Fetching one of these may do something. A word counts at the start or end of a longer one too.
+# Fetching one of these may do something, even if people read the answer. A word counts at the
+# start or end of a longer one too.
 _ACTIONS = (
     "log.?(?:in|on|out|off)|sign.?(?:in|on|out|off|up)|cart|basket|checkout|order|pay|payment|buy"
     "|delete|remove|destroy|cancel|reset|confirm|approve|activate|verify|vote|(?:un)?subscribe"
@@ -29,7 +30,7 @@ _ACTS = re.compile(rf"(?<![a-z])(?:{_ACTIONS})|(?:{_ACTIONS})s?(?![a-z])", re.IG
 def may_prefetch(page: str, usage: Usage | None, settings: PrefetchSettings) -> bool:
     return (
         usage is not None
-        and len(usage.viewers) >= VIEWERS
+        and usage.is_content
         and _LOCAL.fullmatch(page) is not None
         and not _ACTS.search(unquote(page))
         and not any_of(settings.exclude).match(page)

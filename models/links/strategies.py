@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from footfall.models.links.settings import LinkSettings, Strategy
 from footfall.models.links.usage import Usage
+from footfall.models.tokens import masked
 
 # Of a page at this place, from 0, among so many that a search turned back at.
 SCORES: dict[Strategy, Callable[[int, int], float]] = {
@@ -53,7 +54,7 @@ def findings(
             and least_share(count, usage.visits) >= settings.min_share
         ):
             saved = sum(search.saved[search.expected.index(best)] for search in there) / count
-            actual = max(usage.actual, key=usage.actual.__getitem__)
+            actual = masked(max(usage.actual, key=usage.actual.__getitem__))
             yield Finding(scores[best], target, best, actual, count, usage.visits, round(saved, 1))
             # With a link there, these searches would have gone no further.
             lists = [pages[: pages.index(best)] if best in pages else pages for pages in lists]

@@ -14,6 +14,12 @@ MOST_EXITS = 300
 MOST_SEARCHES = 200
 # A page that this many have fetched is nobody's own.
 VIEWERS = 3
+# Whoever goes on within the first time, or back within the second, has not read the page.
+GLANCE_SECONDS, RETURN_SECONDS = 3, 10
+# Of the clicks to a page that is read, at least this share is followed by a stay and another page.
+READ_SHARE = 0.1
+# A link acts if this share of the clicks on it is redirected.
+REDIRECTED_SHARE = 0.1
 # A visitor's search counts again only after this many others have made one.
 RECENT_SEEKERS = 16
 # In a log without referers, one passage in this many must be beyond doubt to make a link.
@@ -58,10 +64,23 @@ class Usage(Struct, array_like=True, gc=False):
     seekers: list[str] = []
     entries: int = 0  # sessions that began here
     viewers: list[int] = []  # checksums of the first few clients that it was public to
+    glances: int = 0  # readings that were too short to be one
+    redirects: int = 0  # sessions in which a link to it was answered with one
 
     @property
     def mean_reading(self) -> float | None:
         return self.reading_seconds / self.readings if self.readings else None
+
+    @property
+    def is_content(self) -> bool:
+        """Whether people read it and go on. What a link that acts shows is left or skipped."""
+        reads = self.readings - self.glances
+        return (
+            len(self.viewers) >= VIEWERS
+            and reads > self.glances
+            and reads >= READ_SHARE * (self.views - self.entries)
+            and self.redirects < REDIRECTED_SHARE * self.views
+        )
 
     def show_to(self, client: str) -> None:
         if len(self.viewers) < VIEWERS and (viewer := crc32(client.encode())) not in self.viewers:

@@ -13,6 +13,8 @@ _REQUEST = re.compile(r"([A-Z][A-Z_-]*+) (?:https?://[^/ ]*+)?+(.*)", re.DOTALL)
 PROTOCOL = re.compile(r"HTTP/[\d.]++")
 _PLACEHOLDER = re.compile(r"\{\w+\}")
 FEED_QUERY = r"(?<![^?&])feed="
+# How a page's scripts ask for another page's content: Next.js, and Remix.
+_FRAMEWORK_QUERY = re.compile(r"(?<![^&])_(?:rsc|data)(?![^=&])")
 
 
 class PageSettings(Section, frozen=True):
@@ -69,6 +71,11 @@ class Pages:
         pairs = {pair.partition("=")[0]: pair for pair in query.split("&")}
         kept = "&".join(pairs[key] for key in self._kept if key in pairs)
         return f"{name}?{kept}" if kept else name
+
+
+def is_frameworks(query: str) -> bool:
+    """Whether a framework asked. It fetches the links in sight, and so most are never viewed."""
+    return "_" in query and _FRAMEWORK_QUERY.search(query) is not None
 
 
 def _is_feed(query: str) -> bool:

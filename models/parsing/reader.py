@@ -12,7 +12,7 @@ from footfall.models.addresses import canonical_client
 from footfall.models.columns import Column, Mask, Texts, objects, together
 from footfall.models.networks import Networks
 from footfall.models.parsing.entries import Entries, Entry, unescape
-from footfall.models.parsing.pages import Pages, PageSettings
+from footfall.models.parsing.pages import Pages, PageSettings, is_frameworks
 from footfall.models.parsing.proxies import ProxySettings, address_in, client_behind
 from footfall.models.request import LARGEST_SIZE, Request, Requests, Trait
 from footfall.models.resources import Resource
@@ -75,6 +75,8 @@ class Reader:
         is_page = asked.filled & ((status == 200) | (status == 304))
         # Prefetch, prerender or preview.
         is_speculative = e.purpose.map(lambda text: "pre" in (text or ""), bool)
+        # A crawler that has found such an address sends no referer, and gets the whole page.
+        is_ahead = is_speculative | (query.map(is_frameworks, bool) & ~_is_blank(e.referer))
         referer = e.referer.recode(_referer)
         if not e.escaped.all():
             referer = referer.where(e.escaped | e.referer.equal("-"), e.referer)
@@ -87,8 +89,8 @@ class Reader:
             method,
             path,
             query,
-            np.where(asked.filled & is_speculative, Resource.PREFETCH, resource),
-            asked.where(is_page & ~is_speculative, ""),
+            np.where(asked.filled & is_ahead, Resource.PREFETCH, resource),
+            asked.where(is_page & ~is_ahead, ""),
             is_whole,
             status,
             np.minimum(e.size, LARGEST_SIZE),
@@ -101,7 +103,7 @@ class Reader:
             # A 404 for a query, or for one page of a template, does not mean that the page is gone.
             asked.where(is_whole & ((status == 404) | (status == 410)), ""),
             is_speculative,
-            asked.where(is_page & is_speculative, ""),
+            asked.where(is_page & is_ahead, ""),
             owner,
             Trait.MULTIPLEXED * is_multiplexed
             + Trait.LANGUAGE * _was_sent(e.language)
@@ -167,6 +169,11 @@ class Reader:
 
 def _was_sent(header: Texts) -> Mask:
     return header.filled & ~header.equal("-")
+
+
+def _is_blank(header: Texts) -> Mask:
+    """Tell where the log has the header's field, and the request had no such header."""
+    return ~(_was_sent(header) | header.equal(None))
 
 
 def _referer(logged: str | None) -> str | None:

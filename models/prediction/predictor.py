@@ -71,6 +71,12 @@ class Predictor:
                 total = self._book.rules((*own, context.host, self._settings.shapes[0], ()))
                 return own if total and total.sessions > OCCASIONAL_SESSIONS else OCCASIONAL
 
+    def is_public(self, host: str, page: str) -> bool:
+        """A link is private if it holds a token, or if few people have opened it."""
+        least, audience = self._settings.min_visitors, self._book.counts(audience_key(host, page))
+        people = len(audience.followers) if audience else 1
+        return people >= least and not has_token(page)
+
     def _blended(self, context: Context, time: int) -> list[Next]:
         _, cluster = self._clusters.of(context.client)
         blend = Blend(context, cluster, time, self._book.counts, self._weights(situations(context)))
@@ -124,13 +130,7 @@ class Predictor:
                 yield Next(pages, gap, confidence, support, profile, after, "rule")
 
     def _may_name(self, host: str, page: str, *, is_own: bool) -> bool:
-        """Keep private links private: those with a token, and those that few people know."""
-        least = self._settings.min_visitors
-        if not is_own and least > 1:
-            audience = self._book.counts(audience_key(host, page))
-            if audience is None or len(audience.followers) < least:
-                return False
-        return not has_token(page)
+        return not has_token(page) if is_own else self.is_public(host, page)
 
     def _is_gone(self, host: str, page: str) -> bool:
         return self._book.counts(gone_key(host, page)) is not None

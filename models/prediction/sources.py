@@ -31,6 +31,10 @@ def audience_key(host: str, page: str) -> CountKey:
     return AUDIENCE, host, "", (page,)
 
 
+def exits_key(host: str, page: str) -> CountKey:
+    return "page", host, "", (page,)
+
+
 def known_keys(host: str, page: str) -> list[CountKey]:
     """A page has one of these counters once a click has led to it or from it."""
     return [(counter, host, "", (page,)) for counter in ("reverse", "page")]
@@ -98,7 +102,7 @@ def situations(context: Context) -> tuple[str, ...]:
 
 def _situations(context: Context, cluster: str) -> Iterator[CountKey]:
     host, page = context.host, (context.page,)
-    yield "page", host, "", page
+    yield exits_key(host, context.page)
     yield "recent", host, "", page
     yield "pair", host, "", context.recent[-2:]
     yield "origin", host, context.origin, page

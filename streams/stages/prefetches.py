@@ -10,8 +10,8 @@ from footfall.models.trimming import trimmed
 from footfall.streams.state.store import Store
 from footfall.streams.state.ttl import IdleTable
 
-# Browsers keep about as many.
-MOST_WAITING = 10
+# A framework fetches every link in sight.
+MOST_WAITING = 50
 
 
 class Waiting(Struct, array_like=True, gc=False):
@@ -40,7 +40,8 @@ class Prefetches:
         return Requests.joined([requests, Requests.of(list(views.values()))])[order]
 
     def _view(self, request: Request) -> Request | None:
-        if request.prefetched:
+        source = path_of(request.referer) if request.referer else ""
+        if request.prefetched and request.path != source:  # a menu links to its own page too
             waiting = self.waiting.use(request.visitor, request.time)
             waiting.by_path = trimmed(waiting.by_path | {request.path: request}, MOST_WAITING)
         known = self.waiting.table.peek(request.visitor)
@@ -49,7 +50,7 @@ class Prefetches:
         self.waiting.table[request.visitor] = known
         if request.page:
             known.by_path.pop(request.path, None)  # it was fetched again: the copy went to waste
-        prefetch = known.by_path.pop(path_of(request.referer), None) if request.referer else None
+        prefetch = known.by_path.pop(source, None)
         if prefetch is None or request.time - prefetch.time >= self._settings.timeout:
             return None
         return prefetch._replace(

@@ -9,11 +9,12 @@ from pathlib import Path
 from footfall.models.globs import any_of
 from footfall.models.links.advice import Survey
 from footfall.models.links.settings import LinkSettings
-from footfall.models.links.usage import Usage
+from footfall.models.links.usage import GLANCE_SECONDS, RETURN_SECONDS, Usage
 from footfall.models.links.walks import searches_of, steps_of
 from footfall.models.prediction.counts import expiry_of
 from footfall.models.sessions.closed import ClosedSession, PageView
 from footfall.models.time import DAY
+from footfall.models.tokens import has_token
 from footfall.streams.site_files import load_site
 from footfall.streams.state.store import Store, Table
 from footfall.streams.state.ttl import TtlTable
@@ -43,10 +44,11 @@ class SiteMap:
         )
 
     def surveys(self) -> list[Survey]:
-        """As committed, for each site; the busiest first."""
+        """As committed, for each site; the busiest first. Pages with a token are left out."""
         sites: defaultdict[str, dict[str, Usage]] = defaultdict(dict)
         for (host, page), usage in self._pages.table.scan():
-            sites[host][page] = usage
+            if not has_token(page):
+                sites[host][page] = usage
         found = [Survey(host, each, self._known, self._settings) for host, each in sites.items()]
         return sorted(found, key=lambda survey: -survey.searches)
 
@@ -65,9 +67,13 @@ class SiteMap:
             if view.is_public:
                 usages[page].show_to(session.client)
         usages[pages[0]].entries += 1
-        for page, stay in zip(pages, stays, strict=False):
+        for before, page, after, stay in zip(("", *pages), pages, pages[1:], stays, strict=False):
             usages[page].readings += 1
             usages[page].reading_seconds += min(max(0, stay), LONGEST_READING)
+            usages[page].glances += stay <= (RETURN_SECONDS if after == before else GLANCE_SECONDS)
+        for page in session.redirected:
+            if usage := self._pages.table[session.host, page]:
+                usage.redirects += 1
 
         sources = [_source(session, view) for view in views]
         steps = list(steps_of(pages, sources, partial(self._is_link, usages)))

@@ -6,6 +6,7 @@ from typing import Any
 from footfall.models.prediction.book import Book, BookChanges
 from footfall.models.prediction.counters import RuleKey, RuleSet
 from footfall.models.prediction.counts import CountKey, Counts
+from footfall.models.prediction.sources import AUDIENCE
 from footfall.models.prediction.weights import Weights
 from footfall.streams.state.store import Changes, Table, encoded
 
@@ -20,6 +21,11 @@ class StoredBook:
         self.reader = Book(
             self._rules.peek, self._counts.peek, lambda: self._weights.peek("") or Weights()
         )
+
+    @property
+    def has_audiences(self) -> bool:
+        """Whether it counts who opened each page. One of format 1 does not until it is run."""
+        return any(self._counts.scan(AUDIENCE))
 
     def update(self, changes: BookChanges) -> None:
         self._rules.update(changes.rules)

@@ -7,6 +7,7 @@ from typing import get_args
 import click
 
 from footfall.models.prediction.profiles import Profile
+from footfall.models.tokens import masked
 from footfall.streams.settings import Settings
 from footfall.streams.stages.rules import Rules
 from footfall.streams.state.directory import read_state
@@ -47,7 +48,7 @@ def rules(
     """
     stage = Rules(Store(read_state(state, "rules-0")), settings.rules)
     listed = [rule for rule in stage.listing(profile) if host in (None, rule.host)]
-    found = [rule for rule in listed if page in (None, rule.after[-1])]
+    found = [rule for rule in listed if page is None or masked(page) == rule.after[-1]]
     found = sorted(found, key=lambda rule: (-rule.sessions, -rule.confidence))[:limit]
     if as_json:
         echo_json(found)

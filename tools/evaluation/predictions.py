@@ -50,7 +50,10 @@ class PredictionEvaluation:
     """With `paper`, learning stops when the test begins; otherwise it goes on, as it does live."""
 
     def __init__(self, settings: Settings, *, paper: bool, sweep: bool) -> None:
-        self._rules = replace(settings.rules, top=max(*TOPS, settings.rules.top))
+        least = 1 if paper else settings.rules.min_visitors  # the paper keeps no page private
+        self._rules = replace(
+            settings.rules, top=max(*TOPS, settings.rules.top), min_visitors=least
+        )
         # The book holds every rule, and each entrant applies its own thresholds.
         unfiltered = replace(settings.rules, min_support=0, min_confidence=0)
         self._settings = replace(settings, rules=unfiltered)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import partial
 from hashlib import blake2b
 from heapq import nlargest
 from pathlib import Path
@@ -26,7 +27,8 @@ _OURS = re.compile(r"[0-9a-f]{16}\.json")
 def prefetches_by_page(view: View, survey: Survey) -> dict[str, list[str]]:
     usages = survey.usages
     pages = nlargest(MOST_PAGES, usages, lambda page: usages[page].views)
-    fitting = (page for page in sorted(pages) if len(page.encode()) <= LONGEST_PAGE)
+    public = filter(partial(view.public_pages(), survey.host), sorted(pages))
+    fitting = (page for page in public if len(page.encode()) <= LONGEST_PAGE)
     return {page: found for page in fitting if (found := view.prefetches(survey.host, page))}
 
 

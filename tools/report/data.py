@@ -1,16 +1,17 @@
 """What the page shows of a selection of the traffic, as data."""
 
 from collections import Counter
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from functools import reduce
 from heapq import nlargest
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from footfall.models.defence.blocklist import Blocklist, listed_by
 from footfall.models.errors import FootfallError
 from footfall.models.links.advice import Survey
 from footfall.models.time import END_OF_TIME, HOUR
+from footfall.models.tokens import masked
 from footfall.streams.archive import people, statistics
 from footfall.streams.archive.people import NEXT_PAGES, PageUse
 from footfall.streams.archive.selection import UNJUDGED, Selected, Selection
@@ -53,8 +54,16 @@ class Report:
     """The parts of one selection's data. Every list but that of the spikes has a bounded length."""
 
     def __init__(
-        self, view: View, selected: Selected, blocklist: Blocklist, most: int = ROWS
+        self,
+        view: View,
+        selected: Selected,
+        blocklist: Blocklist,
+        most: int = ROWS,
+        *,
+        is_shared: bool = False,
     ) -> None:
+        """One that `is_shared` leaves out the pages that few people have opened."""
+        self._is_shared = is_shared
         self._view, self._selected, self._blocklist, self._most = view, selected, blocklist, most
         self._selection, self._rows = selected.selection, GroupRows(blocklist)
         self._census, self._totals = view.census(self._selection), view.totals()
@@ -138,7 +147,10 @@ class Report:
         if archive and archive.has_gap:
             warnings.append("this worker's archive lacks traffic that had expired from Kafka")
         return {
-            "rejected": [shown(each) | {"reason": why} for why, each in totals.rejected.items()],
+            "rejected": [
+                shown(replace(each, text=masked(each.text))) | {"reason": why}
+                for why, each in totals.rejected.items()
+            ],
             "lacks": totals.lacks,
             "warnings": list(dict.fromkeys(map(printable, warnings))),
         }
@@ -176,12 +188,21 @@ class Report:
         clicks, prefetches = totals.clicks, totals.prefetches
         if not self._is_all:
             clicks, prefetches = people.outcomes(self._selected)
+        least = self._view.settings.rules.min_visitors if self._is_shared else 1
+        may_name = self._view.public_pages() if self._is_shared else lambda host, page: True
         if self._is_all and (self._expired_until or self._census.slots):
-            pages = _surveyed_pages(surveys, self._most)  # which outlast the requests
+            pages = _surveyed_pages(surveys, self._most, may_name)  # which outlast the requests
         else:
-            pages = people.most_viewed(self._selected, self._most)
+            pages = people.most_viewed(self._selected, self._most, least)
         surveys = [each for each in surveys if self._selection.host in ("", each.host)]
-        findings = [(survey, finding) for survey in surveys for finding in survey.findings]
+        findings = [
+            (survey, each)
+            for survey in surveys
+            for each in survey.findings
+            if all(
+                may_name(survey.host, page) for page in (each.target, each.expected, each.actual)
+            )
+        ]
         links = [
             finding._asdict() | {"host": survey.host if len(surveys) > 1 else ""}
             for survey, finding in nlargest(self._most, findings, lambda each: each[1].score)
@@ -189,18 +210,29 @@ class Report:
         return {
             "clicks": asdict(clicks),
             "prefetches": asdict(prefetches),
-            "pages": shown(pages),
+            "pages": shown([replace(each, name=_masked_name(each.name)) for each in pages]),
+            "least_visitors": least,
             "links": shown(links),
             "searches": sum(each.searches for each in surveys),
         }
 
 
-def _surveyed_pages(surveys: list[Survey], most: int) -> list[PageUse]:
-    usages = [(survey, *entry) for survey in surveys for entry in survey.usages.items()]
+def _masked_name(name: str) -> str:
+    host, slash, path = name.partition("/")
+    return host + masked(slash + path)
+
+
+def _surveyed_pages(
+    surveys: list[Survey], most: int, may_name: Callable[[str, str], bool]
+) -> list[PageUse]:
+    usages = [
+        (s, page, u) for s in surveys for page, u in s.usages.items() if may_name(s.host, page)
+    ]
     pages = []
     for survey, page, usage in nlargest(most, usages, lambda each: each[2].views):
         exits = Counter({to: exit.passages for to, exit in usage.exits.items() if exit.is_link})
         shares = [(to, count / exits.total()) for to, count in exits.most_common(NEXT_PAGES)]
+        shares = [(to, share) for to, share in shares if may_name(survey.host, to)]
         name = survey.host + page if len(surveys) > 1 else page
         pages.append(PageUse(name, usage.views, usage.entries, usage.mean_reading, shares))
     return pages

@@ -48,7 +48,9 @@ const peopleSection = (data) =>
               numbers("Read for", "reading", (seconds) => duration(Math.round(seconds))),
           ],
         })
-      : note("No person viewed a page in this period."),
+      : data.least_visitors === 1 && note("No person viewed a page in this period."),
+    data.least_visitors > 1 &&
+      note(`Pages that fewer than ${data.least_visitors} people opened are left out.`),
   );
 
 const linkSection = ({ links, searches }) =>

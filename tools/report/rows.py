@@ -1,5 +1,6 @@
-"""The rows of the page's tables. Their texts are a stranger's, and are cut and made printable."""
+"""The rows of the page's tables. Their texts are a stranger's: masked, cut and made printable."""
 
+import re
 from typing import Any
 
 from msgspec import Struct
@@ -7,12 +8,14 @@ from msgspec.structs import asdict
 
 from footfall.models.defence.blocklist import Blocklist, safe_name
 from footfall.models.robots.verdict import TrafficClass
+from footfall.models.tokens import masked
 from footfall.streams.archive.statistics import Group
 from footfall.tools.terminal import printable
 
 LONGEST_TEXT = 200
 # A longer name would not fit in an address, so its row does not open.
 LONGEST_KEY = 2000
+_PATH = re.compile(r"(?<!\S)/\S*")
 
 Data = dict[str, Any]
 
@@ -25,7 +28,7 @@ def shown(value: Any) -> Any:
         return {name: shown(each) for name, each in value.items()}
     if isinstance(value, list | tuple):
         return list(map(shown, value))
-    return printable(value, LONGEST_TEXT) if isinstance(value, str) else value
+    return printable(_without_tokens(value), LONGEST_TEXT) if isinstance(value, str) else value
 
 
 def keyed(record: Struct | Data, *fields: str) -> Data:
@@ -33,8 +36,17 @@ def keyed(record: Struct | Data, *fields: str) -> Data:
     exact = asdict(record) if isinstance(record, Struct) else record
     row: Data = shown(exact)
     changed = {name: exact[name] for name in fields if exact[name] != row[name]}
-    keys = {name: text if len(text) <= LONGEST_KEY else "" for name, text in changed.items()}
+    keys = {name: text if _may_open(text) else "" for name, text in changed.items()}
     return row | {"keys": keys} if keys else row
+
+
+def _may_open(name: str) -> bool:
+    return len(name) <= LONGEST_KEY and _without_tokens(name) == name
+
+
+def _without_tokens(text: str) -> str:
+    """Mask them in paths alone, since ids and hashed clients look the same."""
+    return _PATH.sub(lambda path: masked(path[0]), text)
 
 
 class GroupRows:

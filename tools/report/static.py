@@ -33,7 +33,9 @@ def static_report(
 def _summary(view: View, selected: Selected, most: int, warnings: Sequence[str]) -> Data:
     """Describe all the traffic. The tables name only robots, since the file may be passed on."""
     blocklist, robots = view.blocklist(), selected.of_robots()
-    of_all, of_robots = (Report(view, each, blocklist, most) for each in (selected, robots))
+    of_all, of_robots = (
+        Report(view, each, blocklist, most, is_shared=True) for each in (selected, robots)
+    )
     data = of_all.overview(warnings)
     for name in "defence", "ledger", "people", *DIMENSIONS:
         data |= (of_robots if name in DIMENSIONS else of_all).part(name)

@@ -15,21 +15,26 @@ class Site(Bench):
 
     now = visits = 0
 
-    def visit(self, pages, client=None, agent=None, status=200):
-        """One letter a page, unless they are paths. Gives the prediction for the last page."""
+    def __init__(self, *assignments):
+        super().__init__("rules.min_visitors=1", *assignments)
+
+    def lines(self, pages, client=None, agent=None, status=200):
+        """One letter a page, unless they are paths."""
         self.now, self.visits = self.now + HOUR, self.visits + 1
         client = client or f"{11 + self.visits // 250}.{self.visits % 250}.0.1"
-        self.feed(line(self.now - 600, "/tick.txt", "192.0.2.99", agent))
+        yield line(self.now - 600, "/tick.txt", "192.0.2.99", agent)
         for n, page in enumerate(pages):
-            self.out["predictions"].clear()
             path = page if page.startswith("/") else f"/{page}"
-            self.feed(line(self.now + 5 * n, path, client, agent, status))
-        return [entry for each in self.out["predictions"] for entry in each["next"]]
+            yield line(self.now + 5 * n, path, client, agent, status)
+
+    def visit(self, pages, **who):
+        """Gives the prediction for the last page."""
+        *earlier, last = self.lines(pages, **who)
+        self.feed(*earlier).out["predictions"].clear()
+        return [entry for each in self.feed(last).out["predictions"] for entry in each["next"]]
 
     def teach(self, *visits, **who):
-        for pages in visits:
-            self.visit(pages, **who)
-        return self
+        return self.feed(*(text for pages in visits for text in self.lines(pages, **who)))
 
     def first(self, pages, **who):
         return self.visit(pages, **who)[0]["pages"][0]
@@ -62,7 +67,6 @@ def test_a_page_never_seen_gets_the_rules_of_its_folder():
     assert (best["pages"], best["source"]) == (["/news/"], "folder")
 
 
-@pytest.mark.slow
 def test_confidence_is_the_share_that_comes_true():
     dice = Random(0)
     site = Site().teach(*("a" + dice.choices("bcd", [6, 3, 1])[0] for _ in range(600)))
@@ -97,7 +101,6 @@ def test_a_page_that_is_gone_leaves_until_it_answers_again(profile, status):
 
 
 @pytest.mark.parametrize("visits", [["az" * 499], ["az"] * 1000], ids=["at once", "in turn"])
-@pytest.mark.slow
 def test_one_visitor_cannot_move_everybodys_predictions(visits):
     site = (
         Site(f"rules.half_life={365 * DAY}").teach(*["ab"] * 10).teach(*visits, client="192.0.2.7")
@@ -110,9 +113,8 @@ def test_one_visitor_cannot_move_everybodys_predictions(visits):
 
 def test_nor_can_one_that_never_repeats_itself():
     site = Site().teach(*["ab"] * 30)
-    for visit in range(40):
-        pages = [page for n in range(10) for page in ("/a", f"/item/{visit}-{n}", "/spam")]
-        site.visit(pages, client="192.0.2.7")
+    visits = ([p for n in range(10) for p in ("/a", f"/item/{v}-{n}", "/spam")] for v in range(40))
+    site.teach(*visits, client="192.0.2.7")
     [best, *_] = site.teach("x").visit("a")
     assert best["pages"] == ["/b"]
     assert best["confidence"] > 0.4
@@ -164,8 +166,7 @@ def test_a_persons_click_counts_before_its_session_closes():
 
 def test_counters_stay_within_their_limit_and_the_common_ones_stay():
     site = Site("rules.most_counters=150")
-    for n in range(200):
-        site.teach("ab", [f"/{n}/from", f"/{n}/to"])
+    site.teach(*(pages for n in range(200) for pages in ("ab", [f"/{n}/from", f"/{n}/to"])))
     assert site.first("a") == "/b"
     site.restart()
     for table in b"rules.tallies/", b"clicks.counts/", b"book.rules/", b"book.counts/":
