@@ -50,12 +50,3 @@ def network_of(client: str) -> str:
         return f"{head}.0/24"
     address = address_of(client) if ":" in client else None
     return f"{IPv6Address(int(address) >> 64 << 64)}/64" if address else client
-
-
-def household_of(client: str) -> str:
-    """Give what stays the same for one connection. An IPv6 device keeps changing its address.
-
-    >>> household_of("192.0.2.7"), household_of("2001:db8::7")
-    ('192.0.2.7', '2001:db8::/64')
-    """
-    return network_of(client) if ":" in client else client

@@ -6,12 +6,15 @@ import re
 from ipaddress import ip_address, ip_network
 
 import pytest
+from jsonschema import Draft202012Validator
 from protego import Protego
 
-from tests.harness import ROOT, footfall, records
+from footfall.models.records import OUTPUTS
+from tests.harness import ROOT, footfall, line, records, write_log
 from tests.tools.synthetic.test_traffic import RESERVED
 
 EXAMPLE = ROOT / "examples" / "access.log.gz"
+QUICK = "--set=ants.seconds=60"
 QUERIES = re.findall(r"```sql\n(.*?)```", (ROOT / "docs" / "queries.md").read_text(), re.DOTALL)
 
 
@@ -39,6 +42,31 @@ def test_it_has_a_spike_whose_rows_are_its_records(state):
     alerts = records(state.parent, "alerts")
     assert [alert["state"] for alert in alerts] == ["firing", "resolved"]
     assert rows(state, "FROM alerts ORDER BY time") == alerts
+
+
+@pytest.mark.parametrize("name", [*OUTPUTS, "links"])
+def test_each_record_fits_its_schema_and_has_all_its_fields(state, name, tmp_path):
+    if name == "links":
+        found = json.loads(footfall("links", "--state", state, "--json", QUICK).stdout)
+    elif name == "rejects":
+        footfall("run", write_log(tmp_path / "log", [line(0), "junk"]), "--out", tmp_path)
+        found = records(tmp_path, name)
+    else:
+        found = records(state.parent, name)[::7]
+    schema = json.loads(footfall("schema", name).stdout)
+    Draft202012Validator.check_schema(schema)
+    validator = Draft202012Validator(schema)
+    for record in found:
+        validator.validate(record)
+    assert not validator.is_valid(found[0] | {"id": 7})
+    assert found[0].keys() == schema["$defs"][schema["$ref"].split("/")[-1]]["properties"].keys()
+
+
+def test_a_session_has_the_kind_and_actor_of_its_final_verdict(state):
+    finals = (each for each in records(state.parent, "verdicts") if each["final"])
+    expected = {each["session"]: (each["kind"], each["actor"]) for each in finals}
+    assert {s["id"]: (s["kind"], s["actor"]) for s in records(state.parent, "sessions")} == expected
+    assert {("search_engine", "Googlebot"), (None, None)} < set(expected.values())
 
 
 def test_it_has_a_campaign_and_crawlers_of_unlike_costs(state):

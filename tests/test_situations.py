@@ -1,5 +1,6 @@
 """Each file of situations/ among synthetic traffic, and more of its kind."""
 
+import re
 from functools import cache
 
 import pytest
@@ -8,7 +9,7 @@ from footfall.models.addresses import canonical_client
 from footfall.streams.view import View
 from footfall.tools.synthetic.hits import Hit
 from footfall.tools.synthetic.traffic import hits
-from tests.harness import ROOT, Bench, time_of
+from tests.harness import ROOT, Bench, configured, described, footfall, records, time_of, write_log
 
 # The file, which of its lines (all if None), and its right value.
 SITUATIONS = [
@@ -28,6 +29,8 @@ SITUATIONS = [
     ("rendering-scanner", None, "scanner"),
     ("scanner-in-costume", None, "scanner"),
 ]
+
+ALBUM = "Zk3v9QpX7mB2tR8wLc5YhN4d"
 
 
 @cache
@@ -79,3 +82,52 @@ def test_others_of_the_kind_are_not_blocked(name, old, new, tmp_path):
     verdicts, is_blocked = outcome([text for text in lines if not text.endswith('"-"')], tmp_path)
     assert verdicts
     assert not is_blocked
+
+
+@pytest.fixture(scope="module")
+def predicted(tmp_path_factory):
+    """The folder of a run on the situations about predictions, with its export and its answers."""
+    folder = tmp_path_factory.mktemp("situations")
+    lines = [*lines_of("private-links"), *lines_of("action-links"), *lines_of("framework-prefetch")]
+    # The album again, under a name that looks ordinary.
+    album = (text for text in lines if text.startswith(tuple(f"2001:db8:f028:{n}" for n in "567")))
+    lines += [text.replace("f028", "f02c").replace(ALBUM, "our-wedding") for text in album]
+    log = write_log(folder / "log", sorted([text for _, text in background()] + lines, key=time_of))
+    state = "--state", folder / "state"
+    footfall("run", log, *state, "--out", folder, "--flush", page=True)
+    footfall("export", "speculation-rules", *state, "--output", folder / "export")
+    for command in "rules", "links":
+        (folder / f"{command}.json").write_text(footfall(command, *state, "--json").stdout)
+    return folder
+
+
+def text_of(*files):
+    return "".join(file.read_text() for file in files)
+
+
+def test_a_private_link_reaches_nobody_else(predicted):
+    secrets = {*re.findall("[0-9a-f]{32}", "".join(lines_of("private-links"))), ALBUM}
+    assert len(secrets) == 6
+    shared = text_of(predicted / "report.html", *predicted.glob("export/*"))
+    named = str([entry["pages"] for p in records(predicted, "predictions") for entry in p["next"]])
+    for text in shared, named:
+        assert "/guides/getting-started" in text
+        assert not [secret for secret in (*secrets, "our-wedding") if secret in text]
+    view = View.of_directory(predicted / "state", configured())
+    answers = text_of(*predicted.glob("*.json")) + str(described(view))
+    assert "/u/password-reset/{token}" in answers
+    assert not [secret for secret in secrets if secret in answers]
+
+
+def test_no_link_that_acts_is_prefetched(predicted):
+    view = View.of_directory(predicted / "state", configured())
+    for n in range(8):
+        [action] = view.predict("", f"/from{n}/")[0].pages
+        assert f"GET {action} " in "".join(lines_of("action-links"))
+        assert view.prefetches("", f"/from{n}/") == []
+    assert view.prefetches("", "/guides/")
+
+
+def test_a_frameworks_prefetches_are_no_page_views(predicted):
+    [visit] = (s for s in records(predicted, "sessions") if s["client"] == "2001:db8:f02b:1::1")
+    assert (visit["pages"], visit["requests"], visit["verdict"]) == (["/"], 13, "human")

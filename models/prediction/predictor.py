@@ -5,6 +5,7 @@ from functools import cache
 from itertools import groupby, islice
 from operator import attrgetter, itemgetter
 
+from footfall.models.prediction.audiences import audience_key
 from footfall.models.prediction.blend import Blend
 from footfall.models.prediction.book import Book
 from footfall.models.prediction.context import Context
@@ -18,7 +19,7 @@ from footfall.models.prediction.profiles import (
     Clusters,
 )
 from footfall.models.prediction.settings import RuleSettings
-from footfall.models.prediction.sources import PROFILES, audience_key, gone_key, situations
+from footfall.models.prediction.sources import PROFILES, gone_key, situations
 from footfall.models.prediction.weights import Weights
 from footfall.models.records import Next
 from footfall.models.tokens import has_token

@@ -11,8 +11,6 @@ from footfall.models.prediction.weights import ALWAYS
 # These counters fade this many times faster than the rest: in a day and in six hours, by default.
 DECAY = {"recent": 30, "popular": 120}
 
-AUDIENCE = "audience"
-
 # Whose clicks a source draws on. For the rest, everybody's.
 PROFILES: dict[str, Profile] = {
     "cluster": "clustered",
@@ -24,11 +22,6 @@ PROFILES: dict[str, Profile] = {
 
 def gone_key(host: str, page: str) -> CountKey:
     return "gone", host, "", (page,)
-
-
-def audience_key(host: str, page: str) -> CountKey:
-    """Its followers are the first few people who opened the page."""
-    return AUDIENCE, host, "", (page,)
 
 
 def exits_key(host: str, page: str) -> CountKey:

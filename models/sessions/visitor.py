@@ -11,7 +11,6 @@ import numpy as np
 from msgspec import Struct, field
 
 from footfall.models.columns import Texts, rows_of
-from footfall.models.parsing.pages import LONGEST_PAGE
 from footfall.models.prediction.context import Click, Context
 from footfall.models.prediction.patterns import Pages
 from footfall.models.records import Prediction
@@ -108,7 +107,7 @@ class Session(Struct, array_like=True, gc=False):
         self.views.append(view)
 
     def redirect(self, path: str) -> None:
-        if path not in self.redirected and len(path) <= LONGEST_PAGE:
+        if path not in self.redirected:
             self.redirected = (*self.redirected[1 - MOST_REDIRECTED :], path)
 
     def views_in_order(self) -> tuple[list[View], bool]:

@@ -12,10 +12,10 @@ from typing import Any, TypeVar
 import numpy as np
 from msgspec import Raw, Struct, structs
 
+from footfall.models.prediction.audiences import AUDIENCE, person
 from footfall.models.prediction.book import BookChanges
 from footfall.models.prediction.context import Context
 from footfall.models.prediction.profiles import OCCASIONAL
-from footfall.models.prediction.sources import AUDIENCE
 from footfall.models.request import Requests, path_of
 from footfall.models.robots.agents import is_declared
 from footfall.models.robots.lists import LISTINGS
@@ -82,7 +82,7 @@ def _audiences(stage: Rules) -> Iterator[Output]:
         return
     for (profile, who, host, _, after), tally in stage.tallies.scan("personal"):
         if (profile, who) != OCCASIONAL:
-            stage.clicks.show(host, after, who, tally.time)
+            stage.clicks.show(host, after, person(who), tally.time)
     if stage.clicks.has_changed:
         yield Stream.RULE_BOOK, [BookChanges([], *stage.clicks.changes())]
 

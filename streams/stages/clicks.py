@@ -1,9 +1,8 @@
 """The blend's part of the rules stage: clicks in; its counts and weights out."""
 
 from collections.abc import Iterable
-from zlib import crc32
 
-from footfall.models.addresses import household_of
+from footfall.models.prediction.audiences import AUDIENCE, admits, audience_key, person
 from footfall.models.prediction.blend import Blend
 from footfall.models.prediction.caps import WeightCap
 from footfall.models.prediction.context import Click, PageStatus
@@ -11,10 +10,8 @@ from footfall.models.prediction.counts import LEAST_COUNT, CountKey, Counts, exp
 from footfall.models.prediction.profiles import Clusters
 from footfall.models.prediction.settings import RuleSettings
 from footfall.models.prediction.sources import (
-    AUDIENCE,
     DECAY,
     PROFILES,
-    audience_key,
     counted,
     favourites_key,
     gone_key,
@@ -63,21 +60,18 @@ class ClickCounter:
                 self._add(key, page, click.time, count)
                 changed.append(key)
         self._changed.add(0, changed)
-        self.show(
-            context.host, (context.page, click.page), household_of(context.client), click.time
-        )
+        self.show(context.host, (context.page, click.page), person(context.client), click.time)
 
-    def show(self, host: str, pages: Iterable[str], person: str, time: int) -> None:
-        """Count a person among those who have opened these pages."""
-        name, changed = f"{crc32(person.encode()) & 0xFFFF:x}", []  # too short to tell who it is
+    def show(self, host: str, pages: Iterable[str], member: str, time: int) -> None:
+        """Add somebody to the audience of these pages."""
+        changed = []
         for page in pages:
             if (audience := self.counts.table[key := audience_key(host, page)]) is None:
                 self.counts.add(key, audience := Counts(time, self._half_life(key), 1))
             # It does not fade, and its total only makes it outlast the counts that name the page.
             audience.time, audience.total = max(audience.time, time), audience.total + 1
-            people = audience.followers
-            if len(people) < self._settings.min_visitors and name not in people:
-                people[name] = 1
+            if admits(audience, member, self._settings.min_visitors):
+                audience.followers[member] = 1
                 changed.append(key)
         if changed:
             self._changed.add(0, changed)

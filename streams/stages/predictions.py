@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
+from footfall.models.prediction.audiences import CRAWLER_KINDS, Crawl, admits, audience_key, crawler
 from footfall.models.prediction.book import Book
 from footfall.models.prediction.context import Click, Context, PageStatus
 from footfall.models.prediction.persons import Evidence, PersonRates, stratum_of
@@ -11,7 +12,7 @@ from footfall.models.prediction.predictor import Predictor
 from footfall.models.prediction.settings import RuleSettings
 from footfall.models.prediction.sources import gone_key, known_keys
 from footfall.models.records import Prediction, utc
-from footfall.models.sessions.closed import Clicks
+from footfall.models.sessions.closed import Clicks, ClosedSession
 from footfall.models.sessions.visitor import Session
 from footfall.models.trimming import trimmed
 from footfall.streams.stages.rules import RuleUpdate
@@ -38,8 +39,8 @@ class Predictions:
         self.updates: list[RuleUpdate] = []
         self.observers: list[Callable[[Context, int], None]] = []  # of each view
         self._predictor, self._counts = Predictor(book, settings), book.counts
-        self._keep_reloads, self._min_person = settings.keep_reloads, settings.min_person
-        self.rates = store.cell("person_rates", PersonRates)
+        self._settings = settings
+        self._rates = store.cell("person_rates", PersonRates)
         self._reported = store.cell("gone", _Reports)
 
     def view(
@@ -72,11 +73,22 @@ class Predictions:
         )
         stratum = stratum_of(evidence, is_first=is_first, is_referred=is_referred)
         session.strata |= 1 << stratum
-        chance = self.rates.chance(stratum)
-        if chance >= self._min_person or evidence > Evidence.WAITED:
+        chance = self._rates.chance(stratum)
+        if chance >= self._settings.min_person or evidence > Evidence.WAITED:
             prediction.person, session.held_prediction = round(chance, 2), None
             session.expected = tuple([e.pages[0] for e in prediction.next if e.is_next_page])
             self.made.append(prediction)
+
+    def close(self, session: Session, closed: ClosedSession) -> None:
+        self._rates.learn(session.strata, closed.verdict)
+        if closed.teaches_rules:
+            self.updates.append(closed)
+        elif closed.kind in CRAWLER_KINDS and closed.actor:
+            member, size = crawler(closed.actor), self._settings.min_visitors
+            found = {page: self._counts(audience_key(closed.host, page)) for page in closed.pages}
+            pages = [page for page, each in found.items() if each and admits(each, member, size)]
+            if pages:
+                self.updates.append(Crawl(closed.end, closed.host, member, pages))
 
     def release_clicks(self, session: Session, *, is_robot: bool) -> None:
         """Let a session's clicks teach the blend, unless it has turned out to be a robot."""
@@ -98,7 +110,7 @@ class Predictions:
             who = session.host, session.visitor, session.client
             return Context(*who, session.origin, (page,), (page,), "entry")
         if context.page == page:
-            return context.after(page, came_from) if self._keep_reloads else context
+            return context.after(page, came_from) if self._settings.keep_reloads else context
         session.clicks = session.clicks or Clicks()
         session.clicks.add(Clicks(1, session.expected[:1] == (page,), page in session.expected))
         if not 0 < session.cut_at < time:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from footfall.models.addresses import household_of
+from footfall.models.prediction.audiences import Crawl, person
 from footfall.models.prediction.book import BookChanges
 from footfall.models.prediction.context import Click, PageStatus
 from footfall.models.prediction.counters import RuleKey, RuleSet, Tally
@@ -34,7 +34,7 @@ LENGTH_FILTER_FACTOR = 3
 # the changes that wait.
 REFRESH_SESSIONS = 5000
 
-RuleUpdate = Click | PageStatus | ClosedSession
+RuleUpdate = Click | PageStatus | Crawl | ClosedSession
 
 
 class ListedRule(Struct):
@@ -88,6 +88,8 @@ class Rules:
                     self.clicks.learn(update)
                 case PageStatus():
                     self.clicks.mark(update)
+                case Crawl():
+                    self.clicks.show(update.host, update.pages, update.member, update.time)
                 case ClosedSession():
                     self._learn_session(update)
                     if self._progress.new_sessions >= REFRESH_SESSIONS:
@@ -162,8 +164,7 @@ class Rules:
 
     def _learn_session(self, session: ClosedSession) -> None:
         pages = (tuple if self._settings.keep_reloads else without_reloads)(session.pages)
-        person = household_of(session.client)
-        self.clicks.show(session.host, dict.fromkeys(pages), person, session.end)
+        self.clicks.show(session.host, dict.fromkeys(pages), person(session.client), session.end)
         if self._settings.length_filter and not self._passes_filter(session.host, len(pages)):
             return
         self._progress.new_sessions += 1

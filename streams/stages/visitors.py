@@ -154,9 +154,7 @@ class Visitors:
 
         said, ended = np.full((2, len(events)), None)  # at each event
         said[cases[verdicts.cases]] = list(map(_standing, verdicts.given.tolist()))
-        ended[events.kind == CLOSE] = objects(
-            each if each.teaches_rules else None for each in closed
-        )
+        ended[events.kind == CLOSE] = objects(each if each.pages else None for each in closed)
         yield from self._predict(part, events, earlier, said, ended, found)
         roles = np.select(
             [said == "robot", said == "human", said.astype(bool)],
@@ -167,7 +165,7 @@ class Visitors:
         self.minutes.add(part, role, earlier_role)
         yield Stream.TRAFFIC, self._newcomers.add(part, events[cases], verdicts.judged.cases)
 
-        outcomes, is_visit = OutcomeCounter(), ended.astype(bool)
+        outcomes, is_visit = OutcomeCounter(), ended.astype(bool) & (said != "robot")
         outcomes.add_requests(part, role)
         for number, visit in rows_of(events.session[is_visit], ended[is_visit]):
             outcomes.add_visit(part.sessions[number], visit)
@@ -240,9 +238,8 @@ class Visitors:
                     predictions.release_clicks(session, is_robot=verdict == "robot")
             is_robot = verdicts[number] in ("robot", _SUSPECTED)
             shown = Evidence.VERDICT if verdicts[number] == "human" else shown
-            if kind == CLOSE:
-                predictions.rates.learn(session.strata, verdicts[number])
-                predictions.updates += [closed] if closed else []
+            if closed:
+                predictions.close(session, closed)
             elif kind in (VIEW, GONE):
                 view, browsed = next(views), next(browsing)
                 if kind == GONE:
@@ -252,7 +249,7 @@ class Visitors:
                 else:
                     may_teach = browsed or verdicts[number] == "human"
                     predictions.view(session, view, value, shown, may_teach=may_teach)
-            elif not is_robot:
+            elif kind != CLOSE and not is_robot:
                 predictions.offer(session, shown)
         yield from self._teach()
 

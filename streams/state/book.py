@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
+from footfall.models.prediction.audiences import AUDIENCE
 from footfall.models.prediction.book import Book, BookChanges
 from footfall.models.prediction.counters import RuleKey, RuleSet
 from footfall.models.prediction.counts import CountKey, Counts
-from footfall.models.prediction.sources import AUDIENCE
 from footfall.models.prediction.weights import Weights
 from footfall.streams.state.store import Changes, Table, encoded
 

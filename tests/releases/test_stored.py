@@ -9,7 +9,10 @@ import pytest
 
 from footfall.streams.embedded.runner import Runner
 from footfall.streams.model_files import load_model
-from footfall.streams.state.directory import open_state
+from footfall.streams.state.book import StoredBook
+from footfall.streams.state.directory import open_state, read_state
+from footfall.streams.state.store import Store
+from footfall.streams.view import View
 from tests.bursts import DISGUISE
 from tests.cluster import Broker, Cluster, until
 from tests.harness import configured, files, footfall, records
@@ -58,6 +61,20 @@ def test_a_run_goes_on_from_the_middle_of_the_log(release, name, tmp_path):
     assert whole["requests"] == sum(each["requests"] for each in classes)
     for now, then in zip(classes, expected["answers"]["totals"], strict=False):
         assert now["requests"] >= then["requests"]
+
+
+def test_the_pages_that_were_public_are_still_predicted(release, tmp_path):
+    def predicted():
+        return View.of_directory(state, configured()).predict("", "/")
+
+    state = release.unpack("state", tmp_path)
+    before = predicted()
+    with open_state(state) as database:
+        runner = Runner(database, configured(), tmp_path / "out", append=True)
+        runner._checkpoint()
+        runner.close()
+    assert StoredBook(Store(read_state(state, "")).table).has_audiences
+    assert [each.pages for each in predicted()] == [each.pages for each in before] != []
 
 
 @pytest.mark.parametrize("name", STATES)

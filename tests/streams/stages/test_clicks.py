@@ -157,7 +157,7 @@ def test_clicks_of_a_session_that_turns_out_a_robots_teach_nothing():
 
 def test_a_persons_click_counts_before_its_session_closes():
     assets = ["/site.css", "/site.js", "/favicon.ico", *(f"/{n}.jpg" for n in range(6))]
-    bench = Bench().feed(line(0, "/a"), *(line(0, path, referer=f"{SITE}/a") for path in assets))
+    bench = Site().feed(line(0, "/a"), *(line(0, path, referer=f"{SITE}/a") for path in assets))
     bench.feed(line(20, "/b", referer=f"{SITE}/a"), line(300, "/x.txt", "192.0.2.2"))
     bench.feed(line(400, "/a", "198.51.100.1"))
     assert not bench.sessions
@@ -177,7 +177,7 @@ def test_counters_stay_within_their_limit_and_the_common_ones_stay():
 def test_idle_counters_are_deleted():
     site = Site().teach("ab", "cd")
     site.now += 200 * DAY
-    site.teach("x", "x", "x", "x").restart()
+    site.teach("x", "x", "x", "x").teach("x").flush().restart()
     assert not [key for key, _ in site.saved.scan(b"") if b'"/a"' in key]
 
 

@@ -1,3 +1,4 @@
+from itertools import chain
 from unittest.mock import patch
 
 import pytest
@@ -29,6 +30,16 @@ def test_a_prefetch_is_a_view_only_once_a_referer_names_it():
     assert (session["pages"], session["requests"], session["bytes"]) == (["/", "/wanted"], 8, 800)
     counts = View.of_run(bench.restart().saved, bench.settings).totals().prefetches
     assert (counts.pages, counts.hits, counts.size - counts.hit_size) == (2, 1, 100)
+
+
+@pytest.mark.parametrize("query", ["_rsc=1a2b3", "page=2&_rsc", "_data=routes%2Fshop"])
+def test_so_is_a_frameworks_whose_own_prefetches_name_it(query):
+    def links(time, page):
+        return (line(time, f"{to}?{query}", referer=SITE + page) for to in ("/", "/a", "/b"))
+
+    crawler = line(50, f"/b?{query}", "192.0.2.9", "Googlebot/2.1")
+    bench = Bench().feed(line(0, "/"), *links(1, "/"), *links(30, "/a"), crawler).flush()
+    assert sorted(each["pages"] for each in bench.sessions) == [["/", "/a"], ["/b"]]
 
 
 def visit(start=0, **who):
@@ -81,20 +92,40 @@ def test_two_sessions_that_a_late_line_joins_count_their_prefetches_once():
     assert outcomes(bench)[1][3:] == [4, 400, 2, 200]
 
 
-def prefetched(target, people=3, settings=()):
-    bench = Bench(*settings)
-    for n in range(6):
-        bench.feed(*reader(3600 * n, f"198.51.{n % people}.1", "/", target))
-    bench.feed(*(line(99_000 + n, "/x.txt") for n in range(4))).flush().restart()
-    view = View.of_run(bench.saved, bench.settings)
-    assert view.predict("", "/")
+def prefetched(target, then="/end", stay=20, people=6, status=lambda n: 200, settings=()):
+    """Some people go from / to the target, and after their stay to another page."""
+    lines = []
+    for n in range(12):
+        time, client = 3600 * n, f"198.51.{n % people}.1"
+        lines += reader(time, client, "/")
+        lines += [line(time + 10, target, client, status=status(n), referer=f"{SITE}/")]
+        lines += [line(time + 10 + stay, then, client, referer=SITE + target)] if then else []
+    view = Bench(*settings).feed(*lines).flush().view()
     return view.prefetches("", "/")
 
 
-def test_a_page_that_several_people_open_next_is_prefetched():
-    assert prefetched("/pricing") == ["/pricing"]
-    assert prefetched("/pricing", people=2) == []
-    assert prefetched("/pricing", settings=['prefetch.exclude=["/pri*"]']) == []
+@pytest.mark.parametrize(
+    ("how", "is_prefetched"),
+    [
+        ({}, True),
+        ({"then": "/", "stay": 40}, True),
+        ({"people": 4}, False),
+        ({"settings": ['prefetch.exclude=["/pri*"]']}, False),
+        ({"then": None}, False),
+        ({"stay": 1}, False),
+        ({"then": "/", "stay": 8}, False),
+        ({"status": lambda n: 200 if n < 9 else 302}, False),
+    ],
+)
+def test_only_a_page_that_several_people_read_is_prefetched(how, is_prefetched):
+    assert ("/prijzen" in prefetched("/prijzen", **how)) == is_prefetched
+
+
+def test_a_page_that_nobody_has_left_gets_no_prefetch_from_a_fallback():
+    visits = (reader(3600 * n, f"198.51.{n}.1", f"/news/{n}", "/news/", "/") for n in range(9))
+    view = Bench().feed(*chain(*visits)).flush().view()
+    assert view.predict("", "/news/new")[0].pages == ("/news/",)
+    assert (view.prefetches("", "/news/new"), view.prefetches("", "/news/1")) == ([], ["/news/"])
 
 
 @pytest.mark.parametrize(
@@ -111,4 +142,4 @@ def test_a_page_that_several_people_open_next_is_prefetched():
     ],
 )
 def test_what_is_never_prefetched(target):
-    assert prefetched(target) == []
+    assert set(prefetched(target)) <= {"/end"}

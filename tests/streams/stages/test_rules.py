@@ -21,9 +21,13 @@ CLUSTERS = {
 
 def taught(sessions, *settings):
     """A pipeline that has closed these sessions, given as a client and one letter a page."""
-    bench = Bench(*settings)
-    for hour, (client, pages) in enumerate(sessions):
-        bench.feed(*(line(hour * HOUR + n, f"/{p}", client, None) for n, p in enumerate(pages)))
+    bench = Bench("rules.min_visitors=1", *settings).feed(
+        *(
+            line(hour * HOUR + n, f"/{page}", client, None)
+            for hour, (client, pages) in enumerate(sessions)
+            for n, page in enumerate(pages)
+        )
+    )
     bench.hour = len(sessions) + 1
     return bench.flush().restart()
 

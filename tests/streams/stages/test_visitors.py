@@ -160,7 +160,7 @@ def test_a_log_without_agents_makes_no_robots():
 
 
 def test_a_prediction_waits_for_nothing_and_robots_get_none():
-    bench = Bench().feed(line(0, "/a", agent=None), line(9, "/b", agent=None))
+    bench = Bench("rules.min_visitors=1").feed(line(0, "/a", agent=None), line(9, "/b", agent=None))
     bench.feed(line(HOUR, "/a", OTHER), line(HOUR, "/a", agent="Googlebot/2.1"))
     [prediction] = bench.out["predictions"]
     assert (prediction["client"], seconds(prediction["time"])) == (OTHER, HOUR)

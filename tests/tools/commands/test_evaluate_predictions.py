@@ -25,7 +25,8 @@ def files(tmp_path):
 
 
 def evaluate(*arguments):
-    return json.loads(footfall("evaluate", "predictions", *arguments, "--json").stdout)
+    options = "--json", "--set=rules.min_visitors=1"
+    return json.loads(footfall("evaluate", "predictions", *arguments, *options).stdout)
 
 
 def top_1(tables):
