@@ -28,6 +28,8 @@ from footfall.streams.kafka.task import CHECKPOINT_TIMEOUT_SECONDS
 
 # For each stage. With FETCH_BYTES it bounds memory, and the time that one `handle` holds the loop.
 BUFFERED_FETCHES = 4
+# A task that waits for the rule book holds this much of its input, and then no more is fetched.
+INBOX_BYTES = 4 << 20
 
 
 class FaustApp:
@@ -42,6 +44,7 @@ class FaustApp:
         kafka = context.settings.kafka
         self.admitted = asyncio.Event()  # no agent opens a task before this is set
         self._managers, self._guard = managers, guard
+        self._paused: set[TopicPartition] = set()
         self._app = app = faust.App(
             group,
             broker=[f"kafka://{address}" for address in context.options["bootstrap_servers"]],
@@ -95,6 +98,24 @@ class FaustApp:
     async def positions(self) -> Positions:
         return await self._thread.positions() if self.is_assigned else {}
 
+    async def hand_over(self, manager: TaskManager, fetched: Mapping[int, list[Any]]) -> None:
+        """Give the tasks their messages, and let those go on that were waiting.
+
+        Nothing blocks here for the rule book: the rules' messages come through the same consumer.
+        """
+        async with manager.locked() as tasks:
+            for number, task in tasks.items():
+                await task.receive(messages := fetched.get(number, []))
+                if messages and task.metadata.offset > messages[-1].offset + 1:
+                    # The group's offset lags.
+                    await self._thread.skip_to(task.partition, task.metadata.offset)
+                is_full = sum(len(each.value) for each in task.inbox) > INBOX_BYTES
+                if is_full or task.partition in self._paused:
+                    (self._paused.add if is_full else self._paused.discard)(task.partition)
+                    await self._thread.set_paused(task.partition, is_paused=is_full)
+            if any(task.input.is_urgent for task in tasks.values()):
+                await asyncio.gather(*(task.checkpoint() for task in tasks.values()))
+
     @property
     def _thread(self) -> "_Thread":
         return cast(_Thread, cast(Any, self._app.consumer)._thread)
@@ -117,12 +138,7 @@ class FaustApp:
             if not cast(Any, stream.channel).empty():
                 continue
             await self.admitted.wait()
-            async with manager.locked() as tasks:
-                for number in waiting.keys() & tasks.keys():
-                    task, messages = tasks[number], waiting[number]
-                    await task.receive(messages)
-                    if task.metadata.offset > messages[-1].offset + 1:  # the group's offset lags
-                        await self._thread.skip_to(task.partition, task.metadata.offset)
+            await self.hand_over(manager, waiting)
             waiting.clear()
 
     async def _on_assigned(self, _: object, partitions: set[TP], **__: object) -> None:
@@ -194,6 +210,16 @@ class _Thread(driver.AIOKafkaConsumerThread):
                 consumer.seek(partition, offset)
 
         await self.call_thread(skip)
+
+    async def set_paused(self, partition: TopicPartition, *, is_paused: bool) -> None:
+        """Faust's own pause would leave a fetch untaken, which holds up all the others."""
+        consumer = self._ensure_consumer()
+
+        async def change() -> None:
+            if partition in consumer.assignment():
+                (consumer.pause if is_paused else consumer.resume)(partition)
+
+        await self.call_thread(change)
 
     async def positions(self) -> Positions:
         return cast(Positions, await self.call_thread(positions_of, self._ensure_consumer()))

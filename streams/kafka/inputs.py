@@ -17,6 +17,7 @@ from footfall.streams.kafka.messages import Progress
 from footfall.streams.kafka.watermarks import Watermarks
 from footfall.streams.retraining import Retraining
 from footfall.streams.stages.base import Stream
+from footfall.streams.stages.rules import Rules
 from footfall.streams.stages.site import Site
 from footfall.streams.topology import Node, Place
 
@@ -42,10 +43,16 @@ class Input:
         self.stage = node.build(place)
         self.watermarks = place.store.cell(self.cell, Watermarks)
         self._heard = time.monotonic()
+        self.is_urgent = False  # another task may be waiting for this one's next checkpoint
 
     @property
     def now(self) -> int:
         return self.watermarks.fastest()
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether it has stopped before the end of what it was given, and takes no more for now."""
+        return False
 
     def take(self, batches: Iterable[Any]) -> Outputs:
         """Work through all that was fetched."""
@@ -66,6 +73,33 @@ class Input:
 
     def _on_progress(self) -> Outputs:
         yield from ()
+
+
+class _Taught(Struct):
+    clocks: dict[int, int] = {}  # up to which each visitors task has sent all its updates
+    published: int = 0  # the book's clock
+
+
+class RulesInput(Input):
+    """It also renews the book once the slowest sender has moved on, since the others may wait."""
+
+    def __init__(self, node: Node, place: Place, context: WorkerContext) -> None:
+        super().__init__(node, place, context)
+        self._taught = place.store.cell("taught", _Taught)
+        self._senders = range(context.partitions[Stream.REQUESTS])
+        self._refresh = place.settings.rules.refresh
+
+    def take(self, batches: Iterable[Any]) -> Outputs:
+        taught = self._taught
+        for batch in batches:
+            yield from super().take([batch])
+            if batch.progress and batch.progress.latest:
+                taught.clocks[batch.sender] = batch.progress.latest
+        clock = min(taught.clocks.get(sender, 0) for sender in self._senders)
+        if abs(clock - taught.published) >= self._refresh:
+            taught.published, self.is_urgent = clock, True
+            yield Stream.RULE_BOOK, [cast(Rules, self.stage).rethreshold(self.now)]
+            yield Stream.RULE_BOOK, clock
 
 
 class TrafficInput(Input):

@@ -92,7 +92,9 @@ class TaskManager:
         for task in self.tasks.values():
             fetched, end = positions.get(task.partition, (0, 0))
             # Transactions leave markers, which take offsets and never reach the task.
-            reached[task.partition] = task.metadata.offset if self._lock.locked() else fetched, end
+            if self._lock.locked() or task.inbox or task.input.is_waiting:
+                fetched = task.metadata.offset - task.input.is_waiting  # its last is half done
+            reached[task.partition] = fetched, end
         return reached
 
     async def _open(self, number: int) -> None:

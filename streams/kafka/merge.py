@@ -2,11 +2,12 @@
 
 A session is named after its request that is released first, and a task that starts again must give
 the same ids. So requests are released after each batch, wherever a fetch ends. Only the work on
-them waits for the rest of the fetch.
+them waits: for the rest of the fetch, and in a backlog for the rule book (see `pace.py`).
 """
 
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any, cast
 
 import numpy as np
@@ -17,6 +18,8 @@ from footfall.models.time import END_OF_TIME, MINUTE
 from footfall.streams.kafka.context import WorkerContext
 from footfall.streams.kafka.inputs import Input, Outputs
 from footfall.streams.kafka.messages import Progress
+from footfall.streams.kafka.pace import MOST_LEAD, Pace
+from footfall.streams.kafka.tables import GlobalTables
 from footfall.streams.stages.base import Output, Stream
 from footfall.streams.stages.visitors import Visitors
 from footfall.streams.state.timers import TimerQueue
@@ -30,6 +33,10 @@ class _Released(Struct):
     clock: int = 0
 
 
+class _TooFarAheadError(Exception):
+    """The work stops with its state whole, and goes on later as it would after a restart."""
+
+
 class RequestInput(Input):
     cell = "horizon"
 
@@ -41,6 +48,10 @@ class RequestInput(Input):
         self._held = TimerQueue(place.store, "held.v2", list[Requests])  # by their earliest time
         self._released = place.store.cell("released", _Released)
         self._ready: list[Requests] = []  # released; empty at every checkpoint
+        self._queued = TimerQueue(place.store, "queued", list[Requests])  # released, in pieces
+        self._pace, self._tables = Pace(place.settings), cast(GlobalTables, place.tables)
+        self._covered = 0  # every request before this clock has been released
+        self._stopped_at = 0  # the clock of the request that waits for the rule book
         self._minutes_until = 0  # all that end by then have been sent
         self._reported: Progress | None = None
         self._told = 0  # the clock that the stage was last moved on to
@@ -48,10 +59,22 @@ class RequestInput(Input):
 
     @property
     def now(self) -> int:
-        return self._released.clock
+        return min(self._released.clock, self._stopped_at or END_OF_TIME)
+
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self._stopped_at)
 
     def take(self, batches: Iterable[Any]) -> Outputs:
-        yield from self.on_timer()
+        with suppress(_TooFarAheadError):
+            yield from self._resume()
+            yield from self._take(batches)
+
+    def on_timer(self) -> Outputs:
+        with suppress(_TooFarAheadError):
+            yield from self._resume()
+
+    def _take(self, batches: Iterable[Any]) -> Outputs:
         idle_timeout = self._settings.kafka.idle_timeout
         for sender, items, progress in batches:
             for requests in items:
@@ -64,8 +87,10 @@ class RequestInput(Input):
                 yield from self._release_all(0)
         yield from self._move_on()
 
-    def on_timer(self) -> Outputs:
+    def _resume(self) -> Outputs:
         if not self._has_resumed:  # the last checkpoint may have come in the middle of a release
+            self._stopped_at = 0
+            yield from self._work()
             yield from self._move_on()
             self._has_resumed = True
 
@@ -86,6 +111,7 @@ class RequestInput(Input):
             watermark = clock - lateness * (clock < END_OF_TIME)
             yield from self._note_minutes(self.visitors.on_watermark(watermark))
         watermarks.flushed = flush or watermarks.flushed
+        yield from self._report(self._covered)
 
         # The traffic task waits for every partition, so it hears of empty minutes too.
         certain = max(0, self.now - lateness)
@@ -111,12 +137,40 @@ class RequestInput(Input):
                 yield from self._work()
                 yield Stream.PAUSE, []
         self._released.clock = max(self.now, reached)
+        self._covered = max(self.now, min(self.watermarks.likely(), limit))
 
     def _work(self) -> Outputs:
-        ready, self._ready, late = self._ready, [], self.visitors.progress.late
-        if ready or self.visitors.backlog.batches:
-            yield from self._note_minutes(self.visitors.process(ready))
+        if self._ready:
+            ready, self._ready = Requests.joined(self._ready), []
+            # A checkpoint rewrites only the piece that is being worked on.
+            for start in range(0, len(ready), MOST_LEAD):
+                piece = ready[start : start + MOST_LEAD]
+                self._queued.add(start, [piece.compact() if len(piece) < len(ready) else piece])
+        if self.visitors.backlog.batches:
+            yield from self._process([])
+        while (slot := self._queued.first()) is not None:
+            [piece] = self._queued.pop()
+            count = self._pace.admit(piece.clock, self._tables.book_clock)
+            if rest := piece[count:]:
+                self._queued.add(slot, [rest.compact() if count else piece])
+            if count:
+                yield from self._process([piece[:count]])
+            if rest:
+                self._stopped_at, self._has_resumed = max(1, int(rest.clock[0])), False
+                yield from self._report(self._stopped_at)
+                raise _TooFarAheadError
+
+    def _process(self, batch: list[Requests]) -> Outputs:
+        late = self.visitors.progress.late
+        yield from self._note_minutes(self.visitors.process(batch))
         self._summary.late += self.visitors.progress.late - late
+
+    def _report(self, clock: int) -> Outputs:
+        """Tell the rules task that it has all that the requests before this clock teach."""
+        is_due, is_urgent = self._pace.report(clock, is_waiting=self.is_waiting)
+        if is_due:
+            self.is_urgent |= is_urgent
+            yield Stream.RULE_UPDATES, Progress(self.now, clock, peers=self._peers)
 
     def _note_minutes(self, outputs: Iterable[Output]) -> Outputs:
         for stream, batch in outputs:

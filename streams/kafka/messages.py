@@ -17,7 +17,7 @@ class Progress(Struct):
     """How far a task has come in its input, once the items sent with this are counted."""
 
     now: int = 0  # its clock
-    latest: int = 0  # the time to count a quiet spell from
+    latest: int = 0  # the time to count a quiet spell from; for the rules, see `pace.py`
     quiet: int | None = None  # seconds without a request, if nothing is waiting either
     flush: str = ""  # the token of the last flush it passed
     peers: int = 1  # tasks of its stage

@@ -5,6 +5,7 @@ decisions. Read replicas of the site and traffic stages' state, and of the archi
 for the whole cluster. They grow with the cluster's traffic and not its own, so it may do without.
 """
 
+import asyncio
 from collections.abc import Callable, Coroutine
 from functools import partial
 from pathlib import Path
@@ -27,7 +28,7 @@ from footfall.streams.state.database import discard
 from footfall.streams.state.store import Changes, Table, encoded
 from footfall.streams.view import SITE_REPLICA, TRAFFIC_REPLICA, View
 
-_MODEL, _LABELS = "model", "signs"
+_MODEL, _LABELS, _CLOCK = "model", "signs", "book.clock"
 
 
 class GlobalTables:
@@ -38,6 +39,9 @@ class GlobalTables:
         )
         self._given = load_model(context.settings.robots.model)
         self.book = StoredBook(partial(Table, book.saved))
+        self.book_clock = 0  # the log's time up to which the book has learned
+        self.book_moved = asyncio.Event()
+        self._clocks: Table[str, int] = Table(book.saved, _CLOCK, str, int)
         self.model = self._given
         self.labels: dict[GroupKey, Label] = {}
         self._models: Table[str, RobotModel] = Table(model.saved, _MODEL, str, RobotModel)
@@ -45,7 +49,7 @@ class GlobalTables:
         self.decisions: Decisions
         self.decisions = decisions = DecisionTopic(context)
         self._on_change: dict[Replica, Callable[[], None]] = {
-            book: self.book.refresh,
+            book: self._read_book,
             model: self._read_model,
             labels: self._read_labels,
             decisions.replica: decisions.refresh,
@@ -77,6 +81,11 @@ class GlobalTables:
         followers = [replica.follow(options, notify) for replica, notify in self._on_change.items()]
         return followers + ([self.archive.follow(options)] if self.archive else [])
 
+    def _read_book(self) -> None:
+        self.book.refresh()
+        self.book_clock = next((clock for _, clock in self._clocks.scan()), 0)
+        self.book_moved.set()
+
     def _read_model(self) -> None:
         self.model = next((model for _, model in self._models.scan()), self._given)
 
@@ -91,6 +100,10 @@ TABLE_CHANGES: dict[Stream, Callable[[list[Any]], Changes]] = {
     Stream.MODEL: lambda batch: encoded(_MODEL, [("current", batch[0])]),
     Stream.LABELS: lambda batch: encoded(_LABELS, batch),
 }
+
+
+def book_clock_changes(clock: int) -> Changes:
+    return encoded(_CLOCK, [("", clock)])
 
 
 def _replicas(context: WorkerContext) -> dict[Path, TopicPartition]:

@@ -16,14 +16,21 @@ from footfall.models.records import Record
 from footfall.models.robots.wordings import numbered
 from footfall.streams.kafka.connection import consuming
 from footfall.streams.kafka.context import WorkerContext
-from footfall.streams.kafka.inputs import Input, Outputs, Received, SiteInput, TrafficInput
+from footfall.streams.kafka.inputs import (
+    Input,
+    Outputs,
+    Received,
+    RulesInput,
+    SiteInput,
+    TrafficInput,
+)
 from footfall.streams.kafka.lines import LineInput
 from footfall.streams.kafka.logs import OPERATOR_LOG
 from footfall.streams.kafka.merge import RequestInput
 from footfall.streams.kafka.messages import MESSAGE_VERSION, Batch, Progress, batch_in, bundles
 from footfall.streams.kafka.outbox import PRODUCER, Outbox
 from footfall.streams.kafka.replica import COMMITTED, Replica
-from footfall.streams.kafka.tables import TABLE_CHANGES
+from footfall.streams.kafka.tables import TABLE_CHANGES, book_clock_changes
 from footfall.streams.kafka.topics import topic
 from footfall.streams.migrations.messages import upgrade_items
 from footfall.streams.migrations.state import migrate
@@ -45,6 +52,7 @@ log = logging.getLogger(__name__)
 _INPUTS: dict[Stream, type[Input]] = {
     Stream.LINES: LineInput,
     Stream.REQUESTS: RequestInput,
+    Stream.RULE_UPDATES: RulesInput,
     Stream.TRAFFIC: TrafficInput,
     Stream.SITE_EVENTS: SiteInput,
 }
@@ -84,6 +92,7 @@ class Task:
         )
         self.store = Store(self._replica.saved)
         self._unsent: defaultdict[Stream, list[Any]] = defaultdict(list)  # items for other stages
+        self.inbox: list[Any] = []  # messages that came while its input was waiting
         self._outbox = Outbox()  # for the next transaction
         self._records = Outbox()
         self._delivery: asyncio.Task[None] | None = None
@@ -138,7 +147,10 @@ class Task:
         A gap shows only with its sender's next batch. Others may have taken the checkpoint past it
         by then, so a restart would not mend it.
         """
-        while message := await self._handle_up_to_gap(messages):
+        self.inbox += messages
+        if self.input.is_waiting:
+            await self.run(self.input.on_timer())
+        while not self.input.is_waiting and (message := await self._handle_up_to_gap(self.inbox)):
             first = self.metadata.last.get(batch_in(message).sender, 0)
             problem = f"{self.name} missed a message before offset {message.offset}"
             log.warning("%s; reading again from %d", problem, first)
@@ -148,8 +160,9 @@ class Task:
                 async for again in consumer:
                     if await self._handle_up_to_gap([again]):
                         raise OutOfStepError(problem)
-                    if again.offset >= message.offset:
+                    if again.offset >= message.offset or self.input.is_waiting:
                         break
+        self.inbox = [each for each in self.inbox if each.offset >= self.metadata.offset]
 
     async def _handle_up_to_gap(self, messages: Sequence[Any]) -> Any:
         """Handle the batches that are next from their senders. Gives the message after a gap."""
@@ -166,7 +179,7 @@ class Task:
                 break
         if new:
             await self.run(self.input.take(self._unpack(new)))
-        return after_gap
+        return None if self.input.is_waiting else after_gap
 
     def _unpack(self, batches: Sequence[tuple[int, Batch]]) -> Iterator[Received]:
         """Give the items at each offset. From then on, they count as handled in any checkpoint."""
@@ -195,6 +208,8 @@ class Task:
                     await self.checkpoint()
                     began = time.monotonic()
                 await asyncio.sleep(0)
+            elif stream is Stream.RULE_BOOK and isinstance(batch, int):
+                self._outbox[context.partition(stream)] += book_clock_changes(batch).items()
             elif batch and isinstance(batch, list):
                 context.summary.add(stream, batch)
                 if stream in _ROUTES:
@@ -257,6 +272,7 @@ class Task:
         Before step 3 ends, the next owner starts from the checkpoint before, and may emit some
         records again. After it, the next owner reads what step 4 missed from the changelog.
         """
+        self.input.is_urgent = False
         for stream in list(self._unsent):
             has_own_reports = stream in (Stream.REQUESTS, Stream.TRAFFIC)
             self._forward(stream, None if has_own_reports else Progress(self.input.now))

@@ -144,6 +144,7 @@ class _Worker:
         self._faust.admitted.set()
         for manager in self._managers:
             self._spawn(self._run_timer(manager))
+        self._spawn(self._follow_book())
         # Intake publishes addresses, so it waits until the stored state has accepted privacy.key.
         # A rebalance may take the tasks away before they are opened, so this looks again after.
         while not (self._faust.is_assigned and self._visitors.ready):
@@ -166,6 +167,15 @@ class _Worker:
                 await asyncio.sleep(self._context.settings.kafka.checkpoint_interval)
                 if time.process_time() - spent < BUSY_SHARE * (time.monotonic() - began):
                     break
+
+    async def _follow_book(self) -> None:
+        """Wake the tasks that wait for the rule book: when it moves, and in case it does not."""
+        while True:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._tables.book_moved.wait(), STATUS_SECONDS)
+            self._tables.book_moved.clear()
+            if any(task.input.is_waiting or task.inbox for task in self._visitors.tasks.values()):
+                await self._faust.hand_over(self._visitors, {})
 
     async def _keep_status(self) -> None:
         status, managers, was_ready = self._status, self._managers, time.time()
