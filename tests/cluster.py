@@ -11,6 +11,7 @@ import time
 from contextlib import suppress
 from urllib.request import urlopen
 
+import psutil
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 
 from footfall.streams.kafka.settings import KafkaSettings
@@ -58,6 +59,11 @@ class Broker:
         self.address = self._process.stdout.readline().strip()
         assert self.address, "the broker did not start"
         return self
+
+    def signal(self, how):
+        """To Java itself, which is the script's child."""
+        for child in psutil.Process(self._process.pid).children():
+            child.send_signal(how)
 
     def stop(self):
         self._process.terminate()

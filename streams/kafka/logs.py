@@ -1,6 +1,7 @@
 """What a worker says on standard error."""
 
 import logging
+import threading
 
 # Without a broker, aiokafka says the same thing a thousand times a second.
 REPEAT_SECONDS = 10
@@ -31,5 +32,9 @@ def start_logging() -> None:
     )
     logging.getLogger("footfall.streams.kafka.manager").setLevel(logging.INFO)
     logging.getLogger(OPERATOR_LOG).setLevel(logging.INFO)
+    # Faust's thread ends in a traceback if it is stopped in an outage, when libraries are silenced.
+    threading.excepthook = lambda crash: logging.getLogger("threading").error(
+        "a thread failed", exc_info=crash.exc_value
+    )
     # It warns of each retry. What retries do not mend is raised, and reported then.
     logging.getLogger("aiokafka.producer.sender").setLevel(logging.ERROR)

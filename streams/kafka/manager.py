@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager
 from functools import partial
 
@@ -22,14 +22,20 @@ log = logging.getLogger(__name__)
 
 class TaskManager:
     def __init__(
-        self, node: Node, context: WorkerContext, tables: GlobalTables, group: str
+        self,
+        node: Node,
+        context: WorkerContext,
+        tables: GlobalTables,
+        group: str,
+        prepare: Callable[[set[int]], Awaitable[None]] | None = None,
     ) -> None:
+        """`prepare` is given the numbers of the tasks that are about to be opened."""
+        self._prepare = prepare
         self.topic = context.partition(node.input).topic
         self.stage = node.name
         self.tasks: dict[int, Task] = {}
         self._owned: set[int] = set()
-        numbers = range(context.partitions[node.input])
-        self._folders = [context.directory / f"{node.name}-{number}" for number in numbers]
+        self._context, self._input = context, node.input
         self._new = partial(Task, node, context, tables, group)
         self._lock = asyncio.Lock()
         self._broken = False
@@ -56,9 +62,9 @@ class TaskManager:
 
     def assign(self, partitions: Iterable[tuple[str, int]]) -> None:
         self._owned = {number for topic, number in partitions if topic == self.topic}
-        for number, folder in enumerate(self._folders):
+        for number in range(self._context.partitions[self._input]):
             if number not in self._owned and number not in self.tasks:
-                shelve(folder)
+                shelve(self._context.directory / f"{self.stage}-{number}")
 
     @asynccontextmanager
     async def locked(self) -> AsyncIterator[dict[int, Task]]:
@@ -67,7 +73,9 @@ class TaskManager:
             if self._broken:
                 raise asyncio.CancelledError  # whoever broke it reports why
             self._broken = True
-            await asyncio.gather(*map(self._open, self._owned - self.tasks.keys()))
+            if (numbers := self._owned - self.tasks.keys()) and self._prepare:
+                await self._prepare(numbers)
+            await asyncio.gather(*map(self._open, numbers))
             yield self.tasks
             self._broken = False
 

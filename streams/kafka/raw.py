@@ -18,6 +18,7 @@ from footfall.streams.kafka.context import WorkerContext
 from footfall.streams.kafka.lines import LineInput
 from footfall.streams.kafka.manager import TaskManager
 from footfall.streams.kafka.task import CHECKPOINT_TIMEOUT_SECONDS, Task
+from footfall.streams.kafka.topics import ensure_topics
 from footfall.streams.stages.base import GlobalTables
 from footfall.streams.topology import TOPOLOGY
 
@@ -33,6 +34,8 @@ QUIET_SECONDS = 1
 PROMPT_SECONDS = 12
 # Then they back off to this pace, since each is a transaction here and in the stages that follow.
 SLOWEST_REPORT_SECONDS = 60
+# The group's leader looks this often for new partitions, and rebalances when it finds one.
+METADATA_SECONDS = 10
 
 log = logging.getLogger(__name__)
 
@@ -68,11 +71,11 @@ class RawReader(ConsumerRebalanceListener):  # type: ignore[misc]
     ) -> None:
         kafka = context.settings.kafka
         group = f"{kafka.prefix}-intake"
-        self.manager = TaskManager(TOPOLOGY[0], context, tables, group)
+        self.manager = TaskManager(TOPOLOGY[0], context, tables, group, self._follow_growth)
         self.is_assigned = False
         self._guard, self._status = guard, context.status
         self._generation = 0
-        self._partitions = [context.partition("raw", n) for n in range(context.partitions["raw"])]
+        self._context = context
         self._schedule = ReportSchedule()
         self._consumed = 0  # the sum of the group's offsets
         # It asks for offsets. On the consumer's connection that would wait for the current fetch.
@@ -87,6 +90,7 @@ class RawReader(ConsumerRebalanceListener):  # type: ignore[misc]
             consumer_timeout_ms=FETCHER_WAKE_MILLISECONDS,
             session_timeout_ms=kafka.session_timeout * 1000,
             heartbeat_interval_ms=1000,
+            metadata_max_age_ms=METADATA_SECONDS * 1000,
         )
 
     async def on_partitions_revoked(self, revoked: set[TopicPartition]) -> None:
@@ -97,10 +101,20 @@ class RawReader(ConsumerRebalanceListener):  # type: ignore[misc]
     async def on_partitions_assigned(self, assigned: set[TopicPartition]) -> None:
         self._generation += 1
         self.is_assigned = True
-        self.manager.assign(assigned)
+        self.manager.assign(assigned)  # with no wait before it, or a fetch could find no task
+
+    async def _follow_growth(self, numbers: set[int]) -> None:
+        """Each task of a topic that has grown needs a changelog, and the number of its peers."""
+        context = self._context
+        await self._probe._client.force_metadata_update()
+        found = self._probe.partitions_for_topic(self.manager.topic) or set()
+        if max(numbers | found) >= context.partitions["raw"]:
+            kafka, names = context.settings.kafka, ["raw", "intake-changelog"]
+            context.partitions |= await ensure_topics(context.options, kafka, names)
 
     async def read(self) -> None:
         await self._probe.start()
+        self._probe._client.set_topics([self.manager.topic])
         self.consumer.subscribe([self.manager.topic], listener=self)
         await self.consumer.start()
         while True:
@@ -142,9 +156,11 @@ class RawReader(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def _has_group_moved(self) -> bool:
         """Tell whether any worker has read lines since the last call."""
+        context = self._context
+        partitions = [context.partition("raw", n) for n in range(context.partitions["raw"])]
         async with asyncio.timeout(CHECKPOINT_TIMEOUT_SECONDS):  # it would outwait a lost broker
             # The public `committed` costs a request for each partition.
-            offsets = await self.consumer._coordinator.fetch_committed_offsets(self._partitions)
+            offsets = await self.consumer._coordinator.fetch_committed_offsets(partitions)
         before, self._consumed = self._consumed, sum(each.offset for each in offsets.values())
         return self._consumed != before
 

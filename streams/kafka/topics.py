@@ -3,11 +3,12 @@
 import asyncio
 import logging
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from aiokafka.admin import AIOKafkaAdminClient, NewPartitions, NewTopic
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
-from aiokafka.errors import KafkaError, TopicAlreadyExistsError, for_code
+from aiokafka.errors import InvalidPartitionsError, KafkaError, TopicAlreadyExistsError, for_code
 
 from footfall.models.errors import FootfallError
 from footfall.models.records import OUTPUTS
@@ -96,10 +97,12 @@ class _Topics:
         while len(partitions := await self._partitions()) < len(self._names):
             await asyncio.sleep(0.1)  # brokers hear of a new topic a moment later
         counts = _counts(partitions)
-        if counts.get("intake-changelog", counts["raw"]) < counts["raw"]:
-            more = {topic(self._kafka, "intake-changelog"): NewPartitions(counts["raw"])}
-            await self._admin.create_partitions(more)
-            counts["intake-changelog"] = counts["raw"]
+        if counts.get("intake-changelog", counts["raw"]) < (wanted := counts["raw"]):
+            more = {topic(self._kafka, "intake-changelog"): NewPartitions(wanted)}
+            with suppress(InvalidPartitionsError):  # another worker was quicker
+                await self._admin.create_partitions(more)
+            while (counts := _counts(await self._partitions()))["intake-changelog"] < wanted:
+                await asyncio.sleep(0.1)
         configs = await self._configs()
         self._warn_if_fragile(configs, partitions)
         faults = [

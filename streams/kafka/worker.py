@@ -12,6 +12,7 @@ import traceback
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 from typing import cast
 
@@ -25,6 +26,7 @@ from footfall.streams.kafka.context import WorkerContext
 from footfall.streams.kafka.faust_app import FaustApp
 from footfall.streams.kafka.manager import Positions, TaskManager, positions_of
 from footfall.streams.kafka.merge import RequestInput
+from footfall.streams.kafka.outages import Outage, watch
 from footfall.streams.kafka.raw import RawReader
 from footfall.streams.kafka.tables import GlobalTables
 from footfall.streams.kafka.task import OutOfStepError, Task
@@ -73,17 +75,24 @@ async def work(
     partitions = await ensure_topics(options, settings.kafka)
     context = WorkerContext(options, settings, partitions, directory, summary, status, notify)
     status.stall_advice = "check the connection to Kafka"
+    outage = Outage(broker, "this worker waits for it, and is not ready", log.warning)
+    for handler in logging.getLogger().handlers:
+        handler.addFilter(outage)
+    raw, on_loss = context.partition("raw").topic, partial(setattr, status, "ready", False)
+    watching = asyncio.create_task(watch(options, raw, outage, on_loss))
     try:
-        await _Worker(context, reloader).run(stop)
+        await _Worker(context, reloader, outage).run(stop, watching)
     except TROUBLE as error:
         _refuse_if_lasting(error, settings)
         log.warning("the work since the last checkpoint will be repeated: %r", error)
+        warn_once = cache(partial(log.warning, "waiting: %s"))
         while not stop.is_set():
             try:
                 await ensure_topics(options, settings.kafka)
                 return True
             except FootfallError as refusal:
-                log.warning("waiting: %s", refusal)
+                if not outage.is_on:
+                    warn_once(str(refusal))
                 await asyncio.sleep(RETRY_SECONDS)
     return False
 
@@ -100,7 +109,8 @@ def _refuse_if_lasting(error: Exception, settings: Settings) -> None:
 
 
 class _Worker:
-    def __init__(self, context: WorkerContext, reloader: Reloader) -> None:
+    def __init__(self, context: WorkerContext, reloader: Reloader, outage: Outage) -> None:
+        self._outage = outage
         self._context, self._status, self._reloader = context, context.status, reloader
         self._tables = GlobalTables(context, keeps_replicas=context.status.keeps_replicas)
         self._rejects: int | None = None  # of the whole cluster, when they were last counted
@@ -113,8 +123,9 @@ class _Worker:
         self._ended: asyncio.Future[Exception | None] = asyncio.Future()
         self._jobs: list[asyncio.Task[None]] = []
 
-    async def run(self, stop: asyncio.Event) -> None:
+    async def run(self, stop: asyncio.Event, watching: Awaitable[None]) -> None:
         """Work until `stop` is set or a job fails, and then leave the consumer groups."""
+        self._spawn(asyncio.shield(watching))  # it goes on until the worker can start again
         self._spawn(self._start())
         self._spawn(self._stop_on(stop))
         error = await self._ended
@@ -188,8 +199,9 @@ class _Worker:
             positions = {**await self._faust.positions(), **await positions_of(self._raw.consumer)}
             status.consumer_lag = {manager.stage: manager.lag(positions) for manager in managers}
             is_assigned = self._faust.is_assigned and self._raw.is_assigned
-            status.ready = is_assigned and all(manager.ready for manager in managers)
-            if status.ready:
+            has_tasks = is_assigned and all(manager.ready for manager in managers)
+            status.ready = has_tasks and not self._outage.is_on
+            if has_tasks:
                 was_ready = time.time()
             elif time.time() - was_ready < takeover:
                 status.came_round = time.time()
