@@ -35,7 +35,8 @@ class Pace:
         self._ahead: deque[Column] = (
             deque()
         )  # the clocks of requests that the book has yet to learn
-        self._done = 0  # requests since the last live one
+        self._done = 0  # requests of this backlog
+        self._asked = time.monotonic()  # a task that waits asks every second
         self._reported = self._unreported = 0  # a clock, and the requests since
         self._wait: tuple[float, int] | None = None  # when it began, and the book's clock then
 
@@ -45,9 +46,12 @@ class Pace:
 
     def admit(self, clocks: Column, book_clock: int) -> int:
         """Tell how many of the next requests may be worked on now, and count them as done."""
-        if clocks[0] >= time.time() - RECENT_SECONDS:
+        is_live = clocks[0] >= time.time() - RECENT_SECONDS
+        asked, self._asked = self._asked, time.monotonic()
+        if is_live or self._asked - asked > self._patience:  # any earlier backlog is over
             self._ahead.clear()
             self._done, self._wait = 0, None
+        if is_live:
             return len(clocks)
         # A report and a new book may each be a refresh in coming, as they are for live traffic.
         known = book_clock + 2 * self._refresh

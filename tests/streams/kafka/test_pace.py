@@ -20,8 +20,9 @@ CRAMPED = (
 
 def waits(clocks, book_clock):
     """Count how often a task waits. `book_clock` is given where it stopped, and the seconds."""
-    pace, count, book = Pace(configured()), 0, 0
+    count = book = 0
     with patch("footfall.streams.kafka.pace.time.monotonic", lambda: count):
+        pace = Pace(configured())
         while len(clocks := clocks[pace.admit(clocks, book) :]):
             count += 1
             book = book_clock(int(clocks[0]), count)
@@ -46,6 +47,14 @@ DENSE = MIDNIGHT + np.arange(500_000) // 100
 )
 def test_a_backlog_waits_a_bounded_number_of_times(clocks, book_clock, least, most):
     assert least <= waits(clocks, book_clock) <= most
+
+
+def test_a_backlog_that_comes_after_a_pause_is_paced_anew():
+    with patch("footfall.streams.kafka.pace.time.monotonic", return_value=0) as clock:
+        pace = Pace(configured())
+        assert pace.admit(SPARSE[:100], 0) == LEAST_LEAD
+        clock.return_value = 3600
+        assert pace.admit(SPARSE[100:], 0) == LEAST_LEAD
 
 
 def test_live_traffic_never_waits():
