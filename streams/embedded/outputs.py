@@ -5,12 +5,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
+from zlib import crc32
 
 import msgspec
 
 from footfall.models.errors import FootfallError
 from footfall.models.records import Record
 from footfall.streams.state.store import Changes, Store
+
+# A file is known by this many bytes before its committed length: a whole record, as a rule.
+TAIL_BYTES = 4096
 
 _CELL = "outputs"
 _encode_lines = msgspec.json.Encoder().encode_lines
@@ -20,6 +24,18 @@ class _Marks(msgspec.Struct):
     # The committed length of each file that a run has open. Empty after a clean end.
     lengths: dict[str, int] = {}
     used: bool = False
+    ended: dict[str, int] = {}  # the lengths at a clean end
+    tails: dict[str, int] = {}  # the checksum of each file's last committed bytes
+
+
+def rewinding(store: Store) -> Changes:
+    """Give the changes for a backup's store, so that its first run cuts the files back.
+
+    After a clean end nothing is cut. But the state that was copied goes on writing to the files.
+    """
+    marks = store.cell(_CELL, _Marks)
+    marks.lengths = marks.lengths or marks.ended
+    return store.cell_changes(_CELL)
 
 
 class Outputs:
@@ -30,6 +46,7 @@ class Outputs:
         self._store, self._marks = store, store.cell(_CELL, _Marks)
         self._paths: dict[str, Path] = {}
         self._files: dict[str, BinaryIO] = {}
+        self._tails: dict[str, bytes] = {}  # by the file's name, like the marks
         self._drafts: dict[Path, Path] = {}
         self.unexpected = False  # whether it appends to records that this state did not write
         if directory is None:
@@ -41,9 +58,10 @@ class Outputs:
                 self._drafts[path] = path.with_suffix(".new")
             # Appending even to a new file lets logrotate's copytruncate work.
             file = self._files[name] = self._drafts.get(path, path).open("ab")
-            keep = self._marks.lengths.get(file.name, file.tell()) if append else 0
+            keep = self._length_to_keep(file) if append else 0
             if keep < file.tell():
                 file.truncate(keep)
+            self._tails[file.name] = _tail_of(file, keep)
             self.unexpected |= bool(keep) and not self._marks.used
         self._marks.used = True
 
@@ -66,7 +84,8 @@ class Outputs:
                 _sync(old)
                 path.parent.mkdir(parents=True, exist_ok=True)
                 new = self._files[name] = path.open("ab")
-                self._marks.lengths[new.name] = new.tell()
+                tail = self._tails[new.name] = _tail_of(new, new.tell())
+                self._marks.lengths[new.name], self._marks.tails[new.name] = new.tell(), crc32(tail)
                 old.close()
         return self._store.cell_changes(_CELL) if rotated else None
 
@@ -74,7 +93,8 @@ class Outputs:
         """The records are all of one kind."""
         if records and (file := self._files.get(records[0].output)):
             with self._explained():
-                file.write(_encode_lines(records))
+                file.write(data := _encode_lines(records))
+            self._tails[file.name] = (self._tails[file.name] + data[-TAIL_BYTES:])[-TAIL_BYTES:]
 
     def flush(self) -> None:
         with self._explained():
@@ -85,7 +105,8 @@ class Outputs:
         """Make the files durable, and put their lengths in the store."""
         with self._explained():
             lengths = {file.name: _sync(file) for file in self._files.values()}
-        self._marks.lengths = {} if final else lengths
+        self._marks.lengths, self._marks.ended = ({}, lengths) if final else (lengths, {})
+        self._marks.tails = {name: crc32(self._tails[name]) for name in lengths}
 
     def close(self) -> None:
         for file in self._files.values():
@@ -93,6 +114,18 @@ class Outputs:
                 file.close()
         for draft in self._drafts.values():
             draft.unlink()
+
+    def _length_to_keep(self, file: BinaryIO) -> int:
+        """The committed length. Of a file that is shorter, or another by now, all whole lines."""
+        size = file.tell()
+        if (length := self._marks.lengths.get(file.name)) is None:
+            return size
+        checksum = self._marks.tails.get(file.name)  # format 1 has none
+        if length <= size and checksum in (None, crc32(_tail_of(file, length))):
+            return length
+        while size and not (tail := _tail_of(file, size)).endswith(b"\n"):
+            size -= len(tail.rpartition(b"\n")[2]) or size
+        return size
 
     def _is_rotated(self, name: str) -> bool:
         path, file = self._paths[name], self._files[name]
@@ -111,6 +144,14 @@ class Outputs:
             yield
         except OSError as error:
             raise FootfallError(f"cannot write to {self._directory}: {error.strerror}") from None
+
+
+def _tail_of(file: BinaryIO, length: int) -> bytes:
+    if not length:
+        return b""
+    with Path(file.name).open("rb") as reader:
+        reader.seek(start := max(0, length - TAIL_BYTES))
+        return reader.read(length - start)
 
 
 def _sync(file: BinaryIO) -> int:
