@@ -71,10 +71,10 @@ async def _send(
     """A crash between an acknowledgement and its commit sends that one batch again."""
     from footfall.streams.kafka.sender import sending  # other commands need no aiokafka
 
-    # It logs every retry. What retries do not mend is raised.
-    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
     count = 0
     async with sending(broker, settings.kafka, settings.input.format, warn) as sender:
+        # It has said why if it could not connect. From here on it would log every retry.
+        logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
         # Reading may block, and the producer needs the event loop meanwhile.
         while (batch := await asyncio.to_thread(next, batches, None)) is not None:
             if lines := [line for run in batch for line in run.lines]:
