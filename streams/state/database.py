@@ -10,6 +10,8 @@ from tempfile import TemporaryDirectory
 from rocksdict import (
     AccessType,
     BlockBasedOptions,
+    BottommostLevelCompaction,
+    CompactOptions,
     DBRecoveryMode,
     Options,
     Rdict,
@@ -92,6 +94,17 @@ class Database(_Readable):
         with _explained(self.path):
             self._db.write(batch, self._write_options)
 
+    def purge(self) -> None:
+        """Rewrite every file, so that none keeps what was deleted or overwritten."""
+        options = CompactOptions()
+        options.set_bottommost_level_compaction(BottommostLevelCompaction.force())
+        with _explained(self.path):
+            self._db.flush()
+            self._db.compact_range(None, None, options)
+            # The manifest names each file's first and last key. One more change starts a new one.
+            self._db.delete(b"~", self._write_options)
+            self._db.flush()
+
     def clear(self) -> None:
         self.close()
         discard(self.path)
@@ -147,6 +160,7 @@ def discard(path: Path) -> None:
 def _options() -> Options:
     options = Options(raw_mode=True)  # otherwise rocksdict would pickle
     options.set_keep_log_file_num(2)
+    options.set_max_manifest_file_size(1)  # so that it lists no files of the past, for `purge`
     options.set_max_open_files(-1)  # so a snapshot keeps the files that the writer deletes
     options.set_write_buffer_size(WRITE_BUFFER_BYTES)
     options.set_memtable_prefix_bloom_ratio(BLOOM_SHARE)

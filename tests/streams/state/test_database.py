@@ -1,6 +1,7 @@
 """A state that is damaged, full, read-only or being written."""
 
 import os
+import random
 import re
 import shutil
 import subprocess
@@ -167,3 +168,20 @@ def test_a_full_disk_gets_a_sentence_and_costs_nothing(traffic, tmp_path, full, 
     assert re.match(f"Error: .*{sentence}", result.stderr)
     footfall("run", log, "--out", tmp_path / "unbroken")
     assert result.stdout == (tmp_path / "unbroken" / "sessions.jsonl").read_text()
+
+
+def test_a_purge_leaves_no_byte_of_what_was_deleted_or_overwritten(tmp_path):
+    def holders():
+        files = {path: path.read_bytes() for path in (tmp_path / "db").iterdir()}
+        return {path.suffix or path.name[:8] for path, data in files.items() if secret in data}
+
+    secret = random.Random(0).randbytes(32)  # which no compression hides
+    with closing(Database(tmp_path / "db", durable=True)) as database:
+        database.commit({b"a" + secret: b"", b"b": secret, b"c": b"kept"})
+        database.purge()
+        database.commit({b"d": secret})
+        assert holders() == {".sst", ".log", "MANIFEST"}
+        database.commit({b"a" + secret: None, b"b": b"new", b"d": None})
+        database.purge()
+        assert holders() == set()
+    assert dict(Snapshot(tmp_path / "db").scan(b"")) == {b"b": b"new", b"c": b"kept"}
