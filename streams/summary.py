@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter, deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -67,6 +68,7 @@ class Status:
     keeps_replicas: bool = True  # a worker that does not will never have a view
     view: View | None = None
     settings: Settings | None = None  # once they have been reloaded
+    on_erasure: Callable[[], None] = lambda: None  # drops the answers that were made before it
     # What `liveness` goes by.
     arrivals: Arrivals = field(default_factory=Arrivals)
     came_round: float = field(default_factory=time.time)  # when the runner last showed life

@@ -72,6 +72,7 @@ def api(
         answers.blocklist.expire()
         dashboard.forget()
 
+    status.on_erasure = changed
     controls = Controls(answers.view, lambda: status.settings or settings, changed)
     routes = [
         *dashboard.routes,
