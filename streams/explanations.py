@@ -26,7 +26,7 @@ from footfall.streams.state.store import Store
 # Features are stored as 32-bit numbers, whose further digits are noise.
 DECIMALS = 4
 
-_KEEP_ALL = ArchiveSettings(retention_days=LARGEST_SUM, most_bytes=LARGEST_SUM)
+KEEP_ALL = ArchiveSettings(retention_days=LARGEST_SUM, most_bytes=LARGEST_SUM)
 _SESSIONS = """
 SELECT session, host, user_agent, start, time,
     requests, final, verdict, score, kind, actor, identity, reasons, model, features, owner,
@@ -64,7 +64,7 @@ class Explanation(Struct, kw_only=True):
 
 def from_logs(client: str, logs: Sequence[Path], settings: Settings) -> list[Explanation]:
     """Explain all of its sessions. Every line is read, since neighbours bear on its verdicts."""
-    with state_after(logs, replace(settings, archive=_KEEP_ALL), lambda _: None) as database:
+    with state_after(logs, replace(settings, archive=KEEP_ALL), lambda _: None) as database:
         return _from_archive(client, ArchiveReader(database, database.path.parent / ARCHIVE))
 
 

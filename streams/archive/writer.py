@@ -17,6 +17,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from footfall.models.erasure import Trace
 from footfall.models.robots.verdict import TrafficClass, Verdict
 from footfall.models.time import DAY, END_OF_TIME, HOUR
 from footfall.streams.archive.engine import (
@@ -28,6 +29,7 @@ from footfall.streams.archive.engine import (
     sync,
     write_tables,
 )
+from footfall.streams.archive.erasure import rewrites_without
 from footfall.streams.archive.manifest import (
     EXPIRED,
     VERSION,
@@ -128,6 +130,24 @@ class Archive:
         self._await_spill()
         for _ in range(2):  # those that were begun, and then the rest
             self._summarise(wait=True)
+
+    def erase(self, trace: Trace) -> None:
+        """Rewrite the files that hold a client. The next commit replaces them."""
+        if not (trace.erasure.names and (self._rows or self._spilling or self._manifest.files)):
+            return
+        if self._rows:
+            self._spill()
+        self.await_summaries()  # one that is under way may have the client
+        with connect(self._folder, [], {}) as db:
+            rewrites = rewrites_without(db, self._folder, self._manifest.files, trace)
+            for file, query in rewrites.items():
+                self._write(db, file.batch, {file.table: query})
+        self._unlist(list(rewrites))
+
+    @property
+    def has_garbage(self) -> bool:
+        """Whether a file that was replaced is still on the disk, since somebody may be reading."""
+        return bool(self._garbage or self._replaced)
 
     def before_commit(self) -> None:
         cutoff = (self._watermark - self._settings.retention_days * DAY) // HOUR * HOUR

@@ -48,19 +48,26 @@ class Pipeline:
     ) -> None:
         self._sink, self._sessions = sink, settings.sessions
         self._tolerance = Tolerance(settings.sessions.step, settings.sessions.lateness)
-        self.clock = store.cell("clock", Clock)
-        self.undecided = store.cell("clock.undecided", Undecided)
         self.book = StoredBook(store.table)
         self.labels: dict[GroupKey, Label] = {}
         self.decisions = decisions or Decisions()
-        place = self._place = Place(store, settings, self, warn)
-        self._stages = stages = {node.input: node.build(place) for node in TOPOLOGY}
-        self.intake = cast(Intake, stages[Stream.LINES])
+        self._place = Place(store, settings, self, warn)
+        self.intake = cast(Intake, TOPOLOGY[0].build(self._place))
+        self.load()
+
+    def load(self) -> None:
+        """Build the stages from the last commit. Intake keeps nothing in it, and stays."""
+        place = self._place
+        self.clock = place.store.cell("clock", Clock)
+        self.undecided = place.store.cell("clock.undecided", Undecided)
+        stages = {node.input: node.build(place) for node in TOPOLOGY[1:]}
+        self._stages = {Stream.LINES: self.intake, **stages}
         self.visitors = cast(Visitors, stages[Stream.REQUESTS])
         self.rules = cast(Rules, stages[Stream.RULE_UPDATES])
         self.traffic = cast(Traffic, stages[Stream.TRAFFIC])
         self._training = cast(Retraining, stages[Stream.EXAMPLES])
         self.model = self._training.model
+        self.labels.clear()
         self.labels.update(self.traffic.labels)
 
     @property
@@ -74,6 +81,7 @@ class Pipeline:
             self.deliver(migrate(stage, self._place, self._hold))
 
     def reconfigure(self, settings: Settings) -> None:
+        self._place = self._place._replace(settings=settings)
         for stage in self._stages.values():
             if isinstance(stage, Reconfigurable):
                 stage.reconfigure(settings)

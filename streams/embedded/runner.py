@@ -11,6 +11,7 @@ from footfall.streams.archive.reader import ARCHIVE
 from footfall.streams.archive.writer import Archive
 from footfall.streams.embedded.outputs import Outputs
 from footfall.streams.embedded.pipeline import Pipeline
+from footfall.streams.erasure.embedded import Eraser
 from footfall.streams.settings import Settings
 from footfall.streams.sources.feed import Feed, Inputs
 from footfall.streams.sources.files import Growth
@@ -66,6 +67,8 @@ class Runner:
         raise_format(directory)
         self.pipeline.migrate()
         self._checkpoint()
+        self._eraser = Eraser(database, self._store, self._archive)
+        self._erase()
 
     def open(self, inputs: Inputs, growth: Growth = Growth.FINISHED) -> Feed:
         """A feed whose positions are committed with the state. Give `take` each of its batches."""
@@ -85,6 +88,7 @@ class Runner:
         self._update_status()
         self._describe_input(is_quiet=not batch)
         self._checkpoint_if_due()
+        self._erase()
 
     def reconfigure(self, settings: Settings) -> None:
         """Go on with other lists, another policy and other range files."""
@@ -133,6 +137,17 @@ class Runner:
             elif stream is Stream.ALERTS:
                 for alert in batch:
                     self._notify(alert)
+
+    def _erase(self) -> None:
+        """Do what `footfall forget` has asked for."""
+        if requests := self._eraser.requests():
+            self._checkpoint()
+            self.pipeline.close()
+            self._eraser.erase(requests)
+            self.pipeline.load()
+            self._update_status()
+            self.status.on_erasure()
+        self._eraser.answer()
 
     def _follow_rotation(self) -> None:
         """No whole checkpoint fits here: the positions in the store are past the coming batch."""

@@ -19,6 +19,10 @@ SCRATCH = "scratch-"  # starts the name of a folder that only a crash leaves beh
 _SHELVED = ".shelved"
 
 
+class InUseError(FootfallError):
+    """Another process has claimed the directory."""
+
+
 @contextmanager
 def claim(directory: Path) -> Iterator[None]:
     """Make the directory this process's own."""
@@ -28,7 +32,7 @@ def claim(directory: Path) -> Iterator[None]:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise FootfallError(
+            raise InUseError(
                 f"{directory} is in use by another footfall process; "
                 "stop it, or give another --state"
             ) from None

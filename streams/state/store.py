@@ -165,6 +165,11 @@ class Store:
         """The entries that wait in memory for the next commit."""
         return sum(map(len, self._tables.values()))
 
+    def refresh(self) -> None:
+        """Something else has been committed. Whoever holds a cell must ask for it again."""
+        for table in self._tables.values():
+            table.refresh()
+
     def changes(self) -> Changes:
         """What changed since the last call. Commit it before the store is used again."""
         changes: Changes = dict.fromkeys(self._taken)

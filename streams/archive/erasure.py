@@ -1,0 +1,64 @@
+"""Finding a client in the archive's files."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from footfall.models.columns import objects
+from footfall.models.erasure import FORGOTTEN, Trace
+from footfall.streams.archive.engine import Connection, of_table, quoted, scan
+from footfall.streams.archive.manifest import File
+
+# What is counted, in the words of the command's answer.
+REQUESTS, SESSIONS, OTHERS = "archived requests", "archived sessions", "other archived rows"
+
+_NAME = re.compile(r'"name":"([^"]+)"')
+_IS_ITS = "(session IN (FROM own_ids) OR split_part(session, '-', 1) IN (FROM own_ids))"
+
+
+def rewrites_without(
+    db: Connection, folder: Path, files: Sequence[File], trace: Trace
+) -> dict[File, str]:
+    """Give each file that holds the client, with the query for what is to take its place.
+
+    Summaries are left out: one holds a client only if its requests do, and goes with them.
+    """
+    rewrites, sessions = dict[File, str](), set[str]()
+    for file in of_table("requests", files) + of_table("verdicts", files):
+        rows = scan(folder, [file])
+        clients = (client for [client] in db.execute(f"SELECT DISTINCT client {rows}").fetchall())
+        if names := ", ".join(map(quoted, filter(trace.is_named, clients))):
+            query = f"SELECT session, count(*) {rows} WHERE client IN ({names}) GROUP BY 1"
+            counts = dict(db.execute(query).fetchall())
+            sessions.update(counts)
+            trace.count(REQUESTS, sum(counts.values()) * (file.table == "requests"))
+            rewrites[file] = f"{rows} WHERE client NOT IN ({names})"
+    trace.learn(sessions)
+    trace.count(SESSIONS, len(sessions))
+
+    if ids := (sessions | trace.visitors) - {""}:
+        db.register("own_ids", {"id": objects(ids)})
+        for file in (each for each in files if each.table in ("pages", "merges", "carried")):
+            rows = scan(folder, [file])
+            [(count,)] = db.execute(f"SELECT count(*) {rows} WHERE {_IS_ITS}").fetchall()
+            if count:
+                trace.count(OTHERS, count)
+                rewrites[file] = f"{rows} WHERE NOT {_IS_ITS}"
+    for file in of_table("alerts", files):
+        if query := _unnamed_alerts(db, scan(folder, [file]), trace):
+            rewrites[file] = query
+    return rewrites
+
+
+def _unnamed_alerts(db: Connection, rows: str, trace: Trace) -> str:
+    """An alert names networks, and a host name is its own."""
+    query = f"SELECT concat(top->'networks', leader->'networks') {rows}"
+    lists = [_NAME.findall(text) for [text] in db.execute(query).fetchall()]
+    own = [list(filter(trace.is_named, names)) for names in lists]
+    trace.count(OTHERS, sum(map(bool, own)))
+    columns = {"top": "top", "leader": "leader"}
+    for name in {name for names in own for name in names}:
+        old, new = (quoted(f'"name":"{each}"') for each in (name, FORGOTTEN))
+        columns = {key: f"replace({value}, {old}, {new})" for key, value in columns.items()}
+    replaced = ", ".join(f"{value} AS {key}" for key, value in columns.items())
+    return f"SELECT * REPLACE ({replaced}) {rows}" if any(own) else ""

@@ -1,0 +1,1 @@
+"""Erasing a client from what is stored. docs/privacy.md says what that reaches."""
