@@ -10,17 +10,22 @@ import numpy as np
 from aiokafka import AIOKafkaConsumer
 from msgspec import Struct
 
+from footfall.models.erasure import Trace
 from footfall.streams.archive.manifest import decode_rows
 from footfall.streams.archive.reader import ARCHIVE, ARCHIVE_REPLICA, ArchiveReader
 from footfall.streams.archive.rows import RequestRows, Row
 from footfall.streams.archive.writer import Archive
+from footfall.streams.decisions import TOPIC
+from footfall.streams.erasure.sieve import Sieve
 from footfall.streams.kafka.connection import FETCH_BYTES, FETCHER_WAKE_MILLISECONDS, consuming
 from footfall.streams.kafka.context import WorkerContext
+from footfall.streams.kafka.erasures import Erasures, mark_of, more_visitors
 from footfall.streams.kafka.messages import batch_in
+from footfall.streams.kafka.outbox import Outbox
 from footfall.streams.kafka.replica import COMMITTED, FOLLOW_MILLISECONDS
 from footfall.streams.stages.base import Stream
 from footfall.streams.state.database import Database, discard
-from footfall.streams.state.store import Store
+from footfall.streams.state.store import Changes, Store
 
 # Rows become readable this often. Each commit syncs the disk, and a busy one writes files.
 COMMIT_SECONDS = 2
@@ -41,7 +46,10 @@ class ArchiveReplica:
     Every request of the cluster passes here, so it also notes their arrival in the status.
     """
 
-    def __init__(self, context: WorkerContext) -> None:
+    def __init__(self, context: WorkerContext, erasures: Erasures) -> None:
+        self._context, self._erasures = context, erasures
+        self._seen: object = None  # the erasures that were last looked at
+        self._lock = asyncio.Lock()  # for the store, which threads work on
         self._partition, folder = context.partition(Stream.ARCHIVE), context.directory / ARCHIVE
         self._database = Database(context.directory / ARCHIVE_REPLICA, durable=True)
         self._store = Store(self._database)
@@ -78,25 +86,72 @@ class ArchiveReplica:
                 while fetched:
                     if fetched[partition][0].offset > position.offset + MOST_MARKERS:
                         await self._check_for_gap(consumer)
-                    await asyncio.to_thread(self._add, fetched[partition])
+                    await self._take(fetched[partition])
                     if (seconds := due - time.monotonic()) <= 0:
                         break
                     fetched = await consumer.getmany(timeout_ms=1000 * seconds)
                 unread = (consumer.last_stable_offset(partition) or 0) - position.offset
-                await asyncio.to_thread(self._commit)
+                async with self._lock:
+                    await asyncio.to_thread(self._commit)
                 self.is_behind = bool(fetched) and unread > MOST_MARKERS
+
+    async def follow_erasures(self) -> None:
+        """Carry out each erasure as it comes, until cancelled."""
+        while True:
+            await self._erasures.changed.wait()
+            self._erasures.changed.clear()
+            async with self._lock:
+                await self._erase()
+            while self._archive.has_garbage:  # a reader keeps it, and no row may come for long
+                await asyncio.sleep(COMMIT_SECONDS)
+                async with self._lock:
+                    await asyncio.to_thread(self._commit)
+
+    async def _take(self, messages: list[Any]) -> None:
+        async with self._lock:
+            await self._erase()  # first, or it would take later requests too
+            await asyncio.to_thread(self._add, messages, sieve := self._erasures.sieve)
+            while sieve.found:
+                id, visitors = sieve.found.popitem()
+                await self._publish(more_visitors(id, sieve.erasures[id].time, visitors))
+
+    async def _erase(self) -> None:
+        """The marks are committed last, so a crash repeats every step."""
+        erasures = self._erasures
+        if self._seen is erasures.by_id:
+            return
+        self._seen, receipts, marks = erasures.by_id, Changes(), Changes()
+        for id, erasure in erasures.due(self._database).items():
+            await asyncio.to_thread(self._archive.erase, trace := Trace(erasure))
+            await self._publish(erasures.findings(id, trace))
+            receipts |= erasures.receipt(id, Stream.ARCHIVE, trace) if erasure.names else {}
+            marks |= mark_of(id)
+        if receipts:
+            await asyncio.to_thread(self._commit)
+            await asyncio.to_thread(self._database.purge)
+            self._context.status.on_erasure()
+            await self._publish(receipts)
+        self._database.commit(marks)
+
+    async def _publish(self, entries: Changes) -> None:
+        if entries:
+            outbox = Outbox()
+            outbox[self._context.partition(TOPIC)] += entries.items()
+            await outbox.send(self._context.outputs)
 
     async def _check_for_gap(self, consumer: AIOKafkaConsumer) -> None:
         partition = self._partition
         # A transaction's marker takes one offset.
         if (await consumer.beginning_offsets([partition]))[partition] > self._position.offset + 1:
             log.warning("%s has expired in part, so this archive lacks rows", partition.topic)
-            self._archive.note_gap()
-            self._commit()
+            async with self._lock:
+                self._archive.note_gap()
+                self._commit()
 
-    def _add(self, messages: list[Any]) -> None:
-        for batch in map(batch_in, messages):
-            self._archive.add(rows := decode_rows(batch.items))
+    def _add(self, messages: list[Any], sieve: Sieve) -> None:
+        for message in messages:
+            rows = decode_rows((batch := batch_in(message)).items)
+            self._archive.add(sieve.sift(rows, message.timestamp // 1000))
             self._note_arrival(rows)
             self._archive.on_watermark(batch.progress.now if batch.progress else 0)
         self._position.offset = messages[-1].offset + 1

@@ -37,8 +37,8 @@ def client_options(broker: str, kafka: KafkaSettings) -> dict[str, Any]:
 async def consuming(**options: Any) -> AsyncIterator[AIOKafkaConsumer]:
     """Start a consumer with no group, and stop it afterwards."""
     consumer = AIOKafkaConsumer(**options)
-    await consumer.start()
     try:
+        await consumer.start()
         yield consumer
     finally:
         # It cancels its own tasks, and raises their CancelledError if one had yet to begin.

@@ -7,6 +7,7 @@ from aiokafka.errors import KafkaError
 from footfall.models.errors import FootfallError
 from footfall.streams.decisions import TABLE, TOPIC, DecisionChanges, DecisionCopy, Decisions
 from footfall.streams.kafka.context import WorkerContext
+from footfall.streams.kafka.erasures import Erasures
 from footfall.streams.kafka.outbox import Outbox
 from footfall.streams.kafka.replica import Replica
 from footfall.streams.state.store import encoded
@@ -19,8 +20,13 @@ class DecisionTopic(DecisionCopy):
 
     def __init__(self, context: WorkerContext) -> None:
         self.replica = Replica(context.directory / TOPIC, context.partition(TOPIC))
+        self.erasures = Erasures(self.replica.saved, context.settings.privacy.fingerprint)
         super().__init__(self.replica.saved)
         self._producer, self._loop = context.outputs, asyncio.get_running_loop()
+
+    def refresh(self) -> None:
+        super().refresh()
+        self.erasures.refresh()
 
     def _write(self, changes: DecisionChanges) -> None:
         outbox = Outbox()

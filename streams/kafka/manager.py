@@ -10,8 +10,9 @@ from functools import partial
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from footfall.streams.kafka.context import WorkerContext
+from footfall.streams.kafka.tables import GlobalTables
 from footfall.streams.kafka.task import Task
-from footfall.streams.stages.base import GlobalTables
+from footfall.streams.stages.base import Stream
 from footfall.streams.state.directory import shelve
 from footfall.streams.topology import Node
 
@@ -37,6 +38,8 @@ class TaskManager:
         self._owned: set[int] = set()
         self._context, self._input = context, node.input
         self._new = partial(Task, node, context, tables, group)
+        self._erasures = tables.erasures
+        self._seen: object = None  # the erasures that the shelved folders were last held against
         self._lock = asyncio.Lock()
         self._broken = False
         self._goals: dict[TopicPartition, int] = {}  # where the partitions ended a while ago
@@ -62,6 +65,7 @@ class TaskManager:
 
     def assign(self, partitions: Iterable[tuple[str, int]]) -> None:
         self._owned = {number for topic, number in partitions if topic == self.topic}
+        self._seen = None
         for number in range(self._context.partitions[self._input]):
             if number not in self._owned and number not in self.tasks:
                 shelve(self._context.directory / f"{self.stage}-{number}")
@@ -76,6 +80,7 @@ class TaskManager:
             if (numbers := self._owned - self.tasks.keys()) and self._prepare:
                 await self._prepare(numbers)
             await asyncio.gather(*map(self._open, numbers))
+            await self._erase()
             yield self.tasks
             self._broken = False
 
@@ -93,6 +98,18 @@ class TaskManager:
             await asyncio.gather(*(task.checkpoint() for task in tasks.values()))
             await asyncio.gather(*(task.close() for task in tasks.values()))
             tasks.clear()
+
+    async def _erase(self) -> None:
+        """Carry out the erasures that are new, before the tasks do anything else."""
+        erasures = self._erasures
+        if self._input is Stream.LINES or not erasures.by_id:  # intake keeps no client
+            return
+        if self._seen is not erasures.by_id:
+            self._seen = erasures.by_id
+            for folder in self._context.directory.glob(f"{self.stage}-*.shelved"):
+                erasures.discard_if_stale(folder)
+        for task in self.tasks.values():
+            await task.erase()
 
     def _reached(self, positions: Positions) -> Positions:
         """Give each task's next offset to handle, and the end of its partition."""

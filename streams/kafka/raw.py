@@ -17,9 +17,9 @@ from footfall.streams.kafka.connection import FETCH_BYTES, FETCHER_WAKE_MILLISEC
 from footfall.streams.kafka.context import WorkerContext
 from footfall.streams.kafka.lines import LineInput
 from footfall.streams.kafka.manager import TaskManager
+from footfall.streams.kafka.tables import GlobalTables
 from footfall.streams.kafka.task import CHECKPOINT_TIMEOUT_SECONDS, Task
 from footfall.streams.kafka.topics import ensure_topics
-from footfall.streams.stages.base import GlobalTables
 from footfall.streams.topology import TOPOLOGY
 
 # The least bytes of a fetch, and the milliseconds that the broker may wait for them. A round costs

@@ -1,5 +1,6 @@
 """A local RocksDB that mirrors one partition of a compacted topic."""
 
+import asyncio
 import secrets
 import time
 from collections.abc import Callable
@@ -11,6 +12,7 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from footfall.streams.kafka.chunks import Chunked
 from footfall.streams.kafka.connection import FETCHER_WAKE_MILLISECONDS, consuming
+from footfall.streams.kafka.erasures import MARKS, UNPURGED
 from footfall.streams.kafka.topics import TOMBSTONE_SECONDS
 from footfall.streams.state.database import Database
 from footfall.streams.state.store import Changes
@@ -25,6 +27,7 @@ FOLLOW_MILLISECONDS = 10_000
 # topic from one of an earlier topic with the same name.
 _LINEAGE = b"~lineage"
 _MARK = b"~mark"  # local only
+_ERASED = f"{MARKS}/".encode()
 
 
 class _Mark(msgspec.Struct):
@@ -46,7 +49,16 @@ class Replica:
 
     def apply(self, records: Changes, offset: int) -> None:
         self._mark = _Mark(offset, time.time())
-        self._database.commit(records | {_MARK: msgspec.msgpack.encode(self._mark)})
+        own: Changes = {_MARK: msgspec.msgpack.encode(self._mark)}
+        if any(key.startswith(_ERASED) for key in records):
+            own[UNPURGED] = b"1"
+        self._database.commit(records | own)
+
+    async def purge(self) -> None:
+        """If an erasure has come, rewrite the files. Its mark follows all that it deletes."""
+        if self._database.get(UNPURGED):
+            await asyncio.to_thread(self._database.purge)
+            self._database.commit({UNPURGED: None})
 
     async def catch_up(self, options: dict[str, Any], probe: AIOKafkaConsumer) -> None:
         """Apply all up to the end that `probe` sees.
@@ -61,6 +73,7 @@ class Replica:
             self._seek(consumer)
             while await consumer.position(self.partition) < end:
                 await self._poll(consumer, CATCH_UP_MILLISECONDS)
+        await self.purge()
 
     async def follow(self, options: dict[str, Any], on_change: Callable[[], None]) -> None:
         """Apply what comes, until cancelled."""
@@ -74,6 +87,7 @@ class Replica:
             while True:
                 if await self._poll(consumer, FOLLOW_MILLISECONDS):
                     on_change()
+                    await self.purge()
 
     def _seek(self, consumer: AIOKafkaConsumer) -> None:
         consumer.assign([self.partition])

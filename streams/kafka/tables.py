@@ -48,6 +48,7 @@ class GlobalTables:
         self._labels: Table[GroupKey, Label] = Table(labels.saved, _LABELS, GroupKey, Label)
         self.decisions: Decisions
         self.decisions = decisions = DecisionTopic(context)
+        self.erasures = decisions.erasures
         self._on_change: dict[Replica, Callable[[], None]] = {
             book: self._read_book,
             model: self._read_model,
@@ -60,7 +61,7 @@ class GlobalTables:
             traffic, *sites = replicas = [Replica(*each) for each in _replicas(context).items()]
             self._on_change |= dict.fromkeys(replicas, lambda: None)
             saved = [site.saved for site in sites]
-            archive = self.archive = ArchiveReplica(context)
+            archive = self.archive = ArchiveReplica(context, self.erasures)
             self.view = View(
                 saved, traffic.saved, book.saved, context.settings, archive.reader, decisions
             )
@@ -79,7 +80,9 @@ class GlobalTables:
                 await replica.catch_up(options, probe)
                 on_change()
         followers = [replica.follow(options, notify) for replica, notify in self._on_change.items()]
-        return followers + ([self.archive.follow(options)] if self.archive else [])
+        if self.archive:
+            followers += self.archive.follow(options), self.archive.follow_erasures()
+        return followers
 
     def _read_book(self) -> None:
         self.book.refresh()

@@ -11,11 +11,15 @@ from typing import Any
 import msgspec
 from aiokafka import AIOKafkaProducer
 
+from footfall.models.erasure import Erasure, Trace
 from footfall.models.errors import FootfallError
 from footfall.models.records import Record
 from footfall.models.robots.wordings import numbered
+from footfall.streams.decisions import TOPIC
+from footfall.streams.erasure.sweep import Sweep
 from footfall.streams.kafka.connection import consuming
 from footfall.streams.kafka.context import WorkerContext
+from footfall.streams.kafka.erasures import mark_of
 from footfall.streams.kafka.inputs import (
     Input,
     Outputs,
@@ -30,12 +34,13 @@ from footfall.streams.kafka.merge import RequestInput
 from footfall.streams.kafka.messages import MESSAGE_VERSION, Batch, Progress, batch_in, bundles
 from footfall.streams.kafka.outbox import PRODUCER, Outbox
 from footfall.streams.kafka.replica import COMMITTED, Replica
-from footfall.streams.kafka.tables import TABLE_CHANGES, book_clock_changes
+from footfall.streams.kafka.tables import TABLE_CHANGES, GlobalTables, book_clock_changes
 from footfall.streams.kafka.topics import topic
 from footfall.streams.migrations.messages import upgrade_items
 from footfall.streams.migrations.state import migrate
 from footfall.streams.partitions import partition_of
-from footfall.streams.stages.base import GlobalTables, Stream, records_in
+from footfall.streams.stages.base import Stream, records_in
+from footfall.streams.stages.traffic import Traffic
 from footfall.streams.state.directory import unshelve
 from footfall.streams.state.store import FORMAT_VERSION, Changes, Store, decoder_of
 from footfall.streams.topology import TOPOLOGY, Node, Place
@@ -96,6 +101,7 @@ class Task:
         self._outbox = Outbox()  # for the next transaction
         self._records = Outbox()
         self._delivery: asyncio.Task[None] | None = None
+        self._seen: object = None  # the erasures that were last looked at
 
     async def open(self) -> None:
         # Starting the producer fences every earlier owner of this task, and settles whatever
@@ -115,12 +121,48 @@ class Task:
         self._has_every_batch = first == 0  # otherwise a sender's first may have expired
         self.metadata.format = FORMAT_VERSION
         self.position = self.metadata.offset  # the same, but past the markers of transactions too
+        self._build()
+        hold = self.input.hold if isinstance(self.input, RequestInput) else None
+        await self.run(migrate(self.input.stage, self._place, hold))
+
+    def _build(self) -> None:
         context, node = self.context, self.node
         where = self.number, context.partitions[node.input]
         place = Place(self.store, context.settings, self._tables, log.warning, *where, False)
         self._place, self.input = place, _INPUTS.get(node.input, Input)(node, place, context)
-        hold = self.input.hold if isinstance(self.input, RequestInput) else None
-        await self.run(migrate(self.input.stage, place, hold))
+
+    async def erase(self) -> None:
+        """Carry out the erasures that its state has no mark of, and build its stage anew."""
+        erasures = self._tables.erasures
+        if self._seen is erasures.by_id:
+            return
+        self._seen = erasures.by_id
+        if due := erasures.due(self._replica.saved):
+            await self.checkpoint()
+            self.input.close()
+            for id, erasure in due.items():
+                await self._erase(id, erasure)
+            await self._replica.purge()
+            self.store.refresh()
+            self._build()
+
+    async def _erase(self, id: str, erasure: Erasure) -> None:
+        """One transaction takes the changes, those to the global tables, and the receipt."""
+        sweep = Sweep(self._replica.saved, trace := Trace(erasure))
+        for step in sweep.by_name, sweep.by_key:
+            await asyncio.to_thread(step)
+        erasures, mark, stage = self._tables.erasures, mark_of(id), self.input.stage
+        tables = {TOPIC: erasures.findings(id, trace) | erasures.receipt(id, self.name, trace)}
+        if self.node.input is Stream.RULE_UPDATES:
+            book = {key: None for key in sweep.changes if key.startswith(b"book.")}
+            tables[Stream.RULE_BOOK] = self._replica.lineage() | book | mark
+        elif isinstance(stage, Traffic):
+            labels = [(key, None) for key in stage.labels if trace.unnamed(key) != key]
+            withdrawn = TABLE_CHANGES[Stream.LABELS](labels)
+            tables[Stream.LABELS] = self._replica.lineage() | withdrawn | mark
+        for name, entries in tables.items():
+            self._outbox[self.context.partition(name)] += entries.items()
+        await self.checkpoint(sweep.changes | mark)
 
     def note_expired(self, start: int, end: int) -> None:
         """Count and log that Kafka deleted the offsets from `start` up to `end` unread."""
@@ -194,6 +236,7 @@ class Task:
                 name = f"{self.name}-{offset}"
                 items, rows = upgrade_items(self.node.input, batch.items, name, self._place)
                 self._unsent[Stream.ARCHIVE] += rows
+            items = self._tables.erasures.sieve.sift(items)
             yield Received(batch.sender, items, batch.progress if batch.sender >= 0 else None)
 
     async def run(self, outputs: Outputs) -> None:
@@ -260,8 +303,8 @@ class Task:
             await self._records.send(self.context.outputs)
         self._delivery = None
 
-    async def checkpoint(self) -> None:
-        """Commit what has changed. A crash at any step loses nothing and counts nothing twice:
+    async def checkpoint(self, erased: Changes | None = None) -> None:
+        """Commit what has changed or is `erased`. A crash loses nothing and counts nothing twice:
 
         1. Every output record emitted so far is acknowledged.
         2. One Kafka transaction takes the changed state, the batches for the next stage and the
@@ -276,7 +319,7 @@ class Task:
         for stream in list(self._unsent):
             has_own_reports = stream in (Stream.REQUESTS, Stream.TRAFFIC)
             self._forward(stream, None if has_own_reports else Progress(self.input.now))
-        records = self._replica.saved.split(self.store.changes())
+        records = self._replica.saved.split(self.store.changes() | (erased or {}))
         if records or self._outbox:
             records |= self._replica.lineage()
             async with asyncio.timeout(CHECKPOINT_TIMEOUT_SECONDS):
