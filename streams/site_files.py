@@ -1,9 +1,12 @@
 """A site's links, as its owner lists them in a CSV or JSON file."""
 
 import csv
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
+from unicodedata import normalize
 from urllib.parse import urlsplit
 
 import msgspec
@@ -22,8 +25,12 @@ _COLUMNS = {
     "target": "to",
     "share": "share",
 }
+# Excel takes the delimiter from such a first line.
+_SEPARATOR = re.compile(r'"?sep=(.)', re.IGNORECASE)
+_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
+_LARGEST = 1e9
 _Page = Annotated[str, Meta(min_length=1)]
-_Amount = Annotated[float, Meta(ge=0, le=1e9)]
+_Amount = Annotated[float, Meta(ge=0, le=_LARGEST)]
 
 
 class _Link(Struct, forbid_unknown_fields=True):
@@ -48,9 +55,14 @@ def load_site(path: Path) -> Site:
     try:
         if path.stat().st_size > MOST_BYTES:
             raise ValueError(f"it is over {MOST_BYTES >> 20} MB")
-        text = path.read_text("utf-8-sig")
+        text = normalize("NFC", path.read_text("utf-8-sig"))
         data = msgspec.json.decode(text) if path.suffix.lower() == ".json" else list(_rows(text))
-        return _site(msgspec.convert({"links": data} if isinstance(data, list) else data, _File))
+        if not data:
+            raise ValueError("it has no links")
+        tree = {"links": data} if isinstance(data, list) else data
+        return _site(msgspec.convert(tree, _File, strict=False))
+    except UnicodeDecodeError:
+        raise FootfallError(f"{path} is no text in UTF-8; save it as CSV UTF-8 or JSON") from None
     except (ValueError, csv.Error, msgspec.MsgspecError, RecursionError, FootfallError) as error:
         raise FootfallError(f"{path} is not a site file: {error}") from None
     except OSError as error:
@@ -58,24 +70,46 @@ def load_site(path: Path) -> Site:
 
 
 def _rows(text: str) -> Iterator[_Link]:
-    """A header may name the columns in any order, among others."""
-    lines = text.splitlines()
-    first = next(filter(str.strip, lines), "")
-    delimiter = max(",;\t", key=first.count)
+    """A header may name the columns in any order, among others. Rows above it are a title."""
+    lines = text.split("\n")
+    delimiter = max(";\t,", key=lambda each: sum(each in line for line in lines[:100]))
+    if declared := _SEPARATOR.match(text):
+        delimiter, lines[0] = declared[1], ""
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
+    start = next((at for at, (_, cells) in enumerate(rows) if _header(cells)), 0)
+    if any(cell.startswith(("/", "http")) for _, cells in rows[:start] for cell in cells[1:]):
+        start = 0  # those are links, and the header is that of a second file
     columns: list[str | None] = ["from", "to", "share"]
-    for row in reader:
-        cells = [cell.strip() for cell in row]
-        if {"from", "to"} <= set(names := [_COLUMNS.get(cell.lower()) for cell in cells]):
+    for number, cells in rows[start:]:
+        if names := _header(cells):
             columns = names
         elif any(cells):
             link = {name: cell for name, cell in zip(columns, cells, strict=False) if name and cell}
             try:
                 if any(cells[len(columns) :]) or not {"from", "to"} <= link.keys():
-                    raise ValueError("it needs from,to or from,to,share")
-                yield msgspec.convert(link, _Link, strict=False)
-            except (ValueError, msgspec.ValidationError) as error:
-                raise ValueError(f"line {reader.line_num}: {error}") from None
+                    found = delimiter.join(cells)[:80]
+                    raise ValueError(f"it needs from,to or from,to,share, and has {found!r}")
+                share = _share(link["share"], delimiter) if "share" in link else None
+                yield _Link(link["from"], link["to"], share)
+            except ValueError as error:
+                raise ValueError(f"line {number}: {error}") from None
+
+
+def _header(cells: list[str]) -> list[str | None] | None:
+    names = [_COLUMNS.get(cell.lower()) for cell in cells]
+    return names if {"from", "to"} <= set(names) else None
+
+
+def _share(cell: str, delimiter: str) -> float:
+    """Spreadsheets that write a decimal comma put semicolons between cells, or quotes around."""
+    if delimiter != ";" and _THOUSANDS.fullmatch(cell):
+        raise ValueError(f"the share {cell!r} may have a decimal comma or not; write it with none")
+    with suppress(ValueError):
+        number = float(cell.removesuffix("%").replace(",", "."))
+        if 0 <= number <= _LARGEST:
+            return number / 100 if cell.endswith("%") else number
+    raise ValueError(f"the share {cell[:40]!r} is no number such as 0.4 or 40%; mend or empty it")
 
 
 def _site(file: _File) -> Site:
