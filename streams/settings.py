@@ -17,7 +17,7 @@ from footfall.models.links.settings import AntSettings, LinkSettings
 from footfall.models.parsing.pages import PageSettings
 from footfall.models.parsing.privacy import PrivacySettings, hashed
 from footfall.models.parsing.proxies import ProxySettings
-from footfall.models.parsing.templates import Template
+from footfall.models.parsing.recognition import format_of
 from footfall.models.prediction.profiles import Clusters
 from footfall.models.prediction.settings import PAPER, RuleSettings
 from footfall.models.robots.lists import ListSettings
@@ -43,7 +43,7 @@ class InputSettings(Section, frozen=True):
 
     def __post_init__(self) -> None:
         if self.format:
-            Template(self.format)
+            format_of(self.format)
 
 
 Output = Literal["sessions", "predictions", "verdicts", "alerts", "rejects"]

@@ -20,6 +20,7 @@ from footfall.models.parsing.combined import extras_in
 from footfall.models.parsing.entries import SIZE_DIGITS, Entries, UnusableLineError, seconds_in
 from footfall.models.parsing.names import is_number, request_line
 from footfall.models.parsing.objects import plan_for, text_of
+from footfall.models.parsing.prefixes import uncoloured, who_in
 from footfall.models.parsing.times import LOCAL, read_time
 
 # The keys of JSON lines are taken from the first that has a flat access log's, among so many.
@@ -32,7 +33,6 @@ _EXTRAS = {"host": "", "forwarded": "", "purpose": None, "cookies": None}
 _EXTRAS |= {"seconds": "", "upstream_seconds": "", "language": "", "fetch_site": ""}
 _STAMP_WIDTH = len("[01/Mar/2026:11:00:00 +0100] ")
 _is_stamp = re.compile(rf"\[{LOCAL}\] ", re.ASCII).fullmatch
-_match_who = re.compile(r"([!-z|-~][^ ]*+) - ([^ :]++) ").fullmatch
 _match_answer = re.compile(rf" (\d{{3}}) (?:(\d{{1,{SIZE_DIGITS}}})|-) ", re.ASCII).fullmatch
 _match_rest = re.compile(r"((?:[ \t][^\r]*+)?+)\r*+").fullmatch
 
@@ -53,12 +53,14 @@ def _combined(lines: list[str]) -> tuple[Entries, Sequence[bool]]:
     if usual < 6:
         return Entries.of([]), []
     fits = (quotes == usual).tolist()
-    pieces = '"'.join(compress(lines, fits)).split('"')
+    pieces = uncoloured('"'.join(compress(lines, fits))).split('"')
     heads, *middle = (pieces[place :: usual + 1] for place in range(usual + 1))
     request, answer, referer, gap, agent = map(Texts.of, middle[:5])
     rest = Texts.of(list(map('"'.join, zip(*middle[5:], strict=True))) if usual > 6 else middle[5])
 
-    client, user = Texts.of([head[:-_STAMP_WIDTH] for head in heads]).table(_who, Texts, Texts)
+    host, client, user = Texts.of([head[:-_STAMP_WIDTH] for head in heads]).table(
+        _who, *[Texts] * 3
+    )
     status, size = answer.table(_answer, np.int64, np.int64)
     is_plain, *extras = rest.table(_rest, bool, *[Texts] * len(_EXTRAS))
     is_plain &= client.filled & gap.equal(" ")
@@ -66,12 +68,14 @@ def _combined(lines: list[str]) -> tuple[Entries, Sequence[bool]]:
         is_plain &= ~text.map(lambda value: value.endswith("\\"), bool)
     time = np.where(is_plain, _times([head[-_STAMP_WIDTH:] for head in heads]), _UNUSABLE)
     fields = dict(zip(_EXTRAS, extras, strict=True), client=client, user=user)
+    if host.filled.any():
+        fields["host"] = host.where(host.filled, fields["host"])
     fields |= {"request": request, "referer": referer, "user_agent": agent}
     return _entries(time, status, size, fields, escaped=True), fits
 
 
 def _who(text: str) -> tuple[str, ...]:
-    return match.groups() if (match := _match_who(text)) else ("", "")
+    return who_in(text) or ("", "", "")
 
 
 @lru_cache(1 << 15)

@@ -1,18 +1,15 @@
-"""The combined format and the Common Log Format, with a host in front or anything behind."""
+"""The combined format and the Common Log Format, with anything in front or behind."""
 
 import re
 from functools import lru_cache
 
 from footfall.models.parsing.entries import SIZE_DIGITS, Entry, add_details
 from footfall.models.parsing.names import BY_NAME
+from footfall.models.parsing.prefixes import who_in
 from footfall.models.parsing.times import LOCAL, minute_of
 
 QUOTED = r'[^"\\]*+(?:\\.[^"\\]*+)*+'
 
-_HOST = r"([\w.*-]++(?::\d++)?+|\[[\da-f:]++\](?::\d++)?+) "
-# A user name may hold spaces and brackets but never a colon, which tells it from a torn line.
-# A client does not start like a time or a syslog priority, nor precede a bar, as headers do.
-_WHO = r"(?!\d{4}-\d\d-\d\dT)([!-;=-{]\S*+) [^\s|]++ ([^:]+?)"
 _ANY_REQUEST = r'(?>((?:[^\\]|\\.?+)*?)(?=" \d{3} [\d-]))'
 _ANSWER = r"(\d{3}) (\d++|-)"
 # A carriage return inside a line means that line ends were not recognised.
@@ -21,30 +18,31 @@ _REST = r'{answer}(?: "({quoted})" "({quoted})"((?:[ \t][^\r]*+)?+)|[ \t]*+)\r*+
 _PLAIN = r'[^"]*+(?<!\\)'
 
 # The first fits nearly every line, and is the quickest. Old servers leave quotes unescaped.
-_match_usual, *_UNUSUAL = (
+_match_usual, _match_unusual = (
     re.compile(
-        rf'{start} \[{LOCAL}\] "{request}" {_REST.format(answer=_ANSWER, quoted=quoted)}', re.ASCII
+        rf'(?>({head})\[{LOCAL}\] ")'
+        rf'{request}" {_REST.format(answer=_ANSWER, quoted=quoted)}',
+        re.ASCII,
     ).match
-    for start, request, quoted in [
-        (r"()([!-~][^ ]*+) - ([^ :]++)", r'([^"]*+)', _PLAIN),
-        (rf"{_HOST}(\S++) - ([^\s:]++)", _ANY_REQUEST, QUOTED),
-        (rf"(){_WHO}", _ANY_REQUEST, QUOTED),
-        (rf"{_HOST}{_WHO}", _ANY_REQUEST, QUOTED),
-    ]
+    for head, request, quoted in [(r"[^[]*+", r'([^"]*+)', _PLAIN), (".*?", _ANY_REQUEST, QUOTED)]
 )
 _EXTRA = re.compile(rf'(?=\S)(?:([\w-]++)=)?+(?:"({QUOTED})"|(\S*+))', re.ASCII)
 _ADDRESSES = re.compile(r"[\da-fA-F.:\[\]]++(?:, ?[\w.:\[\]]++)*+|.*, ?[\da-fA-F.:\[\]]++")
 _SECONDS = re.compile(r"\d++\.\d{3}", re.ASCII)
 _PURPOSES = ("prefetch", "prerender")
+# Longer ones would fill the cache's memory.
+_USUAL_HEAD = 300
+_usual_who = lru_cache(1 << 12)(who_in)
 
 
 def read_combined(text: str) -> Entry | None:
-    match = _match_usual(text) or next(filter(None, (fits(text) for fits in _UNUSUAL)), None)
+    match = _match_usual(text) or _match_unusual(text)
     if match is None:
         return None
-    host, client, user, minute, second, zone, request, status, size, referer, agent, rest = (
-        match.groups()
-    )
+    if (who := (_usual_who if len(match[1]) < _USUAL_HEAD else who_in)(match[1])) is None:
+        return None
+    host, client, user = who
+    _, minute, second, zone, request, status, size, referer, agent, rest = match.groups()
     time = minute_of(minute, zone) + int(second)
     sent = 0 if size == "-" else int(size[:SIZE_DIGITS])
     entry = Entry(time, client, user, request, int(status), sent, referer, agent, host)
@@ -62,6 +60,10 @@ def extras_in(rest: str) -> dict[str, str]:
         if name:
             if known := BY_NAME.get(name.lower().replace("-", "_")):
                 fields[known[0]] = value
+            elif name.startswith("cookie_"):
+                fields["cookies"] = (
+                    "" if value == "-" else f"{name.removeprefix('cookie_')}={value}"
+                )
         elif place == 0 and quoted and not _SECONDS.fullmatch(quoted):
             if value.startswith(_PURPOSES):
                 fields["purpose"] = value

@@ -9,23 +9,26 @@ from footfall.models.parsing.times import read_time
 # For each field: nginx's variables, then the usual short forms. Earlier names are preferred.
 FIELDS = {
     "time": "time_iso8601 time_local msec time timestamp ts datetime date start_time startutc "
-    "strftime",
+    "strftime edgestarttimestamp edgeendtimestamp",
     "client": "remote_addr remote_ip client_ip clientip client_addr client remote_address "
     "remote_host ip addr remote source_ip clienthost",
     "user": "remote_user user username user_id",
     "request": "request request_line req",
-    "method": "request_method method http_method verb requestmethod",
-    "target": "request_uri url_original requestpath",
-    "path": "uri document_uri url path request_url request_path url_path",
+    "method": "request_method method http_method verb requestmethod clientrequestmethod",
+    "target": "request_uri url_original requestpath clientrequesturi",
+    "path": "uri document_uri url path request_url request_path url_path clientrequestpath",
     "query": "args query_string query request_query url_query",
-    "protocol": "server_protocol protocol proto request_protocol requestprotocol",
-    "status": "status status_code response_status response_code code response downstreamstatus",
+    "protocol": "server_protocol protocol proto request_protocol requestprotocol "
+    "clientrequestprotocol",
+    "status": "status status_code response_status response_code code response downstreamstatus "
+    "edgeresponsestatus",
     "size": "body_bytes_sent bytes_sent bytes size body_bytes response_size response_bytes "
-    "downstreamcontentsize",
-    "referer": "http_referer http_referrer referer referrer ref request_referer",
+    "downstreamcontentsize edgeresponsebodybytes edgeresponsebytes",
+    "referer": "http_referer http_referrer referer referrer ref request_referer "
+    "clientrequestreferer",
     "user_agent": "http_user_agent user_agent useragent ua agent user_agent_original "
-    "request_user_agent",
-    "host": "host http_host vhost server_name request_host domain requesthost",
+    "request_user_agent clientrequestuseragent",
+    "host": "host http_host vhost server_name request_host domain requesthost clientrequesthost",
     "forwarded": "http_x_forwarded_for x_forwarded_for forwarded_for xff "
     "proxy_add_x_forwarded_for http_cf_connecting_ip http_x_real_ip",
     "purpose": "http_sec_purpose sec_purpose http_purpose purpose",
@@ -34,7 +37,8 @@ FIELDS = {
     "fetch_site": "http_sec_fetch_site sec_fetch_site request_sec_fetch_site http_sec_fetch_mode "
     "sec_fetch_mode http_sec_fetch_dest sec_fetch_dest",
     "seconds": "request_time rt duration response_time",
-    "upstream_seconds": "upstream_response_time urt upstream_time originduration",
+    "upstream_seconds": "upstream_response_time urt upstream_time originduration "
+    "originresponsedurationms",
 }
 BY_NAME = {
     name: (field, rank)

@@ -17,7 +17,8 @@ _LONGEST_PREFIX = 64
 # Where shippers put the line.
 _PAYLOADS = ("message", "log", "MESSAGE", "msg", "line", "body", "textPayload")
 # Objects that tell of something other than the request.
-_ELSEWHERE = ("upstream", "resp_headers", "kubernetes", "tls", "@metadata", "server", "agent")
+_ELSEWHERE = {"upstream", "resp_headers", "kubernetes", "tls", "@metadata", "server", "agent"}
+_ELSEWHERE |= {"responseheaders", "cookies"}  # Cloudflare's
 # A key that tells who wrote the line, and the unit of that writer's durations. Others use seconds.
 _DURATION_UNITS = {
     "DownstreamStatus": "ns",  # Traefik
@@ -86,14 +87,23 @@ def plan_for(keys: tuple[str, ...]) -> list[tuple[str, str, str]] | None:
         return None
     unit = next((unit for sign, unit in _DURATION_UNITS.items() if sign in keys), "")
     return [
-        (field, key, unit * key.lower().endswith("duration")) for field, (_, key) in best.items()
+        (
+            field,
+            key,
+            "ms" if key.endswith("DurationMs") else unit * key.lower().endswith("duration"),
+        )
+        for field, (_, key) in best.items()
     ]
 
 
 def _names(key: str) -> Iterator[str]:
     """`http.request.method` goes by `http_request_method`, `request_method` or `method`."""
     *parents, last = parts = key.lower().replace("-", "_").split(".", DEEPEST)
-    if parents and parents[-1] == "headers" and not {"response", "res"} & set(parents):
+    if (
+        parents
+        and parents[-1] in ("headers", "requestheaders")
+        and not {"response", "res"} & set(parents)
+    ):
         yield f"http_{last}"  # a stranger names these, and must not pass one off as another field
     elif any(parent in _ELSEWHERE or parent == "headers" for parent in parents):
         yield "_".join(parts)

@@ -25,6 +25,16 @@ class ProxySettings(Section, frozen=True):
         Networks(self.trusted)
 
 
+def peer_and_hops(client: str, forwarded: str) -> tuple[str, str]:
+    """Where a list of addresses stands for the client, its last is the one that connected.
+
+    >>> peer_and_hops("192.0.2.7, 10.0.0.2", "-")
+    ('10.0.0.2', '192.0.2.7')
+    """
+    hops, comma, peer = client.rpartition(",")
+    return (peer.strip(), hops) if comma else (client, forwarded)
+
+
 def client_behind(peer: str, forwarded: str, trusted: Networks) -> str:
     """The rightmost address that is not trusted. All to its left is the client's own claim.
 
@@ -65,14 +75,14 @@ def proxy_advice(
         is_long = len(entries) >= SIGN_LINES and (is_cdn or not is_early)
         return len(found) >= share * len(entries) and (is_long or len(visitors) >= SIGN_VISITORS)
 
-    clients = [
-        (client_behind(canonical_client(e.client) or "", e.forwarded, trusted), e) for e in entries
-    ]
-    forwarding = [
-        entry
-        for client, entry in clients
-        if client == entry.client and entry.forwarded not in ("", "-", client)
-    ]
+    clients, forwarding = [], []
+    for entry in entries:
+        peer, hops = peer_and_hops(entry.client, entry.forwarded)
+        clients.append(
+            (client := client_behind(canonical_client(peer) or "", hops, trusted), entry)
+        )
+        if client == peer and hops not in ("", "-", client):
+            forwarding.append(entry)
     labels = ("cloudflare", "Cloudflare's", CDN_SHARE), ("private", "private", SIGN_SHARE)
     for name, owner, share in labels:
         networks = Networks([name])

@@ -13,7 +13,7 @@ from footfall.models.columns import Column, Mask, Texts, objects, together
 from footfall.models.networks import Networks
 from footfall.models.parsing.entries import Entries, Entry, unescape
 from footfall.models.parsing.pages import Pages, PageSettings, is_frameworks
-from footfall.models.parsing.proxies import ProxySettings, address_in, client_behind
+from footfall.models.parsing.proxies import ProxySettings, address_in, client_behind, peer_and_hops
 from footfall.models.request import LARGEST_SIZE, Request, Requests, Trait
 from footfall.models.resources import Resource
 from footfall.models.sessions.settings import SessionSettings
@@ -121,6 +121,7 @@ class Reader:
 
     @staticmethod
     def client_of(peer: str) -> str | None:
+        peer, _ = peer_and_hops(peer, "")
         return canonical_client(peer) or address_in(peer)
 
     def _read_request(self, line: str) -> tuple[str, str, str, int, str, bool, bool]:
@@ -157,7 +158,7 @@ class Reader:
         if (client := self.client_of(peer)) is None:
             return "", site, "", agent, ""
         if self.trusted:
-            client = client_behind(client, forwarded, self.trusted)
+            client = client_behind(client, peer_and_hops(peer, forwarded)[1], self.trusted)
         if client == "-":
             return "", site, client, agent, ""
         owner = self._owner_of(client) if self._owner_of else ""

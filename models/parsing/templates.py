@@ -1,12 +1,20 @@
 """A format given as text: nginx's `log_format`, or Apache's `LogFormat`."""
 
 import re
+from itertools import takewhile
 
 from msgspec import DecodeError, json
 
 from footfall.models.parsing.combined import QUOTED
-from footfall.models.parsing.entries import Entry
+from footfall.models.parsing.entries import Entry, UnusableLineError
 from footfall.models.parsing.names import BY_NAME, entry_of, lacking
+from footfall.models.parsing.prefixes import (
+    is_sure_client,
+    is_usual_address,
+    name_in,
+    without_prefix,
+)
+from footfall.models.parsing.times import read_time
 
 _COMMON = '$remote_addr - $remote_user [$time_local] "$request" $status $body_bytes_sent'
 _BUILT_IN = {"common": _COMMON, "combined": f'{_COMMON} "$http_referer" "$http_user_agent"'}
@@ -41,8 +49,8 @@ _APACHE = {
 _LIST = r"[^\s,]*+(?:(?:, | : )[^\s,]++)*+"
 _SHAPES = {
     "time_local": r"\d\d/\w{3}/\d{4}(?::\d\d){3} [+-]\d{4}",
-    "time_iso8601": r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:[+-]\d\d:\d\d|Z)",
-    "strftime": r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?: ?[+-]\d\d:?\d\d|Z)?|\d{10,16}+",
+    "time_iso8601": r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:[.,]\d++)?(?:[+-]\d\d:?\d\d|Z)",
+    "strftime": r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d++)?(?: ?[+-]\d\d:?\d\d|Z)?|\d{10,16}+",
     "status": r"\d{3}",
     "is_args": r"\??+",
 }
@@ -62,24 +70,31 @@ class Template:
     def __init__(self, text: str) -> None:
         layout, self._is_json = _layout(_BUILT_IN.get(text.strip(), text.strip()))
         first, *rest = _VARIABLE.split(layout)
-        pattern = re.escape(first)
+        # Each variable, the text after it, and the pattern of both.
+        self._steps = [("", first, re.escape(first))]
         best: dict[str, tuple[int, int]] = {}
         self._cookies: list[tuple[str, int]] = []
         for group, at in enumerate(range(0, len(rest), 3), 1):
             name, after = (rest[at] or rest[at + 1]).lower(), rest[at + 2]
             if name == "remote_user" and "time_local" in rest[at + 3 : at + 5]:
                 # A stranger chooses the name, and it may hold the text that follows it.
-                pattern += f"(?>(.*?){re.escape(after)}(?={_SHAPES['time_local']}))"
+                pattern = f"(?>(.*?){re.escape(after)}(?={_SHAPES['time_local']}))"
             else:
-                pattern += _pattern(name, after, is_last=at + 3 == len(rest))
+                pattern = _pattern(name, after, is_last=at + 3 == len(rest))
+            self._steps.append((name, after, pattern))
             if name in BY_NAME:
                 field, rank = BY_NAME[name]
                 best[field] = min(best.get(field, (rank, group)), (rank, group))
             elif name.startswith("cookie_"):
                 self._cookies.append((name.removeprefix("cookie_"), group))
+        if "forwarded" in best:
+            best.setdefault("client", best["forwarded"])
         if missing := lacking(best):
             raise ValueError(f"the log format lacks {' and '.join(missing)}")
         self.fields = {field: group for field, (_, group) in best.items()}
+        # A variable at the very start takes in any prefix that the line has.
+        self._opening = next((f for f, at in self.fields.items() if at == 1 and not first), None)
+        pattern = "".join(pattern for _, _, pattern in self._steps)
         self._match = re.compile(pattern + r"(?:[ \t][^\r]*+)?+\Z", re.ASCII).match
 
     def read(self, text: str) -> Entry | None:
@@ -93,7 +108,52 @@ class Template:
                 fields = {key: json.decode(f'"{value}"', type=str) for key, value in fields.items()}
             except DecodeError:
                 return None
+        if self._opening == "client" and not is_usual_address(fields["client"]):
+            client = without_prefix(fields["client"])
+            fields["client"] = client if is_sure_client(client) else fields["client"]
+        elif self._opening == "host":
+            fields["host"] = name_in(fields["host"].rpartition(" ")[2])
         return entry_of(fields, escaped=not self._is_json)
+
+    def misfit(self, text: str) -> str:
+        """Say where a line stops fitting. Quotes the format, and nothing of the line."""
+        text, done, at = text.rstrip("\r"), "", 0
+        for name, after, pattern in self._steps:
+            if name == "remote_user" and not re.match(done + pattern, text, re.ASCII):
+                pattern = _pattern(name, after, is_last=False)  # without its look ahead
+            if (match := re.match(done + pattern, text, re.ASCII)) is None:
+                return _stop(text, at, name, after, pattern)
+            if name and _is_bad_time(name, match[match.re.groups]):
+                return f"at column {at + 1}, ${name} is no time"
+            done, at = done + pattern, match.end()
+        if not self._match(text):
+            return f"at column {at + 1}, the format ends and the line goes on"
+        group = self.fields["client"]
+        column = match.start(group) + 1 if match else 1
+        return f"at column {column}, ${self._steps[group][0]} is no address or host name"
+
+
+def _stop(text: str, at: int, name: str, after: str, pattern: str) -> str:
+    if name and pattern.startswith("(?>"):
+        return f"${name} starts at column {at + 1}, and no {after!r} follows it"
+    variable = re.compile(pattern.removesuffix(re.escape(after)), re.ASCII).match(text, at)
+    if variable is None:
+        return f"at column {at + 1}, the format has ${name} and the line does not"
+    pairs = zip(text[variable.end() :], after, strict=False)
+    same = len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
+    column = variable.end() + same + 1
+    place = f"after ${name}" if name else "first"
+    line = "ends" if column > len(text) else "does not"
+    return f"at column {column}, the format has {after!r} {place} and the line {line}"
+
+
+def _is_bad_time(name: str, value: str) -> bool:
+    if BY_NAME.get(name, ("",))[0] == "time":
+        try:
+            read_time(value)
+        except UnusableLineError:
+            return True
+    return False
 
 
 def _layout(text: str) -> tuple[str, bool]:

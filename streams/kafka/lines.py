@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from footfall.models.parsing.w3c import Rewriter
 from footfall.models.records import Reject
 from footfall.models.time import DAY, GUESS_CONFIRMATIONS, Clock, Tolerance
 from footfall.streams.kafka.context import WorkerContext
@@ -29,10 +30,19 @@ log = logging.getLogger(__name__)
 _NO_HEADERS: dict[str, bytes] = {}
 
 
+def lines_in(value: bytes, *, has_format: bool) -> list[str]:
+    """A W3C header counts within its message, since the next may come from another file."""
+    text = value.removeprefix(BOM_UTF8).decode(errors="replace")
+    if "\n" not in text:
+        return [text] if text.strip() else []
+    return Rewriter(is_off=has_format).rewrite(text.removesuffix("\n").split("\n"), value)
+
+
 class LineInput(Input):
     def __init__(self, node: Node, place: Place, context: WorkerContext) -> None:
         super().__init__(node, place, context)
         self._node, self._place = node, place
+        self._format = place.settings.input.format
         self._clock = place.store.cell("clock", Clock)
         self._progress = place.store.cell("progress", Progress)
         self._progress.peers = place.partitions
@@ -58,12 +68,10 @@ class LineInput(Input):
                 yield from self._read(runs, form)
                 runs, form, size = [], headers.get(FORMAT_HEADER), 0
             source = f"{message.topic}/{message.partition}@{message.offset}"
-            text = (message.value or b"").removeprefix(BOM_UTF8).decode(errors="replace")
             if flush:
                 self._progress.flush, self._heard = flush.hex(), time.monotonic()
                 yield from self.report(quiet=None)
-            elif "\n" in text or text.strip():
-                lines = text.removesuffix("\n").split("\n")
+            elif lines := lines_in(message.value or b"", has_format=bool(form or self._format)):
                 runs.append(Lines(source, 1, lines, message.topic))
                 size += len(lines)
             else:

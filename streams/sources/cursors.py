@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from footfall.models.parsing.w3c import is_directive, last_header
 from footfall.streams.sources.blocks import Block
 from footfall.streams.sources.positions import Position, Positions
 from footfall.streams.stages.intake import Intake, Lines
@@ -32,6 +33,12 @@ def name_of(path: str | Path) -> str:
     return os.fsencode(path).decode(errors="replace")
 
 
+def quoted(text: str, intake: Intake) -> str:
+    """Give a line's start in brackets, unless it is binary or the settings keep it private."""
+    shown = text[: min(200, intake.quoted_characters)]
+    return f" ({shown!r})" if shown and "\ufffd" not in shown and "\0" not in shown else ""
+
+
 class Cursor:
     """`lines[at:]` are read ahead. `take` passes some, and `save` puts that in the store."""
 
@@ -42,6 +49,7 @@ class Cursor:
         self.at = 0
         self.blocks: Iterator[Block] = iter(())
         self._reading = reading
+        self._rewriter = reading.intake.rewriter(position.header)
         self._unsaved: deque[Block] = deque()  # their lines are those of `lines`
         self._number = position.line + 1  # of `lines[0]`
         reading.skip(position)
@@ -56,7 +64,7 @@ class Cursor:
 
     def add(self, block: Block) -> None:
         self._unsaved.append(block)
-        self.lines += block.lines()
+        self.lines += self._rewriter.rewrite(block.lines(), block.data)
 
     def take(self, end: int) -> Lines:
         start, self.at = self.at, end
@@ -71,6 +79,8 @@ class Cursor:
         position = self.position = self._reading.positions.current(self.position)
         if not position.usable:
             self._look(self.lines[: self.at])
+        if self._rewriter.header:
+            position.header = last_header(self.lines[: self.at], position.header)
         left = self.at
         while left:
             block = self._unsaved.popleft()
@@ -89,14 +99,14 @@ class Cursor:
         """At the end of the log: report it if no line could be read."""
         if self._is_new and self._first_line and not self.position.usable:
             number, text = self._first_line
-            shown = text[: min(200, self._reading.intake.quoted_characters)]
+            intake = self._reading.intake
             self._reading.problems.append(
-                f"{self.name}:{number}: no format fits this line or any other"
-                + (f" ({shown!r})" if shown else "")
-                + "; pass your log_format, as in nginx.conf, with --format"
+                f"{self.name}:{number}: neither this line{quoted(text, intake)} nor any other "
+                f"can be read: {intake.why(text, self.position.header)}"
             )
 
     def _look(self, lines: list[str]) -> None:
         self.position.usable = any(map(self._reading.intake.is_usable, lines))
-        texts = ((number, text) for number, text in enumerate(lines, self._number) if text.strip())
+        numbered = enumerate(lines, self._number)
+        texts = ((n, text) for n, text in numbered if text.strip() and not is_directive(text))
         self._first_line = self._first_line or next(texts, None)

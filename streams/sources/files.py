@@ -11,9 +11,11 @@ from typing import cast
 from xopen import xopen
 
 from footfall.models.errors import FootfallError
+from footfall.models.parsing.w3c import is_directive
 from footfall.streams.sources.blocks import Block, Cutter
 from footfall.streams.sources.cursors import Cursor, Reading
 from footfall.streams.sources.positions import HEAD_LINES, TAIL_BYTES, Position, head_of
+from footfall.streams.sources.refusals import SNIFFED_BYTES, refusal_of
 from footfall.streams.stages.intake import LONGEST_LINE
 
 # A file's first time is looked for this far, and is the earliest of this many.
@@ -41,7 +43,9 @@ class LogFile:
         self.head: list[int] = []
         self.first_time: int | None = None
         self.is_foreign = False  # it has whole lines, and none has a time
+        self.refusal: str | None = None  # why it has no lines that could be read
         self._reading = reading
+        self._first_line = "", ""  # and its W3C header
         self._streams = ExitStack()
         self._start = b""
         self._is_plain = True
@@ -67,31 +71,45 @@ class LogFile:
         self._start = os.pread(self._descriptor, TAIL_BYTES, 0)
         lines: list[bytes] = []
         times: list[int] = []
-        size = 0
+        size, start, intake = 0, b"", self._reading.intake
+        rewriter = intake.rewriter()
         with suppress(Exception), self._streams:  # damage is reported when reading gets there
             stream = self._stream()
             while size < OPENING_BYTES and (len(lines) < HEAD_LINES or len(times) < OPENING_TIMES):
                 if not (line := stream.readline(2 * LONGEST_LINE)):
                     break
-                lines.append(line)
+                if size < SNIFFED_BYTES:
+                    start += line
                 size += len(line)
-                if time := self._reading.intake.time_of(Block(line).lines()[0]):
+                [text] = rewriter.rewrite(Block(line).lines(), line)
+                if is_directive(text):
+                    continue
+                if not lines:
+                    self._first_line = text, rewriter.header
+                lines.append(line)
+                if time := intake.time_of(text):
                     times.append(time)
+        if refusal := refusal_of(start, is_unpacked=not self._is_plain):
+            times = []
+        self.refusal = refusal
         os.lseek(self._descriptor, 0, os.SEEK_SET)
         # An unfinished line may yet grow, and names the log only when there is no other.
         whole = [line for line in lines if line.endswith(b"\n")]
         self.head = head_of(whole or lines[:1])
-        self.is_foreign = bool(whole and not times)
+        self.is_foreign = bool(refusal or (whole and not times))
         self.first_time = min(times[:OPENING_TIMES], default=None)
 
     def leave_out(self) -> None:
-        self._reading.warn(
-            f"{self.name} is left out: it does not start as an access log (if it is, pass --format)"
-        )
+        why = self._reading.intake.why(*self._first_line)
+        cause = f"it {self.refusal}" if self.refusal else f"its first line cannot be read: {why}"
+        self._reading.warn(f"{self.name} is left out: {cause}")
 
     def begin(self) -> Cursor | None:
         """After `glance`: a cursor where this log was left, unless the file has no more."""
         self._is_whole = False
+        if self.refusal:
+            self._reading.problems.append(f"{self.name} {self.refusal}")
+            return None
         with self._reporting(0):
             stream = self._stream()
             if position := self._resume(stream):

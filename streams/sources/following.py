@@ -115,6 +115,8 @@ class Follower:
 
     def _is_wanted(self, watched: _Watched) -> bool:
         head = watched.file.head
+        if watched.file.refusal:
+            return False
         if not head or watched.is_named or self._reading.positions.alike(head):
             return bool(head)
         return watched.file.first_time is not None and head[0] not in self._unwanted

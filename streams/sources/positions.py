@@ -5,10 +5,12 @@ place where reading stopped. So it may be renamed, copied or compressed, and a n
 old name is read from its start.
 """
 
+from itertools import islice
 from zlib import crc32
 
 from msgspec import Struct
 
+from footfall.models.parsing.w3c import is_directive
 from footfall.streams.state.store import Store
 
 HEAD_LINES = 32
@@ -26,13 +28,16 @@ class Position(Struct):
     tail: tuple[int, int] = (0, 0)  # length and checksum of the bytes before `offset`
     usable: bool = False  # whether any line was a request
     archive: int = 0  # the size of a compressed file that ended at `offset`
+    header: str = ""  # of a W3C log: the last before `offset`
 
     def ends_with(self, data: bytes) -> bool:
         return (len(data), crc32(data)) == self.tail
 
 
 def head_of(lines: list[bytes]) -> list[int]:
-    return [crc32(line.rstrip(b"\r\n")) for line in lines[:HEAD_LINES]]
+    """A W3C log's directives are left out, since all logs of a server start with the same."""
+    own = (line for line in lines if not is_directive(line.decode(errors="replace")))
+    return [crc32(line.rstrip(b"\r\n")) for line in islice(own, HEAD_LINES)]
 
 
 def agree(head: list[int], other: list[int]) -> bool:

@@ -17,10 +17,10 @@ from footfall.models.parsing.bulk import read_bulk
 from footfall.models.parsing.entries import Entries, Entry, UnusableLineError
 from footfall.models.parsing.privacy import hashed
 from footfall.models.parsing.reader import Reader
-from footfall.models.parsing.recognition import recognise
+from footfall.models.parsing.recognition import format_of, recognise, why_unusable
 from footfall.models.parsing.sample import Advice, Sample
-from footfall.models.parsing.templates import Template
 from footfall.models.parsing.times import LOCAL, minute_of
+from footfall.models.parsing.w3c import Rewriter, is_directive
 from footfall.models.prediction.profiles import Clusters
 from footfall.models.records import Reject
 from footfall.models.request import Requests
@@ -59,11 +59,12 @@ class Intake:
             settings.pages, settings.proxies, settings.sessions, disguise, owner_of
         )
         self.quoted_characters = 0 if privacy.key else REJECT_CHARACTERS
-        self._template = Template(settings.input.format) if settings.input.format else None
+        self.format = format_of(settings.input.format) if settings.input.format else None
         self._warn, self._saw_the_future = cache(warn), False  # each is given once
+        self._saw_a_misfit = False
         self._lacks: tuple[str, ...] | None = None
         self._logs: list[str] = []  # that the site stage has been told of
-        fields = self._template.fields if self._template else None
+        fields = self.format.fields if self.format else None
         self._sample = Sample(self.reader.trusted, fields)
         self._advice: list[Advice] = []  # that it has yet to be told
         self._give([Advice(self._sample.format_advice, is_complete=False)])
@@ -101,6 +102,14 @@ class Intake:
         for place in sorted(reasons):
             run = bisect_right(starts, place) - 1
             source, number = batch[run].source, batch[run].first + place - starts[run]
+            if (
+                self.format
+                and reasons[place] == "format"
+                and len(entries)
+                and not self._saw_a_misfit
+            ):
+                self._saw_a_misfit = True
+                self._warn(f"{source}:{number} does not fit the format: {self.why(lines[place])}")
             text = lines[place][: self.quoted_characters]
             rejects.append(Reject(f"{source}:{number}", source, number, reasons[place], text))
         headers = entries.user_agent[-1:], entries.referer[-1:], entries.purpose[-1:]
@@ -112,7 +121,7 @@ class Intake:
         usual = lines
         if max(map(len, lines), default=0) > USUAL_LINE:
             usual = [text if len(text) <= USUAL_LINE else "" for text in lines]
-        entries, places = read_bulk([] if self._template else usual)
+        entries, places = read_bulk([] if self.format else usual)
         reasons: dict[int, str] = {}
         if len(places) == len(lines):
             return entries, places, reasons
@@ -121,7 +130,7 @@ class Intake:
             try:
                 odd[place] = astuple(self.entry(lines[place]))
             except UnusableLineError as error:
-                if lines[place].strip():
+                if lines[place].strip() and not is_directive(lines[place]):
                     reasons[place] = error.args[0]
         places = np.append(places, np.array(list(odd), np.intp))
         order = places.argsort(kind="stable")
@@ -136,12 +145,25 @@ class Intake:
             if len(text.encode()) > LONGEST_LINE:
                 raise UnusableLineError("too_long")
             self.reader.make_room(len(text))
-        return recognise(text, self._template)
+        return recognise(text, self.format)
 
     def is_usable(self, text: str) -> bool:
         with suppress(UnusableLineError):
             return self.reader.client_of(self.entry(text).client) is not None
         return False
+
+    def why(self, text: str, header: str = "") -> str:
+        """Explain why a line is unusable. `header` is the W3C header that it came under."""
+        reason = "client"
+        try:
+            self.entry(text)
+        except UnusableLineError as error:
+            reason = error.args[0]
+        return why_unusable(text, reason, self.format, header)
+
+    def rewriter(self, header: str = "") -> Rewriter:
+        """For one source, which may be a W3C log. A format that is given overrules its headers."""
+        return Rewriter(header, is_off=bool(self.format))
 
     def time_of(self, text: str) -> int | None:
         """Quicker than reading the line, and no promise that it is usable."""

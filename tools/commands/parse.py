@@ -53,7 +53,8 @@ def _readings(run: Lines, intake: Intake, in_full: bool, private: bool) -> Itera
     requests, is_usable = intake.reader.requests(entries)
     reasons |= dict.fromkeys(places[~is_usable].tolist(), "client")
     for place in sorted(reasons):
-        warn(f"{run.source}:{run.first + place} is rejected ({reasons[place]})")
+        why = f": {intake.why(run.lines[place])}" if intake.format else ""
+        warn(f"{run.source}:{run.first + place} is rejected ({reasons[place]}){why}")
     numbers, entries = (run.first + places[is_usable]).tolist(), entries[is_usable]
     for number, request, user, is_escaped in zip(
         numbers, requests[is_usable].rows(), entries.user.tolist(), entries.escaped, strict=True

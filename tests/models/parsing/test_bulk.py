@@ -14,6 +14,7 @@ from tests.harness import BROWSER, MIDNIGHT, ROOT, line
 OBJECT = {"msec": MIDNIGHT, "remote_addr": "::1", "request": "GET /a HTTP/1.1", "status": "200"}
 OBJECT |= {"body_bytes_sent": 12, "http_referer": "", "http_user_agent": BROWSER}
 USUAL = [line(0, "/a?b"), f'{line(59)} "192.0.2.7" rt=0.1', json.dumps(OBJECT)]
+USUAL += [f"\x1b[36mweb-1 nginx\x1b[0m example.org ::1, {line(0)}"]
 
 
 def check(lines):
@@ -25,11 +26,11 @@ def check(lines):
 
 
 def test_usual_lines_take_a_quick_path():
-    assert [check([text] * 3) for text in USUAL] == [3, 3, 3]
+    assert [check([text] * 3) for text in USUAL] == [3] * len(USUAL)
 
 
 def test_every_form_of_log():
-    for path in (ROOT / "tests" / "log-forms").glob("*.log"):
+    for path in (ROOT / "tests" / "log-forms").rglob("*.log"):
         check(path.read_text("utf-8-sig", "replace").split("\n"))
 
 

@@ -81,3 +81,28 @@ def test_a_warning_says_what_is_lost(layout, lacking):
     warnings = []
     Intake(configured(f"input.format={layout}"), warnings.append)
     assert [warning.split()[4] for warning in warnings] == lacking
+
+
+@pytest.mark.parametrize("rest", ["Z", ".5Z", ".123456789+00:00", ",123+0000"])
+def test_an_iso_time_may_have_a_fraction(rest):
+    layout = 'input.format=$time_iso8601 $remote_addr "$request" $status'
+    assert read_line(f"2025-06-01T00:00:00{rest} {TAIL}", layout).time == MIDNIGHT
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("x", "at column 1, the format has '<' first and the line does not"),
+        ("<1748736000 ::1", "$msec starts at column 2, and no '> ' follows it"),
+        ('<soon> ::1 "GET /" 200', "at column 2, $msec is no time"),
+        ('<1748736000> a/b "GET /" 200', "at column 14, $remote_addr is no address or host name"),
+        ('<1748736000> ::1 "GET /"200', "at column 25, the format has '\" ' after $request and"),
+        ('<1748736000> ::1 "GET /', "after $request and the line ends"),
+        ('<1748736000> ::1 "GET /" OK', "at column 26, the format has $status and the line"),
+        ('<1748736000> ::1 "GET /" 2000', "at column 29, the format ends and the line goes on"),
+    ],
+)
+def test_a_line_says_where_it_stops_fitting(text, cause):
+    intake = Intake(configured('input.format=<$msec> $remote_addr "$request" $status'))
+    assert not intake.is_usable(text)
+    assert cause in intake.why(text)
