@@ -18,8 +18,8 @@ DIRECTORY = click.Path(file_okay=False, path_type=Path)
 _LOADER = "footfall.load_settings"
 
 
-def _addresses(_: click.Context, __: click.Parameter, text: str) -> str:
-    for address in text.split(","):
+def _addresses(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
+    for address in () if text is None else text.split(","):
         found = re.fullmatch(r"(?:[\w.-]+|\[[\da-fA-F:.]+\]):(\d{1,5})", address.strip())
         if not (found and 0 < int(found[1]) < 1 << 16):
             raise click.BadParameter(f"{address!r} is not HOST:PORT")
@@ -29,7 +29,8 @@ def _addresses(_: click.Context, __: click.Parameter, text: str) -> str:
 def _syslog(context: click.Context, option: click.Parameter, text: str | None) -> Any:
     if text is None:
         return None
-    host, _, port = _addresses(context, option, text).rpartition(":")
+    _addresses(context, option, text)
+    host, _, port = text.rpartition(":")
     return host.strip("[]"), int(port)
 
 
@@ -37,14 +38,15 @@ _LOG = click.Path(allow_dash=True, readable=False, path_type=Path)
 logs_argument = click.argument("logs", metavar="LOG...", nargs=-1, required=True, type=_LOG)
 optional_logs_argument = click.argument("logs", metavar="[LOG]...", nargs=-1, type=_LOG)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-broker_option = click.option(
+_broker = partial(
+    click.option,
     "--broker",
-    required=True,
     envvar="FOOTFALL_BROKER",
     metavar="HOST:PORT",
     callback=_addresses,
     help="A Kafka broker, or several with commas between.",
 )
+broker_option, optional_broker_option = _broker(required=True), _broker()
 port_option = click.option(
     "--port", type=click.IntRange(1, 65535), help="Serve the dashboard, the API and /metrics here."
 )

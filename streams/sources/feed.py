@@ -35,7 +35,7 @@ class Inputs(NamedTuple):
             try:
                 if path.is_dir() and not (files_in(path) or self.follow):
                     raise FootfallError(f"{path} holds no files")
-                if not (_is_pipe(path) or path.is_dir()):
+                if not (is_pipe(path) or path.is_dir()):
                     path.open("rb").close()
             except OSError as error:
                 raise FootfallError(f"cannot read {path}: {error.strerror}") from None
@@ -57,7 +57,7 @@ class Feed:
         growth: Growth = Growth.FINISHED,
     ) -> None:
         self._reading = Reading(Positions(store), intake, batch_bytes, warn)
-        self._pipes = [path for path in inputs.paths if _is_pipe(path)]
+        self._pipes = [path for path in inputs.paths if is_pipe(path)]
         stored = [path for path in inputs.paths if path not in self._pipes]
         self._follower: Follower | None = None
         self._syslog: SyslogReceiver | None = None
@@ -109,7 +109,7 @@ class Feed:
         yield from merged(self._files, self._reading)
         self._files = []
         for path in self._pipes:
-            with _open_pipe(path) as pipe:
+            with open_pipe(path) as pipe:
                 yield from piped(str(path), pipe, self._reading)
         while self._follower or self._syslog:
             yield from self._round()
@@ -148,7 +148,7 @@ class Feed:
         return [file for file in files if file not in others]
 
 
-def _open_pipe(path: Path) -> FileIO:
+def open_pipe(path: Path) -> FileIO:
     """Open it without waiting for a writer, since a pipe that has none yet is only quiet."""
     if path == STANDARD_INPUT:
         return FileIO(sys.stdin.fileno(), closefd=False)
@@ -157,5 +157,5 @@ def _open_pipe(path: Path) -> FileIO:
     return FileIO(descriptor)
 
 
-def _is_pipe(path: Path) -> bool:
+def is_pipe(path: Path) -> bool:
     return path == STANDARD_INPUT or path.is_fifo() or path.is_char_device()

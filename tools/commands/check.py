@@ -1,0 +1,171 @@
+"""`footfall check`"""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import click
+from msgspec.structs import replace
+
+from footfall.models.errors import FootfallError
+from footfall.models.parsing.entries import UnusableLineError
+from footfall.models.parsing.gaps import asset_advice, full_format, lacking_variables
+from footfall.models.parsing.proxies import proxy_advice
+from footfall.models.parsing.w3c import is_directive
+from footfall.models.robots.wordings import numbered
+from footfall.models.time import future_warning
+from footfall.streams.model_files import load_model
+from footfall.streams.settings import InputSettings, Settings
+from footfall.streams.site_files import load_site
+from footfall.streams.sources.cursors import quoted
+from footfall.streams.sources.feed import Inputs
+from footfall.streams.sources.samples import LogSample, files_to_sample, sample_of
+from footfall.streams.stages.intake import Intake, Lines
+from footfall.tools.options import optional_broker_option, optional_logs_argument, with_log_settings
+from footfall.tools.terminal import printable
+
+# Any log has a few torn lines. More than this share is the wrong format.
+MOST_REJECTED = 0.1
+# Of a folder, the newest so many access logs are enough.
+MOST_LOGS = 3
+
+
+@click.command()
+@optional_logs_argument
+@optional_broker_option
+@with_log_settings
+def check(logs: tuple[Path, ...], broker: str | None, settings: Settings) -> None:
+    """Check the settings, and try them on logs or on a broker. Changes nothing.
+
+    It reads about a megabyte of each LOG, or of the raw topic, and says what the log lacks for
+    better verdicts and predictions. The exit status is 0 unless there is a fault.
+
+    \b
+      footfall check /var/log/nginx/access.log --config footfall.toml
+      footfall check --broker 127.0.0.1:9092 --config footfall.toml
+    """
+    checks = _Checks(settings)
+    checks.files()
+    for log in logs:
+        with checks.noting_faults():
+            checks.log(log)
+    if broker:
+        with checks.noting_faults():
+            checks.cluster(broker)
+    if checks.lacks_variables:
+        unset = ", with no --format or input.format" * bool(settings.input.format)
+        click.echo(f"\nThis gives nginx's log every variable, and footfall reads it{unset}:\n")
+        click.echo(full_format(settings.sessions.by_cookie))
+    if checks.faults:
+        raise FootfallError(f"found {numbered(checks.faults, 'fault')}")
+
+
+class _Checks:
+    def __init__(self, settings: Settings) -> None:
+        self.faults = 0
+        self.lacks_variables = False
+        self._settings = settings
+        self._advised: set[str] = set()
+
+    @contextmanager
+    def noting_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except FootfallError as error:
+            self._say("fault", str(error))
+
+    def files(self) -> None:
+        """Open the files that the settings name and that loading them has not opened."""
+        settings = self._settings
+        with self.noting_faults():
+            load_model(settings.robots.model)
+        with self.noting_faults():
+            if settings.links.site:
+                load_site(Path(settings.links.site)).starting_at(settings.links.home)
+        with self.noting_faults():
+            if settings.kafka.tls.enabled:
+                from footfall.streams.kafka.connection import client_options
+
+                client_options("", settings.kafka)
+        if not self.faults:
+            self._say("ok", "the settings are valid, and so are the files that they name")
+
+    def log(self, path: Path) -> None:
+        """Like a run, it leaves out what is no access log from a folder that has one."""
+        Inputs([path]).check()
+        intake, files = Intake(self._settings), files_to_sample(path)
+        failures: list[str] = []
+        for tried, file in enumerate(files):
+            if tried - len(failures) == MOST_LOGS:
+                break
+            try:
+                self._judge(sample_of(file, intake), intake)
+            except FootfallError as error:
+                failures.append(str(error))
+        for failure in failures:
+            self._say("fault" if len(failures) == len(files) else "advice", failure)
+        if not files:
+            self._say("advice", f"{path} has no lines yet")
+
+    def cluster(self, broker: str) -> None:
+        import asyncio  # a check of files needs neither
+
+        from footfall.streams.kafka.survey import survey
+        from footfall.streams.kafka.topics import FORMAT_HEADER, topic
+
+        found, raw = asyncio.run(survey(broker, self._settings)), topic(self._settings.kafka, "raw")
+        total = len(found.present) + len(found.missing)
+        exist = f"{len(found.present)} of the {total} topics exist"
+        later = ", and a worker creates the rest" * bool(found.missing)
+        self._say("ok", f"Kafka at {broker} answers; {exist}{later}")
+        for fault in found.faults:
+            self._say("fault", fault)
+        if found.present and not found.faults:
+            self._say("ok", "those topics fit, and no running worker has other shared settings")
+        if not found.lines:
+            self._say("advice", f"{raw} has no lines yet")
+        for form, lines in found.lines.items():
+            with self.noting_faults():
+                try:
+                    given = InputSettings(format=form) if form else self._settings.input
+                except ValueError as error:
+                    raise FootfallError(f"{raw}: {FORMAT_HEADER} cannot serve: {error}") from None
+                intake = Intake(replace(self._settings, input=given))
+                self._judge(LogSample(raw, lines, "newest"), intake)
+
+    def _judge(self, sample: LogSample, intake: Intake) -> None:
+        """Raises if no line can be read."""
+        name, settings = sample.name, self._settings
+        lines = [text for text in sample.lines if text.strip() and not is_directive(text)]
+        if not lines:
+            self._say("advice", f"{name} has no lines yet")
+            return
+        requests, rejects, _ = intake.read([Lines(name, 0, lines)])
+        counted = f"{len(requests):,} of {' '.join(filter(None, ['its', sample.part]))} "
+        result = f"{name}: {counted}{numbered(len(lines), 'line')} can be read"
+        # A container's output has the error log in it, and that is no fault of the format.
+        odd = [each for each in rejects if each.reason != "error_log"]
+        if rejects:
+            text = lines[(odd or rejects)[0].line]
+            result += f". One that cannot{quoted(text, intake)}: {intake.why(text, sample.header)}"
+        if not len(requests):
+            raise FootfallError(result)
+        self._say("fault" if len(odd) > MOST_REJECTED * len(lines) else "ok", result)
+        entries = []
+        for text in lines:
+            with suppress(UnusableLineError):
+                entries.append(intake.entry(text))
+        trusted, cookie = intake.reader.trusted, settings.sessions.by_cookie
+        gaps = list(lacking_variables(entries, has_proxies=bool(trusted), cookie=cookie))
+        proxy = proxy_advice(entries, trusted)
+        self.lacks_variables |= bool(gaps) or "log_format" in (proxy or "")
+        future = future_warning(int(requests.time.max()), time.time())
+        for advice in proxy, *gaps, asset_advice(requests), future:
+            if advice and advice not in self._advised:
+                self._advised.add(advice)
+                self._say("advice", advice)
+
+    def _say(self, kind: str, text: str) -> None:
+        self.faults += kind == "fault"
+        click.echo(f"{kind:8}{printable(text)}")
