@@ -40,11 +40,15 @@ HEADER = re.compile(
 # Any prefix. It has no quote, so it never reaches a request or a header, which strangers write.
 PREFIX = rf'(?:(?! std(?:out|err) P )[^"\r]){{0,{LONGEST_PREFIX}}}?'
 _is_prefix = re.compile(PREFIX).fullmatch
+# In colour, grep shows exactly where its prefix ends.
+_GREP_COLON = re.compile(r"\x1b\[36m\x1b\[K[:-]\x1b\[m\x1b\[K")
 _COLOUR = re.compile(r"\x1b\[[\d;]*+[mK]", re.ASCII)
 
 _IPV4 = r"\d{1,3}+(?:\.\d{1,3}+){3}"
 # The blocks that are in use. `12:2001:db8::1` is an address too, but it is line 12 of `grep -n`.
-_IPV6 = r"(?:200\d|24[01]\w|26[0-3]\w|280\w|2[ac]\w\w|f[c-e]\w\w|)(?::[\da-f]*+){2,7}+"
+_IPV6 = r"(?:200[1-3]|24[01]\w|26[0-3]\w|280\w|2[ac]\w\w|f[c-e]\w\w|)(?::[\da-f]*+){2,7}+"
+# After a file's name, this is a line number and an address far more often than one address.
+_is_numbered = re.compile(r"\d{4}:(?:2001|2[468a]0\w):", re.ASCII).match
 is_usual_address = re.compile(f"{_IPV4}|{_IPV6}", re.ASCII).fullmatch
 find_address = re.compile(rf"{_IPV4}|[\da-f]::|(?::[\da-f]{{1,4}}+){{7}}", re.ASCII).search
 _is_address_like = re.compile(r"[^:]++(?::\d++)?+|\[.*\](?::\d++)?+|[\da-fA-F]*+:.*:.*").fullmatch
@@ -66,7 +70,7 @@ _match_usual = re.compile(
 
 
 def uncoloured(text: str) -> str:
-    return _COLOUR.sub("", text) if "\x1b" in text else text
+    return _COLOUR.sub("", _GREP_COLON.sub(": ", text)) if "\x1b" in text else text
 
 
 def suffixes(text: str) -> Iterator[str]:
@@ -152,6 +156,8 @@ def _address_in(word: str) -> str | None:
     glued = _GLUE.finditer(word, max(0, len(word) - _LONGEST_ADDRESS - 1))
     ends = word, *(word[glue.end() :] for glue in glued)
     found = [end for end in ends if end == "unix:" or (_is_address_like(end) and address_in(end))]
+    if len(found) > 1 and found[0] != word and _is_numbered(found[0]):
+        del found[0]
     return next(filter(is_usual_address, found), found[0]) if found else None
 
 
