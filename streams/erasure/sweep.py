@@ -32,7 +32,7 @@ from footfall.models.traffic.spikes import Spikes
 from footfall.streams.migrations.erasure import OLD_QUOTES, erase_census, old_session_ids
 from footfall.streams.stages.prefetches import Waiting
 from footfall.streams.stages.sessions import Progress
-from footfall.streams.stages.traffic import _Known
+from footfall.streams.stages.traffic import Known
 from footfall.streams.stages.visitors import Backlog
 from footfall.streams.state.store import Changes, Occupancy, Saved, decoder_of, encode_value
 
@@ -70,7 +70,7 @@ _TRAFFIC: dict[str, Any] = {
     "fragments/": Suspect,
     "minutes.v2": dict[str, dict[int, Minute]],
     "newcomers": dict[str, Window | None],
-    "traffic": _Known,
+    "traffic": Known,
     "traffic.shares/": list[Minute],
     "traffic.spikes": Spikes,
     "traffic.pairing": Pairing,

@@ -63,9 +63,9 @@ async def admit(options: dict[str, Any], settings: Settings, *, has_joined: bool
     admin = AIOKafkaAdminClient(**options)
     try:
         await admin.start()
-        while others := await _others(admin, kafka.prefix, ours):
+        while others := await other_workers(admin, kafka.prefix, ours):
             theirs, host = min(others)
-            problem = f"{_differences(ours, theirs)} here than on the worker at {host}"
+            problem = f"{differences(ours, theirs)} here than on the worker at {host}"
             if time.monotonic() > deadline or (has_joined and _rank(ours) < _rank(theirs)):
                 raise FootfallError(
                     f"{problem}, which would corrupt the results; give all workers the same "
@@ -79,7 +79,7 @@ async def admit(options: dict[str, Any], settings: Settings, *, has_joined: bool
         await admin.close()
 
 
-async def _others(admin: AIOKafkaAdminClient, group: str, ours: str) -> list[tuple[str, str]]:
+async def other_workers(admin: AIOKafkaAdminClient, group: str, ours: str) -> list[tuple[str, str]]:
     """The client id and the host of each worker that differs."""
     while True:
         try:
@@ -101,7 +101,7 @@ def _rank(name: str) -> tuple[bool, str]:
     return "--privacy.key-" in name, name
 
 
-def _differences(ours: str, theirs: str) -> str:
+def differences(ours: str, theirs: str) -> str:
     parts = set(_PART.findall(ours)) ^ set(_PART.findall(theirs))
     names = sorted({name for name, _ in parts})
     return f"{' and '.join(names)} {'is' if len(names) == 1 else 'are'} set otherwise"

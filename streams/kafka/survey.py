@@ -44,19 +44,19 @@ async def survey(broker: str, settings: Settings) -> Survey:
 async def _survey(
     admin: AIOKafkaAdminClient, options: dict[str, Any], settings: Settings
 ) -> Survey:
-    kafka, names = settings.kafka, list(topics._LAYOUTS)
-    described = topics._Topics(admin, kafka, names)
-    partitions = await described._partitions()
-    counts = topics._counts(partitions)
-    present = topics._Topics(admin, kafka, list(counts))
-    configs = await present._configs() if counts else []
-    present._warn_if_fragile(configs, partitions)
+    kafka, names = settings.kafka, list(topics.LAYOUTS)
+    described = topics.Topics(admin, kafka, names)
+    partitions = await described.partitions()
+    counts = topics.partition_counts(partitions)
+    present = topics.Topics(admin, kafka, list(counts))
+    configs = await present.configs() if counts else []
+    present.warn_if_fragile(configs, partitions)
     # A topic that is missing will be made with the partitions that the settings give it.
     planned = {"requests": kafka.partitions, "news": kafka.site_partitions} | counts
     faults = [
         f"{topics.topic(kafka, name)} {fault}"
         for name, config in configs
-        for fault in topics._faults(name, config, planned)
+        for fault in topics.faults_of(name, config, planned)
     ]
     missing = [topics.topic(kafka, name) for name in names if name not in counts]
     brokers = len((await admin.describe_cluster())["brokers"])
@@ -66,8 +66,8 @@ async def _survey(
     if "requests" in counts:
         ours = admission.client_id(settings)
         faults += {
-            f"{admission._differences(ours, theirs)} here than on the worker at {host}"
-            for theirs, host in await admission._others(admin, kafka.prefix, ours)
+            f"{admission.differences(ours, theirs)} here than on the worker at {host}"
+            for theirs, host in await admission.other_workers(admin, kafka.prefix, ours)
         }
     lines: dict[str, list[str]] = {}
     raw = [TopicPartition(topics.topic(kafka, "raw"), n) for n in range(counts.get("raw", 0))]

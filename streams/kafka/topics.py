@@ -41,7 +41,7 @@ class _Layout(NamedTuple):
     follows: str | None = None  # has a partition for each of that topic's
 
 
-_LAYOUTS = {
+LAYOUTS = {
     **dict.fromkeys(["raw", "requests", "news", *OUTPUTS, "links"], _Layout()),
     **dict.fromkeys(["lessons", "examples", "minutes", "archive"], _Layout(single=True)),
     **dict.fromkeys(
@@ -67,14 +67,14 @@ def topic(kafka: KafkaSettings, name: str) -> str:
 
 
 async def ensure_topics(
-    options: dict[str, Any], kafka: KafkaSettings, names: Iterable[str] = _LAYOUTS
+    options: dict[str, Any], kafka: KafkaSettings, names: Iterable[str] = LAYOUTS
 ) -> dict[str, int]:
     """Gives each topic's number of partitions."""
     admin = AIOKafkaAdminClient(**options)
     try:
         async with asyncio.timeout(PATIENCE_SECONDS):
             await admin.start()
-            return await _Topics(admin, kafka, list(names)).ensure()
+            return await Topics(admin, kafka, list(names)).ensure()
     except (KafkaError, OSError) as error:
         raise FootfallError(
             f"cannot use Kafka at {','.join(options['bootstrap_servers'])} "
@@ -84,37 +84,39 @@ async def ensure_topics(
         await admin.close()
 
 
-class _Topics:
+class Topics:
     def __init__(self, admin: AIOKafkaAdminClient, kafka: KafkaSettings, names: list[str]) -> None:
         self._admin = admin
         self._kafka = kafka
         self._names = {topic(kafka, name): name for name in names}
 
     async def ensure(self) -> dict[str, int]:
-        counts = _counts(await self._partitions())
+        counts = partition_counts(await self.partitions())
         if missing := [name for name in self._names.values() if name not in counts]:
             await self._create(missing, counts)
-        while len(partitions := await self._partitions()) < len(self._names):
+        while len(partitions := await self.partitions()) < len(self._names):
             await asyncio.sleep(0.1)  # brokers hear of a new topic a moment later
-        counts = _counts(partitions)
+        counts = partition_counts(partitions)
         if counts.get("intake-changelog", counts["raw"]) < (wanted := counts["raw"]):
             more = {topic(self._kafka, "intake-changelog"): NewPartitions(wanted)}
             with suppress(InvalidPartitionsError):  # another worker was quicker
                 await self._admin.create_partitions(more)
-            while (counts := _counts(await self._partitions()))["intake-changelog"] < wanted:
+            while (counts := partition_counts(await self.partitions()))[
+                "intake-changelog"
+            ] < wanted:
                 await asyncio.sleep(0.1)
-        configs = await self._configs()
-        self._warn_if_fragile(configs, partitions)
+        configs = await self.configs()
+        self.warn_if_fragile(configs, partitions)
         faults = [
             f"{topic(self._kafka, name)} {fault}"
             for name, config in configs
-            for fault in _faults(name, config, counts)
+            for fault in faults_of(name, config, counts)
         ]
         if faults:
             raise FootfallError(f"{'; '.join(faults)}. Mend that, or set another kafka.prefix")
         return counts
 
-    def _warn_if_fragile(
+    def warn_if_fragile(
         self, configs: list[tuple[str, dict[str, str]]], partitions: _Partitions
     ) -> None:
         if fragile := [
@@ -128,7 +130,7 @@ class _Topics:
                 ", ".join(sorted(fragile)),
             )
 
-    async def _partitions(self) -> _Partitions:
+    async def partitions(self) -> _Partitions:
         # Asking by name could make the broker create a topic with its own defaults.
         return {
             self._names[each["topic"]]: each["partitions"]
@@ -141,7 +143,7 @@ class _Topics:
         replicas = kafka.replication or min(REPLICAS, len(brokers))
         topics = []
         for name in names:
-            compacted, single, follows = _LAYOUTS[name]
+            compacted, single, follows = LAYOUTS[name]
             config = {"cleanup.policy": "delete", "retention.ms": str(kafka.retention * 1000)}
             if compacted:
                 config = {
@@ -159,7 +161,7 @@ class _Topics:
                 reason = message or for_code(code).__name__
                 raise FootfallError(f"cannot create the topic {name}: {reason}")
 
-    async def _configs(self) -> list[tuple[str, dict[str, str]]]:
+    async def configs(self) -> list[tuple[str, dict[str, str]]]:
         """Of the topics that this user may describe."""
         wanted = [ConfigResource(ConfigResourceType.TOPIC, name) for name in self._names]
         return [
@@ -170,12 +172,12 @@ class _Topics:
         ]
 
 
-def _counts(partitions: _Partitions) -> dict[str, int]:
+def partition_counts(partitions: _Partitions) -> dict[str, int]:
     return {name: len(each) for name, each in partitions.items()}
 
 
-def _faults(name: str, config: dict[str, str], counts: dict[str, int]) -> Iterator[str]:
-    layout, policy = _LAYOUTS[name], config["cleanup.policy"]
+def faults_of(name: str, config: dict[str, str], counts: dict[str, int]) -> Iterator[str]:
+    layout, policy = LAYOUTS[name], config["cleanup.policy"]
     if layout.compacted and policy != "compact":
         yield f"has cleanup.policy={policy}, which would delete state; it needs compact"
     if not layout.compacted and "compact" in policy:

@@ -35,7 +35,7 @@ TrafficItem = Minute | Observation | Window | Tick
 LabelChange = tuple[GroupKey, Label | None]  # None withdraws one
 
 
-class _Known(Struct):
+class Known(Struct):
     alerts: list[Alert] = []
     labels: dict[GroupKey, Label] = field(name="signs", default_factory=dict)
     hour: int = 0  # in which all labels were last reviewed
@@ -46,7 +46,7 @@ class Traffic:
         self._settings, self._challenge = settings.alerts, settings.challenge
         self._defence = store.cell("traffic.defence", Defence)
         self._spikes = store.cell("traffic.spikes", Spikes)
-        self._known = store.cell("traffic", _Known)
+        self._known = store.cell("traffic", Known)
         self._pairing = store.cell("traffic.pairing", Pairing)
         self._evidence = IdleTable(store, "traffic.evidence", Evidence, EVIDENCE_DAYS)
         # Each partition's share of a minute waits here until all have come.

@@ -4,8 +4,8 @@ import sys
 from tests.harness import footfall, line, write_log
 
 COMMANDS = (
-    "control evaluate explain export generate links models parse query report rules run schema "
-    "send simulate train update worker"
+    "backup check control evaluate explain export forget generate links models parse query report "
+    "rules run schema send simulate train update worker"
 )
 SLOW_TO_IMPORT = {"aiohttp", "aiokafka", "asyncio", "dns", "faust", "prometheus_client", "tenacity"}
 

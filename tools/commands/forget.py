@@ -14,7 +14,7 @@ from footfall.streams.decisions import decisions_in
 from footfall.streams.erasure.directory import erase_in
 from footfall.streams.settings import Settings
 from footfall.streams.state.directory import EMBEDDED
-from footfall.tools.options import DIRECTORY, with_settings
+from footfall.tools.options import DIRECTORY, optional_broker_option, with_settings
 from footfall.tools.terminal import table, tell
 
 OUT_OF_REACH = [
@@ -36,9 +36,7 @@ ON_KAFKA = [
 @click.command()
 @click.argument("client")
 @click.option("--state", type=DIRECTORY, help="The state directory of a run, stopped or not.")
-@click.option(
-    "--broker", envvar="FOOTFALL_BROKER", metavar="HOST:PORT", help="Or a broker of the workers."
-)
+@optional_broker_option
 @with_settings
 def forget(client: str, state: Path | None, broker: str | None, settings: Settings) -> None:
     """Erase a client from the state and the archive.
