@@ -13,6 +13,7 @@ MASK = "{token}"
 SHORTEST = 12
 # In a slug, a shorter word is the id of an article.
 SHORTEST_IN_SLUG = 16
+LEAST_GROUPS = 4
 # Many languages heap up consonants too. A word needs some changes, unless it is longer than any.
 LEAST_CHANGES, LONGEST_WORD = 2, 30
 # A token has this many rough steps, and this share of its length. Random text has about 45 %.
@@ -34,6 +35,7 @@ _PLAIN = re.compile(
 # An escape is matched first, so that the digits of a word in another script begin no run.
 _RUN = re.compile(r"%(?:25)*[\da-fA-F]{2}|[\w-]++", re.ASCII)
 _WORD = re.compile(r"[^\W_]++", re.ASCII)
+_is_long_word = re.compile("[A-Z]?[a-z]{7,}").fullmatch
 
 
 @lru_cache(1 << 14)
@@ -51,17 +53,24 @@ def has_token(path: str) -> bool:
 
 
 def _mask_run(match: re.Match[str]) -> str:
-    """Base64 has hyphens and underscores too, but few, and capitals."""
-    run, words = match[0], _WORD.findall(match[0])
+    run = match[0]
     if len(run) < SHORTEST or run[0] == "%":
         return run
-    is_slug = len(words) > 1 and (run.islower() or run.isupper() or len(run) < 5 * len(words))
-    if not is_slug and _is_random(run):
+    if not _is_slug(run) and _is_random(run):
         return MASK
     return _WORD.sub(
         lambda word: MASK if len(word[0]) >= SHORTEST_IN_SLUG and _is_random(word[0]) else word[0],
         run,
     )
+
+
+def _is_slug(run: str) -> bool:
+    """Base64 has hyphens too, but few, and both cases. A key in groups has them at even steps."""
+    words = _WORD.findall(run)
+    if len(words) < 2 or (len(words) >= LEAST_GROUPS and len(set(map(len, words))) == 1):
+        return False
+    has_one_case = run.islower() or run.isupper()
+    return has_one_case or len(run) < 5 * len(words) or any(map(_is_long_word, words))
 
 
 def _is_random(text: str) -> bool:

@@ -1,6 +1,6 @@
 """Answers from what was last committed. Any thread may ask, and no stage is disturbed."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from operator import attrgetter
 from pathlib import Path
@@ -14,7 +14,6 @@ from footfall.models.links.advice import Survey
 from footfall.models.links.prefetch import may_prefetch
 from footfall.models.prediction.context import Context
 from footfall.models.prediction.predictor import Predictor
-from footfall.models.prediction.settings import RuleSettings
 from footfall.models.prediction.sources import exits_key
 from footfall.models.records import Alert, Next
 from footfall.models.robots.reputation import AddressReputation, BlockEntry
@@ -23,6 +22,7 @@ from footfall.streams.archive.engine import connect, of_table
 from footfall.streams.archive.reader import ARCHIVE, ArchiveReader
 from footfall.streams.archive.selection import Selected, Selection
 from footfall.streams.decisions import DecisionFile, Decisions, decisions_in
+from footfall.streams.migrations.audiences import with_audiences
 from footfall.streams.migrations.census import Census, census_of, old_totals
 from footfall.streams.policy import policy_in, policy_of, under
 from footfall.streams.settings import Settings
@@ -160,11 +160,14 @@ class View(NamedTuple):
     def predict(self, host: str, page: str, client: str = "", visitor: str = "") -> list[Next]:
         """As for the first page of a session. Without a client, from everybody's clicks alone."""
         context = Context(host, visitor, client, "", (page,), (page,), "entry")
-        return self._predictor(self.settings.rules).predict(context, self.totals().now)
+        return self.predictor().predict(context, self.totals().now)
 
-    def public_pages(self) -> Callable[[str, str], bool]:
-        """Give the test of a site's page for whether strangers may be told of it."""
-        return self._predictor(self.settings.rules).is_public
+    def predictor(self) -> Predictor:
+        stored, rules = StoredBook(Store(self.book).table), self.settings.rules
+        if stored.has_audiences:
+            return Predictor(stored.reader, rules)
+        usages = usages_in(Store(self.sites[0]))
+        return Predictor(with_audiences(stored.reader, usages, rules.min_visitors), rules)
 
     def prefetches(self, host: str, page: str) -> list[str]:
         """The same for every visitor. Only pages that people went to from this one are named."""
@@ -182,12 +185,6 @@ class View(NamedTuple):
         taken = (each for each in pages if exits and each in exits.followers)
         safe = [each for each in taken if may_prefetch(each, usages.peek((host, each)), prefetch)]
         return safe[: prefetch.top]
-
-    def _predictor(self, rules: RuleSettings) -> Predictor:
-        book = StoredBook(Store(self.book).table)
-        return Predictor(
-            book.reader, rules if book.has_audiences else replace(rules, min_visitors=1)
-        )
 
     def _traffic(self) -> Traffic:
         return Traffic(Store(self.traffic), self.settings)

@@ -92,6 +92,9 @@ def predicted(tmp_path_factory):
     # The album again, under a name that looks ordinary.
     album = (text for text in lines if text.startswith(tuple(f"2001:db8:f028:{n}" for n in "567")))
     lines += [text.replace("f028", "f02c").replace(ALBUM, "our-wedding") for text in album]
+    preview = lines[-2].partition(" ")[2].rpartition(' "')[0]
+    lines += [f'192.0.2.77 {preview} "Slackbot-LinkExpanding 1.0"']
+    assert "GET /s/our-wedding " in preview
     log = write_log(folder / "log", sorted([text for _, text in background()] + lines, key=time_of))
     state = "--state", folder / "state"
     footfall("run", log, *state, "--out", folder, "--flush", page=True)

@@ -78,6 +78,7 @@ class Usage(Struct, array_like=True, gc=False):
         return (
             len(self.viewers) >= VIEWERS
             and reads > self.glances
+            and self.reading_seconds > GLANCE_SECONDS * self.readings  # format 1 has no glances
             and reads >= READ_SHARE * (self.views - self.entries)
             and self.redirects < REDIRECTED_SHARE * self.views
         )

@@ -143,10 +143,12 @@ def _place_of_client(words: list[str]) -> int:
         return bool(_address_in(words[place].rpartition(",")[2][-_LONGEST_NAME:]))
 
     last = len(words) - 3
-    dashed = [place for place in range(last + 1) if words[place + 1] == "-"]
+    dashed = [place for place in range(len(words) - 1) if words[place + 1] == "-"]
     if words[:2] == ["-", "-"]:
         return 0
-    places = *dashed, last, *range(dashed[0] if dashed else 0, len(words))
+    if words[1:] == ["-", "-", "-"]:  # a site, and no client
+        return 1
+    places = *dashed, last, *range(dashed[0] if dashed else 0, last)
     return next(filter(ends_in_address, places), places[0])
 
 
@@ -156,7 +158,11 @@ def _address_in(word: str) -> str | None:
     glued = _GLUE.finditer(word, max(0, len(word) - _LONGEST_ADDRESS - 1))
     ends = word, *(word[glue.end() :] for glue in glued)
     found = [end for end in ends if end == "unix:" or (_is_address_like(end) and address_in(end))]
-    if len(found) > 1 and found[0] != word and _is_numbered(found[0]):
+    if found[:1] == [word]:  # only a line number can be glued to an address and leave one
+        number, _, rest = word.partition(":")
+        is_numbered = number.isdigit() and ":" in rest and not is_usual_address(word)
+        return rest if is_numbered and is_usual_address(rest) else word
+    if len(found) > 1 and _is_numbered(found[0]):
         del found[0]
     return next(filter(is_usual_address, found), found[0]) if found else None
 

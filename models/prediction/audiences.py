@@ -1,21 +1,24 @@
 """A page's audience: the first few who opened it. It tells a public page from a private link.
 
-It is kept as a counter whose followers are the members. Crawlers find pages by public links, so
-each one is a member too. Two members must always be people.
+It is kept as a counter whose followers are the members. Some belong to a *group*, whose members
+count but never make a page public by themselves.
 """
 
 from zlib import crc32
 
 from msgspec import Struct
 
-from footfall.models.addresses import network_of
+from footfall.models.addresses import HASHED, network_of
 from footfall.models.prediction.counts import CountKey, Counts
 
 AUDIENCE = "audience"
 # Other robots, such as link previews and assistants, are sent to a page by whoever has its link.
 CRAWLER_KINDS = "search_engine", "seo_tool"
-LEAST_PEOPLE = 2
-_CRAWLER = "+"
+# One person has a few addresses: at home, at work and on the way.
+PUBLIC_AUDIENCE = 5
+# Of the members that make a page public, this many must be outside any one group.
+OUTSIDERS = 2
+_CRAWLERS = "crawler"
 
 
 class Crawl(Struct, array_like=True, frozen=True, gc=False, tag=20):
@@ -32,17 +35,30 @@ def audience_key(host: str, page: str) -> CountKey:
 
 
 def person(client: str) -> str:
-    """Name a member too briefly to tell who it is. An IPv6 device keeps changing its address."""
-    return f"{crc32((network_of(client) if ':' in client else client).encode()) & 0xFFFF:x}"
+    """Name a member too briefly to tell who it is.
+
+    An IPv6 device keeps changing its address. A pseudonym may stand for one, so its network is a
+    group.
+    """
+    if client.endswith(HASHED):
+        return f"{_brief(network_of(client))}:{_brief(client)}"
+    return _brief(network_of(client) if ":" in client else client)
 
 
 def crawler(name: str) -> str:
-    return _CRAWLER + name
+    """Crawlers find a page by a public link, so each is a member too."""
+    return f"{_CRAWLERS}:{_brief(name)}"
 
 
 def admits(audience: Counts, member: str, size: int) -> bool:
     """Whether this is a new member, and counts towards the `size` that makes a page public."""
-    members = audience.followers
-    if len(members) >= size or member in members:
+    members, (group, colon, _) = audience.followers, member.rpartition(":")
+    # A command that reads the state may well have the default setting.
+    if len(members) >= max(size, PUBLIC_AUDIENCE) or member in members:
         return False
-    return member[0] != _CRAWLER or sum(m[0] == _CRAWLER for m in members) < size - LEAST_PEOPLE
+    room = max(size - OUTSIDERS, group != _CRAWLERS)
+    return not colon or sum(each.startswith(group + colon) for each in members) < room
+
+
+def _brief(name: str) -> str:
+    return f"{crc32(name.encode()) & 0xFFFF:x}"

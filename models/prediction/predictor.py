@@ -78,6 +78,10 @@ class Predictor:
         people = len(audience.followers) if audience else 1
         return people >= least and not has_token(page)
 
+    def is_private(self, host: str, page: str) -> bool:
+        """Like the opposite, but only of a page that somebody is known to have opened."""
+        return bool(self._book.counts(audience_key(host, page))) and not self.is_public(host, page)
+
     def _blended(self, context: Context, time: int) -> list[Next]:
         _, cluster = self._clusters.of(context.client)
         blend = Blend(context, cluster, time, self._book.counts, self._weights(situations(context)))

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from footfall.models.prediction.audiences import PUBLIC_AUDIENCE
 from footfall.models.prediction.counts import BOOK_FOLLOWERS
 from footfall.models.prediction.patterns import LONGEST_RUN
 from footfall.models.prediction.profiles import ClusterSettings, Profile
@@ -33,8 +34,7 @@ class RuleSettings(Section, frozen=True):
     # Most pages are in under 1 % of sessions, so any useful floor on support silences them.
     min_support: Share = 0.0
     min_confidence: Share = 0.01
-    # One person has a few addresses: at home, at work and on the way.
-    min_visitors: Annotated[int, Meta(ge=1, le=BOOK_FOLLOWERS)] = 5
+    min_visitors: Annotated[int, Meta(ge=1, le=BOOK_FOLLOWERS)] = PUBLIC_AUDIENCE
     min_person: Share = 0.45
     length_filter: bool = False
     keep_reloads: bool = False

@@ -11,6 +11,7 @@ NEXT_PAGES = 3
 
 
 class PageUse(Struct):
+    host: str
     name: str
     views: int
     entries: int  # sessions whose first page in the selection it is
@@ -18,37 +19,27 @@ class PageUse(Struct):
     next: list[tuple[str, float]]  # the likeliest, each with its share
 
 
-def most_viewed(selected: Selected, most: int, least_visitors: int = 1) -> list[PageUse]:
-    """Give the pages that readers viewed most, of those that so many visitors did.
-
-    With several sites, a name begins with its own.
-    """
-    only_known = "WHERE (host, {}) IN (SELECT (host, path) FROM known)" * (least_visitors > 1)
-    # A session's id begins with its visitor's.
+def most_viewed(selected: Selected, most: int) -> list[PageUse]:
+    """Give the pages that readers viewed most."""
     query = f"""
         WITH views AS MATERIALIZED (
-            SELECT host, path, requests, visit, row_number() OVER turn = 1 AS is_entry,
+            SELECT host, path, requests, row_number() OVER turn = 1 AS is_entry,
                 lead(path) OVER turn AS next, lead(time) OVER turn - time AS reading
             FROM {selected.rows("page_views")} WHERE is_reader
             WINDOW turn AS (PARTITION BY visit ORDER BY time, path)),
-        known AS (
-            SELECT host, path FROM views GROUP BY 1, 2
-            HAVING count(DISTINCT split_part(visit, '-', 1)) >= {least_visitors:d}),
         pages AS (
             SELECT host, path, sum(requests) AS views, count_if(is_entry) AS entries,
                 avg(reading) FILTER (next != path) AS reading
-            FROM views {only_known.format("path")}
-            GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2 LIMIT {most}),
+            FROM views GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2 LIMIT {most}),
         clicks AS (
             SELECT host, path, next,
                 count(*) / sum(count(*)) OVER (PARTITION BY host, path) AS share
             FROM views SEMI JOIN pages USING (host, path) WHERE next != path GROUP BY 1, 2, 3),
         exits AS (
             SELECT host, path, list((next, share) ORDER BY share DESC, next)[:{NEXT_PAGES}] AS next
-            FROM clicks {only_known.format("next")} GROUP BY 1, 2)
-        SELECT if(count(DISTINCT host) OVER () > 1, host, '') || path AS name, views, entries,
-            reading, coalesce(next, []) AS next
-        FROM pages LEFT JOIN exits USING (host, path) ORDER BY views DESC, name"""
+            FROM clicks GROUP BY 1, 2)
+        SELECT host, path AS name, views, entries, reading, coalesce(next, []) AS next
+        FROM pages LEFT JOIN exits USING (host, path) ORDER BY views DESC, host, name"""
     return convert(records(selected.db, query), list[PageUse])
 
 

@@ -12,10 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 from msgspec import Raw, Struct, structs
 
-from footfall.models.prediction.audiences import AUDIENCE, person
-from footfall.models.prediction.book import BookChanges
 from footfall.models.prediction.context import Context
-from footfall.models.prediction.profiles import OCCASIONAL
 from footfall.models.request import Requests, path_of
 from footfall.models.robots.agents import is_declared
 from footfall.models.robots.lists import LISTINGS
@@ -24,6 +21,7 @@ from footfall.models.sessions.visitor import Session, View, Visitor
 from footfall.models.traffic.minutes import Minute, Role
 from footfall.streams.archive.rows import Row
 from footfall.streams.migrations import census, format1
+from footfall.streams.migrations.audiences import count_audiences
 from footfall.streams.stages.base import Output, Stage, Stream
 from footfall.streams.stages.rules import Rules
 from footfall.streams.stages.site import Site
@@ -58,7 +56,7 @@ def migrate(stage: Stage, place: Place, hold: Hold | None) -> Iterator[Output]:
         for shares in _drain_queue(store, "shares", format1.Minute):
             yield from stage.process([item for share in shares for item in share.upgraded()])
     elif isinstance(stage, Rules):
-        yield from _audiences(stage)
+        yield from count_audiences(stage, place.settings.rules.min_visitors)
     elif isinstance(stage, Site):
         stage.totals.now = stage.totals.now or census.old_totals(store).now
         # The reputations of networks and user agents, whose place the scopes have taken.
@@ -74,17 +72,6 @@ def migrate(stage: Stage, place: Place, hold: Hold | None) -> Iterator[Output]:
                 reputation = AddressReputation(old.time, verdict, old.spared_until)
                 stage.reputations.clients.table[client] = reputation
             yield Stream.PAUSE, []
-
-
-def _audiences(stage: Rules) -> Iterator[Output]:
-    """Count who has opened each page, from the visitors' own rules, if nothing has yet."""
-    if any(stage.clicks.counts.table.scan(AUDIENCE)):
-        return
-    for (profile, who, host, _, after), tally in stage.tallies.scan("personal"):
-        if (profile, who) != OCCASIONAL:
-            stage.clicks.show(host, after, person(who), tally.time)
-    if stage.clicks.has_changed:
-        yield Stream.RULE_BOOK, [BookChanges([], *stage.clicks.changes())]
 
 
 def _visitors(stage: Visitors, place: Place, hold: Hold) -> Iterator[Output]:

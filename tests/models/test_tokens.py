@@ -16,6 +16,7 @@ SECRET = [
     ("/cart;jsessionid={token}", "A1B2C3D4E5F6A7B8C9D0"),
     ("/confirm/{token}", "483920174650928374610293"),
     ("/unsubscribe/{token}", "some.one%40example.org"),
+    ("/licence/{token}", "7XK2Q-9BT4M-R8C3W-D6H1V"),
     ("/?key={token}", "k3j9x0q2m7w1z8p4"),
 ]
 ORDINARY = """
@@ -24,6 +25,7 @@ ORDINARY = """
 /docs/getElementsByTagNameNS /docs/HTMLTextAreaElement /wiki/List_of_HTTP_2xx_codes
 /x86_64-pc-windows-msvc /CVE-2021-44228 /IMG_20240301_123456.jpg /logo@2x.png /npm/react@18.2.0
 /@name@example.social /geschichtsschreibung /szczebrzeszyn-chrzaszcz /strc-prst-skrz-krk
+/Windschutzscheibe-BMW-E46-320d /Rechtsprechung-2024Q1 /2024-best-free-mp3s
 /%D0%BF%D1%80%D0%B8%D0%B2%D0%B5%D1%82 /Mar%25252525252525252525252525C3%2525ADa
 """
 

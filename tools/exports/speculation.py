@@ -27,7 +27,7 @@ _OURS = re.compile(r"[0-9a-f]{16}\.json")
 def prefetches_by_page(view: View, survey: Survey) -> dict[str, list[str]]:
     usages = survey.usages
     pages = nlargest(MOST_PAGES, usages, lambda page: usages[page].views)
-    public = filter(partial(view.public_pages(), survey.host), sorted(pages))
+    public = filter(partial(view.predictor().is_public, survey.host), sorted(pages))
     fitting = (page for page in public if len(page.encode()) <= LONGEST_PAGE)
     return {page: found for page in fitting if (found := view.prefetches(survey.host, page))}
 

@@ -22,6 +22,7 @@ from footfall.streams.network_database import is_db_ips
 from footfall.streams.view import View
 from footfall.tools.report.ledger import ledger
 from footfall.tools.report.periods import step_for
+from footfall.tools.report.privacy import Privacy
 from footfall.tools.report.rows import Data, GroupRows, keyed, shown
 from footfall.tools.scopes import scopes_of
 from footfall.tools.terminal import printable
@@ -60,10 +61,10 @@ class Report:
         blocklist: Blocklist,
         most: int = ROWS,
         *,
-        is_shared: bool = False,
+        privacy: Privacy | None = None,
     ) -> None:
-        """One that `is_shared` leaves out the pages that few people have opened."""
-        self._is_shared = is_shared
+        """With `privacy`, it leaves out the pages that few people have opened."""
+        self._privacy = privacy
         self._view, self._selected, self._blocklist, self._most = view, selected, blocklist, most
         self._selection, self._rows = selected.selection, GroupRows(blocklist)
         self._census, self._totals = view.census(self._selection), view.totals()
@@ -101,6 +102,8 @@ class Report:
             each.name: each.joined(old[each.name]) if each.name in old else each for each in found
         }
         ordered = sorted(groups.values(), key=lambda each: -each.requests)
+        if self._privacy and dimension == "path":
+            ordered = self._privacy.without_private(ordered)
         return [self._rows.row(dimension, each) for each in ordered]
 
     def _subject(self) -> Data:
@@ -188,12 +191,11 @@ class Report:
         clicks, prefetches = totals.clicks, totals.prefetches
         if not self._is_all:
             clicks, prefetches = people.outcomes(self._selected)
-        least = self._view.settings.rules.min_visitors if self._is_shared else 1
-        may_name = self._view.public_pages() if self._is_shared else lambda host, page: True
         if self._is_all and (self._expired_until or self._census.slots):
-            pages = _surveyed_pages(surveys, self._most, may_name)  # which outlast the requests
+            pages = _surveyed_pages(surveys, self._most)  # which outlast the requests
         else:
-            pages = people.most_viewed(self._selected, self._most, least)
+            pages = people.most_viewed(self._selected, self._most)
+        may_name = self._privacy.is_public if self._privacy else lambda host, page: True
         surveys = [each for each in surveys if self._selection.host in ("", each.host)]
         findings = [
             (survey, each)
@@ -210,29 +212,32 @@ class Report:
         return {
             "clicks": asdict(clicks),
             "prefetches": asdict(prefetches),
-            "pages": shown([replace(each, name=_masked_name(each.name)) for each in pages]),
-            "least_visitors": least,
+            "pages": _page_rows(pages, may_name),
+            "least_visitors": self._view.settings.rules.min_visitors if self._privacy else 1,
             "links": shown(links),
             "searches": sum(each.searches for each in surveys),
         }
 
 
-def _masked_name(name: str) -> str:
-    host, slash, path = name.partition("/")
-    return host + masked(slash + path)
-
-
-def _surveyed_pages(
-    surveys: list[Survey], most: int, may_name: Callable[[str, str], bool]
-) -> list[PageUse]:
-    usages = [
-        (s, page, u) for s in surveys for page, u in s.usages.items() if may_name(s.host, page)
+def _page_rows(pages: list[PageUse], may_name: Callable[[str, str], bool]) -> list[Data]:
+    """With several sites, a name begins with its own."""
+    has_sites = len({each.host for each in pages}) > 1
+    return [
+        shown(each)
+        | {
+            "name": shown(each.host * has_sites + masked(each.name)),
+            "next": shown([pair for pair in each.next if may_name(each.host, pair[0])]),
+        }
+        for each in pages
+        if may_name(each.host, each.name)
     ]
+
+
+def _surveyed_pages(surveys: list[Survey], most: int) -> list[PageUse]:
+    usages = [(survey.host, *entry) for survey in surveys for entry in survey.usages.items()]
     pages = []
-    for survey, page, usage in nlargest(most, usages, lambda each: each[2].views):
+    for host, page, usage in nlargest(most, usages, lambda each: each[2].views):
         exits = Counter({to: exit.passages for to, exit in usage.exits.items() if exit.is_link})
         shares = [(to, count / exits.total()) for to, count in exits.most_common(NEXT_PAGES)]
-        shares = [(to, share) for to, share in shares if may_name(survey.host, to)]
-        name = survey.host + page if len(surveys) > 1 else page
-        pages.append(PageUse(name, usage.views, usage.entries, usage.mean_reading, shares))
+        pages.append(PageUse(host, page, usage.views, usage.entries, usage.mean_reading, shares))
     return pages

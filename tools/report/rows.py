@@ -15,7 +15,7 @@ from footfall.tools.terminal import printable
 LONGEST_TEXT = 200
 # A longer name would not fit in an address, so its row does not open.
 LONGEST_KEY = 2000
-_PATH = re.compile(r"(?<!\S)/\S*")
+_PATH = re.compile(r"\A/.*|(?<!\S)/\S*", re.DOTALL)
 
 Data = dict[str, Any]
 

@@ -9,11 +9,14 @@ from footfall.streams.archive.statistics import DIMENSIONS
 from footfall.streams.view import View
 from footfall.tools.report.data import ROWS, Report
 from footfall.tools.report.page import report_page
+from footfall.tools.report.privacy import Privacy
 from footfall.tools.report.rows import Data, shown
 
 MOST_BYTES = 5_000_000
 # Of each robot's addresses, and of its paths.
 TOP = 5
+# A robot's path is held against the private pages of this many of the busiest sites.
+MOST_SITES = 100
 
 
 def static_report(
@@ -33,8 +36,9 @@ def static_report(
 def _summary(view: View, selected: Selected, most: int, warnings: Sequence[str]) -> Data:
     """Describe all the traffic. The tables name only robots, since the file may be passed on."""
     blocklist, robots = view.blocklist(), selected.of_robots()
+    privacy = Privacy(view, statistics.sites(selected, MOST_SITES))
     of_all, of_robots = (
-        Report(view, each, blocklist, most, is_shared=True) for each in (selected, robots)
+        Report(view, each, blocklist, most, privacy=privacy) for each in (selected, robots)
     )
     data = of_all.overview(warnings)
     for name in "defence", "ledger", "people", *DIMENSIONS:
@@ -43,5 +47,6 @@ def _summary(view: View, selected: Selected, most: int, warnings: Sequence[str])
     actors = {row.get("keys", row)["name"]: row for row in data["actors"]}
     for dimension in "client", "path":
         for actor, top in statistics.largest_of_actors(robots, dimension, [*actors], TOP).items():
-            actors[actor][f"{dimension}s"] = shown(top)
+            kept = privacy.without_private(top) if dimension == "path" else top
+            actors[actor][f"{dimension}s"] = shown(kept)
     return data

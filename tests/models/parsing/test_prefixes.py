@@ -98,7 +98,12 @@ def test_prefixes_may_differ_from_line_to_line_and_a_match_may_be_coloured():
         ("access.log:2600:2001:db8::1 - -", "", "2001:db8::1"),
         ("access.log:2001:db8::1 - -", "", "2001:db8::1"),
         ("2600\x1b[36m\x1b[K:\x1b[m\x1b[K2001:db8::1 - -", "", "2001:db8::1"),
+        ("example.org - - -", "example.org", "-"),
+        ("64:ff9b::c000:201 - -", "", "64:ff9b::c000:201"),
+        ("64:ff9b::192.0.2.1 - -", "", "64:ff9b::c000:201"),
+        ("example.org 3fff:2001:db8::1 - -", "example.org", "3fff:2001:db8::1"),
         # A stranger chooses the user name.
+        ("pc.example.net - 192.0.2.66", "", "pc.example.net"),
         ("192.0.2.1 - 192.0.2.66", "", "192.0.2.1"),
         ("192.0.2.1 - x 192.0.2.66 - -", "", "192.0.2.1"),
         ("web-00 nginx 192.0.2.1 - 192.0.2.66 - -", "", "192.0.2.1"),

@@ -41,6 +41,13 @@ def test_a_stranger_hears_only_of_a_page_that_enough_people_know(profile, client
     assert named(bench, STRANGER) == [page] * is_named
 
 
+@pytest.mark.parametrize(("networks", "is_named"), [(1, False), (2, True)])
+def test_nor_do_the_pseudonyms_of_one_network_make_a_page_public(networks, is_named):
+    clients = [f"2001:db8:0:{n % networks}::{n}" for n in range(1, 9)]
+    bench = taught(clients, "/album", "privacy.key=sixteen characters")
+    assert named(bench, STRANGER) == ["/album"] * is_named
+
+
 @pytest.mark.parametrize(
     ("count", "robots", "is_named"),
     [

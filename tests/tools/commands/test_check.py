@@ -149,7 +149,7 @@ async def test_a_cluster_is_checked_and_left_as_it_was(cluster, tmp_path):
 
     await admin.start()
     try:
-        assert f"0 of the {len(topics._LAYOUTS)} topics exist" in await checked()
+        assert f"0 of the {len(topics.LAYOUTS)} topics exist" in await checked()
         assert "replication is 2" in await checked("--set=kafka.replication=2", status=1)
         await cluster.produce([(n % 2, line(n).encode()) for n in range(3000)])
         cluster.send("-", "--format", PIPE, lines=["1748736000.0|192.0.2.1|GET / HTTP/1.1|200"])
