@@ -18,6 +18,8 @@ VIEWERS = 3
 GLANCE_SECONDS, RETURN_SECONDS = 3, 10
 # Of the clicks to a page that is read, at least this share is followed by a stay and another page.
 READ_SHARE = 0.1
+# A session seldom begins with an action: only where a tab has stood open for long.
+LANDING_SHARE = 0.3
 # A link acts if this share of the clicks on it is redirected.
 REDIRECTED_SHARE = 0.1
 # A visitor's search counts again only after this many others have made one.
@@ -73,15 +75,15 @@ class Usage(Struct, array_like=True, gc=False):
 
     @property
     def is_content(self) -> bool:
-        """Whether people read it and go on. What a link that acts shows is left or skipped."""
+        """Whether people read it or land on it. What an action shows is left or skipped."""
         reads = self.readings - self.glances
-        return (
-            len(self.viewers) >= VIEWERS
-            and reads > self.glances
-            and self.reading_seconds > GLANCE_SECONDS * self.readings  # format 1 has no glances
-            and reads >= READ_SHARE * (self.views - self.entries)
-            and self.redirects < REDIRECTED_SHARE * self.views
-        )
+        is_read = reads > 0 and reads >= READ_SHARE * (self.views - self.entries)
+        is_landed_on = self.entries >= max(VIEWERS, LANDING_SHARE * self.views)
+        # Format 1 counted no glances.
+        is_skipped = self.glances > reads or self.reading_seconds < GLANCE_SECONDS * self.readings
+        is_redirected = self.redirects >= REDIRECTED_SHARE * self.views
+        is_shared = len(self.viewers) >= VIEWERS
+        return is_shared and (is_read or is_landed_on) and not (is_skipped or is_redirected)
 
     def show_to(self, client: str) -> None:
         if len(self.viewers) < VIEWERS and (viewer := crc32(client.encode())) not in self.viewers:

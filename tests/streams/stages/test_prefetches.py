@@ -92,7 +92,9 @@ def test_two_sessions_that_a_late_line_joins_count_their_prefetches_once():
     assert outcomes(bench)[1][3:] == [4, 400, 2, 200]
 
 
-def prefetched(target, then="/end", stay=20, people=6, status=lambda n: 200, settings=()):
+def prefetched(
+    target, then="/end", stay=20, people=6, landings=0, status=lambda n: 200, settings=()
+):
     """Some people go from / to the target, and after their stay to another page."""
     lines = []
     for n in range(12):
@@ -100,6 +102,7 @@ def prefetched(target, then="/end", stay=20, people=6, status=lambda n: 200, set
         lines += reader(time, client, "/")
         lines += [line(time + 10, target, client, status=status(n), referer=f"{SITE}/")]
         lines += [line(time + 10 + stay, then, client, referer=SITE + target)] if then else []
+    lines += chain(*(reader(50_000 + n, f"198.52.{n}.1", target) for n in range(landings)))
     view = Bench(*settings).feed(*lines).flush().view()
     return view.prefetches("", "/")
 
@@ -112,6 +115,8 @@ def prefetched(target, then="/end", stay=20, people=6, status=lambda n: 200, set
         ({"people": 4}, False),
         ({"settings": ['prefetch.exclude=["/pri*"]']}, False),
         ({"then": None}, False),
+        ({"then": None, "landings": 2}, False),
+        ({"then": None, "landings": 6}, True),
         ({"stay": 1}, False),
         ({"then": "/", "stay": 8}, False),
         ({"status": lambda n: 200 if n < 9 else 302}, False),

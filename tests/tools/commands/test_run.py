@@ -83,14 +83,14 @@ def test_a_live_pipe_gives_records_as_lines_arrive(tmp_path):
     assert run.returncode == 0
 
 
-# The other two take minutes, so only intake reads them, unless LONG_LOGS is set.
-SHORT_LOGS = [
+SHORT_LOGS = [("workshop-2026*", 23_974, None, 0), ("cdn-2025*", 4_775, None, 0)]
+# These take minutes, so only intake reads them, unless LONG_LOGS is set.
+LONG_LOGS = [
     ("lab-2021*", 138_826, 28_786, 1),
     ("nasa-*", 79_267, 7_311, 0),
-    ("workshop-2026*", 23_974, None, 0),
-    ("cdn-2025*", 4_775, None, 0),
+    ("magazine-2026*", 710_835, 95_664, 0),
+    ("blogs-2016*", 206_860, None, 0),
 ]
-LONG_LOGS = [("magazine-2026*", 710_835, 95_664, 0), ("blogs-2016*", 206_860, None, 0)]
 
 
 @pytest.mark.parametrize(
@@ -106,8 +106,8 @@ def test_real_logs(real_logs, pattern, lines, sessions, rejected):
     assert sessions in (None, summary["sessions"])
 
 
-@pytest.mark.parametrize(("pattern", "lines"), [each[:2] for each in LONG_LOGS])
-def test_every_line_of_the_long_real_logs_is_a_request(real_logs, pattern, lines):
+@pytest.mark.parametrize(("pattern", "lines"), [(each[0], each[1] - each[3]) for each in LONG_LOGS])
+def test_every_usable_line_of_the_long_real_logs_is_a_request(real_logs, pattern, lines):
     assert sum(1 for _ in requests_in(sorted(real_logs.glob(pattern)), configured())) == lines
 
 

@@ -227,7 +227,7 @@ async def test_a_running_footfall_warns_once_of_a_misspelt_actor(tmp_path):
 def lessons():
     start = int(time.time()) - MIDNIGHT - 40_000
     for n in range(8):
-        yield from hostile.reader(start + 3600 * n, f"198.51.{n}.1", "/", PAGES[2])
+        yield from hostile.reader(start + 3600 * n, f"198.51.{n}.1", "/", PAGES[2], "/end")
     yield from (line(start + 39_000 + n, "/x.txt") for n in range(4))
 
 
