@@ -31,8 +31,8 @@ def reader(time, client, *pages, agent=BROWSER):
 
 def traffic():
     path = "/" + logged(TEXT).replace(" ", "%20")
-    for n in range(5):
-        yield from reader(80 * n, f"198.51.100.{n}", "/", path)
+    for n in range(4):
+        yield from reader(100 * n, f"198.51.100.{n}", "/", path)
     yield from swarm(f"{BROWSER} {TEXT}", 500)
     for n in range(300):
         yield line(800 + n, path, "192.0.2.66", logged(f"EvilBot {TEXT}"), referer=logged(TEXT))

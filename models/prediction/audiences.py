@@ -15,7 +15,7 @@ AUDIENCE = "audience"
 # Other robots, such as link previews and assistants, are sent to a page by whoever has its link.
 CRAWLER_KINDS = "search_engine", "seo_tool"
 # One person has a few addresses: at home, at work and on the way.
-PUBLIC_AUDIENCE = 5
+PUBLIC_AUDIENCE = 4
 # Of the members that make a page public, this many must be outside any one group.
 OUTSIDERS = 2
 _CRAWLERS = "crawler"

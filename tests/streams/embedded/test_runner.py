@@ -69,7 +69,7 @@ def resume(log, tmp_path):
     return ["run", log, "--out", tmp_path / "out", "--state", tmp_path / "state", *QUICK_SWARM]
 
 
-@pytest.mark.parametrize("size", [100, 7777, 10**8])
+@pytest.mark.parametrize("size", [900, 7777, 10**8])
 @pytest.mark.slow
 def test_the_batch_size_changes_nothing(log, unbroken, tmp_path, size):
     footfall("run", log, "--out", tmp_path, "--set", f"input.batch_bytes={size}", *QUICK_SWARM)

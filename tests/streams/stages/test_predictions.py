@@ -30,8 +30,8 @@ def people(count):
 @pytest.mark.parametrize(
     ("clients", "page", "is_named"),
     [
-        (people(5), "/album", True),
-        (people(4) * 2, "/album", False),
+        (people(4), "/album", True),
+        (people(3) * 2, "/album", False),
         ([f"2001:db8::{n}" for n in range(1, 9)], "/album", False),
         (people(9), "/album/Zk3v9QpX7mB2tR8w", False),
     ],
@@ -51,10 +51,10 @@ def test_nor_do_the_pseudonyms_of_one_network_make_a_page_public(networks, is_na
 @pytest.mark.parametrize(
     ("count", "robots", "is_named"),
     [
-        (2, "Googlebot/2.1 bingbot/2.0 AhrefsBot/7.0", True),
+        (2, "Googlebot/2.1 AhrefsBot/7.0", True),
         (1, "Googlebot/2.1 bingbot/2.0 AhrefsBot/7.0 YandexBot/3.0 DuckDuckBot/1.1", False),
-        (3, "Googlebot/2.1 Googlebot/2.1 Googlebot/2.1", False),
-        (4, "Slackbot-LinkExpanding Twitterbot/1.0 ChatGPT-User/1.0 curl/8.5.0", False),
+        (2, "Googlebot/2.1 Googlebot/2.1 Googlebot/2.1", False),
+        (3, "Slackbot-LinkExpanding Twitterbot/1.0 ChatGPT-User/1.0 curl/8.5.0", False),
     ],
 )
 def test_crawlers_vouch_for_a_page_of_two_people(count, robots, is_named):

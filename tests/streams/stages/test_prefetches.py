@@ -112,7 +112,7 @@ def prefetched(
     [
         ({}, True),
         ({"then": "/", "stay": 40}, True),
-        ({"people": 4}, False),
+        ({"people": 3}, False),
         ({"settings": ['prefetch.exclude=["/pri*"]']}, False),
         ({"then": None}, False),
         ({"then": None, "landings": 2}, False),

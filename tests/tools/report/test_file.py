@@ -123,7 +123,7 @@ async def test_nothing_is_cut_off_on_a_phone_or_on_a4_and_the_chart_answers_a_ta
 
 
 async def test_a_strangers_text_stays_text(tmp_path, browser):
-    page, result = report_of(hostile.traffic(), tmp_path)
+    page, result = report_of(hostile.traffic(), tmp_path, "rules.min_visitors=1")
     assert "\x1b" not in result.output
     events = await opened(browser, page.as_uri())
     for part in "#robots", "#places", "#input":
