@@ -143,7 +143,7 @@ def load_settings(
     """`assignments` read `section.key=value`."""
     known = dict(defaults())
     tree = _read(file) if file else {}
-    by_variable = {VARIABLE_PREFIX + name.upper().replace(".", "_"): name for name in known}
+    by_variable = _variables(known)
     sections = tuple(f"{VARIABLE_PREFIX}{field.name.upper()}_" for field in fields(Settings))
     given = [
         (by_variable[_known(variable, by_variable)], text)
@@ -164,6 +164,23 @@ def load_settings(
     except msgspec.ValidationError as error:
         message = str(error).replace("`$.", "`")
         raise SettingsError(f"bad setting: {message}{_choices(message)}") from None
+
+
+def misspelt_variables(environment: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Give those that are ignored, each with the one that may be meant.
+
+    They are no error, since Kubernetes sets some with this prefix for a service of our name.
+    """
+    names = {each.removeprefix(VARIABLE_PREFIX) for each in _variables(dict(defaults()))}
+    for variable in environment:
+        own = variable.removeprefix(VARIABLE_PREFIX)
+        if own != variable and own not in names:
+            for near in get_close_matches(own, names, 1, cutoff=0.8):
+                yield variable, VARIABLE_PREFIX + near
+
+
+def _variables(names: Iterable[str]) -> dict[str, str]:
+    return {VARIABLE_PREFIX + name.upper().replace(".", "_"): name for name in names}
 
 
 def _choices(message: str) -> str:

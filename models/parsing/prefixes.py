@@ -60,9 +60,10 @@ _WORD_END = re.compile(r"\s++|[:|\]>\0](?!\s)|(?<=\d)-")
 _NAME = r"(?:[\w*-]++\.)++[a-zA-Z][\w-]*+\.?+"
 _is_name = re.compile(_NAME, re.ASCII).fullmatch
 _find_name = re.compile(rf"(?<![^:\t|\]>\0]){_NAME}(?::\d++)?+\Z", re.ASCII).search
-# With no dot and no port, a name that holds a digit is a pod's or a machine's.
+# With no dot and no port, a name that holds a digit is a pod's or a machine's. So is `web.1`.
 _is_site = re.compile(
-    r"[\w.*-]++:\d++|[\w*-]*+\.[\w.*-]*+|[a-zA-Z_*-]++|\[[\da-f:]++\](?::\d++)?+", re.ASCII
+    rf"[\w.*-]++:\d++|{_IPV4}|[\w*-]*+\.[\w.*-]*+(?<!\d)|[a-zA-Z_*-]++|\[[\da-f:]++\](?::\d++)?+",
+    re.ASCII,
 ).fullmatch
 _match_usual = re.compile(
     rf"({_IPV4}|{_IPV6}|[\w.-]++(?<!\d)(?= - - )) - ([^ :]++) ", re.ASCII

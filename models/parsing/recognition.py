@@ -28,6 +28,10 @@ Format = Template | Fields
 _is_error = re.compile(rf"{PREFIX}\d{{4}}/\d\d/\d\d \d\d:\d\d:\d\d \[\w++\] ").match
 _before_json = re.compile(rf'{PREFIX}(?=\{{ ?+")').match
 _before_stamp = re.compile(rf"{PREFIX}(?=\[{LOCAL}\] )").match
+_NO_FORMAT = (
+    "no known format fits it; pass your log_format, as in nginx.conf, with --format "
+    "(or a W3C log's #Fields line)"
+)
 _BINARY = re.compile(r"[\0-\x08\x0e-\x1a\ufffd]")
 
 # Nginx Proxy Manager's two formats.
@@ -85,7 +89,7 @@ def why_unusable(text: str, reason: str, given: Format | None, header: str = "")
         "time": "its time cannot be read",
         "client": "its client is no address or host name",
         "too_deep": "its JSON is nested too deep",
-    }.get(reason, "no known format fits it; pass your log_format, as in nginx.conf, with --format")
+    }.get(reason, _NO_FORMAT)
 
 
 def _read_other(text: str) -> Entry | None:

@@ -6,12 +6,12 @@ import re
 SNIFFED_BYTES = 4096
 
 _CHARACTER = rb"[\t-~]"
-# The start of a file, what that makes it, and a command that prints its lines.
+# The start of a file, what that makes it, and a command that prints its lines or unpacks it.
 _KINDS = [
-    (rb"PK(?:\x03\x04|\x05\x06|\x07\x08)", "a zip archive", "unzip -p FILE"),
-    (rb".{257}ustar(?:\0| )", "a tar archive", "tar -xOf FILE"),
-    (rb"7z\xbc\xaf\x27\x1c", "a 7z archive", "7z x -so FILE"),
-    (rb"Rar!\x1a\x07", "a RAR archive", "unrar p -inul FILE"),
+    (rb"PK(?:\x03\x04|\x05\x06|\x07\x08)", "a zip archive", "unzip FILE -d DIR"),
+    (rb".{257}ustar(?:\0| )", "a tar archive", "tar -xf FILE -C DIR"),
+    (rb"7z\xbc\xaf\x27\x1c", "a 7z archive", "7z x FILE -oDIR"),
+    (rb"Rar!\x1a\x07", "a RAR archive", "unrar x FILE DIR/"),
     (rb"\x04\x22\x4d\x18|\x02\x21\x4c\x18", "compressed with LZ4", "lz4 -dc FILE"),
     (rb"LZIP\x01", "compressed with lzip", "lzip -dc FILE"),
     (rb"\x89LZO\0", "compressed with lzop", "lzop -dc FILE"),
@@ -46,8 +46,8 @@ def refusal_of(start: bytes, *, is_unpacked: bool = False) -> str | None:
                 return f"is {kind}; have the log written as text or JSON"
             if "FILE" not in command:
                 return f"is {kind}; pipe it through {command} first"
-            if kind.endswith("archive"):
-                return f"is {kind}; unpack it, or feed it as: {command} | footfall ... -"
+            if kind.endswith("archive"):  # in a pipe, its compressed members would be lost
+                return f"is {kind}; unpack it with `{command}`, and give the folder of the logs"
             if is_unpacked:
                 return f"is {kind} inside; unpack it, and feed it as: {command} | footfall ... -"
             return f"is {kind}; feed it as: {command} | footfall ... -"

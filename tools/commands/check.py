@@ -1,6 +1,8 @@
 """`footfall check`"""
 
+import os
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -9,6 +11,7 @@ import click
 from msgspec.structs import replace
 
 from footfall.models.errors import FootfallError
+from footfall.models.globs import check_globs
 from footfall.models.parsing.entries import UnusableLineError
 from footfall.models.parsing.gaps import asset_advice, full_format, lacking_variables
 from footfall.models.parsing.proxies import proxy_advice
@@ -16,7 +19,7 @@ from footfall.models.parsing.w3c import is_directive
 from footfall.models.robots.wordings import numbered
 from footfall.models.time import future_warning
 from footfall.streams.model_files import load_model
-from footfall.streams.settings import InputSettings, Settings
+from footfall.streams.settings import InputSettings, Settings, misspelt_variables
 from footfall.streams.site_files import load_site
 from footfall.streams.sources.cursors import quoted
 from footfall.streams.sources.feed import Inputs
@@ -29,6 +32,8 @@ from footfall.tools.terminal import printable
 MOST_REJECTED = 0.1
 # Of a folder, the newest so many access logs are enough.
 MOST_LOGS = 3
+# Enough to notice a prefix that was taken for the site.
+MOST_SITES = 5
 
 
 @click.command()
@@ -46,7 +51,7 @@ def check(logs: tuple[Path, ...], broker: str | None, settings: Settings) -> Non
       footfall check --broker 127.0.0.1:9092 --config footfall.toml
     """
     checks = _Checks(settings)
-    checks.files()
+    checks.settings()
     for log in logs:
         with checks.noting_faults():
             checks.log(log)
@@ -75,8 +80,8 @@ class _Checks:
         except FootfallError as error:
             self._say("fault", str(error))
 
-    def files(self) -> None:
-        """Open the files that the settings name and that loading them has not opened."""
+    def settings(self) -> None:
+        """Try what loading the settings has not: the files that they name, and likely slips."""
         settings = self._settings
         with self.noting_faults():
             load_model(settings.robots.model)
@@ -88,6 +93,12 @@ class _Checks:
                 from footfall.streams.kafka.connection import client_options
 
                 client_options("", settings.kafka)
+        try:
+            check_globs(settings.prefetch.exclude)  # the first release took any, so a run does
+        except ValueError as error:
+            self._say("fault", f"prefetch.exclude: {error}")
+        for variable, near in misspelt_variables(os.environ):
+            self._say("fault", f"{variable} is no setting, and is ignored; did you mean {near}?")
         if not self.faults:
             self._say("ok", "the settings are valid, and so are the files that they name")
 
@@ -152,6 +163,9 @@ class _Checks:
         if not len(requests):
             raise FootfallError(result)
         self._say("fault" if len(odd) > MOST_REJECTED * len(lines) else "ok", result)
+        if sites := [host for host, _ in Counter(requests.host.tolist()).most_common() if host]:
+            shown = ", ".join(sites[:MOST_SITES]) + ", ..." * (len(sites) > MOST_SITES)
+            self._say("ok", f"{name} names {numbered(len(sites), 'site')}: {shown}")
         entries = []
         for text in lines:
             with suppress(UnusableLineError):

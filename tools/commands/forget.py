@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
-from footfall.models.addresses import canonical_client
+from footfall.models.addresses import address_of, canonical_client
 from footfall.models.defence.decisions import Decision
 from footfall.models.erasure import digest_of, erasure_of
 from footfall.models.errors import FootfallError
@@ -21,7 +21,7 @@ OUT_OF_REACH = [
     "the log files; reading its lines again brings the client back",
     "the records and the report in --out, and reports and exports that were made before",
     "back-ups of the state, and alerts that went to a webhook",
-    "lists in the settings that name it",
+    "lists in the settings that name it, and what is known of its network (its /24 or /64)",
     "its address within a path, a referer or a user agent of another client",
 ]
 ON_KAFKA = [
@@ -48,7 +48,7 @@ def forget(client: str, state: Path | None, broker: str | None, settings: Settin
       footfall forget 203.0.113.7 --state state
     """
     name = canonical_client(client.removeprefix("[").removesuffix("]"))
-    if name is None or name == "-":
+    if name is None or name == "-" or (name.replace(".", "").isdigit() and not address_of(name)):
         raise click.UsageError(f"{client!a} is no address or host name, such as 203.0.113.7")
     recorded = settings.recorded(name)
     erasure = erasure_of(name, recorded, settings.privacy, int(time.time()))

@@ -86,6 +86,8 @@ def test_prefixes_may_differ_from_line_to_line_and_a_match_may_be_coloured():
         ("10.0.0.5 nginx pc.example.net - -", "", "pc.example.net"),
         ("access.log:12:pc.example.net - -", "", "pc.example.net"),
         ("example.org pc.example.net - -", "example.org", "pc.example.net"),
+        ("nginx.2 192.0.2.1 - -", "", "192.0.2.1"),
+        ("10.0.0.5 192.0.2.1 - -", "10.0.0.5", "192.0.2.1"),
         ("wiki 192.0.2.1 - -", "wiki", "192.0.2.1"),
         ("web-00 nginx example.org:443 192.0.2.1 - -", "example.org", "192.0.2.1"),
         ("access.log:12:example.org 192.0.2.1 - -", "example.org", "192.0.2.1"),

@@ -79,12 +79,20 @@ def test_so_is_a_pipe(reader, tmp_path, name):
     assert not any("GET" in text for text in lines)
 
 
-@pytest.mark.parametrize("name", [*ENCODINGS, "cr", "tar", "tar.gz"])
+@pytest.mark.parametrize("name", [*ENCODINGS, "cr"])
 def test_the_way_out_gives_the_log(reader, tmp_path, name):
     (tmp_path / "FILE").write_bytes(FILES[name][0])
     reader.start(tmp_path / "FILE").read()
     [command] = re.findall(r"as: (.*) \| footfall", reader.feed.problems[0])
     assert subprocess.check_output(command, shell=True, cwd=tmp_path) == LOG
+
+
+def test_so_does_that_of_an_archive(reader, tmp_path):
+    (tmp_path / "FILE").write_bytes(FILES["tar.gz"][0])
+    (tmp_path / "DIR").mkdir()
+    reader.start(tmp_path / "FILE").read()
+    subprocess.check_call(reader.feed.problems[0].split("`")[1], shell=True, cwd=tmp_path)
+    assert reader.start(tmp_path / "DIR").read() == LOG.decode().splitlines()
 
 
 def test_a_followed_file_is_refused_once(reader, tmp_path):

@@ -61,12 +61,21 @@ def test_other_advice(tmp_path, lines, words, mended):
     assert words not in said("advice", write_log(tmp_path / "log", mended))
 
 
+def test_a_misspelt_variable_is_a_fault_and_the_sites_are_named(tmp_path, monkeypatch):
+    log = write_log(tmp_path / "log", [f"web.example.org {line(0)}"])
+    monkeypatch.setenv("FOOTFALL_SERVICE_HOST", "10.0.0.1")
+    assert "names 1 site: web.example.org" in said("ok", log)
+    monkeypatch.setenv("FOOTFALL_PRIVACYKEY", "sixteen characters")
+    assert "did you mean FOOTFALL_PRIVACY_KEY?" in said("fault", status=1)
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
         ("--set robots.model=log", "not a usable robot model"),
         ("--set links.site=log", "is not a site file"),
         ("--set kafka.tls.enabled=true --set kafka.tls.ca_file=log", "[kafka.tls]"),
+        ('--set prefetch.exclude=["logout"]', "'logout' can match no path"),
         ("absent log", "cannot read absent"),
         ("cut.gz", "cut.gz cannot be read"),
         ("mixed", "30 of its 40 lines can be read. One that cannot ('junk')"),
