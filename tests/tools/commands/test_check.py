@@ -131,7 +131,7 @@ async def test_the_printed_format_works_in_nginx_and_its_log_lacks_nothing(nginx
             nginx.get(path, "192.0.2.1", Referer=nginx.url, Cookie="a=b; id=7")
     nginx.close()
     after = footfall("check", nginx.log, *flags).stdout
-    assert [row.split()[0] for row in after.splitlines()] == ["ok", "ok"]
+    assert [row.split()[0] for row in after.splitlines()] == ["ok"] * 3
     assert "40 of its 40 lines" in after
     assert footfall("parse", nginx.log, *flags).stdout.count('"client":"192.0.2.1"') == 40
 

@@ -163,7 +163,7 @@ def test_a_visitor_whose_requests_have_expired_is_found_by_its_user_agent(tmp_pa
 
 def test_an_unknown_client_changes_no_entry_whatever_the_settings(state):
     before, files = entries(state / "db"), set(state.glob("archive/requests-*"))
-    for client in "192.0.2", "agent", "occasional":  # the last two are words of the state's own
+    for client in "192.0.2.100", "agent", "occasional":  # the last two are words of the state's own
         said = forget(client, state, "archive.most_bytes=1000000", "rules.min_confidence=0.9")
         assert f"{client} is unknown" in said
     after = entries(state / "db")
