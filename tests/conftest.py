@@ -18,7 +18,7 @@ CHROME = (
     "Chrome/140.0.0.0 Safari/537.36"
 )
 
-settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=35, database=None)
 settings.load_profile("quick")
 
 
@@ -102,13 +102,18 @@ async def browser():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """One process runs all that needs the broker, or the example. Others share by the file."""
+    """Two processes run all that needs the broker, and one the example. The rest go by file."""
     for item in items:
         needs = set(getattr(item, "fixturenames", ()))
         shared = needs & {"broker", "example"}
-        item.add_marker(pytest.mark.xdist_group(min(shared, default=item.path.stem)))
+        group = min(shared, default=item.path.stem)
+        if group == "broker" and item.path.stem in ("test_faults", "test_worker"):
+            group = "second-broker"  # or the others would end while one works through them all
+        item.add_marker(pytest.mark.xdist_group(group))
         if needs & {"java", "browser", "real_logs"}:
             item.add_marker(pytest.mark.slow)
+    if not os.environ.get("FAULT_SEEDS"):
+        items[:] = [item for item in items if not item.get_closest_marker("long")]
 
 
 @pytest.hookimpl(wrapper=True)

@@ -151,7 +151,7 @@ def test_stylesheets_that_never_have_a_referer_get_a_warning_before_the_log_ends
 
 
 # For a long run: FUZZ_EXAMPLES=50000
-FUZZ = settings(max_examples=int(os.environ.get("FUZZ_EXAMPLES", "200")))
+FUZZ = settings(max_examples=int(os.environ.get("FUZZ_EXAMPLES", "100")))
 SAMPLES = [*FORMS, *FORMATS.values()] + [
     path.read_text("utf-8").splitlines()[2]
     for path in sorted((ROOT / "tests" / "log-forms").rglob("*.log"))

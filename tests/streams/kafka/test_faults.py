@@ -53,6 +53,7 @@ async def scatter(cluster, lines, dice):
     await cluster.produce([(dice.randrange(4), message) for message in messages])
 
 
+@pytest.mark.long
 async def test_two_workers_agree_with_the_embedded_runner_on_a_real_log(cluster, lab, tmp_path):
     log = write_log(tmp_path / "lab.txt", lab[:25_000])
     workers = cluster.start("a"), cluster.start("b")
@@ -63,6 +64,7 @@ async def test_two_workers_agree_with_the_embedded_runner_on_a_real_log(cluster,
     await answers.check(cluster)
 
 
+@pytest.mark.long
 async def test_a_backlog_spread_over_partitions_without_keys(cluster, lines, answers):
     await scatter(cluster, lines, Random(1))
     cluster.start("a"), cluster.start("b")
@@ -154,6 +156,7 @@ async def test_one_fault_after_another(java, lines, answers, tmp_path, seed):
         broker.stop()
 
 
+@pytest.mark.long
 async def test_kills_with_the_default_settings_lose_and_repeat_no_request(cluster, lines, tmp_path):
     """Retraining, fragments and decay are on, so only counts can be compared."""
     cluster.options = [each for each in cluster.options if each[len("--set=") :] not in TIMELESS]

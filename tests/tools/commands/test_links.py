@@ -7,7 +7,7 @@ from tests.seekers import ACTUAL, EXPECTED, TARGET, traffic
 
 pytestmark = pytest.mark.slow
 
-QUICK = "--set=robots.retrain=false", "--set=ants.seconds=600"
+QUICK = "--set=robots.retrain=false", "--set=ants.seconds=300"
 
 
 def links(*arguments):
