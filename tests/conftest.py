@@ -102,14 +102,11 @@ async def browser():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Two processes run all that needs the broker, and one the example. The rest go by file."""
+    """One process runs all that needs the broker, or the example. Others share by the file."""
     for item in items:
         needs = set(getattr(item, "fixturenames", ()))
         shared = needs & {"broker", "example"}
-        group = min(shared, default=item.path.stem)
-        if group == "broker" and item.path.stem in ("test_faults", "test_worker"):
-            group = "second-broker"  # or the others would end while one works through them all
-        item.add_marker(pytest.mark.xdist_group(group))
+        item.add_marker(pytest.mark.xdist_group(min(shared, default=item.path.stem)))
         if needs & {"java", "browser", "real_logs"}:
             item.add_marker(pytest.mark.slow)
     if not os.environ.get("FAULT_SEEDS"):
