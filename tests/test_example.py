@@ -15,7 +15,7 @@ from tests.tools.synthetic.test_traffic import RESERVED
 
 EXAMPLE = ROOT / "examples" / "access.log.gz"
 QUICK = "--set=ants.seconds=60"
-QUERIES = re.findall(r"```sql\n(.*?)```", (ROOT / "docs" / "queries.md").read_text(), re.DOTALL)
+QUERIES = re.findall(r"```sql\n(.*?)```", (ROOT / "docs" / "archive.md").read_text(), re.DOTALL)
 
 
 @pytest.fixture(scope="module")

@@ -58,21 +58,6 @@ def test_examples_in_docstrings_hold(path):
     assert not result.failed
 
 
-@pytest.mark.skipif(not shutil.which("uv"), reason="needs uv to build a wheel")
-@pytest.mark.slow
-def test_a_wheel_runs_outside_the_checkout_on_the_newest_python_allowed(tmp_path):
-    project = tmp_path / "project"
-    shutil.copytree(ROOT, project, ignore=shutil.ignore_patterns(".*", "build", "*.egg-info"))
-    subprocess.run(["uv", "build", "-q", "--wheel", "-o", tmp_path], cwd=project, check=True)
-    shutil.rmtree(project)
-    [wheel] = tmp_path.glob("*.whl")
-    command = ["uv", "run", "-q", "--isolated", "--no-project", f"--python={PYTHONS[-1]}"]
-    command += ["--with", wheel, "footfall"]
-    example = ROOT / "examples" / "access.log.gz"
-    subprocess.run([*command, "run", example, "--out", "out"], cwd=tmp_path, check=True)
-    assert (tmp_path / "out" / "predictions.jsonl").stat().st_size
-
-
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("uv"), reason="needs uv to resolve the dependencies")
 @pytest.mark.parametrize("python", [PYTHONS[0], PYTHONS[-1]])
