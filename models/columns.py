@@ -84,30 +84,29 @@ class Texts(Struct, array_like=True, eq=False, gc=False):
 
     def distinct(self) -> "Texts":
         """Give equal rows equal codes."""
-        values, codes = factorize((own := self.compact()).values.tolist())
-        return Texts(objects(values, len(values)), codes[own.codes])
+        own = self.compact()
+        return Texts.of(own.values.tolist())[own.codes]
 
     def recode(self, function: Callable[[Any], object]) -> "Texts":
+        """Apply a function to each value once, and give the results as `Texts`."""
         own = self.compact()
         return Texts(objects(map(function, own.values.tolist()), len(own.values)), own.codes)
 
     def map(self, function: Callable[[Any], object], dtype: Any) -> Column:
+        """Apply a function to each value once, and give the results as an array."""
         own = self.compact()
         return np.fromiter(map(function, own.values.tolist()), dtype, len(own.values))[own.codes]
 
     def table(self, function: Callable[[Any], tuple[object, ...]], *dtypes: Any) -> list[Any]:
         """Like `map`, for a function that gives a tuple. Gives a column for each of its parts."""
         own = self.compact()
-        return [
-            Texts(column, own.codes) if dtype is Texts else column[own.codes]
-            for column, dtype in zip(
-                _transposed(list(map(function, own.values.tolist())), dtypes), dtypes, strict=True
-            )
-        ]
+        columns = _transposed(list(map(function, own.values.tolist())), dtypes)
+        typed = zip(columns, dtypes, strict=True)
+        return [Texts(c, own.codes) if kind is Texts else c[own.codes] for c, kind in typed]
 
 
 class Columns(Struct, array_like=True, eq=False):
-    """A base for batches whose fields are all columns of one length. Nobody changes a batch."""
+    """A base for batches whose fields are all columns of one length. A batch is immutable."""
 
     def __len__(self) -> int:
         return len(getattr(self, self.__struct_fields__[0]))
@@ -118,13 +117,15 @@ class Columns(Struct, array_like=True, eq=False):
         return type(self)(*[column[rows] for column in structs.astuple(self)])
 
     @classmethod
+    @cache
     def dtypes(cls) -> list[Any]:
-        return _dtypes(cls)
+        hints = map(get_type_hints(cls, include_extras=True).get, cls.__struct_fields__)
+        return [hint if hint is Texts else get_args(hint)[1] for hint in hints]
 
     @classmethod
     def of(cls, rows: Sequence[Sequence[object]]) -> Self:
         """Turn rows into columns, each of the type that its field names."""
-        typed = zip(_transposed(rows, dtypes := _dtypes(cls)), dtypes, strict=True)
+        typed = zip(_transposed(rows, dtypes := cls.dtypes()), dtypes, strict=True)
         return cls(*[Texts.of(each.tolist()) if kind is Texts else each for each, kind in typed])
 
     @classmethod
@@ -132,7 +133,7 @@ class Columns(Struct, array_like=True, eq=False):
         """Concatenate one or more batches."""
         if len(batches) == 1:
             return batches[0]
-        fields = zip(zip(*map(structs.astuple, batches), strict=True), _dtypes(cls), strict=True)
+        fields = zip(zip(*map(structs.astuple, batches), strict=True), cls.dtypes(), strict=True)
         return cls(*[Texts.joined(c) if kind is Texts else np.concatenate(c) for c, kind in fields])
 
     def compact(self) -> Self:
@@ -142,12 +143,6 @@ class Columns(Struct, array_like=True, eq=False):
 
     def tuples(self) -> Iterator[tuple[Any, ...]]:
         return rows_of(*structs.astuple(self))
-
-
-@cache
-def _dtypes(batch: type[Columns]) -> list[Any]:
-    hints = map(get_type_hints(batch, include_extras=True).get, batch.__struct_fields__)
-    return [hint if hint is Texts else get_args(hint)[1] for hint in hints]
 
 
 def _transposed(rows: Sequence[Sequence[object]], dtypes: Sequence[Any]) -> list[Column]:
@@ -232,19 +227,19 @@ class Scan:
         return sums
 
     def max(self, stored: Column, values: Column) -> Column:
-        """Of values from 0 to 2**40."""
+        """Give the running maximum of values from 0 to 2**40."""
         floors = self.groups << 40
         highest: Column = np.maximum.accumulate(self._with_heads(stored, values) + floors) - floors
         return highest
 
     def last(self, stored: Column, values: Column, where: Column) -> Column:
-        """The value of the latest row for which `where` holds."""
+        """Give the value of the latest row for which `where` holds."""
         places = self._rows * where
         places[self.heads] = self.heads
         return self._with_heads(stored, values)[np.maximum.accumulate(places)]
 
     def streak(self, stored: Column, values: Column, restarts: Column) -> Column:
-        """A sum that starts again at each row for which `restarts` holds."""
+        """Give a running sum that starts again at each row for which `restarts` holds."""
         sums = self.sum(stored, values)
         return sums - self.last(np.zeros_like(stored), sums - values, restarts)
 
@@ -255,19 +250,19 @@ class Scan:
 
 
 def previous(column: Column) -> Column:
-    """Each row's predecessor. In a `Scan`, that is the state before the row."""
+    """Give each row's predecessor. In a `Scan`, that is the state before the row."""
     return np.concatenate([column[:1], column[:-1]])
 
 
 def encode_column(column: Column) -> tuple[str, object]:
-    """An `enc_hook` for msgspec. Whole numbers take no more bytes than the largest needs."""
+    """Encode a column, as msgspec's `enc_hook`. Integers take the fewest bytes that fit."""
     if column.dtype == np.int64 and len(column) > 100 and column.min() >= 0:
         column = column.astype(np.min_scalar_type(column.max()))
     return column.dtype.str, column.tolist() if column.dtype == object else column.tobytes()
 
 
 def decode_column(_: type, encoded: tuple[str, Any]) -> Column:
-    """A `dec_hook` for msgspec."""
+    """Decode a column, as msgspec's `dec_hook`."""
     dtype, values = encoded
     column = objects(values) if isinstance(values, list) else np.frombuffer(values, dtype)
     return column.astype(np.int64) if column.dtype.kind == "u" else column

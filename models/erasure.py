@@ -1,4 +1,4 @@
-"""An erasure: which client is to be forgotten, in a form that does not spell its address."""
+"""Erasing a client: naming it without spelling its address, and recognising its entries."""
 
 import re
 from collections import Counter
@@ -11,8 +11,7 @@ from zlib import crc32
 from msgspec import Struct, structs
 
 from footfall.models.addresses import HASHED, canonical_client, network_of
-from footfall.models.parsing.privacy import PrivacySettings
-from footfall.models.records import Culprit
+from footfall.models.parsing.clients import PrivacySettings
 
 # Takes the place of a host name where it stood for a network, so that the sums around it stay.
 FORGOTTEN = "forgotten"
@@ -24,15 +23,17 @@ _NETWORK_FIELDS = "network", "last_voter", "last_reader"
 
 
 class Erasure(Struct, frozen=True):
+    """A request to forget one client."""
+
     time: int  # by the real clock
     names: frozenset[str] = frozenset()  # digests: the client's, and of groups that only it is in
-    checksum: int = -1  # by which samples of addresses know it
-    visitors: frozenset[str] = frozenset()  # the keys of some that are known to be its
+    checksum: int = -1  # of the client, as samples of addresses store it
+    visitors: frozenset[str] = frozenset()  # the keys of its visitors, as far as known
     key: str | None = None  # the privacy key's fingerprint, unless a pseudonym was given
 
 
 def erasure_of(client: str, recorded: str, privacy: PrivacySettings, time: int) -> Erasure:
-    """`client` is as the operator gave it, and `recorded` as the records name it."""
+    """Make an erasure. `client` is as the operator gave it, and `recorded` as in the records."""
     names = [recorded]
     if recorded != client:
         own = [f"cluster {client.lower()}{bits}" for bits in ("", "/32", "/128")]
@@ -61,7 +62,7 @@ def digest_of(name: str) -> str:
 
 
 class Trace:
-    """Recognises one client's entries. It learns its visitors on the way, and counts what goes."""
+    """Recognises one client's entries, learns its visitors' keys, and counts what is erased."""
 
     def __init__(self, erasure: Erasure) -> None:
         self.erasure, self.visitors = erasure, set(erasure.visitors)
@@ -73,7 +74,7 @@ class Trace:
         return is_named
 
     def is_quoted(self, line: str) -> bool:
-        """Whether a line of the log has the client, in any spelling and with or without a port."""
+        """Tell whether a log line has the client, in any spelling, with or without a port."""
         words = (part for word in _WORD.findall(line) for part in (word, *word.rsplit(":", 1)))
         return any(self.is_named(canonical_client(word) or "") for word in words)
 
@@ -113,9 +114,7 @@ class Trace:
         if isinstance(networks := new.get("networks"), dict):
             new["networks"] = {self._network(name): load for name, load in networks.items()}
         elif networks:
-            new["networks"] = [
-                Culprit(self._network(c.name), c.requests, c.bytes) for c in networks
-            ]
+            new["networks"] = [structs.replace(c, name=self._network(c.name)) for c in networks]
         return new
 
     def _network(self, name: str) -> str:

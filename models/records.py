@@ -11,14 +11,17 @@ Time = Annotated[datetime, Meta(tz=True)]
 
 @lru_cache(1024)
 def utc(time: int) -> datetime:
+    """Turn seconds since 1970 into a datetime."""
     return datetime.fromtimestamp(time, UTC)
 
 
 class Record(Struct, gc=False):
+    """The base of the records."""
+
     output: ClassVar[str]  # names its file or topic
 
     def key(self) -> str:
-        """On Kafka, records with the same key stay in order."""
+        """Give the Kafka key. Records with the same key stay in order."""
         return getattr(self, "client", "")
 
 
@@ -103,12 +106,16 @@ class VerdictRecord(Record):
 
 
 class Culprit(Struct, gc=False):
+    """One user agent, network, path or owner, and its part in a spike."""
+
     name: str
     requests: int
     bytes: int
 
 
 class Top(Struct, gc=False):
+    """The largest contributors to a spike."""
+
     agents: list[Culprit]
     networks: list[Culprit]
     paths: list[Culprit]
@@ -167,6 +174,8 @@ class Estimate(Struct, gc=False):
 
 
 class Gain(Struct, gc=False):
+    """What a link adds, by simulation."""
+
     throughput: Estimate
     clicks: Estimate | None  # fewer, for an ant that arrives; None if none did
     seconds: Estimate | None

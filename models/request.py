@@ -13,7 +13,7 @@ LARGEST_SUM = (1 << 63) - 1
 
 
 class Trait(IntEnum):
-    """What a browser's requests show, where the log has it. The numbers are stored, as bits."""
+    """A mark of a browser's requests, where the log has it. The numbers are stored, as bits."""
 
     MULTIPLEXED = 1  # HTTP/2 or HTTP/3
     LANGUAGE = 2  # Accept-Language

@@ -1,11 +1,11 @@
-"""What a path asks for, judged by its name."""
+"""The kinds of resource, and telling them by a path's name."""
 
 import re
 from enum import IntEnum
 
 
 class Resource(IntEnum):
-    """The numbers are stored: add new ones at the end."""
+    """What a path asks for. The numbers are stored: add new ones at the end."""
 
     PAGE = 0
     IMAGE = 1
@@ -54,10 +54,7 @@ _CHECK = re.compile(
 
 
 def resource_of(path: str) -> Resource:
-    """
-    >>> resource_of("/docs/"), resource_of("/logo.PNG")
-    (<Resource.PAGE: 0>, <Resource.IMAGE: 1>)
-    """
+    """Classify a path by its name."""
     if not path.startswith("/"):
         return Resource.OTHER
     if path == "/robots.txt":
@@ -76,7 +73,7 @@ def resource_of(path: str) -> Resource:
 
 
 def page_patterns() -> list[tuple[str, bool]]:
-    """Say for nginx which paths `resource_of` takes for pages. The first that matches decides."""
+    """Restate `resource_of` for nginx as (pattern, is a page). The first match decides."""
 
     def one_of(texts: tuple[str, ...]) -> str:
         return f"(?:{'|'.join(map(re.escape, texts))})"

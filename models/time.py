@@ -32,7 +32,7 @@ SHORT_LOG = 1000
 # How far a line may be from the real time and still count as the present.
 SKEW_SECONDS = 15 * MINUTE
 
-# A watermark that settles everything and closes every session.
+# A watermark that closes every session.
 END_OF_TIME = 1 << 60
 
 
@@ -43,6 +43,8 @@ class Tick(Struct, array_like=True, gc=False, tag=5):
 
 
 class Tolerance(NamedTuple):
+    """The watermark's step, the allowed lateness, and the confirmations that a leap needs."""
+
     step: int
     lateness: int
     confirmations: int = LEAP_CONFIRMATIONS
@@ -54,7 +56,7 @@ class Tolerance(NamedTuple):
 
 
 class Clock(Struct):
-    """Its methods take the real time as `today`."""
+    """The log's clock. Its methods take the real time as `today`."""
 
     now: int = 0
     seen: int = 0  # requests so far
@@ -63,7 +65,7 @@ class Clock(Struct):
 
     @property
     def undecided(self) -> list[int]:
-        """The times of the latest requests, from the first leap that is still in doubt."""
+        """The times of the latest requests, from the first leap that is still undecided."""
         return self.leaps if self.last_leap == self.seen else []
 
     def advance(self, new: list[int], tolerance: Tolerance, today: float) -> list[int]:
@@ -87,10 +89,8 @@ class Clock(Struct):
         clock, is_bold = replace(self), is_end or self.seen < SHORT_LOG
 
         def is_likely(times: list[int], index: int) -> bool | None:
-            leap, found = (
-                times[index],
-                clock._confirmations(times, index, tolerance.reach, len(times)),
-            )
+            leap = times[index]
+            found = clock._confirmations(times, index, tolerance.reach, len(times))
             if not found or leap > today + SKEW_SECONDS:
                 return False
             is_modest = not clock.now or (is_bold and leap - clock.now < DAY)
@@ -99,11 +99,11 @@ class Clock(Struct):
         return clock._advance([], tolerance, is_likely)
 
     def latest(self, tolerance: Tolerance, today: float) -> int:
-        """The time to count a quiet spell from: the clock's, or that of a likely leap."""
+        """Give the time to count a quiet spell from: the clock's, or that of a likely leap."""
         return max([self.now, *self.guess(tolerance, today)])
 
     def newest(self, limit: float) -> int:
-        """The time of the newest line, without the leaps that were refuted or are past `limit`."""
+        """Give the newest line's time, without leaps that were refuted or are past `limit`."""
         return max([self.now, *(time for time in self.undecided if time <= limit)])
 
     def _advance(
@@ -125,7 +125,7 @@ class Clock(Struct):
         return clocks
 
     def _confirmations(self, times: list[int], index: int, reach: int, enough: int) -> int:
-        """Of the leap at `index`, itself included, up to `enough`. 0 if a line contradicts it."""
+        """Count a leap's confirmations, itself included, up to `enough`; 0 if it is refuted."""
         leap, seconds = times[index], set[int]()
         for later in range(index, min(index + MOST_UNDECIDED, len(times))):
             if times[later] >= leap - reach:
@@ -138,7 +138,7 @@ class Clock(Struct):
 
 
 def decay(elapsed: float, half_life: float) -> float:
-    """The share of a count that is left after some time.
+    """Give the share of a count that is left after some time.
 
     >>> decay(120, half_life=60), decay(-5, half_life=60)
     (0.25, 1.0)
@@ -147,7 +147,7 @@ def decay(elapsed: float, half_life: float) -> float:
 
 
 def future_warning(latest: int, today: float) -> str | None:
-    """What to tell the user if a line's time is in the future."""
+    """Word a warning if a line's time is in the future."""
     ahead = latest - today
     if ahead <= SKEW_SECONDS:
         return None

@@ -1,7 +1,7 @@
 """Finding the tokens in a path: the random texts that make a link private.
 
 Words and numbers are smooth. Random text keeps changing between digits, capitals and small
-letters, and heaps up consonants. Each such step is *rough*, and a token is a text with many.
+letters, and clusters consonants. Each such step is *rough*, and a token is a text with many.
 """
 
 import re
@@ -14,7 +14,7 @@ SHORTEST = 12
 # In a slug, a shorter word is the id of an article.
 SHORTEST_IN_SLUG = 16
 LEAST_GROUPS = 4
-# Many languages heap up consonants too. A word needs some changes, unless it is longer than any.
+# Many languages cluster consonants too. A word needs some changes, unless it is longer than any.
 LEAST_CHANGES, LONGEST_WORD = 2, 30
 # A token has this many rough steps, and this share of its length. Random text has about 45 %.
 LEAST_ROUGH, ROUGH_SHARE = 5, 0.22
@@ -24,7 +24,7 @@ _CHANGE = re.compile(
     r"(?<=\d)[A-Za-z]|(?<=[A-Za-z])\d|(?:[a-z][A-Z]|[A-Z]{2}(?=[a-z]))(?![a-z]{2})"
 )
 _CONSONANT = "[b-df-hj-np-tv-xz]"
-_HEAP = re.compile(f"(?<={_CONSONANT}{{2}}){_CONSONANT}", re.IGNORECASE)
+_CLUSTER = re.compile(f"(?<={_CONSONANT}{{2}}){_CONSONANT}", re.IGNORECASE)
 # These need no roughness: a UUID, a long number in base 16 or 10, and an e-mail address.
 _PLAIN = re.compile(
     r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}"
@@ -49,6 +49,7 @@ def masked(path: str) -> str:
 
 
 def has_token(path: str) -> bool:
+    """Tell whether a path holds a token."""
     return masked(path) != path
 
 
@@ -75,5 +76,5 @@ def _is_slug(run: str) -> bool:
 
 def _is_random(text: str) -> bool:
     changes = len(_CHANGE.findall(text))
-    is_rough = changes + len(_HEAP.findall(text)) >= max(LEAST_ROUGH, ROUGH_SHARE * len(text))
+    is_rough = changes + len(_CLUSTER.findall(text)) >= max(LEAST_ROUGH, ROUGH_SHARE * len(text))
     return is_rough and (changes >= LEAST_CHANGES or (len(text) > LONGEST_WORD and text.isalnum()))

@@ -7,18 +7,17 @@ all runs move together, one hop at a time, as rows of arrays.
 """
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from footfall.models.columns import Floats, Ints
 from footfall.models.errors import FootfallError
 from footfall.models.links.graph import Site, Times
 from footfall.models.links.settings import AntSettings
+from footfall.models.records import Estimate, Gain
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.integer[Any]]
-Dice = Callable[[int], Floats]  # so many draws from 0 to 1
+Draws = Callable[[int], Floats]  # so many draws from 0 to 1
 
 MOST_BYTES = 1 << 30
 # Keeps eta finite for a page that takes no time.
@@ -26,18 +25,14 @@ LEAST_SECONDS = 0.01
 
 
 class Colony:
-    """Call `hop` until `is_over`. With the same seed, each ant gets the same draws on any site."""
+    """All runs of a simulation. With the same seed, each ant gets the same draws on any site."""
 
     def __init__(
-        self,
-        site: Site,
-        demand: Mapping[str, float],
-        settings: AntSettings,
-        dice: Dice | None = None,
+        self, site: Site, demand: Mapping[str, float], settings: AntSettings, draw: Draws | None
     ) -> None:
         self.settings = s = settings
         self.pages = list(site.links)
-        self._dice = dice or np.random.default_rng(s.seed).random
+        self._draw = draw or np.random.default_rng(s.seed).random
         number = {page: n for n, page in enumerate(self.pages)}
         degrees = [len(links) for links in site.links.values()]
         self.ants = s.seconds // s.launch_seconds  # in each run
@@ -66,7 +61,7 @@ class Colony:
         launches = -(-np.arange(1, self.ants + 1) * s.launch_seconds // s.hop_seconds)
         self.launches = np.tile(launches, s.runs)
         bounds = np.cumsum(list(demand.values()))
-        wanted = np.searchsorted(bounds[:-1], self._dice(count) * bounds[-1], "right")
+        wanted = np.searchsorted(bounds[:-1], self._draw(count) * bounds[-1], "right")
         self.targets = np.array([number[page] for page in demand])[wanted]
         self.places = np.full(count, number[site.home])
         self.arrivals = np.zeros(count, int)  # the step, or 0
@@ -77,14 +72,10 @@ class Colony:
         self._routes = np.zeros((count, deepest), np.int32)
         self._depths = np.zeros(count, int)
 
-    @property
-    def is_over(self) -> bool:
-        return self.step >= self.steps
-
     def hop(self) -> None:
         self.step += 1
         ants = np.flatnonzero(self.is_looking & (self.launches < self.step))
-        draws, redraws = (self._dice(len(self.places))[ants] for _ in range(2))
+        draws, redraws = (self._draw(len(self.places))[ants] for _ in range(2))
         links = self._pick(ants, draws, redraws)
         self._step_back(ants[links < 0])
         self._follow(ants[links >= 0], links[links >= 0])
@@ -100,7 +91,7 @@ class Colony:
         self._bounds = np.concatenate([[0], np.cumsum(self.chances)])
 
     def _pick(self, ants: Ints, draws: Floats, redraws: Floats) -> Ints:
-        """A link for each ant, or -1. Most take the first that they draw, which costs little."""
+        """Pick a link for each ant, or -1. Most take the first that they draw, which is cheap."""
         here, links = self.places[ants], np.full(len(ants), -1)
         first, after = self._first[here], self._first[here + 1]
         able = np.flatnonzero(first < after)
@@ -146,11 +137,69 @@ class Colony:
 
 
 def _normalised(weights: Floats, groups: Ints) -> Floats:
-    """Each group's weights as shares: even ones, where all are zero."""
+    """Turn each group's weights into shares: even ones, where all are zero."""
     weights = np.where(np.bincount(groups, weights)[groups] > 0, weights, 1)
-    return np.asarray(weights / np.bincount(groups, weights)[groups], float)
+    return np.asarray(weights / np.bincount(groups, weights)[groups])
 
 
 def _drawn(bounds: Floats, first: Ints, after: Ints, draws: Floats) -> Ints:
-    """For each draw, an index from `first` up to `after`, by the running sums of their chances."""
+    """Turn each draw into an index from `first` up to `after`, by the running sums of chances."""
     return np.clip(np.searchsorted(bounds, bounds[first] + draws, "right") - 1, first, after - 1)
+
+
+class Result(NamedTuple):
+    """The result of a simulation. Each array has a row for each run."""
+
+    times: list[int]  # the end of each iteration, and of the run
+    throughput: Floats  # ants arrived over ants launched, by each of those times
+    clicks: Floats  # the mean of those that arrived, steps back included; nan if none did
+    seconds: Floats  # likewise, to load and read the pages on the way
+
+    @property
+    def overall(self) -> Floats:
+        """The throughput, averaged over time. In the end the ants learn nearly any site."""
+        return np.asarray(self.throughput.mean(1))
+
+
+def simulate(
+    site: Site,
+    demand: Mapping[str, float],
+    settings: AntSettings,
+    watch: Callable[[Colony], None] = lambda _: None,
+    draw: Draws | None = None,
+) -> Result:
+    """Run a simulation to its end. `watch` is called after every hop."""
+    s, colony = settings, Colony(site, demand, settings, draw)
+    while colony.step < colony.steps:
+        colony.hop()
+        watch(colony)
+    arrivals, launches, seconds = (
+        each.reshape(s.runs, -1) for each in (colony.arrivals, colony.launches, colony.seconds)
+    )
+    arrived = arrivals > 0
+    times = [*range(s.iteration_seconds, s.seconds, s.iteration_seconds), s.seconds]
+    throughput = [
+        (arrived & (arrivals * s.hop_seconds <= time)).sum(1) / max(1, time // s.launch_seconds)
+        for time in times
+    ]
+    counts = np.where(arrived.any(1), arrived.sum(1), np.nan)
+    clicks, seconds = ((each * arrived).sum(1) / counts for each in (arrivals - launches, seconds))
+    return Result(times, np.transpose(throughput), clicks, seconds)
+
+
+def estimate(values: Floats) -> Estimate | None:
+    """Give the mean and spread over the runs that have a value."""
+    if not len(values := values[~np.isnan(values)]):
+        return None
+    deviation = float(values.std(ddof=1)) if len(values) > 1 else 0.0
+    figures = float(values.mean()), deviation, deviation / len(values) ** 0.5
+    return Estimate(*(round(figure, 4) for figure in figures))
+
+
+def gain(before: Result, after: Result) -> Gain:
+    """Compare two results run by run, since both had the same draws."""
+    return Gain(
+        estimate(after.overall - before.overall) or Estimate(0, 0, 0),
+        estimate(before.clicks - after.clicks),
+        estimate(before.seconds - after.seconds),
+    )

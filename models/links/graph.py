@@ -1,4 +1,4 @@
-"""A site as the ants see it."""
+"""The graph of a site's links, as the simulation uses it."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -11,7 +11,7 @@ from footfall.models.links.usage import Usage
 
 
 class Times(NamedTuple):
-    """Seconds. The defaults are for a page of which nothing is known."""
+    """The seconds that a page takes. The defaults are for a page of which nothing is known."""
 
     load: float = 1
     reading: float = 10
@@ -19,16 +19,18 @@ class Times(NamedTuple):
 
 @dataclass(frozen=True)
 class Site:
+    """A site's pages and links, with the traffic on them."""
+
     home: str
     links: Mapping[str, Mapping[str, float]]  # for every page: the share of visitors on each link
     times: Mapping[str, Times] = field(default_factory=dict)
     demand: Mapping[str, float] = field(default_factory=dict)  # the visits of each target page
 
     @classmethod
-    def of(cls, usages: Mapping[str, Usage], known: "Site | None") -> "Site":
-        """As mined. A `known` link that nobody followed counts as half a passage."""
+    def of(cls, usages: Mapping[str, Usage], given: "Site | None") -> "Site":
+        """Build the graph from usage. A `given` link that nobody followed counts half a passage."""
         counts = {
-            page: dict.fromkeys(to, 0.5) for page, to in (known.links if known else {}).items()
+            page: dict.fromkeys(to, 0.5) for page, to in (given.links if given else {}).items()
         }
         for page, usage in usages.items():
             exits = counts.setdefault(page, {})
@@ -46,10 +48,11 @@ class Site:
             if usage.views
         }
         busiest = max(usages, key=lambda page: sum(counts[page].values()))
-        home = known.home if known else "/" if links.get("/") else busiest
+        home = given.home if given else "/" if links.get("/") else busiest
         return cls(home, links, times, {p: u.visits for p, u in usages.items() if u.visits})
 
     def check(self, *pages: str) -> None:
+        """Refuse a page that the site does not have."""
         for page in pages:
             if page not in self.links:
                 near = get_close_matches(page, self.links, 1)
@@ -57,12 +60,12 @@ class Site:
                 raise FootfallError(f"the site has no page {page}{hint}")
 
     def starting_at(self, home: str) -> Self:
-        """A blank `home` changes nothing."""
+        """Give the site with another home page, unless `home` is blank."""
         self.check(home or self.home)
         return replace(self, home=home or self.home)
 
     def with_link(self, source: str, target: str, prominence: float = 1) -> Self:
-        """The new link starts at `prominence` times the mean share of its page's links."""
+        """Add a link, with `prominence` times the mean share of its page's links."""
         self.check(source, target)
         shares = self.links[source]
         if source == target:
@@ -80,7 +83,7 @@ class Site:
         return replace(self, links={**self.links, source: rest})
 
     def depths(self) -> dict[str, int]:
-        """The fewest links from home to each page that can be reached, nearest first."""
+        """Count the fewest links from home to each page that can be reached, nearest first."""
         depths, queue = {self.home: 0}, [self.home]
         for page in queue:
             for to in self.links[page]:
@@ -90,7 +93,7 @@ class Site:
         return depths
 
     def demand_for(self, targets: Iterable[str]) -> dict[str, float]:
-        """A page that nobody was seen to look for counts as one visit."""
+        """Give the visits of these targets. One that nobody was seen to look for has one."""
         return {page: self.demand.get(page, 1) for page in targets}
 
 

@@ -3,9 +3,9 @@
 import re
 from urllib.parse import unquote
 
-from footfall.models.globs import any_of
 from footfall.models.links.usage import Usage
 from footfall.models.robots.policy import PrefetchSettings
+from footfall.models.settings import compile_globs
 
 NO_PURPOSE = (
     "the log has no $http_sec_purpose, so prefetches would count as page views and teach the rules "
@@ -28,14 +28,16 @@ _ACTS = re.compile(rf"(?<![a-z])(?:{_ACTIONS})|(?:{_ACTIONS})s?(?![a-z])", re.IG
 
 
 def may_prefetch(page: str, usage: Usage | None, settings: PrefetchSettings) -> bool:
+    """Tell whether a page is safe to prefetch: it is content, is local, and names no action."""
     return (
         usage is not None
         and usage.is_content
         and _LOCAL.fullmatch(page) is not None
         and not _ACTS.search(unquote(page))
-        and not any_of(settings.exclude).match(page)
+        and not compile_globs(settings.exclude).match(page)
     )
 
 
 def speculation_rules(pages: list[str]) -> dict[str, object]:
+    """Make the Speculation Rules document that prefetches these pages."""
     return {"prefetch": [{"source": "list", "urls": pages}] if pages else []}

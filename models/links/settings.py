@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from footfall.models.sections import Natural, Positive, Section, Share
+from footfall.models.settings import Natural, Positive, Section, Share
 from footfall.models.time import DAY
 
 Strategy = Literal["first", "benefit", "time"]
@@ -13,6 +13,8 @@ _Power = Annotated[float, Meta(ge=0, le=10)]
 
 
 class LinkSettings(Section, frozen=True):
+    """The `links` settings."""
+
     site: str = ""  # a file of the site's links
     home: str = ""
     content: tuple[str, ...] = ()
@@ -27,7 +29,7 @@ class LinkSettings(Section, frozen=True):
 
 
 class AntSettings(Section, frozen=True):
-    """The defaults are the paper's, but for `rho`.
+    """The `ants` settings. The defaults are the paper's, but for `rho`.
 
     Its 1 would forget the mined shares, and the added link, after the first minute.
     """

@@ -1,13 +1,11 @@
-"""What is known of one page, in bounded size."""
+"""How people use one page: their views, exits and searches, in bounded size."""
 
-from collections.abc import Callable
-from typing import TypeVar
 from zlib import crc32
 
 from msgspec import Struct
 
 from footfall.models.prediction.patterns import Pages
-from footfall.models.trimming import trimmed
+from footfall.models.trimming import with_room
 
 # Past these, the rarer half is forgotten.
 MOST_EXITS = 300
@@ -24,21 +22,20 @@ LANDING_SHARE = 0.3
 REDIRECTED_SHARE = 0.1
 # A visitor's search counts again only after this many others have made one.
 RECENT_SEEKERS = 16
-# In a log without referers, one passage in this many must be beyond doubt to make a link.
+# In a log without referers, one passage in this many must be proven to make a link.
 PROOF_RATIO = 20
 # There, a way that fewer of a page's visitors take is a typed address. One that this many take is
 # no step back, since those scatter over many pages.
 STRAY = 0.02
 USUAL = 0.25
 
-K = TypeVar("K")
-V = TypeVar("V")
-
 
 class Exit(Struct, array_like=True, gc=False):
+    """The passages from one page to another."""
+
     passages: int = 0  # to that page, by a link or perhaps by a hidden step back
     proofs: int = 0  # those that only a link explains
-    is_referred: bool = False  # a referer has shown the link
+    is_referred: bool = False  # a referer proves the link
 
     @property
     def is_link(self) -> bool:
@@ -54,6 +51,8 @@ class Search(Struct, array_like=True, gc=False):
 
 
 class Usage(Struct, array_like=True, gc=False):
+    """The counts of one page."""
+
     time: int = 0  # of its last view
     views: int = 0
     load_seconds: float = 0  # over all views
@@ -85,12 +84,12 @@ class Usage(Struct, array_like=True, gc=False):
         is_shared = len(self.viewers) >= VIEWERS
         return is_shared and (is_read or is_landed_on) and not (is_skipped or is_redirected)
 
-    def show_to(self, client: str) -> None:
+    def add_viewer(self, client: str) -> None:
         if len(self.viewers) < VIEWERS and (viewer := crc32(client.encode())) not in self.viewers:
             self.viewers.append(viewer)
 
     def possible_links(self) -> list[str]:
-        """Without referers, a passage may be a hidden step back. In doubt, it is a link."""
+        """List the pages that it may link to. Without referers, a passage may be a step back."""
         total = sum(exit.passages for exit in self.exits.values())
         is_dead_end = 2 * sum(exit.proofs for exit in self.exits.values()) < total
 
@@ -100,27 +99,24 @@ class Usage(Struct, array_like=True, gc=False):
 
         return [to for to, exit in self.exits.items() if not is_ruled_out(exit)]
 
-    def leave(self, to: str, *, proven: bool, referred: bool) -> None:
-        self.exits = _with_room(self.exits, MOST_EXITS, lambda each: each.passages)
+    def add_exit(self, to: str, *, proven: bool, referred: bool) -> None:
+        self.exits = with_room(self.exits, MOST_EXITS, lambda each: each.passages)
         exit = self.exits.setdefault(to, Exit())
         exit.passages += 1
         exit.proofs += proven
         exit.is_referred |= referred
 
-    def find(self, visitor: str, actual: str, search: Search) -> None:
+    def add_search(self, visitor: str, actual: str, search: Search) -> None:
+        """Count a search that ended here, by a link on the page `actual`."""
         if visitor in self.seekers:
             return
         self.seekers = [*self.seekers[1 - RECENT_SEEKERS :], visitor]
         self.visits += 1
-        self.actual = _with_room(self.actual, MOST_SEARCHES, lambda count: count)
+        self.actual = with_room(self.actual, MOST_SEARCHES, int)
         self.actual[actual] = self.actual.get(actual, 0) + 1
         if known := self.searches.get(search.expected):
             known.count += 1
             known.saved = [sum(pair) for pair in zip(known.saved, search.saved, strict=True)]
         elif search.expected:
-            self.searches = _with_room(self.searches, MOST_SEARCHES, lambda each: each.count)
+            self.searches = with_room(self.searches, MOST_SEARCHES, lambda each: each.count)
             self.searches[search.expected] = search
-
-
-def _with_room(entries: dict[K, V], most: int, weight: Callable[[V], int]) -> dict[K, V]:
-    return entries if len(entries) < most else trimmed(entries, most // 2, weight)

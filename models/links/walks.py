@@ -19,6 +19,8 @@ LONGEST_ROUTE = 32
 
 
 class Step(NamedTuple):
+    """A page view, and how the visitor came to it."""
+
     page: str
     source: str | None  # the page whose link was followed; None for a step back or a fresh start
     is_proven: bool  # whether nothing but that link explains it
@@ -29,7 +31,7 @@ class Step(NamedTuple):
 def steps_of(
     pages: Sequence[str], referers: Sequence[str | None], is_link: Callable[[str, str], bool]
 ) -> Iterator[Step]:
-    """`pages` has no reloads.
+    """Retrace a session's `pages`, which have no reloads.
 
     A referer is an earlier page, "" for any other, or None if the session has no referers. Then a
     known link from the page before is the likeliest way, and next one from further back.
@@ -58,7 +60,7 @@ def steps_of(
 
 
 def searches_of(steps: Sequence[Step], targets: Sequence[bool]) -> Iterator[tuple[Step, Search]]:
-    """The last step of each search that followed a link, and where it had turned back before."""
+    """Yield the last step of each search that followed a link, and where it had turned back."""
     turns: dict[str, int] = {}
     clicks, is_looking = 0, False
     for number, (step, is_target) in enumerate(zip(steps, targets, strict=True)):

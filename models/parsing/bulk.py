@@ -17,23 +17,29 @@ from msgspec import DecodeError, defstruct, json
 
 from footfall.models.columns import Column, Texts, together
 from footfall.models.parsing.combined import extras_in
-from footfall.models.parsing.entries import SIZE_DIGITS, Entries, UnusableLineError, seconds_in
-from footfall.models.parsing.names import is_number, request_line
-from footfall.models.parsing.objects import plan_for, text_of
-from footfall.models.parsing.prefixes import uncoloured, who_in
-from footfall.models.parsing.times import LOCAL, read_time
+from footfall.models.parsing.entries import Entries
+from footfall.models.parsing.fields import (
+    LOCAL,
+    read_time,
+    request_line,
+    seconds_in,
+    size_in,
+    status_in,
+)
+from footfall.models.parsing.json_lines import plan_for, text_of
+from footfall.models.parsing.prefixes import split_head, uncoloured
 
 # The keys of JSON lines are taken from the first that has a flat access log's, among so many.
 SAMPLE_LINES = 10
 
-_UNUSABLE = -1
+_UNUSABLE = -1  # as from `status_in`
 _SCALAR: Any = str | int | float | None
 _REQUEST_PARTS = ("request", "method", "target", "path", "query", "protocol")
 _EXTRAS = {"host": "", "forwarded": "", "purpose": None, "cookies": None}
 _EXTRAS |= {"seconds": "", "upstream_seconds": "", "language": "", "fetch_site": ""}
 _STAMP_WIDTH = len("[01/Mar/2026:11:00:00 +0100] ")
 _is_stamp = re.compile(rf"\[{LOCAL}\] ", re.ASCII).fullmatch
-_match_answer = re.compile(rf" (\d{{3}}) (?:(\d{{1,{SIZE_DIGITS}}})|-) ", re.ASCII).fullmatch
+_match_answer = re.compile(r" (\d{3}) (\d++|-) ", re.ASCII).fullmatch
 _match_rest = re.compile(r"((?:[ \t][^\r]*+)?+)\r*+").fullmatch
 
 
@@ -58,9 +64,8 @@ def _combined(lines: list[str]) -> tuple[Entries, Sequence[bool]]:
     request, answer, referer, gap, agent = map(Texts.of, middle[:5])
     rest = Texts.of(list(map('"'.join, zip(*middle[5:], strict=True))) if usual > 6 else middle[5])
 
-    host, client, user = Texts.of([head[:-_STAMP_WIDTH] for head in heads]).table(
-        _who, *[Texts] * 3
-    )
+    who = Texts.of([head[:-_STAMP_WIDTH] for head in heads])
+    host, client, user = who.table(lambda text: split_head(text) or ("",) * 3, *[Texts] * 3)
     status, size = answer.table(_answer, np.int64, np.int64)
     is_plain, *extras = rest.table(_rest, bool, *[Texts] * len(_EXTRAS))
     is_plain &= client.filled & gap.equal(" ")
@@ -74,13 +79,9 @@ def _combined(lines: list[str]) -> tuple[Entries, Sequence[bool]]:
     return _entries(time, status, size, fields, escaped=True), fits
 
 
-def _who(text: str) -> tuple[str, ...]:
-    return who_in(text) or ("", "", "")
-
-
 @lru_cache(1 << 15)
 def _answer(text: str) -> tuple[int, int]:
-    return (int(match[1]), int(match[2] or 0)) if (match := _match_answer(text)) else (_UNUSABLE, 0)
+    return (int(m[1]), size_in(m[2])) if (m := _match_answer(text)) else (_UNUSABLE, 0)
 
 
 def _rest(text: str) -> tuple[object, ...]:
@@ -120,40 +121,24 @@ def _objects(lines: list[str], keys: tuple[str, ...]) -> tuple[Entries, Sequence
         fields["request"] = together(*map(fields.__getitem__, parts)).recode(
             lambda values: request_line(dict(zip(parts, values, strict=True)))
         )
-    time, status = fields["time"].map(_time, np.int64), fields["status"].map(_status, np.int64)
-    size = fields["size"].map(_size, np.int64) if "size" in fields else np.zeros_like(time)
+    time, status = fields["time"].map(_time, np.int64), fields["status"].map(status_in, np.int64)
+    size = fields["size"].map(size_in, np.int64) if "size" in fields else np.zeros_like(time)
     return _entries(time, status, size, fields, escaped=False), fits
 
 
 def _entries(
     time: Column, status: Column, size: Column, fields: Mapping[str, Texts], *, escaped: bool
 ) -> Entries:
-    def text(field: str) -> Texts:
-        return fields.get(field) or Texts.repeating(_EXTRAS.get(field, ""), len(time))
-
-    return Entries(
-        time,
-        text("client"),
-        text("user"),
-        text("request"),
-        status,
-        size,
-        text("referer"),
-        text("user_agent"),
-        text("host"),
-        np.full(len(time), escaped),
-        text("forwarded"),
-        text("purpose"),
-        text("cookies"),
-        text("seconds").map(seconds_in, np.float64),
-        text("upstream_seconds").map(seconds_in, np.float64),
-        text("language"),
-        text("fetch_site"),
-    )
+    columns: dict[str, Any] = {"time": time, "status": status, "size": size}
+    columns["escaped"] = np.full(len(time), escaped)
+    for name in set(Entries.__struct_fields__) - columns.keys():
+        texts = fields.get(name) or Texts.repeating(_EXTRAS.get(name, ""), len(time))
+        columns[name] = texts.map(seconds_in, np.float64) if name.endswith("seconds") else texts
+    return Entries(**columns)
 
 
 def _flat_keys(text: str) -> tuple[str, ...] | None:
-    """The line's keys, if it is a flat object of an access log with both headers."""
+    """Give the line's keys, if it is a flat object of an access log with both headers."""
     if text.startswith("{") and text.count("{") == 1:
         with suppress(DecodeError, RecursionError):
             keys = tuple(json.decode(text, type=dict[str, _SCALAR]))
@@ -183,15 +168,4 @@ def _texts(values: list[Any], unit: str) -> Texts:
 
 
 def _time(text: str) -> int:
-    try:
-        return read_time(text)
-    except UnusableLineError:
-        return _UNUSABLE
-
-
-def _status(text: str) -> int:
-    return int(text) if len(text) <= 3 and is_number(text) else _UNUSABLE
-
-
-def _size(text: str) -> int:
-    return int(digits) if is_number(digits := text[:SIZE_DIGITS]) else 0
+    return read_time(text) or _UNUSABLE

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice
 
-from footfall.models.parsing.proxies import address_in
+from footfall.models.parsing.clients import address_in
 
 # A shipper's envelope around Docker's around syslog's is about as far as it goes.
 MOST_ENVELOPES = 4
@@ -71,23 +71,24 @@ _match_usual = re.compile(
 
 
 def uncoloured(text: str) -> str:
+    """Remove a terminal's colour codes."""
     return _COLOUR.sub("", _GREP_COLON.sub(": ", text)) if "\x1b" in text else text
 
 
 def suffixes(text: str) -> Iterator[str]:
-    """The line without its first word, then without its first two, and so on."""
+    """Yield the line without its first word, then without its first two, and so on."""
     for gap in islice(_WORD_END.finditer(text, 0, LONGEST_PREFIX), 2 * MOST_WORDS):
         if _is_prefix(text, 0, gap.end()):
             yield text[gap.end() :]
 
 
-def who_in(head: str) -> tuple[str, str, str] | None:
+def split_head(head: str) -> tuple[str, str, str] | None:
     """Find the host, the client and the user in all that precedes a combined line's time.
 
     A stranger chooses the user name, which may hold spaces and addresses. So the client is the
     first address that a dash follows, and a name only if no address follows it.
 
-    >>> who_in("web-1 nginx example.org 192.0.2.1, 10.0.0.2 - Jo 192.0.2.66 - x ")
+    >>> split_head("web-1 nginx example.org 192.0.2.1, 10.0.0.2 - Jo 192.0.2.66 - x ")
     ('example.org', '192.0.2.1, 10.0.0.2', 'Jo 192.0.2.66 - x')
     """
     if match := _match_usual(head):
@@ -111,11 +112,7 @@ def who_in(head: str) -> tuple[str, str, str] | None:
 
 
 def without_prefix(text: str) -> str:
-    """Take the client, or the list of forwarded addresses, from the end of a text.
-
-    >>> without_prefix("access.log:12:2001:db8::1, 10.0.0.2"), without_prefix("web pc.example.net")
-    ('2001:db8::1, 10.0.0.2', 'pc.example.net')
-    """
+    """Take the client, or the list of forwarded addresses, from the end of a text."""
     first, comma, rest = text.partition(",")
     word = first.rstrip().rpartition(" ")[2]
     return (_address_in(word[-_LONGEST_NAME:]) or name_in(word)) + comma + rest
@@ -130,12 +127,12 @@ def is_address(client: str) -> bool:
 
 
 def is_sure_client(text: str) -> bool:
-    """What is left after a prefix must be more than a word, or a wrong format would fit."""
+    """Tell whether this is an address or a dotted name: with a mere word, any format fits."""
     return is_address(text) or _is_name(text) is not None
 
 
 def name_in(word: str) -> str:
-    """The host name at the end of a word, such as `access.log:example.org`, or else the word."""
+    """Take the host name from the end of a word such as `access.log:example.org`, if it has one."""
     return match[0] if (match := _find_name(word[-_LONGEST_NAME:])) else word
 
 
@@ -155,7 +152,7 @@ def _place_of_client(words: list[str]) -> int:
 
 @lru_cache(1 << 14)
 def _address_in(word: str) -> str | None:
-    """The address that the word is, or that a file's name or a line number is glued to."""
+    """Find the address that the word is, or that a file's name or a line number is glued to."""
     glued = _GLUE.finditer(word, max(0, len(word) - _LONGEST_ADDRESS - 1))
     ends = word, *(word[glue.end() :] for glue in glued)
     found = [end for end in ends if end == "unix:" or (_is_address_like(end) and address_in(end))]

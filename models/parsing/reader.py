@@ -1,4 +1,4 @@
-"""From what a line says to the request that it stands for."""
+"""From entries to requests: applying the settings on pages, proxies, visitors and privacy."""
 
 import re
 from collections.abc import Callable
@@ -8,12 +8,11 @@ from hashlib import blake2b
 import numpy as np
 from msgspec.structs import astuple
 
-from footfall.models.addresses import canonical_client
+from footfall.models.addresses import Networks, canonical_client
 from footfall.models.columns import Column, Mask, Texts, objects, together
-from footfall.models.networks import Networks
+from footfall.models.parsing.clients import ProxySettings, address_in, client_behind, peer_and_hops
 from footfall.models.parsing.entries import Entries, Entry, unescape
-from footfall.models.parsing.pages import Pages, PageSettings, is_frameworks
-from footfall.models.parsing.proxies import ProxySettings, address_in, client_behind, peer_and_hops
+from footfall.models.parsing.pages import PageClassifier, PageSettings, is_framework_query
 from footfall.models.request import LARGEST_SIZE, Request, Requests, Trait
 from footfall.models.resources import Resource
 from footfall.models.sessions.settings import SessionSettings
@@ -31,52 +30,50 @@ _HOST = re.compile(r"([a-z\d_-]++(?:\.[a-z\d_-]++)*+|\[[\da-f:]++\])\.?+(?::\d*+
 
 
 class Reader:
-    """Turns entries into requests. `disguise` gives a client's name from here on.
-
-    `owner_of` gives the owner of a client's network.
-    """
+    """Turns entries into requests. `pseudonym_of` and `owner_of` each take a client."""
 
     def __init__(
         self,
         pages: PageSettings,
         proxies: ProxySettings,
         sessions: SessionSettings,
-        disguise: Callable[[str], str] | None = None,
+        pseudonym_of: Callable[[str], str] | None = None,
         owner_of: Callable[[str], str] | None = None,
     ) -> None:
         self.trusted = Networks(proxies.trusted)
-        self._disguise, self._owner_of = disguise, owner_of
+        self._pseudonym_of, self._owner_of = pseudonym_of, owner_of
         self._by_user = sessions.by_user
         self._cookie = sessions.by_cookie and re.compile(
             rf"(?:^|[;,] ?){re.escape(sessions.by_cookie)}=([^;,]*+)", re.IGNORECASE
         )
-        self._pages = Pages(pages)
-        self._who = lru_cache(CACHE_SIZE)(self._identify)
-        self._what = lru_cache(CACHE_SIZE)(self._read_request)
+        self._pages = PageClassifier(pages)
+        self._visitor_of = lru_cache(CACHE_SIZE)(self._identify)
+        self._target_of = lru_cache(CACHE_SIZE)(self._read_request)
         self._long_characters = 0
 
     def make_room(self, characters: int) -> None:
-        """For a long line that is about to be read."""
+        """Count a long line that is about to be read, and empty the caches if they may be full."""
         self._long_characters += characters
         if self._long_characters > CACHE_CHARACTERS:
             self._long_characters = 0
-            self._who.cache_clear()
-            self._what.cache_clear()
+            self._visitor_of.cache_clear()
+            self._target_of.cache_clear()
 
     def requests(self, entries: Entries) -> tuple[Requests, Column]:
         """Make the entries' requests. Also tells which have a usable client; the rest are junk."""
         e, status = entries, entries.status
         escaped = Texts(objects([False, True]), e.escaped.astype(np.int64))
         who = together(e.client, e.user_agent, e.host, e.forwarded, escaped, self._tokens(e))
-        visitor, host, client, agent, owner = who.table(self._who, *[Texts] * 5)
+        visitor, host, client, agent, owner = who.table(self._visitor_of, *[Texts] * 5)
         method, path, query, resource, asked, is_whole, is_multiplexed = e.request.table(
-            self._what, Texts, Texts, Texts, np.int64, Texts, bool, bool
+            self._target_of, Texts, Texts, Texts, np.int64, Texts, bool, bool
         )
         is_page = asked.filled & ((status == 200) | (status == 304))
         # Prefetch, prerender or preview.
         is_speculative = e.purpose.map(lambda text: "pre" in (text or ""), bool)
         # A crawler that has found such an address sends no referer, and gets the whole page.
-        is_ahead = is_speculative | (query.map(is_frameworks, bool) & ~_is_blank(e.referer))
+        may_have_referer = _was_sent(e.referer) | e.referer.equal(None)
+        is_ahead = is_speculative | (query.map(is_framework_query, bool) & may_have_referer)
         referer = e.referer.recode(_referer)
         if not e.escaped.all():
             referer = referer.where(e.escaped | e.referer.equal("-"), e.referer)
@@ -99,7 +96,7 @@ class Reader:
             e.seconds,
             e.upstream_seconds,
             _was_sent(e.user) & (status < 400),
-            e.referer.where(is_page & referer.filled, "").recode(self._source),
+            e.referer.where(is_page & referer.filled, "").recode(self._page_of),
             # A 404 for a query, or for one page of a template, does not mean that the page is gone.
             asked.where(is_whole & ((status == 404) | (status == 410)), ""),
             is_speculative,
@@ -125,16 +122,16 @@ class Reader:
         return canonical_client(peer) or address_in(peer)
 
     def _read_request(self, line: str) -> tuple[str, str, str, int, str, bool, bool]:
-        """`Pages.read`, whether the page is named by all of the target, and if by HTTP/2 or 3."""
+        """Add to the classifier's answer: is the page all of the target, and is it HTTP/2 or 3?"""
         method, path, query, resource, page = self._pages.read(line)
         is_whole = page == (f"{path}?{query}" if query else path)
         return method, path, query, int(resource), page, is_whole, line.endswith(_MULTIPLEXED)
 
-    def _source(self, referer: str) -> str:
-        return referer and self._what(f"GET {referer}")[4]
+    def _page_of(self, url: str) -> str:
+        return url and self._target_of(f"GET {url}")[4]
 
     def _tokens(self, entries: Entries) -> Texts:
-        """What tells visitors apart beyond their address and user agent."""
+        """Give what tells visitors apart beyond their address and user agent."""
         if not (self._by_user or self._cookie):
             return Texts.repeating("", len(entries))
         return together(entries.user, entries.cookies).recode(lambda pair: self._token(*pair))
@@ -162,19 +159,14 @@ class Reader:
         if client == "-":
             return "", site, client, agent, ""
         owner = self._owner_of(client) if self._owner_of else ""
-        if self._disguise:
-            client = self._disguise(client)
+        if self._pseudonym_of:
+            client = self._pseudonym_of(client)
         digest = blake2b(f"{site} {client} {logged}{token}".encode(), digest_size=8)
         return digest.hexdigest(), site, client, agent, owner
 
 
 def _was_sent(header: Texts) -> Mask:
     return header.filled & ~header.equal("-")
-
-
-def _is_blank(header: Texts) -> Mask:
-    """Tell where the log has the header's field, and the request had no such header."""
-    return ~(_was_sent(header) | header.equal(None))
 
 
 def _referer(logged: str | None) -> str | None:

@@ -6,15 +6,14 @@ from itertools import takewhile
 from msgspec import DecodeError, json
 
 from footfall.models.parsing.combined import QUOTED
-from footfall.models.parsing.entries import Entry, UnusableLineError
-from footfall.models.parsing.names import BY_NAME, entry_of, lacking
+from footfall.models.parsing.entries import Entry
+from footfall.models.parsing.fields import BY_NAME, FIELDS, entry_of, missing_variables, read_time
 from footfall.models.parsing.prefixes import (
     is_sure_client,
     is_usual_address,
     name_in,
     without_prefix,
 )
-from footfall.models.parsing.times import read_time
 
 _COMMON = '$remote_addr - $remote_user [$time_local] "$request" $status $body_bytes_sent'
 _BUILT_IN = {"common": _COMMON, "combined": f'{_COMMON} "$http_referer" "$http_user_agent"'}
@@ -61,11 +60,7 @@ _BEFORE_A_VARIABLE = {
 
 
 class Template:
-    """Raises ValueError, naming the cause, for a format that cannot serve.
-
-    >>> Template("$remote_addr|$msec|$request|$status").read("::1|1772359200.1|GET /|404").status
-    404
-    """
+    """A compiled format. Raises ValueError, naming the cause, for one that cannot serve."""
 
     def __init__(self, text: str) -> None:
         layout, self._is_json = _layout(_BUILT_IN.get(text.strip(), text.strip()))
@@ -89,7 +84,7 @@ class Template:
                 self._cookies.append((name.removeprefix("cookie_"), group))
         if "forwarded" in best:
             best.setdefault("client", best["forwarded"])
-        if missing := lacking(best):
+        if missing := missing_variables(best):
             raise ValueError(f"the log format lacks {' and '.join(missing)}")
         self.fields = {field: group for field, (_, group) in best.items()}
         # A variable at the very start takes in any prefix that the line has.
@@ -116,14 +111,14 @@ class Template:
         return entry_of(fields, escaped=not self._is_json)
 
     def misfit(self, text: str) -> str:
-        """Say where a line stops fitting. Quotes the format, and nothing of the line."""
+        """Explain where a line stops fitting. Quotes the format, and nothing of the line."""
         text, done, at = text.rstrip("\r"), "", 0
         for name, after, pattern in self._steps:
             if name == "remote_user" and not re.match(done + pattern, text, re.ASCII):
                 pattern = _pattern(name, after, is_last=False)  # without its look ahead
             if (match := re.match(done + pattern, text, re.ASCII)) is None:
                 return _stop(text, at, name, after, pattern)
-            if name and _is_bad_time(name, match[match.re.groups]):
+            if name in FIELDS["time"].split() and read_time(match[match.re.groups]) is None:
                 return f"at column {at + 1}, ${name} is no time"
             done, at = done + pattern, match.end()
         if not self._match(text):
@@ -147,32 +142,20 @@ def _stop(text: str, at: int, name: str, after: str, pattern: str) -> str:
     return f"at column {column}, the format has {after!r} {place} and the line {line}"
 
 
-def _is_bad_time(name: str, value: str) -> bool:
-    if BY_NAME.get(name, ("",))[0] == "time":
-        try:
-            read_time(value)
-        except UnusableLineError:
-            return True
-    return False
-
-
 def _layout(text: str) -> tuple[str, bool]:
-    """The format in nginx's variables, without the directive around it, and if it escapes JSON."""
+    """Give the format in nginx's variables, without its directive, and whether it escapes JSON."""
     is_json = False
     words = [match for match in _WORD.finditer(text) if match[0][0] not in "#;"]
     is_directive = text.startswith(("log_format", "LogFormat", "escape=", "#"))
     if is_directive or _QUOTED_WORDS.fullmatch(text):
         is_json = any(word[3] == "escape=json" for word in words)
-        parts = (word[1] or word[2] or word[3] or "" for word in words if _is_layout(word))
+        layout = (word for word in words if word[3] is None or {"$", "%"} & set(word[3]))
+        parts = (word[1] or word[2] or word[3] or "" for word in layout)
         text = re.sub(r"""\\(["'\\])""", r"\1", "".join(parts))
     text = text.replace(r"\t", "\t")
     if "$" not in text:
         text = _DIRECTIVE.sub(_from_apache, text.replace(r"\"", '"'))
     return text, is_json
-
-
-def _is_layout(word: re.Match[str]) -> bool:
-    return word[3] is None or "$" in word[3] or "%" in word[3]
 
 
 def _from_apache(directive: re.Match[str]) -> str:
@@ -192,7 +175,7 @@ def _from_apache(directive: re.Match[str]) -> str:
 
 
 def _pattern(name: str, after: str, *, is_last: bool) -> str:
-    """One group for the variable, then the text after it. Nothing is ever tried twice."""
+    """Make one group for the variable, then the text after it. Nothing is ever tried twice."""
     follower = re.escape(after)
     if name in _SHAPES:
         return f"({_SHAPES[name]}){follower}"

@@ -9,10 +9,9 @@ from urllib.parse import unquote
 
 from msgspec import json
 
-from footfall.models.parsing.entries import Entry, UnusableLineError
-from footfall.models.parsing.names import BY_NAME, entry_of
+from footfall.models.parsing.entries import Entry
+from footfall.models.parsing.fields import BY_NAME, entry_of, read_time
 from footfall.models.parsing.prefixes import LABELS, PREFIX, uncoloured, without_prefix
-from footfall.models.parsing.times import read_time
 
 FIELDS_MARK = "#Fields:"
 
@@ -55,14 +54,15 @@ def is_directive(text: str) -> bool:
 
 
 def last_header(lines: list[str], earlier: str) -> str:
+    """Find the last `#Fields` header among these lines, or else give the earlier one."""
     return next(filter(_is_header, reversed(lines)), earlier)
 
 
-class Fields:
+class W3cFormat:
     """The format that a header describes. Raises ValueError for one that cannot serve.
 
     >>> header = "#Fields: c-ip date time cs-method cs-uri-stem sc-status cs(User-Agent)"
-    >>> Fields(header).read("::1 2026-03-01 10:00:00 GET / 200 a+(+http://b)").user_agent
+    >>> W3cFormat(header).read("::1 2026-03-01 10:00:00 GET / 200 a+(+http://b)").user_agent
     'a (+http://b)'
     """
 
@@ -93,14 +93,12 @@ class Fields:
         return "its date, time, c-ip or sc-status is not what its header says"
 
     def variables(self, text: str) -> dict[str, str] | None:
-        """The line's values by nginx's names for them, if it fits."""
+        """Give the line's values by nginx's names for them, if it fits."""
         if len(columns := self._columns(text)) != len(self._names):
             return None
         values = {variable: columns[place] for variable, place in self._places.items()}
         values["time"] = f"{values.pop('date')}T{values['time']}"
-        try:
-            read_time(values["time"])
-        except UnusableLineError:
+        if read_time(values["time"]) is None:
             return None
         for variable in _ENCODED & values.keys():
             values[variable] = self._decoded(variable, values[variable])
@@ -137,31 +135,28 @@ class Rewriter:
     """Rewrites one source's lines, each by the last header before it. Others stay as they are."""
 
     def __init__(self, header: str = "", *, is_off: bool = False) -> None:
-        self._fields: Fields | None = None
         self._is_off = is_off
-        self.header = ""
-        if header and not is_off:
-            self._adopt(header)
+        self._adopt("" if is_off else header)
 
     def rewrite(self, lines: list[str], data: bytes) -> list[str]:
-        """`data` are the bytes of the lines, in which a header is found much sooner."""
-        if self._is_off or not (self._fields or FIELDS_MARK.encode() in data):
+        """Rewrite W3C lines as JSON. `data` are their bytes, in which a header is found sooner."""
+        if self._is_off or not (self._format or FIELDS_MARK.encode() in data):
             return lines
         return [self._line(text) for text in lines]
 
     def _line(self, text: str) -> str:
         if _is_header(text):
             self._adopt(text)
-        elif self._fields and (values := self._fields.variables(text)):
+        elif self._format and (values := self._format.variables(text)):
             return json.encode(values).decode()
         return text
 
     def _adopt(self, header: str) -> None:
         self.header = header
         try:
-            self._fields = Fields(header)
+            self._format: W3cFormat | None = W3cFormat(header) if header else None
         except ValueError:
-            self._fields = None
+            self._format = None
 
 
 def _is_header(text: str) -> bool:

@@ -22,7 +22,7 @@ _CRAWLERS = "crawler"
 
 
 class Crawl(Struct, array_like=True, frozen=True, gc=False, tag=20):
-    """A crawler has fetched these pages, which few people have opened."""
+    """A crawler's fetch of pages that few people have opened."""
 
     time: int
     host: str
@@ -31,27 +31,28 @@ class Crawl(Struct, array_like=True, frozen=True, gc=False, tag=20):
 
 
 def audience_key(host: str, page: str) -> CountKey:
+    """Give the key of a page's audience."""
     return AUDIENCE, host, "", (page,)
 
 
-def person(client: str) -> str:
-    """Name a member too briefly to tell who it is.
+def person_member(client: str) -> str:
+    """Name a client as a member, by a hash too short to tell who it is.
 
     An IPv6 device keeps changing its address. A pseudonym may stand for one, so its network is a
     group.
     """
     if client.endswith(HASHED):
-        return f"{_brief(network_of(client))}:{_brief(client)}"
-    return _brief(network_of(client) if ":" in client else client)
+        return f"{_short_hash(network_of(client))}:{_short_hash(client)}"
+    return _short_hash(network_of(client) if ":" in client else client)
 
 
-def crawler(name: str) -> str:
-    """Crawlers find a page by a public link, so each is a member too."""
-    return f"{_CRAWLERS}:{_brief(name)}"
+def crawler_member(name: str) -> str:
+    """Name a crawler as a member. Crawlers count, since they find a page by a public link."""
+    return f"{_CRAWLERS}:{_short_hash(name)}"
 
 
 def admits(audience: Counts, member: str, size: int) -> bool:
-    """Whether this is a new member, and counts towards the `size` that makes a page public."""
+    """Tell whether this is a new member, and counts towards the `size` that makes a page public."""
     members, (group, colon, _) = audience.followers, member.rpartition(":")
     # A command that reads the state may well have the default setting.
     if len(members) >= max(size, PUBLIC_AUDIENCE) or member in members:
@@ -60,5 +61,5 @@ def admits(audience: Counts, member: str, size: int) -> bool:
     return not colon or sum(each.startswith(group + colon) for each in members) < room
 
 
-def _brief(name: str) -> str:
+def _short_hash(name: str) -> str:
     return f"{crc32(name.encode()) & 0xFFFF:x}"

@@ -1,4 +1,4 @@
-"""Where a visitor stands when it views a page, and what its next request teaches."""
+"""A visitor's context at a page view, and the events that the blend learns from."""
 
 from typing import Literal
 
@@ -15,6 +15,8 @@ Move = Literal["entry", "link", "unseen_back", "back", "jump"]
 
 
 class Context(Struct, array_like=True, frozen=True, gc=False):
+    """Who views a page, and how it got there."""
+
     host: str
     visitor: str
     client: str
@@ -28,7 +30,7 @@ class Context(Struct, array_like=True, frozen=True, gc=False):
         return self.recent[-1]
 
     def after(self, page: str, source: str) -> "Context":
-        """One view later. `source` is the page that its referer names."""
+        """Give the context one view later. `source` is the page that its referer names."""
         route = self.route
         move: Move = "link" if source == self.page else "jump"
         if page in route:
@@ -41,7 +43,7 @@ class Context(Struct, array_like=True, frozen=True, gc=False):
 
 
 class Click(Struct, array_like=True, frozen=True, gc=False, tag=1):
-    """A visitor went on to another page."""
+    """A visitor's move to another page."""
 
     time: int
     context: Context
@@ -50,7 +52,7 @@ class Click(Struct, array_like=True, frozen=True, gc=False, tag=1):
 
 
 class PageStatus(Struct, array_like=True, frozen=True, gc=False, tag=2):
-    """A page has begun to answer 404 or 410, or has stopped."""
+    """An event: a page has begun to answer 404 or 410, or has stopped."""
 
     time: int
     host: str

@@ -1,4 +1,4 @@
-"""Counts of clicks that fade with time."""
+"""Counts of clicks that decay with time."""
 
 from math import log2
 
@@ -13,7 +13,7 @@ MOST_FOLLOWERS = 64
 BOOK_FOLLOWERS = 16
 # Below this a count is dropped: a single click lasts a little over three half-lives.
 LEAST_COUNT = 0.1
-# Counts are faded this many times in a half-life, rather than at every click.
+# Counts are decayed this many times in a half-life, rather than at every click.
 DECAY_STEPS = 32
 
 # (counter, site, whose clicks, the pages before). Which counters there are is in `sources`.
@@ -29,15 +29,15 @@ class Counts(Struct, array_like=True, gc=False):
     followers: dict[str, float] = {}
 
     def left_at(self, time: int) -> float:
-        """The share of each count that is left by then."""
+        """Give the share of each count that is left by then."""
         return decay(time - self.time, self.half_life)
 
     def add(self, page: str, time: int, count: float) -> None:
         if (time - self.time) * DECAY_STEPS > self.half_life:
             left, self.time = self.left_at(time), time
             self.total *= left
-            faded = ((each, count * left) for each, count in self.followers.items())
-            self.followers = {each: count for each, count in faded if count >= LEAST_COUNT}
+            decayed = ((each, count * left) for each, count in self.followers.items())
+            self.followers = {each: count for each, count in decayed if count >= LEAST_COUNT}
         if len(self.followers) >= MOST_FOLLOWERS and page not in self.followers:
             self.followers = self.best(MOST_FOLLOWERS // 2).followers
         self.total += count
@@ -49,7 +49,7 @@ class Counts(Struct, array_like=True, gc=False):
 
 
 def expiry_of(time: int, count: float, half_life: int) -> int:
-    """When nothing is left of a count made at `time`.
+    """Give the time at which a count made at `time` falls below `LEAST_COUNT`.
 
     >>> expiry_of(1000, 8 * LEAST_COUNT, 60)
     1180

@@ -6,11 +6,11 @@ from msgspec import Struct
 
 
 class Evidence(IntEnum):
-    """The best that speaks for a visitor so far. The numbers are stored."""
+    """The best evidence so far that a visitor is a person. The numbers are stored."""
 
     NONE = 0
     WAITED = 1  # its assets were due, and it is still not judged a robot
-    EXEMPT = 2  # nobody's assets show in this log, or it is on a list
+    EXEMPT = 2  # nobody's assets are in this log, or it is on a list
     EARLIER_ASSETS = 3
     ASSETS = 4
     VERDICT = 5
@@ -29,6 +29,8 @@ def stratum_of(evidence: int, *, is_first: bool, is_referred: bool) -> int:
 
 
 class PersonRates(Struct):
+    """The share of people among recent sessions, for each stratum of page view."""
+
     counts: dict[int, tuple[float, float]] = {}  # by stratum: people, and sessions
 
     def chance(self, stratum: int) -> float:

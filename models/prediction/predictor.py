@@ -1,16 +1,16 @@
-"""Choosing a visitor's next pages from the rule book."""
+"""The rule book, and choosing a visitor's next pages from it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from itertools import groupby, islice
 from operator import attrgetter, itemgetter
+from typing import NamedTuple
 
 from footfall.models.prediction.audiences import audience_key
-from footfall.models.prediction.blend import Blend
-from footfall.models.prediction.book import Book
+from footfall.models.prediction.blend import Blend, Weights
 from footfall.models.prediction.context import Context
-from footfall.models.prediction.counters import MOST_RULES
-from footfall.models.prediction.patterns import Shape
+from footfall.models.prediction.counts import CountKey, Counts
+from footfall.models.prediction.patterns import MOST_RULES, RuleKey, RuleSet, Shape
 from footfall.models.prediction.profiles import (
     EVERYBODY,
     OCCASIONAL,
@@ -20,7 +20,6 @@ from footfall.models.prediction.profiles import (
 )
 from footfall.models.prediction.settings import RuleSettings
 from footfall.models.prediction.sources import PROFILES, gone_key, situations
-from footfall.models.prediction.weights import Weights
 from footfall.models.records import Next
 from footfall.models.tokens import has_token
 
@@ -28,8 +27,24 @@ DIGITS = 4
 _NEXT_PAGE = 0, 1
 
 
+class Book(NamedTuple):
+    """The rule book: all that a prediction reads. It changes only at a re-thresholding."""
+
+    rules: Callable[[RuleKey], RuleSet | None]
+    counts: Callable[[CountKey], Counts | None]
+    weights: Callable[[], Weights]
+
+
+class BookChanges(NamedTuple):
+    """Changes to the rule book. None removes an entry."""
+
+    rules: list[tuple[RuleKey, RuleSet | None]]
+    counts: list[tuple[CountKey, Counts | None]]
+    weights: Weights
+
+
 class Predictor:
-    """`fallback` gives the global rules to a visitor whose cluster has none for the page."""
+    """Predicts next pages. With `fallback`, a cluster with no rule gets the global ones."""
 
     def __init__(self, book: Book, settings: RuleSettings, *, fallback: bool = True) -> None:
         self._book = book
@@ -37,7 +52,7 @@ class Predictor:
         self._fallback = fallback
         self._clusters = Clusters(settings.clusters)
         self._top = MOST_RULES if settings.policy == "all" else settings.top
-        self._merit = attrgetter("support" if settings.policy == "support" else "confidence")
+        self._rank_by = attrgetter("support" if settings.policy == "support" else "confidence")
         self._is_blended = settings.profile == "blended"
         self._current = Weights()
         self._under = cache(self._current.under)
@@ -49,7 +64,7 @@ class Predictor:
         ]
 
     def predict(self, context: Context, time: int) -> list[Next]:
-        """The best for each distance, the nearest first."""
+        """Give the best entries for each distance, the nearest first."""
         found = self._blended(context, time) if self._is_blended else []
         for shapes in self._distances:
             cluster = self.cluster(context)
@@ -73,18 +88,21 @@ class Predictor:
                 return own if total and total.sessions > OCCASIONAL_SESSIONS else OCCASIONAL
 
     def is_public(self, host: str, page: str) -> bool:
-        """A link is private if it holds a token, or if few people have opened it."""
-        least, audience = self._settings.min_visitors, self._book.counts(audience_key(host, page))
-        people = len(audience.followers) if audience else 1
-        return people >= least and not has_token(page)
+        """Tell whether enough people have opened a page, and it holds no token."""
+        return self._is_public(page, self._book.counts(audience_key(host, page)))
 
     def is_private(self, host: str, page: str) -> bool:
-        """Like the opposite, but only of a page that somebody is known to have opened."""
-        return bool(self._book.counts(audience_key(host, page))) and not self.is_public(host, page)
+        """Tell whether a page is known to have been opened, and is not public."""
+        audience = self._book.counts(audience_key(host, page))
+        return audience is not None and not self._is_public(page, audience)
+
+    def _is_public(self, page: str, audience: Counts | None) -> bool:
+        people = len(audience.followers) if audience else 1
+        return people >= self._settings.min_visitors and not has_token(page)
 
     def _blended(self, context: Context, time: int) -> list[Next]:
         _, cluster = self._clusters.of(context.client)
-        blend = Blend(context, cluster, time, self._book.counts, self._weights(situations(context)))
+        blend = Blend(context, cluster, time, self._book.counts, self._weights(context))
         whole = blend.other + sum(blend.scores.values())
         best: list[tuple[str, float]] = []
         for page, score in sorted(blend.scores.items(), key=itemgetter(1), reverse=True):
@@ -97,21 +115,21 @@ class Predictor:
         found = []
         for page, score in best:
             if (confidence := round(score / whole, DIGITS)) > self._settings.min_confidence:
-                source, after, followers, _, total, *_ = blend.behind(page)
+                source, after, followers, _, total, *_ = blend.main_source(page)
                 support = round(followers[page] / total, DIGITS)
                 profile = PROFILES.get(source, "global")
                 found.append(Next((page,), 0, confidence, support, profile, after, source))
         return found
 
-    def _weights(self, its_moods: tuple[str, ...]) -> Mapping[str, float]:
+    def _weights(self, context: Context) -> Mapping[str, float]:
         if (current := self._book.weights()) is not self._current:
             self._current, self._under = current, cache(current.under)
-        return self._under(its_moods)
+        return self._under(situations(context))
 
     def _best(self, cluster: Cluster, context: Context, shapes: list[Shape]) -> list[Next]:
         kept = (entry for shape in shapes for entry in self._kept(cluster, context, shape))
         best: dict[tuple[str, ...], Next] = {}
-        for entry in sorted(kept, key=self._merit, reverse=True):
+        for entry in sorted(kept, key=self._rank_by, reverse=True):
             best.setdefault(entry.pages, entry)
         return list(best.values())[: self._top]
 

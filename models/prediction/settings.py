@@ -8,7 +8,7 @@ from footfall.models.prediction.audiences import PUBLIC_AUDIENCE
 from footfall.models.prediction.counts import BOOK_FOLLOWERS
 from footfall.models.prediction.patterns import LONGEST_RUN
 from footfall.models.prediction.profiles import ClusterSettings, Profile
-from footfall.models.sections import Natural, Positive, Section, Share
+from footfall.models.settings import Natural, Positive, Section, Share
 from footfall.models.time import DAY, END_OF_TIME
 
 Policy = Literal["confidence", "support", "all"]
@@ -26,6 +26,8 @@ PAPER = {
 
 
 class RuleSettings(Section, frozen=True):
+    """The `rules` settings."""
+
     preset: Literal["default", "paper"] = "default"
     shapes: Annotated[tuple[tuple[_Run, _Gap, _Run], ...], Meta(min_length=1)] = ((1, 0, 1),)
     profile: Literal["blended", Profile] = "blended"
@@ -50,4 +52,5 @@ class RuleSettings(Section, frozen=True):
             raise ValueError("a shape is listed twice")
 
     def forgets_visitor(self, last_use: int) -> int:
+        """Give the time at which a visitor's own rules are deleted."""
         return last_use + self.personal_days * DAY if self.personal_days else END_OF_TIME

@@ -1,15 +1,18 @@
-"""What the blend knows: the counters that a click adds to, and the sources that are asked."""
+"""The blend's sources: the counters that a click adds to, by how much, and those to ask."""
 
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import NamedTuple
 
 from footfall.models.prediction.context import Click, Context
 from footfall.models.prediction.counts import CountKey
 from footfall.models.prediction.profiles import Profile
-from footfall.models.prediction.weights import ALWAYS
 
-# These counters fade this many times faster than the rest: in a day and in six hours, by default.
+# These counters decay this many times faster than the rest: in a day and in six hours, by default.
 DECAY = {"recent": 30, "popular": 120}
+
+# The situation that every page view is in.
+ALWAYS = "always"
 
 # Whose clicks a source draws on. For the rest, everybody's.
 PROFILES: dict[str, Profile] = {
@@ -20,41 +23,54 @@ PROFILES: dict[str, Profile] = {
 }
 
 
+# A visitor's clicks count in full up to so many, from one page and in all. Beyond that they count
+# less and less, and all the rest together for less than as many again.
+FROM_A_PAGE = 5
+IN_ALL = 20
+# Past these, a visitor's clicks no longer move the weights.
+TEACHING_REPEATS = 10
+TEACHING_CLICKS = 60
+
+
 def gone_key(host: str, page: str) -> CountKey:
+    """Give the key of the mark that a page answers 404 or 410."""
     return "gone", host, "", (page,)
 
 
 def exits_key(host: str, page: str) -> CountKey:
+    """Give the key of everybody's clicks from a page."""
     return "page", host, "", (page,)
 
 
 def known_keys(host: str, page: str) -> list[CountKey]:
-    """A page has one of these counters once a click has led to it or from it."""
+    """Give the keys of which a page has one, once a click has led to it or from it."""
     return [(counter, host, "", (page,)) for counter in ("reverse", "page")]
 
 
 def habit_key(context: Context) -> CountKey:
+    """Give the key of the visitor's clicks from the current page."""
     return "visitor", context.host, context.visitor, (context.page,)
 
 
 def favourites_key(context: Context) -> CountKey:
+    """Give the key of all the visitor's clicks."""
     return "favourites", context.host, context.visitor, ()
 
 
-def counted(click: Click, cluster: str) -> Iterator[tuple[CountKey, str]]:
-    """Each counter that the click adds to, and for which page."""
+def keys_to_count(click: Click, cluster: str) -> Iterator[tuple[CountKey, str]]:
+    """Yield each counter that the click adds to, and for which page."""
     context, host = click.context, click.context.host
-    for key in _situations(context, cluster):
+    for key in _forward_keys(context, cluster):
         yield key, click.page
     yield ("reverse", host, "", (click.page,)), context.page
     if click.came_from not in ("", click.page):
         yield ("links", host, "", (click.came_from,)), click.page
 
 
-def asked(context: Context, cluster: str) -> Iterator[tuple[str, CountKey]]:
-    """Each source that draws on a counter, and that counter."""
+def keys_to_ask(context: Context, cluster: str) -> Iterator[tuple[str, CountKey]]:
+    """Yield each source that draws on a counter, and that counter."""
     host, page = context.host, (context.page,)
-    for key in _situations(context, cluster):
+    for key in _forward_keys(context, cluster):
         yield key[0], key
     yield "reverse", ("reverse", host, "", page)
     yield "links", ("links", host, "", page)
@@ -63,7 +79,7 @@ def asked(context: Context, cluster: str) -> Iterator[tuple[str, CountKey]]:
 
 
 def in_session(context: Context) -> dict[str, float]:
-    """Where the visitor went from this page before, in the pages that the context holds."""
+    """Count where the visitor went from this page before, among its recent pages."""
     followers: dict[str, float] = {}
     for before, after in pairwise(context.recent):
         if before == context.page:
@@ -72,7 +88,7 @@ def in_session(context: Context) -> dict[str, float]:
 
 
 def traits(context: Context) -> dict[str, list[str]]:
-    """What sets apart the pages that the visitor has seen already."""
+    """List the traits of each page that the visitor has seen already."""
     recent = context.recent
     found = {page: ["was_seen"] for page in recent[:-1]}
     for page in found:
@@ -88,12 +104,12 @@ def traits(context: Context) -> dict[str, list[str]]:
 
 
 def situations(context: Context) -> tuple[str, ...]:
-    """What about the session bears on the worth of each source and trait."""
+    """Name what about the session bears on the weight of each source and trait."""
     is_retracing = len(set(context.recent)) < len(context.recent)
     return (ALWAYS, context.move, "retracing") if is_retracing else (ALWAYS, context.move)
 
 
-def _situations(context: Context, cluster: str) -> Iterator[CountKey]:
+def _forward_keys(context: Context, cluster: str) -> Iterator[CountKey]:
     host, page = context.host, (context.page,)
     yield exits_key(host, context.page)
     yield "recent", host, "", page
@@ -104,3 +120,30 @@ def _situations(context: Context, cluster: str) -> Iterator[CountKey]:
     yield "folder", host, "", (context.page.rstrip("/").rpartition("/")[0] + "/",)
     yield "popular", host, "", ()
     yield favourites_key(context)
+
+
+class WeightCap(NamedTuple):
+    """Caps the weight of one visitor's clicks, so that nobody can steer others' predictions."""
+
+    # Its earlier clicks, decayed.
+    repeats: float  # between the same two pages
+    from_page: float
+    to_page: float
+    in_all: float
+
+    @property
+    def teaches_weights(self) -> bool:
+        return self.repeats < TEACHING_REPEATS and self.in_all < TEACHING_CLICKS
+
+    def in_counter(self, key: CountKey, click: Click) -> float:
+        """Give the weight of a click in one counter."""
+        counter, _, _, after = key
+        if PROFILES.get(counter) == "personal":
+            return 1
+        if counter != "folder" and after[-1:] == (click.context.page,):
+            return _damping(self.repeats, 1) * _damping(self.from_page, FROM_A_PAGE)
+        return _damping(max(self.repeats, self.to_page), 1) * _damping(self.in_all, IN_ALL)
+
+
+def _damping(earlier: float, allowed: int) -> float:
+    return min(1, (allowed / (earlier + 1)) ** 2)

@@ -11,7 +11,7 @@ from footfall.models.robots.labels import Example
 
 
 class Clicks(Struct, array_like=True, gc=False):
-    """How the predictions fared."""
+    """Counts of clicks, and of those that were predicted."""
 
     total: int = 0
     first: int = 0  # the first entry came true
@@ -24,11 +24,11 @@ class Clicks(Struct, array_like=True, gc=False):
 
 
 class Prefetches(Struct, array_like=True, gc=False):
-    """How the prefetches fared."""
+    """Counts of prefetched pages, and of those that were then viewed."""
 
     pages: int = 0
     size: int = 0
-    hits: int = 0  # pages that were then viewed
+    hits: int = 0
     hit_size: int = 0
 
     def add(self, other: "Prefetches") -> None:
@@ -43,7 +43,7 @@ class Prefetches(Struct, array_like=True, gc=False):
 
 
 class PageView(Struct, array_like=True, gc=False):
-    """Goes with an entry of a session's pages."""
+    """The details of one entry in a closed session's `pages`."""
 
     time: int
     load: float  # seconds
@@ -52,7 +52,7 @@ class PageView(Struct, array_like=True, gc=False):
 
 
 class ClosedSession(Struct, array_like=True, gc=False, tag=0):
-    """What the stages after `visitors` learn from."""
+    """A closed session, as the stages after `visitors` learn from it."""
 
     id: str
     visitor: str

@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Meta
 
 from footfall.models.columns import Column
-from footfall.models.sections import Positive, Section
+from footfall.models.settings import Positive, Section
 from footfall.models.time import DAY
 
 # A monitor never pauses, and its session must still end and be judged.
@@ -18,6 +18,8 @@ LONGEST_STEP_SECONDS = 30
 
 
 class SessionSettings(Section, frozen=True):
+    """The `sessions` settings."""
+
     mode: Literal["idle", "tumbling"] = "idle"
     timeout: Positive = 30 * 60
     lateness: Annotated[int, Meta(ge=0, le=LONGEST_SECONDS)] = 2 * 60
@@ -30,21 +32,22 @@ class SessionSettings(Section, frozen=True):
         return max(1, min(self.lateness // 4, LONGEST_STEP_SECONDS))
 
     def watermark(self, clock: Column) -> Column:
-        """The time before which a request is late, at each of these times of the log."""
+        """Give the time before which a request is late, at each of these times of the log."""
         watermark: Column = np.maximum(0, clock - self.lateness) // self.step * self.step
         return watermark
 
     def anchor(self, time: int) -> int:
-        """The time that names a session which a request opens at `time`."""
+        """Give the time that names a session which a request opens at `time`."""
         return time if self.mode == "idle" else time - time % self.timeout
 
     def deadline(self, start: int, end: int) -> int:
-        """The first time that no longer belongs to a session from `start` to `end`."""
+        """Give the first time that no longer belongs to a session from `start` to `end`."""
         if self.mode == "idle":
             return min(end + self.timeout, start + LONGEST_SECONDS)
         return self.anchor(start) + self.timeout
 
     def admits(self, start: int, end: int, time: int) -> bool:
+        """Tell whether a request at `time` belongs to a session from `start` to `end`."""
         if self.mode == "idle" and time >= start:  # nearly every request, so spelt out
             return time < end + self.timeout and time < start + LONGEST_SECONDS
         if time >= start:

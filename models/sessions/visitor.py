@@ -35,7 +35,7 @@ BYTES_A_SECOND = 200_000
 
 
 class View(Struct, array_like=True, order=True, gc=False):
-    """A page view. Logs count whole seconds, so the first fields settle ties in its order."""
+    """A page view. Logs count whole seconds, so the fields after `time` break ties."""
 
     time: int
     length: int  # of the path
@@ -63,7 +63,7 @@ class Session(Struct, array_like=True, gc=False):
     first_path: int = 0  # a checksum
     listing: int = 0  # a place in LISTINGS
     held_until: int = 0  # a session fed by late lines waits for more of them
-    showing: str = ""  # the path of the page that its last requests were for
+    current_path: str = ""  # the path of the page that its last requests were for
     paths: bytes = b""  # checksums
     behaviour: bytes = b""  # a row of Behaviour
     opening: bytes = b""  # that row before its first click, if it had loaded assets by then
@@ -77,7 +77,7 @@ class Session(Struct, array_like=True, gc=False):
     # Its verdict.
     verdict: str = "undecided"
     kind: str | None = None
-    judged_at: int = 0  # its requests at the last verdict
+    verdict_requests: int = 0  # its requests at the last verdict
     is_sure: bool = False
     role: int = 0  # a Role, in the count of each minute's traffic
     observed: int = 0  # a bit for each Look that the traffic stage was told of
@@ -87,7 +87,7 @@ class Session(Struct, array_like=True, gc=False):
     clicks: Clicks | None = None
     held_clicks: tuple[Click, ...] = ()  # that wait for its verdict
     counted: Prefetches | None = None  # of its prefetches, what the site's totals have
-    strata: int = 0  # a bit for each kind of page view that it has had
+    strata: int = 0  # a bit for each stratum that it had a page view in
     held_prediction: tuple[Prediction, bool] | None = None  # and whether its view had a referer
     redirected: Pages = ()  # the last pages whose links sent it elsewhere
 
@@ -111,7 +111,7 @@ class Session(Struct, array_like=True, gc=False):
             self.redirected = (*self.redirected[1 - MOST_REDIRECTED :], path)
 
     def views_in_order(self) -> tuple[list[View], bool]:
-        """Its page views by time, up to the limits, and whether there were more."""
+        """Give its page views by time, up to the limits, and whether there were more."""
         if len(self.views) < 2:
             return self.views, False
         views: list[View] = []
@@ -127,7 +127,7 @@ class Session(Struct, array_like=True, gc=False):
 
     def absorb(self, later: "Session") -> None:
         """Take in the next session, after a line that came out of order has closed the gap."""
-        self.end, self.showing = later.end, later.showing
+        self.end, self.current_path = later.end, later.current_path
         self.held_until = max(self.held_until, later.held_until)
         if self.stripped or later.stripped:
             self.stripped = concatenated(*(s.stripped or s.behaviour for s in (self, later)))
@@ -144,7 +144,7 @@ class Session(Struct, array_like=True, gc=False):
 
 def views_of(r: Requests) -> Iterator[tuple[View, str]]:
     """Give the view that each of these requests is, and the site that its referer names."""
-    source, origin = r.referer.table(_split, Texts, Texts)
+    source, origin = r.referer.table(_path_and_site, Texts, Texts)
     load = np.where(np.isnan(r.seconds), r.size / BYTES_A_SECOND, r.seconds)
     is_public = (r.status == 200) & r.is_whole & ~r.signed_in
     length = r.path.map(len, np.int64)
@@ -152,7 +152,7 @@ def views_of(r: Requests) -> Iterator[tuple[View, str]]:
     return zip(starmap(View, rows), origin.tolist(), strict=True)
 
 
-def _split(referer: str | None) -> tuple[str, str]:
+def _path_and_site(referer: str | None) -> tuple[str, str]:
     if not referer:
         return "", ""
     return path_of(referer), referer.partition("//")[2].partition("/")[0][:LONGEST_ORIGIN]
@@ -179,14 +179,14 @@ class Visitor(Struct, array_like=True, gc=False):
     is_expiring: bool = False  # whether it is in line to be forgotten
 
     def session_at(self, time: int, settings: SessionSettings) -> Session | None:
-        """The oldest open session that a request at this time belongs to."""
+        """Find the oldest open session that a request at this time belongs to."""
         for session in self.sessions:
             if settings.admits(session.start, session.end, time):
                 return session
         return None
 
     def bridged(self, session: Session, time: int, settings: SessionSettings) -> Session | None:
-        """The next session, if a request at this time joins it to this one."""
+        """Find the next session, if a request at this time joins it to this one."""
         deadline = settings.deadline(session.start, max(session.end, time))
         return next((s for s in self.sessions if session.start < s.start < deadline), None)
 
@@ -201,5 +201,5 @@ class Visitor(Struct, array_like=True, gc=False):
 
 
 def remembered_until(last_end: int) -> int:
-    """When a visitor is forgotten, given the end of its last session."""
+    """Give the time at which a visitor is forgotten, from the end of its last session."""
     return (last_end + MEMORY_SECONDS) // DAY * DAY

@@ -1,4 +1,4 @@
-"""Lines that are JSON objects: an access log's own, or a shipper's envelope around a line."""
+"""JSON lines: an access log's own objects, or a shipper's envelope around a line."""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import DecodeError, json
 
 from footfall.models.parsing.entries import Entry, UnusableLineError
-from footfall.models.parsing.names import BY_NAME, entry_of, lacking
+from footfall.models.parsing.fields import BY_NAME, entry_of, missing_variables
 
 # Real logs nest three or four objects.
 DEEPEST = 16
@@ -30,7 +30,7 @@ _decode = json.Decoder(dict[str, Any]).decode
 
 
 def read_object(text: str) -> Entry | str | None:
-    """The entry, or the line that an envelope holds."""
+    """Read a JSON line: its entry, or the line that it holds if it is an envelope."""
     escaped = False
     try:
         try:
@@ -62,12 +62,13 @@ def _leaves(tree: dict[str, Any], prefix: str, depth: int) -> Iterator[tuple[str
         raise UnusableLineError("too_deep")
     for key, value in tree.items():
         if isinstance(value, dict):
-            yield from _leaves(value, f"{prefix}{key[:64]}.", depth + 1)
+            yield from _leaves(value, f"{prefix}{key[:_LONGEST_PREFIX]}.", depth + 1)
         elif len(prefix) < _LONGEST_PREFIX:
             yield prefix + key, value
 
 
 def text_of(value: object) -> str:
+    """Give a JSON value as the text that a plain log would have."""
     if isinstance(value, list):  # the values of a header
         return ", ".join(each for each in value if isinstance(each, str))
     return "" if value is None else str(value)
@@ -75,7 +76,7 @@ def text_of(value: object) -> str:
 
 @lru_cache(64)
 def plan_for(keys: tuple[str, ...]) -> list[tuple[str, str, str]] | None:
-    """Each field with its key and unit, or None if these are not the keys of an access log."""
+    """Choose each field's key and unit, or give None if these are not an access log's keys."""
     best: dict[str, tuple[tuple[int, int], str]] = {}
     for key in keys:
         for dropped, name in enumerate(_names(key)):
@@ -83,27 +84,21 @@ def plan_for(keys: tuple[str, ...]) -> list[tuple[str, str, str]] | None:
                 field, rank = BY_NAME[name]
                 best[field] = min(best.get(field, choice := ((dropped, rank), key)), choice)
                 break
-    if lacking(best):
+    if missing_variables(best):
         return None
-    unit = next((unit for sign, unit in _DURATION_UNITS.items() if sign in keys), "")
-    return [
-        (
-            field,
-            key,
-            "ms" if key.endswith("DurationMs") else unit * key.lower().endswith("duration"),
-        )
-        for field, (_, key) in best.items()
-    ]
+    unit = next((unit for key, unit in _DURATION_UNITS.items() if key in keys), "")
+    return [(field, key, _unit(key, unit)) for field, (_, key) in best.items()]
+
+
+def _unit(key: str, usual: str) -> str:
+    return "ms" if key.endswith("DurationMs") else usual * key.lower().endswith("duration")
 
 
 def _names(key: str) -> Iterator[str]:
     """`http.request.method` goes by `http_request_method`, `request_method` or `method`."""
     *parents, last = parts = key.lower().replace("-", "_").split(".", DEEPEST)
-    if (
-        parents
-        and parents[-1] in ("headers", "requestheaders")
-        and not {"response", "res"} & set(parents)
-    ):
+    is_header = parents and parents[-1] in ("headers", "requestheaders")
+    if is_header and not {"response", "res"} & set(parents):
         yield f"http_{last}"  # a stranger names these, and must not pass one off as another field
     elif any(parent in _ELSEWHERE or parent == "headers" for parent in parents):
         yield "_".join(parts)

@@ -1,13 +1,17 @@
-"""Finding a line's form. Each line is judged alone, so forms may be mixed in any way."""
+"""The table of log formats, and finding a line's format inside its prefix and envelopes.
+
+Each line is recognised alone, so a log may mix formats.
+"""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import chain
 
-from footfall.models.parsing.balancers import read_balancer
-from footfall.models.parsing.combined import read_combined
+from footfall.models.parsing.combined import QUOTED, read_combined
 from footfall.models.parsing.entries import Entry, UnusableLineError
-from footfall.models.parsing.objects import read_object
+from footfall.models.parsing.fields import LOCAL, entry_of
+from footfall.models.parsing.json_lines import read_object
 from footfall.models.parsing.prefixes import (
     HEADER,
     MOST_ENVELOPES,
@@ -20,10 +24,9 @@ from footfall.models.parsing.prefixes import (
     uncoloured,
 )
 from footfall.models.parsing.templates import Template
-from footfall.models.parsing.times import LOCAL
-from footfall.models.parsing.w3c import FIELDS_MARK, Fields
+from footfall.models.parsing.w3c import FIELDS_MARK, W3cFormat
 
-Format = Template | Fields
+Format = Template | W3cFormat
 
 _is_error = re.compile(rf"{PREFIX}\d{{4}}/\d\d/\d\d \d\d:\d\d:\d\d \[\w++\] ").match
 _before_json = re.compile(rf'{PREFIX}(?=\{{ ?+")').match
@@ -34,8 +37,16 @@ _NO_FORMAT = (
 )
 _BINARY = re.compile(r"[\0-\x08\x0e-\x1a\ufffd]")
 
-# Nginx Proxy Manager's two formats.
-_KNOWN = [
+# An Application Load Balancer starts with the kind of connection, which passes for a prefix.
+_match_balancer = re.compile(
+    rf"{PREFIX}(?P<time>\d{{4}}-\d\d-\d\dT[\d:.]{{8,18}}+Z) \S++ (?P<client>\S+):\d++ \S++ "
+    r"(?P<timings>(?:[\d.-]++ ){3})(?P<status>\d{3}|-) \S++ \d++ (?P<size>\d++) "
+    rf'"(?P<request>{QUOTED})" "(?P<user_agent>{QUOTED})"(?: [^\r]*+)?+\r*+\Z',
+    re.ASCII,
+).match
+_ORIGIN = re.compile(r"(?<= )\w++://([^/ ]*+)", re.ASCII)
+
+_PROXY_MANAGER = [
     Template(
         f"[$time_local] {upstream}$status - $request_method $scheme $host "
         '"$request_uri" [Client $remote_addr] [Length $body_bytes_sent] [Gzip $gzip_ratio] '
@@ -48,21 +59,53 @@ _KNOWN = [
 ]
 
 
+def read_balancer(text: str) -> Entry | None:
+    """Read a line of AWS's Application or Classic Load Balancer."""
+    if (match := _match_balancer(text)) is None or _before_stamp(text):
+        return None  # with a stamp, it follows a torn line of another format
+    fields = match.groupdict()
+    fields["status"] = fields["status"].replace("-", "0")  # nothing was answered
+    if origin := _ORIGIN.search(request := fields["request"].rstrip()):
+        fields["host"] = origin[1]
+        fields["request"] = request[: origin.start()] + request[origin.end() :]
+    if "-" not in (timings := fields["timings"]):  # -1 where no target answered
+        fields |= {"seconds": timings, "upstream_seconds": timings.split()[1]}
+    return entry_of(fields, escaped=True)
+
+
+def read_proxy_manager(text: str) -> Entry | None:
+    """Read a line of Nginx Proxy Manager's `proxy` or `standard` format."""
+    if (prefix := _before_stamp(text)) is None:
+        return None
+    rest = text[prefix.end() :]
+    return _PROXY_MANAGER[0].read(rest) or _PROXY_MANAGER[1].read(rest)
+
+
+# The formats that need no --format, the most common first. Each gives None for a line that is not
+# its own, and skips any `PREFIX`. A line that none takes is tried as JSON or as an envelope.
+TEXT_FORMATS: list[Callable[[str], Entry | None]] = [
+    read_combined,
+    read_proxy_manager,
+    read_balancer,
+]
+
+
 def format_of(text: str) -> Format:
-    """Raises ValueError, naming the cause, for a format that cannot serve."""
-    return Fields(text.strip()) if text.lstrip().startswith(FIELDS_MARK) else Template(text)
+    """Compile a format that the user gave. Raises ValueError, naming the cause."""
+    return W3cFormat(text.strip()) if text.lstrip().startswith(FIELDS_MARK) else Template(text)
 
 
 def recognise(text: str, given: Format | None = None) -> Entry:
-    """With a format, only lines in that format fit: bare, after a prefix or in an envelope."""
+    """Read a line, inside any prefix or envelope. If a format is given, only that one fits."""
     if given:
         return _in_format(text, given)
     for _ in range(MOST_ENVELOPES + 1):
         text = uncoloured(text)
-        if text[:2] != '{"' and (entry := read_combined(text) or _read_other(text)):
-            return entry
-        found = _opened(text)
-        if isinstance(found, Entry):
+        if text[:2] != '{"':
+            for read in TEXT_FORMATS:
+                if entry := read(text):
+                    return entry
+        if isinstance(found := _unwrap(text), Entry):
             return found
         if found is None:
             break
@@ -82,7 +125,7 @@ def why_unusable(text: str, reason: str, given: Format | None, header: str = "")
         return given.misfit(_layers(text)[-1])
     if header:
         try:
-            return Fields(header).misfit(text)
+            return W3cFormat(header).misfit(text)
         except ValueError as error:
             return f"{error}; have the server log that too"
     return {
@@ -92,15 +135,8 @@ def why_unusable(text: str, reason: str, given: Format | None, header: str = "")
     }.get(reason, _NO_FORMAT)
 
 
-def _read_other(text: str) -> Entry | None:
-    if stamp := _before_stamp(text):
-        rest = text[stamp.end() :]
-        return _KNOWN[0].read(rest) or _KNOWN[1].read(rest)
-    return read_balancer(text)
-
-
 def _in_format(text: str, given: Format) -> Entry:
-    """Innermost first, or the format's first variable would take in the envelope's header."""
+    """Try the innermost layer first, or the first variable would take in an envelope's header."""
     layers = _layers(text)
     entry = error = None
     try:
@@ -121,20 +157,20 @@ def _in_format(text: str, given: Format) -> Entry:
 
 
 def _hides_address(entry: Entry) -> bool:
-    """Then its client may be a word of a prefix."""
+    """Tell whether an address follows the client, which may then be a word of a prefix."""
     return entry.client != "-" and find_address(f"{entry.client} {entry.user}") is not None
 
 
 def _layers(text: str) -> list[str]:
     layers = [uncoloured(text)]
     with suppress(UnusableLineError):
-        while len(layers) <= MOST_ENVELOPES and isinstance(inner := _opened(layers[-1]), str):
+        while len(layers) <= MOST_ENVELOPES and isinstance(inner := _unwrap(layers[-1]), str):
             layers.append(uncoloured(inner))
     return layers
 
 
-def _opened(text: str) -> Entry | str | None:
-    """What is inside one envelope."""
+def _unwrap(text: str) -> Entry | str | None:
+    """Open one envelope. A JSON access log's line gives its entry."""
     if text[:2] != '{"' and (header := HEADER.match(text)):
         return text[header.end() :]
     if text.startswith("{"):
