@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 
 from footfall.models.errors import FootfallError
-from footfall.models.links.advice import best_links
-from footfall.models.links.ants import Colony
+from footfall.models.links.ants import gain, simulate
 from footfall.models.links.graph import Site, Times
-from footfall.models.links.results import gain, result_of, simulate
 from footfall.models.links.settings import AntSettings
+from footfall.models.links.suggestions import best_links
 
 DRAWS = [0.974, 0.182, 0.917, 0.175, 0.435, 0.778, 0.571, 0.210, 0.791, 0.298, 0.322, 0.655]
 PAPER = AntSettings(alpha=0.5, beta=0.5, rho=1, pheromone=1)
@@ -29,17 +28,16 @@ def tree(depth, width):
 
 def test_the_worked_example():
     def run(site):
-        settings = AntSettings(alpha=1, rho=1, seconds=60, runs=1)
-        colony = Colony(site, {"T": 1}, settings, lambda _: np.array(DRAWS))
-        while not colony.is_over:
-            colony.hop()
-        return colony
+        settings, seen = AntSettings(alpha=1, rho=1, seconds=60, runs=1), []
+        result = simulate(site, {"T": 1}, settings, seen.append, lambda _: np.array(DRAWS))
+        return seen[-1], result.throughput.tolist()
 
     links = {"/": {"A": 0.3, "B": 0, "C": 0.7}, "A": {"x": 0, "y": 0}, "C": {"T": 1}}
-    before, after = run(site_of(links)), run(site_of(links).with_link("A", "T"))
-    assert result_of(before).throughput.tolist() == [[8 / 12]]
+    before, throughput = run(site_of(links))
+    assert throughput == [[8 / 12]]
     assert set(before.arrivals - before.launches) >= {2, 8}
-    assert result_of(after).throughput.tolist() == [[10 / 12]]
+    after, throughput = run(site_of(links).with_link("A", "T"))
+    assert throughput == [[10 / 12]]
     assert after.pheromone[0, :3].tolist() == [2, 0, 3]
     assert after.chances[0, :3] == pytest.approx([0.4, 0, 0.6])
 

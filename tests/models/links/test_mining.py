@@ -1,7 +1,7 @@
 import pytest
 
 from footfall.models.links.settings import LinkSettings
-from footfall.models.links.strategies import findings
+from footfall.models.links.suggestions import missing_links
 from footfall.models.links.usage import Search, Usage
 from footfall.models.links.walks import searches_of, steps_of
 
@@ -33,7 +33,7 @@ def usage_of(**lists):
     usage = Usage()
     for pages, count in lists.items():
         for n in range(count):
-            usage.find(f"{pages}{n}", "actual", Search(tuple(pages), [1] * len(pages)))
+            usage.add_search(f"{pages}{n}", "actual", Search(tuple(pages), [1] * len(pages)))
     return usage
 
 
@@ -48,12 +48,12 @@ def usage_of(**lists):
 )
 def test_strategies(strategy, linking, expected):
     usage = usage_of(ab=10, cb=8, dbe=6)
-    found = findings("T", usage, set(linking), LinkSettings(strategy=strategy))
+    found = missing_links("T", usage, set(linking), LinkSettings(strategy=strategy))
     assert [(each.expected, each.score) for each in found] == expected
 
 
 def test_one_visitor_is_no_evidence():
     usage = Usage()
     for _ in range(100):
-        usage.find("one", "actual", Search(("a",), [1]))
-    assert not list(findings("T", usage, (), LinkSettings()))
+        usage.add_search("one", "actual", Search(("a",), [1]))
+    assert not list(missing_links("T", usage, (), LinkSettings()))

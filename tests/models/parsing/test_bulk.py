@@ -8,7 +8,7 @@ from msgspec.structs import astuple
 
 from footfall.models.parsing.bulk import read_bulk
 from footfall.models.parsing.entries import Entries
-from footfall.models.parsing.recognition import recognise
+from footfall.models.parsing.formats import recognise
 from tests.harness import BROWSER, MIDNIGHT, ROOT, line
 
 OBJECT = {"msec": MIDNIGHT, "remote_addr": "::1", "request": "GET /a HTTP/1.1", "status": "200"}

@@ -152,6 +152,10 @@ def test_a_wrong_format_does_not_fit_by_taking_the_client_for_a_prefix(user):
     [
         (line(0)[:30] + line(0), "format"),
         (line(0)[60:] + " " + line(0), "format"),
+        (
+            line(0).partition('"')[0] + (FORMS / "more" / "alb.log").read_text().split("\n")[0],
+            "format",
+        ),
         (f"{STAMP} stdout P {line(0)}", "format"),
         (
             line(0, agent="")[:-1] + '{"ip":"::1","ts":1748736000,"req":"GET /","code":200}',
@@ -159,7 +163,7 @@ def test_a_wrong_format_does_not_fit_by_taking_the_client_for_a_prefix(user):
         ),
         ("web-00 nginx 2025/06/01 00:00:00 [error] 7#7: *1 open() failed", "error_log"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_a_torn_line_is_no_prefix(text, reason):
     assert read([text]) == ([], [reason])

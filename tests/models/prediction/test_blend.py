@@ -25,7 +25,7 @@ def test_the_slopes_equal_those_found_by_small_steps(opened):
         made = blend(**weights)
         return log(made.scores.get(opened, made.other) / (made.other + sum(made.scores.values())))
 
-    by_context, plain = blend().slopes(opened)
+    by_context, plain = blend().gradients(opened)
     slopes = by_context | plain
     stepped = {n: (likelihood(**{n: 1.3 * exp(1e-6)}) - likelihood()) / 1e-6 for n in slopes}
     assert {"page", "page doubt", "session", "power", "other", "was_seen"} <= slopes.keys()

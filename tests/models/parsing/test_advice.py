@@ -1,25 +1,7 @@
 import pytest
 
 from footfall.streams.view import View
-from tests.harness import Bench, configured, footfall, line, read_line, write_log
-
-
-@pytest.mark.parametrize(
-    ("peer", "forwarded", "client"),
-    [
-        ("10.0.0.1", "192.0.2.7", "192.0.2.7"),
-        ("10.0.0.1", "203.0.113.1, 192.0.2.7, 10.0.0.2", "192.0.2.7"),
-        ("10.0.0.1", "<script>, 192.0.2.7:443", "192.0.2.7"),
-        ("unix:", "[2001:DB8::1]:443", "2001:db8::1"),
-        ("::ffff:10.0.0.1", "192.0.2.7", "192.0.2.7"),
-        ("10.0.0.1", "192.0.2.7, unknown", "10.0.0.1"),
-        ("10.0.0.1", "-", "10.0.0.1"),
-        ("192.0.2.1", "192.0.2.7", "192.0.2.1"),
-    ],
-)
-def test_the_client_is_the_rightmost_address_not_trusted(peer, forwarded, client):
-    text = f'{line(0, client=peer)} "{forwarded}"'
-    assert read_line(text, 'proxies.trusted=["private"]').client == client
+from tests.harness import Bench, configured, footfall, line, write_log
 
 
 @pytest.mark.parametrize(

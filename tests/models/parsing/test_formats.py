@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from footfall.models.parsing.entries import LONGEST_ANSWER, UnusableLineError
+from footfall.models.parsing.entries import UnusableLineError
+from footfall.models.parsing.fields import LONGEST_ANSWER
 from footfall.models.parsing.templates import Template
 from footfall.streams.stages.intake import Intake, Lines
 from footfall.streams.state.store import encode_value
@@ -178,10 +179,11 @@ def mutated(draw, samples):
 @given(mutated(SAMPLES) | st.text(), st.sampled_from(list(ENVELOPES.values())))
 def test_any_line_is_a_request_or_a_reject(text, wrap):
     for intake in INTAKES:
-        for each in text, wrap(text):
-            requests, rejects, _ = intake.read([Lines("log", 1, [each])])
-            assert len(requests) + len(rejects) == bool(each.strip())
-            encode_value([requests, rejects, intake.time_of(each)])
+        # Only without a format does it matter that a line is alone: then it may take a quick path.
+        for lines in [[text, wrap(text)]] if intake.format else [[text], [wrap(text)]]:
+            requests, rejects, _ = intake.read([Lines("log", 1, lines)])
+            assert len(requests) + len(rejects) == sum(bool(each.strip()) for each in lines)
+            encode_value([requests, rejects, *map(intake.time_of, lines)])
 
 
 @FUZZ
