@@ -7,20 +7,19 @@ from functools import lru_cache
 from ipaddress import ip_network
 from typing import NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, json
 
 from footfall.models.addresses import address_of, network_of
-from footfall.models.defence.crawler_policy import CrawlerPolicy
-from footfall.models.defence.decisions import Decided, Decision
+from footfall.models.defence.crawler_policy import crawler_policy
+from footfall.models.defence.decisions import Decision, DecisionIndex
 from footfall.models.defence.scopes import Newcomer, Scope
-from footfall.models.defence.settings import ChallengeSettings
+from footfall.models.defence.settings import Action, ChallengeSettings, ExportSettings
 from footfall.models.globs import any_of
 from footfall.models.networks import NAMED, Networks
 from footfall.models.parsing.pages import PageSettings
 from footfall.models.robots.crawlers import catalogue
-from footfall.models.robots.lists import Entries
-from footfall.models.robots.policy import Action, ExportSettings
-from footfall.models.robots.reputation import BlockEntry, Reader, Target
+from footfall.models.robots.lists import ListEntries
+from footfall.models.robots.reputation import BlockEntry, RecentReader, Target
 from footfall.models.time import HOUR
 from footfall.models.traffic.campaigns import folder_of
 
@@ -49,38 +48,42 @@ class Policy(Struct):
     """The settings that the exports depend on."""
 
     export: ExportSettings = ExportSettings()
-    allow: Entries = Entries()
+    allow: ListEntries = ListEntries()
     trusted: tuple[str, ...] = ()
     pages: PageSettings = PageSettings()
     challenge: ChallengeSettings = ChallengeSettings()
     # For each name that starts a crawler's: the networks outside which it is an impostor.
     ranges: dict[str, list[str]] = {}
-    deny: Entries | None = None  # an older state does not tell
+    deny: ListEntries | None = None  # an older state does not tell
     has_secret: bool = False  # a state keeps this in place of the secret
 
 
-class Findings(NamedTuple):
-    """What the traffic has shown by `now`, in the log's time."""
+class DefenceState(NamedTuple):
+    """The entries and scopes that the traffic has earned by `now`, in the log's time."""
 
     now: int
     entries: Iterable[BlockEntry]
     scopes: Iterable[Scope]
-    readers: Iterable[Reader]  # read only if there are scopes
+    readers: Iterable[RecentReader]  # read only if there are scopes
 
 
 class Listed(NamedTuple):
+    """A line of the blocklist, with its action."""
+
     scope: Target
     value: str
     action: Action
-    actor: str  # the key that its requests share; safe in a header and in nginx's files
+    actor: str  # the key that its requests share in a limit
     kind: str
     until: int
 
 
 class Blocklist:
-    """`find` and `challenge` answer as the nginx export does, but for what is ALWAYS_SERVED."""
+    """Decides what nginx does with a visitor, as the export does but for ALWAYS_SERVED."""
 
-    def __init__(self, found: Findings, policy: Policy, decisions: Sequence[Decision] = ()) -> None:
+    def __init__(
+        self, found: DefenceState, policy: Policy, decisions: Sequence[Decision] = ()
+    ) -> None:
         self.policy, self.now, settings = policy, found.now, policy.export
         self.spared_networks, self._spared = _spared(
             *NAMED, *policy.trusted, *policy.allow.networks
@@ -88,8 +91,8 @@ class Blocklist:
         deny = policy.deny
         self._denied = Networks(deny.networks) if deny and not (deny.agents or deny.paths) else None
         self.decisions = [each for each in decisions if each.client]
-        self.decided = Decided(decisions)
-        self.crawlers = CrawlerPolicy.of(settings)
+        self.decided = DecisionIndex(decisions)
+        self.crawlers = crawler_policy(json.encode(settings))
         self.challenges = policy.challenge.is_on and all(d.action != "lift" for d in decisions)
 
         current = (e for e in found.entries if e.until > found.now and self._can_list(e))
@@ -106,7 +109,7 @@ class Blocklist:
             if self.challenges and scope.until > found.now
             if settings.given(scope.kind, scope.actor) != "allow"
         ]
-        self.readers = self._known(found.readers) if self.scopes else set()
+        self.readers = self._readers_in_scope(found.readers) if self.scopes else set()
         self._ranges = {name: Networks(ranges) for name, ranges in policy.ranges.items()}
 
     def find(self, client: str, user_agent: str) -> Listed | None:
@@ -133,18 +136,14 @@ class Blocklist:
             for scope in (each for each in self.scopes if each.covers(newcomer)):
                 actor = safe_name(scope.actor or scope.cause)
                 listed = Listed("scope", str(scope), "challenge", actor, scope.kind, scope.until)
-        if (
-            not listed
-            or self._is_spared(client, user_agent)
+        is_exempt = listed and (
+            self._is_spared(client, user_agent)
             or self.decided.find(client, user_agent)
-        ):
-            return None
-        if any_of(self.policy.challenge.exclude).match(path) or LIKELY_CALLS.match(target):
-            return None
-        is_welcome = self.crawlers.is_welcome(user_agent) and not self._is_impostor(
-            client, user_agent
+            or any_of(self.policy.challenge.exclude).match(path)
+            or LIKELY_CALLS.match(target)
+            or (self.crawlers.is_welcome(user_agent) and not self._is_impostor(client, user_agent))
         )
-        return None if is_welcome else listed
+        return None if is_exempt else listed
 
     def _by_pattern(self, user_agent: str) -> Listed | None:
         found = self.crawlers.find(user_agent) if self.crawlers.patterns else None
@@ -154,7 +153,7 @@ class Blocklist:
         return Listed("agent", user_agent, found.action, safe_name(name), kind, self.now)
 
     def _acts(self, listed: Listed) -> bool:
-        """An allowed user agent is listed too, if a pattern would take it for another."""
+        """Tell whether to list it. An allowed agent is listed if a pattern would catch it."""
         if listed.action == "allow":
             return listed.scope == "agent" and self._by_pattern(listed.value) is not None
         return listed.action != "challenge" or self.challenges
@@ -169,8 +168,8 @@ class Blocklist:
                 return client not in self._ranges[name]
         return False
 
-    def _known(self, readers: Iterable[Reader]) -> set[str]:
-        """Give the readers that a scope would meet. Later ones wait an hour, to spare reloads."""
+    def _readers_in_scope(self, readers: Iterable[RecentReader]) -> set[str]:
+        """Give the readers that a scope would cover. Later ones wait an hour, to spare reloads."""
         cutoff = max(self.now - self.now % HOUR, *(scope.began for scope in self.scopes))
         conditions = [scope.conditions for scope in self.scopes]
         agents = {agent for each in conditions for agent in each.get("agent", ())}
@@ -179,23 +178,21 @@ class Blocklist:
         return {
             each.client
             for each in readers
-            if each.since < cutoff < each.until
-            and address_of(each.client)
-            and "%" not in each.client
+            if each.since < cutoff < each.until and _is_address(each.client)
             if is_wide or each.user_agent in agents or network_of(each.client) in networks
         }
 
     def _can_list(self, entry: BlockEntry) -> bool:
-        """Host names, hashes and addresses with a zone mean nothing to nginx."""
         if entry.scope == "agent":
             return True
         if entry.kind == "denied" and self._denied is not None and entry.value not in self._denied:
             return False  # it has been taken off the list
         first = entry.value.partition("/")[0]
-        return bool(address_of(first)) and "%" not in first and first not in self._spared
+        return _is_address(first) and first not in self._spared
 
 
 def listed_by(decision: Decision) -> Listed:
+    """Give the line for a decision that blocks."""
     value, until = decision.client or "", int(decision.until.timestamp())
     return Listed("decision", value, "block", f"{OPERATOR}:{value}", OPERATOR, until)
 
@@ -206,7 +203,7 @@ def claim_pattern(name: str) -> str:
 
 
 def misspellings(entries: Iterable[BlockEntry], settings: ExportSettings) -> Iterator[str]:
-    """Give warnings. A name that is like no known actor's gets none: it may be yet to come."""
+    """Warn of likely slips in `export.actors`. A name like no known one may be yet to come."""
     seen = {entry.actor.lower(): entry.actor for entry in entries}
     known = {each.crawler.name.lower(): each.crawler.name for each in catalogue()} | seen
     named = {name.lower() for name in settings.actors}
@@ -219,6 +216,7 @@ def misspellings(entries: Iterable[BlockEntry], settings: ExportSettings) -> Ite
 
 
 def safe_name(actor: str) -> str:
+    """Make an actor's name safe in a header and in nginx's files."""
     return _UNSAFE.sub("-", actor).strip("-") or "unnamed"
 
 
@@ -226,6 +224,11 @@ def safe_name(actor: str) -> str:
 def _spared(*names: str) -> tuple[list[str], Networks]:
     networks = (each for name in names for each in NAMED.get(name, name).split())
     return sorted({str(ip_network(each, strict=False)) for each in networks}), Networks(names)
+
+
+def _is_address(client: str) -> bool:
+    """Host names, hashes and addresses with a zone mean nothing to nginx."""
+    return bool(address_of(client)) and "%" not in client
 
 
 def _listed(entry: BlockEntry, settings: ExportSettings) -> Listed:
@@ -241,5 +244,5 @@ def _listed(entry: BlockEntry, settings: ExportSettings) -> Listed:
 
 
 def _rank(listed: Listed) -> tuple[bool, bool, int, str]:
-    """What is sure comes first, then scrapers, and then the latest offenders."""
+    """Sort what is sure first, then scrapers, and then the latest offenders."""
     return listed.action == "challenge", listed.kind != "disguised", -listed.until, listed.value

@@ -7,16 +7,15 @@ from typing import NamedTuple
 
 from msgspec import json
 
-from footfall.models.robots.agents import (
-    DOUBTFUL,
-    DRIVERS,
-    PHONE,
-    Claim,
-    claim_of,
-    crawler_of,
+from footfall.models.defence.settings import Action, ExportSettings
+from footfall.models.robots.agents import DOUBTFUL, DRIVERS, PHONE, Claim, claim_of, crawler_of
+from footfall.models.robots.crawlers import (
+    CORRECTIONS,
+    CatalogueEntry,
+    Crawler,
+    catalogue,
+    purpose_of,
 )
-from footfall.models.robots.crawlers import CORRECTIONS, Crawler, Known, catalogue, purpose_of
-from footfall.models.robots.policy import Action, ExportSettings
 
 # No policy has these challenged.
 ESSENTIAL_KINDS = "search_engine", "service"
@@ -30,31 +29,30 @@ _NOBODY = Crawler("", "")
 
 
 class AgentPattern(NamedTuple):
+    """A pattern of user agents, with its action."""
+
     pattern: str  # for Python and for PCRE alike
     crawler: Crawler
     action: Action
 
 
 class CrawlerPolicy:
-    """The first of `patterns` that a user agent matches decides, once its phone is taken out.
+    """Matches user agents as nginx will, with the phone's model taken out.
 
-    One that matches any of `welcome` is never challenged.
+    The first of `patterns` decides. One that matches any of `welcome` is never challenged.
     """
 
     def __init__(self, settings: ExportSettings) -> None:
-        known = [(each, _action(each.crawler, settings)) for each in catalogue()]
-        known += [(each, _action(each.crawler, settings)) for each in _unlisted(settings)]
+        known = [
+            (each, settings.action(each.crawler.kind, each.crawler.name, is_declared=True))
+            for each in (*catalogue(), *_unlisted(settings))
+        ]
         self.patterns = list(_ordered(known)) if any(a != "allow" for _, a in known) else []
         self.welcome = [each.pattern for each, _ in known if _is_exempt(each.crawler, settings)]
         self.welcome += [re.escape(text) for texts in CORRECTIONS.people.values() for text in texts]
         self._compiled = [(re.compile(each.pattern), each) for each in self.patterns]
         self.find = lru_cache(1 << 12)(self._find)
         self.is_welcome = lru_cache(1 << 12)(self._is_welcome)
-
-    @classmethod
-    def of(cls, settings: ExportSettings) -> "CrawlerPolicy":
-        """Making one takes a moment, and exports ask for the same one again and again."""
-        return _policy(json.encode(settings))
 
     def _find(self, user_agent: str) -> AgentPattern | None:
         text = _matched(user_agent)
@@ -70,17 +68,14 @@ def _matched(user_agent: str) -> str:
 
 
 @lru_cache(4)
-def _policy(settings: bytes) -> CrawlerPolicy:
+def crawler_policy(settings: bytes) -> CrawlerPolicy:
+    """Give the policy for ExportSettings as JSON. Making one is slow, so they are cached."""
     return CrawlerPolicy(json.decode(settings, type=ExportSettings))
 
 
 def is_welcome(crawler: Crawler) -> bool:
-    """Whether a site would miss it: it brings visitors, works for one, or serves the site."""
+    """Tell whether a site would miss it: it brings visitors, works for one, or serves the site."""
     return crawler.kind in WELCOME_KINDS or purpose_of(crawler) in ("ai_search", "ai_user")
-
-
-def _action(crawler: Crawler, settings: ExportSettings) -> Action:
-    return settings.action(crawler.kind, crawler.name, is_declared=True)
 
 
 def _is_exempt(crawler: Crawler, settings: ExportSettings) -> bool:
@@ -89,23 +84,20 @@ def _is_exempt(crawler: Crawler, settings: ExportSettings) -> bool:
     return is_spared or crawler.kind in ESSENTIAL_KINDS
 
 
-def _unlisted(settings: ExportSettings) -> Iterator[Known]:
+def _unlisted(settings: ExportSettings) -> Iterator[CatalogueEntry]:
     """Give a pattern for each name in the policy that the list lacks, and that no browser has."""
     listed = {each.crawler.name.lower() for each in catalogue()}
     for name in settings.actors:
         if name.lower() in listed or name.startswith("campaign-") or not name.isascii():
             continue
+        word = rf"{re.escape(name)}(?![\w.-])"
         if crawler := crawler_of(name):
-            yield Known(
-                rf"(?i:(?<![\w.-]){re.escape(name)}(?![\w.-]))", Crawler(name, crawler.kind)
-            )
+            yield CatalogueEntry(rf"(?i:(?<![\w.-]){word})", Crawler(name, crawler.kind))
         elif claim_of(f"{name.capitalize()}/5.0 (") is Claim.PROGRAM:
-            yield Known(
-                rf"(?i:(?:^|compatible; ){re.escape(name)}(?![\w.-]))", Crawler(name, "other")
-            )
+            yield CatalogueEntry(f"(?i:(?:^|compatible; ){word})", Crawler(name, "other"))
 
 
-def _ordered(known: list[tuple[Known, Action]]) -> Iterator[AgentPattern]:
+def _ordered(known: list[tuple[CatalogueEntry, Action]]) -> Iterator[AgentPattern]:
     """Put first what must not be taken for an unwelcome crawler: people, and other crawlers."""
     unwelcome = [(each, action) for each, action in known if action != "allow"]
     unwelcome.sort(key=lambda pair: -len(pair[0].pattern))

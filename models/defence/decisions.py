@@ -37,6 +37,8 @@ class DecisionError(FootfallError):
 
 
 class Decision(Struct, frozen=True):
+    """One order of the operator's, until it expires."""
+
     id: str  # the same for the same target, so that a new decision replaces the old
     action: Order
     client: str | None  # an address or a network
@@ -54,7 +56,7 @@ class Decision(Struct, frozen=True):
         return self.action in ("human", "robot")
 
 
-class Decided:
+class DecisionIndex:
     """Finds the decision on a visitor: its own, or else that on the smallest network around it."""
 
     def __init__(self, decisions: Iterable[Decision]) -> None:
@@ -70,9 +72,9 @@ class Decided:
     def find(self, client: str, user_agent: str) -> Decision | None:
         if not self._rests or (address := address_of(client)) is None:
             return None
-        keys = [(address.version, 0, int(address), user_agent)]
+        own = address.version, 0, int(address), user_agent
         around = ((address.version, rest, int(address) >> rest, None) for rest in self._rests)
-        return next(filter(None, map(self._by_target.get, [*keys, *around])), None)
+        return next(filter(None, map(self._by_target.get, [own, *around])), None)
 
 
 def decide(

@@ -5,12 +5,12 @@ from msgspec import Struct, field
 from footfall.models.defence.crawler_policy import is_welcome
 from footfall.models.defence.scopes import Conditions, Facet, Newcomer, Scope
 from footfall.models.defence.settings import ChallengeSettings
-from footfall.models.defence.swarms import SPAN_SECONDS, Swarms, Window
+from footfall.models.defence.swarms import SPAN_SECONDS, SwarmDetector, Window
 from footfall.models.records import Alert
 from footfall.models.resources import Resource, resource_of
 from footfall.models.robots.agents import Claim, claim_of, crawler_of
 from footfall.models.time import END_OF_TIME, HOUR, MINUTE, decay
-from footfall.models.traffic.minutes import LONGEST_NAME
+from footfall.models.traffic.sketches import LONGEST_NAME
 
 # A campaign's scope is on while about this many of its members came in the last half-life.
 ACTIVE_MEMBERS = 3
@@ -52,13 +52,14 @@ class _Activity(Struct, array_like=True):
 
 
 class Defence(Struct):
-    """Its methods give the scopes that they begin or end."""
+    """The scopes that are on. Each method gives those that it begins or ends."""
 
     scopes: dict[str, Scope] = {}
-    swarms: Swarms = field(default_factory=Swarms)
+    swarms: SwarmDetector = field(default_factory=SwarmDetector)
     activity: dict[str, _Activity] = {}  # of the latest campaigns
 
     def add(self, window: Window, settings: ChallengeSettings) -> list[Scope]:
+        """Count a window's newcomers for the swarm and for their campaigns."""
         begun, old, now = [], self.scopes.get(_SWARM), window.start
         if (swarm := self.swarms.add(window, old, settings)) and not old:
             # Its first members may have been taken for campaigns, whose scopes are wider.
@@ -72,7 +73,7 @@ class Defence(Struct):
         return begun
 
     def on_alert(self, alert: Alert, settings: ChallengeSettings) -> list[Scope]:
-        """A spike's scope holds while its alert fires, and then while its leader is refused."""
+        """Hold a spike's scope while its alert fires, and then while its leader is refused."""
         time, old = int(alert.time.timestamp()), self.scopes.pop(_SPIKE, None)
         if old:
             old.until = time + settings.calm
@@ -114,7 +115,7 @@ def _key(conditions: Conditions) -> str:
 
 
 def _conditions_of(member: Newcomer, facet: Facet) -> Conditions | None:
-    """Programs share networks and folders with a campaign too, and could not pass."""
+    """Give a campaign's conditions. They spare programs in its network, which could not pass."""
     if (value := member.value(facet)) is None or (facet, value) == ("folder", "/"):
         return None
     return {facet: (value,)} if facet == "agent" else {facet: (value,), "claim": ("browser",)}

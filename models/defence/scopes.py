@@ -33,8 +33,8 @@ class Newcomer(Struct, array_like=True, frozen=True, gc=False):
     agent: str
     network: str
     folder: str
-    is_doubtful: bool = False  # it came by a link, or people browse in its campaign's guise
-    is_stranger: bool = True  # and no program or crawler that says truly what it is
+    is_doubtful: bool = False  # it came by a link, or people browse in its campaign's group
+    is_stranger: bool = True  # no program or crawler that says truly what it is
     campaign: Facet | None = None  # what it shares with one
     actor: str = ""  # of that campaign
 
@@ -56,7 +56,7 @@ class Newcomer(Struct, array_like=True, frozen=True, gc=False):
 
 
 class Scope(Struct):
-    """A request is in it if it has one of the values of each facet in `conditions`."""
+    """The requests that have one of the values of each facet in `conditions`."""
 
     cause: Literal["swarm", "campaign", "spike"]
     actor: str
@@ -69,7 +69,7 @@ class Scope(Struct):
         return all(newcomer.value(facet) in values for facet, values in self.conditions.items())
 
     def may_cover(self, client: str, user_agent: str) -> bool:
-        """Whether it covers this visitor on some page."""
+        """Tell whether it covers this visitor on some page."""
         visitor, conditions = Newcomer(user_agent, network_of(client), ""), self.conditions
         facets = conditions.keys() - {"folder", "depth"}
         return all(visitor.value(facet) in conditions[facet] for facet in facets)

@@ -1,4 +1,4 @@
-"""Swarms: many newcomers at once who show no page, well above the site's usual level."""
+"""Swarms: far more newcomers that load no assets than the site usually has."""
 
 import math
 
@@ -27,7 +27,7 @@ class Window(Struct, array_like=True, gc=False, tag=16):
     """One partition's newcomers in WINDOW_SECONDS."""
 
     start: int
-    people: int = 0  # who showed their page
+    people: int = 0  # who loaded their page's assets
     strangers: int = 0
     sample: list[Newcomer] = []  # the first few, strangers or not
 
@@ -71,7 +71,7 @@ def _holding(conditions: Conditions, newcomers: list[Newcomer], slack: float) ->
     }
 
 
-class Swarms(Struct):
+class SwarmDetector(Struct):
     """Finds a swarm, and keeps its scope as narrow as will hold it."""
 
     recent: list[Window] = []  # the latest first
@@ -127,7 +127,7 @@ class Swarms(Struct):
 
 
 def _is_hot(span: list[Window], now: int, level: float) -> bool:
-    """Warm caches look like strangers, but only in proportion to the people who do not."""
+    """Tell whether a span is a swarm's. Warm caches look alike, but seldom outnumber people."""
     halves, people = [0, 0], 0
     for each in span:
         halves[now - each.start >= SPAN_SECONDS // 2] += each.strangers

@@ -1,4 +1,4 @@
-"""What a user agent says of itself."""
+"""Classifying user agents: browser, crawler, program or mail proxy."""
 
 import re
 from enum import IntEnum
@@ -38,6 +38,8 @@ DRIVERS = "http_library", "monitor", "scanner", "ai_crawler"
 
 
 class Claim(IntEnum):
+    """What a user agent claims to be."""
+
     NOTHING = 0
     BROWSER = 1
     ROBOT = 2
@@ -50,7 +52,8 @@ class Claim(IntEnum):
 
 @lru_cache(CACHE_SIZE)
 def claim_of(user_agent: str) -> Claim:
-    """
+    """Classify a user agent.
+
     >>> claim_of("curl/8.5.0"), claim_of("Mozilla/5.0 (X11; Linux x86_64) Firefox/140.0")
     (<Claim.ROBOT: 2>, <Claim.BROWSER: 1>)
     """
@@ -68,7 +71,8 @@ def claim_of(user_agent: str) -> Claim:
 
 @lru_cache(CACHE_SIZE)
 def crawler_of(user_agent: str) -> Crawler | None:
-    """
+    """Find the crawler that a user agent names, listed or not.
+
     >>> crawler_of("Mozilla/5.0 (compatible; GPTBot/1.2)"), crawler_of("NewcomerBot/0.1").kind
     (Crawler(name='GPTBot', kind='ai_crawler'), 'other')
     """
@@ -96,4 +100,5 @@ def program_name(user_agent: str) -> str:
 
 
 def is_declared(user_agent: str | None) -> bool:
+    """Tell whether a user agent says that it is a robot."""
     return user_agent is not None and claim_of(user_agent) is Claim.ROBOT

@@ -1,4 +1,4 @@
-"""What sessions did: running counts down each session's requests, in the order of their arrival.
+"""Running counts of what each session did, in the order of its requests' arrival.
 
 Nothing here sees the user agent, and a request for robots.txt only sets a count that is no feature:
 labels are made from those two, and a model that read them would learn nothing else.
@@ -22,7 +22,7 @@ from footfall.models.time import MINUTE
 
 # A shorter stay on a page is a redirect or a script, not reading.
 READING_SECONDS = 3
-# One asset may be an icon or a link preview's picture; two are a page being shown.
+# One asset may be an icon or a link preview's picture; two are a page loading.
 LOADED_ASSETS = 2
 # A browser asks for a page's assets as soon as it has the page. Logs count in whole seconds.
 PROMPT_SECONDS = 1
@@ -43,22 +43,22 @@ _IS_FILE = np.isin(np.arange(len(Resource)), [Resource.DOCUMENT, Resource.ARCHIV
 
 
 class Behaviour(Columns):
-    """Each row is one session at one moment. It is stored as 64-bit numbers, in this order."""
+    """The counts of sessions, one session at one moment a row. Stored as int64, in this order."""
 
     requests: Ints
     sent: Ints  # bytes
     earliest: Ints  # the time of any request
     latest: Ints
     robots_txt: Ints
-    hostile: Ints  # requests for secrets and ways in
+    hostile: Ints  # probes for secret files and admin pages
     prefetches: Ints
     prefetch_size: Ints
     used_prefetches: Ints
     used_prefetch_size: Ints
     refusals: Ints  # of pages, with the status of a challenge
     referred_refusals: Ints
-    passes: Ints  # that it was given
-    # The rest is of its hits: the requests but for robots.txt, passes and what was refused.
+    passes: Ints  # challenges passed
+    # The rest count only hits: requests other than robots.txt, passes and refusals.
     hits: Ints
     start: Ints
     end: Ints
@@ -118,13 +118,13 @@ class Behaviour(Columns):
     revalidated_pages: Ints  # answered 304
     refetched_code: Ints  # styles and scripts that it had, sent in full again
     feeds: Ints
-    secrets: Ints  # secret files and missing doors asked for, with or without a referer
+    secrets: Ints  # such probes, with or without a referer
     missing_scripts: Ints  # distinct paths such as .php that were not found, likewise
     traits: Ints  # a bit for each Trait that any request had
 
     @classmethod
     def unpack(cls, rows: Sequence[bytes]) -> Self:
-        """From stored rows. An empty one is a session that has done nothing yet."""
+        """Read stored rows. An empty one is a session that has done nothing yet."""
         width, blank = len(cls.__struct_fields__), cls.blank()
         table = np.frombuffer(b"".join([row or blank for row in rows]), "<i8")
         return cls(*table.reshape(len(rows), width).T)
@@ -141,18 +141,22 @@ class Behaviour(Columns):
         return self.images + self.styles + self.scripts + self.fonts
 
     @property
+    def duration(self) -> Any:
+        return self.end - self.start
+
+    @property
     def is_signed_in(self) -> Mask:
-        """A client may be challenged before every request, so half of them are enough."""
+        """Whether it is logged in. Half its hits are enough: HTTP auth may refuse each once."""
         return (self.syncs > 0) | ((self.hits > 0) & (self.hits <= 2 * self.signed_in))
 
     @property
     def loaded_assets(self) -> Mask:
-        """A crawler may come back for a page's assets too, but one at a time."""
+        """Whether it fetched a page's assets in a burst. A crawler takes them one at a time."""
         return self.referred_assets - self.trickled_assets >= LOADED_ASSETS
 
     @property
     def browsed(self) -> Mask:
-        """It loaded a page's assets, left time to read it and followed a link, as people do."""
+        """Whether it loaded a page's assets, paused to read, and followed a link."""
         return (self.clicks > 0) & self.loaded_assets
 
     @property
@@ -161,13 +165,13 @@ class Behaviour(Columns):
 
     @property
     def burst(self) -> Any:
-        """Its styles and scripts, if it showed one page and revalidated nothing."""
+        """Its styles and scripts, if it loaded one page and revalidated nothing; or 0."""
         is_fresh = self.loaded_assets & (self.distinct_pages == 1) & (self.not_modified == 0)
         return is_fresh * (self.styles + self.scripts)
 
     @property
     def is_revalidating(self) -> Mask:
-        """It had most of its pages already."""
+        """Whether most of its pages were answered 304."""
         return 2 * self.revalidated_pages > self.pages
 
 
@@ -199,23 +203,23 @@ def first_visits(
 
 
 def is_hit(requests: Requests) -> Mask:
-    """A refused asset still counts: asking for it was a browser's doing."""
+    """Mark the requests that count as behaviour. A refused asset does: a browser asked for it."""
     is_refused = np.isin(requests.status, REFUSALS) & ~_IS_ASSET[requests.resource]
     is_aside = (requests.resource == Resource.ROBOTS_TXT) | requests.path.equal(PASS_PATH)
     return ~(is_refused | is_aside)
 
 
 def count(was: Behaviour, scan: Scan, r: Requests, is_new: Column, weights: Column) -> Behaviour:
-    """Count down each session's requests from its stored row. Gives the row after each request.
+    """Give each session's counts after each of its requests, starting from its stored row.
 
     `r` is grouped by session as `scan` says. `is_new` marks a session's first hit on a path, and
-    `weights` has each request's as a probe.
+    `weights` comes from `probe_weights`.
     """
     total, last, time, resource = scan.sum, scan.last, r.time, r.resource
     path, directory, depth, is_icon, is_document, is_script = r.path.table(
         path_traits, np.int64, np.int64, np.int64, bool, bool, bool
     )
-    hit, is_get = is_hit(r), r.method.equal("GET")
+    hit, is_get, is_head = is_hit(r), r.method.equal("GET"), r.method.equal("HEAD")
     asset, referred = _IS_ASSET[resource], hit & r.referer.filled
     status = np.where(hit, np.where(np.isin(r.status, REFUSALS), 200, r.status), 0)
     hits = total(was.hits, hit)
@@ -268,86 +272,88 @@ def count(was: Behaviour, scan: Scan, r: Requests, is_new: Column, weights: Colu
     is_refusal = (r.status == CHALLENGED) & (resource == Resource.PAGE) & is_get
     is_logged, prefetched = ~r.is_implied, r.prefetched.filled
 
-    def of_kind(stored: Column, kind: Resource) -> Column:
-        return total(stored, hit & (resource == kind))
+    def hits_on(kind: Resource) -> Any:
+        return hit & (resource == kind)
 
+    # What each request adds to the plain sums.
+    increments = {
+        "requests": is_logged,
+        "robots_txt": resource == Resource.ROBOTS_TXT,
+        "hostile": is_probe,
+        "prefetches": prefetched,
+        "prefetch_size": r.size * prefetched,
+        "used_prefetches": r.is_implied,
+        "used_prefetch_size": r.size * r.is_implied,
+        "refusals": is_refusal,
+        "referred_refusals": is_refusal & r.referer.filled,
+        "passes": (r.status == PASSED) & r.path.equal(PASS_PATH),
+        "page_requests": hits_on(Resource.PAGE),
+        "images": hits_on(Resource.IMAGE),
+        "styles": hits_on(Resource.STYLE),
+        "scripts": hits_on(Resource.SCRIPT),
+        "fonts": hits_on(Resource.FONT),
+        "documents": hits_on(Resource.DOCUMENT),
+        "media": hits_on(Resource.MEDIA),
+        "archives": hits_on(Resource.ARCHIVE),
+        "heads": hit & is_head,
+        "writes": hit & ~is_get & ~is_head & (status < 300),
+        "referred": referred,
+        "cookies": hit & r.cookie,
+        "client_errors": (status >= 400) & (status < 500),
+        "server_errors": status >= 500,
+        "not_modified": status == 304,
+        "probes": (status == 404) & is_new & ~asset & ~referred,
+        "signed_in": hit & r.signed_in,
+        "syncs": status == 207,
+        "calls": referred & ~asset & ~is_document & (pause <= CALL_SECONDS),
+        "repeats": hit & ~is_new,
+        "same_directory": hit & ~is_first & (directory == previous(directories)),
+        "depths": depth * hit,
+        "depth_squares": depth * depth * hit,
+        "distinct_pages": page & is_new,
+        "referred_pages": linked,
+        "self_referred_pages": is_own,
+        "clicks": is_click,
+        "referred_assets": embedded,
+        "referred_images": embedded & (resource == Resource.IMAGE),
+        "prompt_assets": is_prompt,
+        "trickled_assets": embedded & ~is_prompt & (pause > 0),
+        "assets_before_page": asset & (pages == 0),
+        "icons": asset & is_icon,
+        "pages_with_assets": embedded & (previous(awaits_assets) > 0),
+        "steady_pages": is_steady,
+        "own_calls": is_own_call,
+        "revalidated_pages": page & (status == 304),
+        "refetched_code": is_code & (status == 200) & ~is_new,
+        "feeds": hits_on(Resource.FEED),
+        "missing_scripts": (status == 404) & is_new & is_script,
+    }
     return Behaviour(
-        requests=total(was.requests, is_logged),
+        **{name: total(getattr(was, name), each) for name, each in increments.items()},
         sent=np.minimum(total(was.sent, r.size * is_logged), LARGEST_TOTAL),
         earliest=_LATEST - scan.max((_LATEST - was.earliest) * (was.latest > 0), _LATEST - time),
         latest=scan.max(was.latest, time),
-        robots_txt=total(was.robots_txt, resource == Resource.ROBOTS_TXT),
-        hostile=total(was.hostile, is_probe),
-        prefetches=total(was.prefetches, prefetched),
-        prefetch_size=total(was.prefetch_size, r.size * prefetched),
-        used_prefetches=total(was.used_prefetches, r.is_implied),
-        used_prefetch_size=total(was.used_prefetch_size, r.size * r.is_implied),
-        refusals=total(was.refusals, is_refusal),
-        referred_refusals=total(was.referred_refusals, is_refusal & r.referer.filled),
-        passes=total(was.passes, (r.status == PASSED) & r.path.equal(PASS_PATH)),
         hits=hits,
         start=start,
         end=end,
         size=np.minimum(total(was.size, r.size * hit), LARGEST_TOTAL),
-        page_requests=of_kind(was.page_requests, Resource.PAGE),
-        images=of_kind(was.images, Resource.IMAGE),
-        styles=of_kind(was.styles, Resource.STYLE),
-        scripts=of_kind(was.scripts, Resource.SCRIPT),
-        fonts=of_kind(was.fonts, Resource.FONT),
-        documents=of_kind(was.documents, Resource.DOCUMENT),
-        media=of_kind(was.media, Resource.MEDIA),
-        archives=of_kind(was.archives, Resource.ARCHIVE),
-        heads=total(was.heads, hit & (is_head := r.method.equal("HEAD"))),
-        writes=total(was.writes, hit & ~is_get & ~is_head & (status < 300)),
-        referred=total(was.referred, referred),
-        cookies=total(was.cookies, hit & r.cookie),
-        client_errors=total(was.client_errors, (status >= 400) & (status < 500)),
-        server_errors=total(was.server_errors, status >= 500),
-        not_modified=total(was.not_modified, status == 304),
-        probes=total(was.probes, (status == 404) & is_new & ~asset & ~referred),
-        signed_in=total(was.signed_in, hit & r.signed_in),
-        syncs=total(was.syncs, status == 207),
-        calls=total(was.calls, referred & ~asset & ~is_document & (pause <= CALL_SECONDS)),
         second_hits=second_hits,
         peak_second_hits=scan.max(was.peak_second_hits, second_hits),
-        repeats=total(was.repeats, hit & ~is_new),
         directory=directories,
-        same_directory=total(
-            was.same_directory, hit & ~is_first & (directory == previous(directories))
-        ),
-        depths=total(was.depths, depth * hit),
-        depth_squares=total(was.depth_squares, depth * depth * hit),
         pages=pages,
-        distinct_pages=total(was.distinct_pages, page & is_new),
         first_page=first_page,
         entered_by_link=last(was.entered_by_link, referred, is_entry),
-        referred_pages=total(was.referred_pages, linked),
-        self_referred_pages=total(was.self_referred_pages, is_own),
-        clicks=total(was.clicks, is_click),
         page_time=page_time,
         minute_pages=minute_pages,
         peak_minute_pages=scan.max(was.peak_minute_pages, minute_pages),
-        referred_assets=total(was.referred_assets, embedded),
-        referred_images=total(was.referred_images, embedded & (resource == Resource.IMAGE)),
-        prompt_assets=total(was.prompt_assets, is_prompt),
-        trickled_assets=total(was.trickled_assets, embedded & ~is_prompt & (pause > 0)),
-        assets_before_page=total(was.assets_before_page, asset & (pages == 0)),
-        icons=total(was.icons, asset & is_icon),
         awaits_assets=awaits_assets,
-        pages_with_assets=total(was.pages_with_assets, embedded & (previous(awaits_assets) > 0)),
         last_page=last_page,
         last_source=last_source,
         entry_referer=entry_referer,
         page_gap=page_gap,
-        steady_pages=total(was.steady_pages, is_steady),
         late_pages=late_pages,
         followed_links=scan.streak(was.followed_links, is_followed, is_late),
-        own_calls=total(was.own_calls, is_own_call),
-        revalidated_pages=total(was.revalidated_pages, page & (status == 304)),
-        refetched_code=total(was.refetched_code, is_code & (status == 200) & ~is_new),
-        feeds=of_kind(was.feeds, Resource.FEED),
         secrets=secrets,
-        missing_scripts=total(was.missing_scripts, (status == 404) & is_new & is_script),
         traits=reduce(or_, (t * (total(was.traits & t, r.traits & t) > 0) for t in Trait)),
     )
 
@@ -369,7 +375,7 @@ def concatenated(earlier: bytes, later: bytes) -> bytes:
 
 @lru_cache(1 << 15)
 def path_traits(path: str) -> tuple[int, int, int, bool, bool, bool]:
-    """Checksums of a path and its directory, its depth, and if it is an icon, page or script."""
+    """Give a path's checksum, its directory's, its depth, and if it is an icon, page or script."""
     directory, _, name = path.removesuffix("/").rpartition("/")
     return (
         _checksum(path),
@@ -382,11 +388,12 @@ def path_traits(path: str) -> tuple[int, int, int, bool, bool, bool]:
 
 
 def path_checksum(path: str) -> int:
+    """Give the number that stands for a path in the counts."""
     return path_traits(path)[0]
 
 
 def source_checksum(referer: str | None) -> int:
-    """Of the path that a referer names."""
+    """Give the checksum of the path that a referer names."""
     return _referer_checksums(referer)[1]
 
 
@@ -396,5 +403,5 @@ def _checksum(text: str) -> int:
 
 @lru_cache(1 << 12)
 def _referer_checksums(referer: str | None) -> tuple[int, int]:
-    """Of all of it, and of its path."""
+    """Give the checksums of a whole referer and of its path."""
     return (_checksum(referer), _checksum(path_of(referer))) if referer else (0, 0)

@@ -2,19 +2,18 @@
 
 import numpy as np
 
-from footfall.models.columns import Column, Mask, Texts, objects, rows_of
+from footfall.models.columns import Column, Mask, Texts, objects
 from footfall.models.robots.agents import Claim
 from footfall.models.robots.behaviour import pack_rows
-from footfall.models.robots.features import features_of, scaled
-from footfall.models.robots.kinds import pageless_kinds, robot_kinds
+from footfall.models.robots.cases import EARLY_PAGES, EARLY_REQUESTS, Cases
+from footfall.models.robots.features import OF_OWNER, columns_of, features_of, scaled, without
 from footfall.models.robots.model import HUMAN_SCORE, RobotModel
-from footfall.models.robots.priors import OF_OWNER, columns_of, without
 from footfall.models.robots.reasons import reasons_for
-from footfall.models.robots.rules import EARLY_PAGES, EARLY_REQUESTS, MODEL, RULES, Cases
+from footfall.models.robots.rules import MODEL, RULES
 
 # Whatever the threshold, a robot needs these scores: while its session may yet change the picture,
-# and once its visitor has shown a page, as nearly every person does.
-OPEN_SCORE, SHOWN_SCORE = 0.85, 0.9
+# and once its visitor has loaded assets, as nearly every person does.
+OPEN_SCORE, LOADED_SCORE = 0.85, 0.9
 
 _MODEL = RULES.index(MODEL)
 _OF_OWNER = columns_of(OF_OWNER)
@@ -40,7 +39,7 @@ class Classification:
         applies = np.array([rule.applies(cases) & (rule.name != left_out) for rule in RULES])
         rule = applies.argmax(axis=0)
         verdict, score, is_modelled = _VERDICTS[rule], _SCORES[rule], rule == _MODEL
-        self.features = features_of(b, c)
+        self.features = features_of(cases)
         verdict[is_modelled], score[is_modelled] = self._by_model(is_modelled, false_budget)
 
         exemptions = applies[_MODEL + 1 :] & is_modelled
@@ -49,15 +48,15 @@ class Classification:
         is_exempt = exemptions.any(axis=0)
         self.rule = np.where(is_exempt, _MODEL + 1 + exemptions.argmax(axis=0), rule)
         self.score = np.where(is_exempt, HUMAN_SCORE, score)
-        self.is_premature = (self.rule == _MODEL) & (verdict == "robot") & ~self._may_accuse()
+        self.is_premature = (self.rule == _MODEL) & (verdict == "robot") & ~self._is_due()
         self.verdict = np.where(is_exempt | self.is_premature, "undecided", verdict)
         kind = _KINDS[self.rule]
-        kind = np.where((self.verdict == "robot") & ~kind.astype(bool), robot_kinds(cases), kind)
-        self.kind = np.where(rule == _NO_PAGE, pageless_kinds(cases), kind)
+        kind = np.where((self.verdict == "robot") & ~kind.astype(bool), _robot_kinds(cases), kind)
+        self.kind = np.where(rule == _NO_PAGE, _pageless_kinds(cases), kind)
         self._has_snapshot = is_modelled | (c.final & (b.pages > 0))
 
     def is_sure(self, false_budget: float) -> Mask:
-        """Tell which findings are enough to act on. Missing assets alone never are."""
+        """Tell which verdicts are enough to act on. Missing assets alone never are."""
         s, b, c = self._cases, self._cases.b, self._cases.c
         # Phones borrow the names of link previews, and the list calls some services scanners.
         is_impostor = (c.identity == "impostor") & (
@@ -77,6 +76,7 @@ class Classification:
         return snapshots
 
     def reasons(self, rows: Column) -> Column:
+        """Word the reasons for each row's verdict."""
         b, c, rules = self._cases.b, self._cases.c, self.rule[rows]
         reasons: Column = objects([(rule.reason,) for rule in RULES])[rules]
         for number in np.unique(rules).tolist():
@@ -87,8 +87,10 @@ class Classification:
                 chosen = chosen[np.unique(alike, return_index=True)[1]]
                 worded = reasons_for(self._model, self.features[chosen], self.score[chosen])
                 reasons[places] = objects(worded)[alike]
-            elif "{" in RULES[number].reason:
-                reasons[places] = self._quoting(RULES[number].reason, rows[places])
+            elif quotes := RULES[number].quotes:
+                quoted = Texts.of(quotes(self._cases)[rows[places]].tolist())
+                worded = [(RULES[number].reason.format(each),) for each in quoted.values]
+                reasons[places] = objects(worded)[quoted.codes]
         is_robot = self.verdict[rows] == "robot"
         in_campaign = "it is one of some {:,} addresses that act alike, and show no pages"
         remarks = {
@@ -102,24 +104,15 @@ class Classification:
             reasons[places] += objects((remark.format(count),) for count in counts.tolist())[codes]
         return reasons
 
-    def _quoting(self, reason: str, rows: Column) -> Column:
-        figures = {
-            name: each for name, each in self._cases.figures.items() if f"{{{name}}}" in reason
-        }
-        values = Texts.of(list(rows_of(*[each[rows] for each in figures.values()])))
-        return values.map(
-            lambda row: (reason.format_map(dict(zip(figures, row, strict=True))),), object
-        )
-
     def _by_model(self, rows: Mask, false_budget: float) -> tuple[Column, Column]:
         """Give the rows' verdicts and scores.
 
-        By itself an owner raises a doubt and no more. It may tip a score that is doubtful without
-        it, if a stranger has left without following a link.
+        The network's owner alone makes no robot. It may tip a score that is undecided without it,
+        if a new visitor has left without following a link.
         """
         s, model, inputs = self._cases, self._model, scaled(self.features[rows])
         scores = model.scores(inputs)
-        least = np.maximum(OPEN_SCORE * ~s.c.final, SHOWN_SCORE * s.has_loaded_assets)[rows]
+        least = np.maximum(OPEN_SCORE * ~s.c.final, LOADED_SCORE * s.has_loaded_assets)[rows]
         least = least.clip(model.threshold(false_budget))
         may_tip = (s.c.final & (s.c.earlier_loaded == 0) & (s.b.clicks == 0))[rows]
         own = scores
@@ -129,8 +122,40 @@ class Classification:
         verdicts = objects(["undecided", "robot", "human"])[is_robot + 2 * (scores <= HUMAN_SCORE)]
         return verdicts, scores
 
-    def _may_accuse(self) -> Mask:
+    def _is_due(self) -> Mask:
+        """Tell where missing assets can no longer be on their way."""
         b, c = self._cases.b, self._cases.c
         pages = np.where(b.requests >= EARLY_REQUESTS, b.pages, b.pages - b.referred_pages)
         is_member = self._cases.is_member & (b.requests == 1)
         return c.has_waited | is_member | (pages >= EARLY_PAGES)
+
+
+def _robot_kinds(s: Cases) -> Column:
+    b, c = s.b, s.c
+    kinds = c.crawler_kind.copy()
+    is_plain = (kinds == "other") | (kinds == "http_library")
+    kinds[s.claims(Claim.BROWSER)] = "disguised"
+    kinds[is_plain & (b.pages == 0) & (b.images > 4 * (b.hits - b.images))] = "image_harvester"
+    kinds[c.is_beside_scanner] = "scanner"
+    return kinds
+
+
+def _pageless_kinds(s: Cases) -> Column:
+    """Name what each session would be doing if it has no page view. The first that fits counts."""
+    b = s.b
+    is_browser = s.claims(Claim.BROWSER, Claim.DOUBTFUL)
+    is_tab = is_browser & (b.referred > 0)
+    table: dict[str, Mask] = {
+        "refused": b.hits == 0,
+        "feed_reader": 2 * b.feeds >= b.hits,
+        "download": 2 * (b.documents + b.media + b.archives) >= b.hits,
+        "open_tab": is_tab & ((s.c.earlier_loaded > 0) | (b.referred > b.referred_assets)),
+        "embed": is_tab & (b.assets > 0),
+        "app": s.claims(Claim.PROGRAM, Claim.APP) & (b.images <= b.icons) | (b.writes > 0),
+        "mail_client": (b.images > b.icons) & ~s.claims(Claim.PROGRAM),
+        "dead_end": b.page_requests + b.client_errors > 0,
+        "asset_fetcher": b.assets > 0,
+        "other": np.ones(len(b), bool),
+    }
+    kinds: Column = objects(table)[np.array(list(table.values())).argmax(axis=0)]
+    return kinds

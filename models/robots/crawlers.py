@@ -33,12 +33,14 @@ _ANYTHING = r"[\s\S]*"
 
 
 class Crawler(NamedTuple):
+    """A robot that names itself."""
+
     name: str  # the words of its user agent that it is known by
     kind: str
 
 
-class Known(NamedTuple):
-    """A crawler and the user agents that it goes by."""
+class CatalogueEntry(NamedTuple):
+    """A crawler, with the pattern and examples of its user agents."""
 
     pattern: str
     crawler: Crawler
@@ -46,7 +48,7 @@ class Known(NamedTuple):
     is_correction: bool = False
 
 
-class Corrections(Struct):
+class _Corrections(Struct):
     accidents: list[str]
     people: dict[str, list[str]]
     kinds: dict[str, list[str]]
@@ -56,12 +58,13 @@ class Corrections(Struct):
 
 CORRECTIONS = convert(
     tomllib.loads(resources.files(__package__).joinpath("corrections.toml").read_text("utf-8")),
-    Corrections,
+    _Corrections,
 )
 
 
 def known_crawler(user_agent: str) -> Crawler | None:
-    """
+    """Look a user agent up in the corrections, and then in the list.
+
     >>> known_crawler("Stripe/1.0"), known_crawler("Mozilla/5.0 (compatible; GPTBot/1.2)").kind
     (Crawler(name='Stripe', kind='service'), 'ai_crawler')
     """
@@ -82,17 +85,15 @@ def purpose_of(crawler: Crawler) -> str | None:
 
 
 @cache
-def catalogue() -> list[Known]:
+def catalogue() -> list[CatalogueEntry]:
     """List every known crawler, the corrections first."""
-    known = [Known(re.escape(text), each, (text,), True) for text, each in _corrected().items()]
+    known = [
+        CatalogueEntry(re.escape(text), each, (text,), True) for text, each in _corrected().items()
+    ]
     corrected = {each.crawler.name for each in known}
     return known + [
-        k for each in _listed() for k in each.known() if k.crawler.name not in corrected
+        k for each in _listed() for k in each.entries() if k.crawler.name not in corrected
     ]
-
-
-def _name_in(text: str) -> str:
-    return " ".join(WORD.findall(text))[:LONGEST_NAME].strip(" .-")
 
 
 class _Listed(Struct):
@@ -100,8 +101,8 @@ class _Listed(Struct):
     tags: list[str] = []
     instances: tuple[str, ...] = ()
 
-    def known(self) -> list[Known]:
-        """One pattern may stand for several names, which only its examples tell."""
+    def entries(self) -> list[CatalogueEntry]:
+        """Give an entry for each name that its pattern stands for, which only its examples tell."""
         if _LITERAL.fullmatch(self.pattern):
             texts = [_ESCAPE.sub(r"\1", self.pattern)]
         else:
@@ -110,7 +111,7 @@ class _Listed(Struct):
         named = {self.named(text).name.lower(): text for text in texts}
         pattern, is_one = self.pattern, len(named) == 1
         return [
-            Known(
+            CatalogueEntry(
                 pattern if is_one else f"(?={pattern}){re.escape(text)}",
                 self.named(text),
                 tuple(each for each in self.instances if is_one or text in each),
@@ -120,7 +121,7 @@ class _Listed(Struct):
 
     def named(self, text: str) -> Crawler:
         kind = next((kind for tag, kind in _KINDS.items() if tag in self.tags), "other")
-        return Crawler(_name_in(text), kind)
+        return Crawler(" ".join(WORD.findall(text))[:LONGEST_NAME].strip(" .-"), kind)
 
 
 class _Patterns:
@@ -166,7 +167,7 @@ def _parts(pattern: str) -> list[str]:
 
 
 def _hint(pattern: str) -> str:
-    r"""Text that every match holds, and that is quicker to look for; "" if none is plain.
+    r"""Give plain text that every match holds, which is quicker to look for; "" if there is none.
 
     >>> _hint(r"(^| )[sS]entry\/"), _hint("Chirp|gotosocial"), _hint("bots?"), _hint("(?i)bot")
     ('entry', '', '', '')

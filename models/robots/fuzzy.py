@@ -21,17 +21,18 @@ FAINTEST = -30.0
 
 
 def assemble(centres: Array, widths: Array, proposals: Array) -> Array:
+    """Join the parts of a system."""
     return np.concatenate([centres, widths, proposals], axis=-1)
 
 
 def parts(system: Array) -> tuple[Array, Array, Array]:
-    """The centres, the widths, and the proposals (slopes, then intercept)."""
+    """Split a system into centres, widths, and proposals (slopes, then intercept)."""
     inputs = system.shape[-1] // 3
     return system[..., :inputs], system[..., inputs : 2 * inputs], system[..., 2 * inputs :]
 
 
 def terms_of(rows: Array) -> Array:
-    """One column of (x², x, 1) for each row of inputs."""
+    """Give a column of (x², x, 1) for each row of inputs."""
     count, inputs = rows.shape
     terms = np.empty((2 * inputs + 1, count), rows.dtype)
     np.square(rows.T, out=terms[:inputs])
@@ -55,7 +56,7 @@ class Sugeno:
         self._premises = np.hstack([curvature, -2 * curvature * centres, constant])
 
     def firings(self, terms: Array) -> Array:
-        """Relative to the strongest rule, so that a session far from them all still has one."""
+        """Give each rule's firing relative to the strongest, so that a far input still has one."""
         logs: Array = (self._premises @ terms).reshape(self._shape)
         logs -= logs.max(axis=0)
         np.maximum(logs, FAINTEST, out=logs)

@@ -1,4 +1,4 @@
-"""Rule-labelled examples: only sessions with real evidence either way.
+"""Labelling closed sessions by rule, as examples to train on.
 
 A browser's user agent proves nothing, so a person is a visitor that was seen to browse. The model
 sees that same behaviour, and would learn that people always follow a link. Three kinds of
@@ -27,7 +27,7 @@ FORGED_PAGES = 4
 
 
 class Example(Struct, array_like=True, frozen=True, gc=False):
-    """Stored as an array: add new fields at the end, with a default."""
+    """A labelled snapshot. Stored as an array: add new fields at the end, with a default."""
 
     id: str
     client: str
@@ -38,7 +38,7 @@ class Example(Struct, array_like=True, frozen=True, gc=False):
 
 
 class Labelling(IntEnum):
-    """What a closed session shows of its visitor."""
+    """The label that a closed session earns."""
 
     NOTHING = 0
     PERSON = 1
@@ -56,14 +56,14 @@ def label(b: Behaviour, c: SessionContext) -> Column:
     is_suspect |= (b.referred_pages >= FORGED_PAGES) & (b.followed_links == 0)
     is_welcome = (c.listed == "allow") | (c.corrected == "human")
     table: list[tuple[Column, Any]] = [
-        ((c.claim == Claim.UNKNOWN) | (b.pages == 0) | ~c.shows_assets, Labelling.NOTHING),
+        ((c.claim == Claim.UNKNOWN) | (b.pages == 0) | ~c.serves_assets, Labelling.NOTHING),
         (c.corrected == "robot", Labelling.ROBOT),
         # A welcome robot is no example of a person.
         (is_welcome, np.where(is_browser, Labelling.PERSON, Labelling.NOTHING)),
         ((c.claim == Claim.ROBOT) | (c.listed == "deny"), Labelling.ROBOT),
         (np.isin(c.claim, (Claim.MAIL_PROXY, Claim.DOUBTFUL)), Labelling.NOTHING),
         (is_suspect & ~robots_txt, Labelling.NOTHING),
-        # A script can press the button, and whoever did was in doubt.
+        # A script can press the button, and only suspects are challenged.
         (b.passes > 0, Labelling.NOTHING),
         (robots_txt, np.where(browsed, unproven, Labelling.ROBOT)),
         (browsed & is_browser, Labelling.PERSON),
@@ -91,9 +91,9 @@ def examples_of(
         history.unlabelled = (*history.unlabelled, verdict.features)[:MAX_UNLABELLED]
         return []
     snapshots = [verdict.features, *history.unlabelled, opening, stripped]
-    history.unlabelled, facts = (), (verdict.client, verdict.time, label == Labelling.ROBOT)
+    history.unlabelled, common = (), (verdict.client, verdict.time, label == Labelling.ROBOT)
     return [
-        Example(f"{verdict.session}.{number}", *facts, snapshot, number == len(snapshots) - 1)
+        Example(f"{verdict.session}.{number}", *common, snapshot, number == len(snapshots) - 1)
         for number, snapshot in enumerate(snapshots)
         if snapshot
     ]

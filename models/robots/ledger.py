@@ -1,4 +1,4 @@
-"""What a crawler is held against: the people that its company sends, and the site's robots.txt."""
+"""For the crawler ledger: the companies behind crawlers and referers, and robots.txt."""
 
 import re
 import tomllib
@@ -26,7 +26,8 @@ _PLAIN = "A-Za-z0-9/._~,=+:@-"
 
 
 def company_of_crawler(name: str) -> str | None:
-    """
+    """Name the company that runs a crawler.
+
     >>> company_of_crawler("OAI-SearchBot"), company_of_crawler("curl")
     ('OpenAI', None)
     """
@@ -36,7 +37,8 @@ def company_of_crawler(name: str) -> str | None:
 
 
 def company_of_referer(host: str) -> str | None:
-    """
+    """Name the company that sends visitors from a host.
+
     >>> company_of_referer("www.google.co.uk"), company_of_referer("mail.google.com")
     ('Google', None)
     """
@@ -45,10 +47,10 @@ def company_of_referer(host: str) -> str | None:
 
 
 class RobotsTxt:
-    """A site's robots.txt. Protego has the last word, but cannot be asked about a million paths.
+    """A site's robots.txt, with two patterns that spare asking Protego about a million paths.
 
-    Two patterns sort paths into those that must fare alike: all that `irregular` is not found in,
-    and of which `prefixes` matches the same start. One of each sort is enough to ask about.
+    Paths in which `irregular` is not found, and of which `prefixes` matches the same start, all get
+    one answer.
     """
 
     def __init__(self, text: str) -> None:

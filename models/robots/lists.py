@@ -1,4 +1,4 @@
-"""The user's own word on who is welcome."""
+"""The operator's allow list and deny list."""
 
 import numpy as np
 
@@ -12,7 +12,9 @@ from footfall.models.sections import Section
 LISTINGS = objects([None, "deny", "allow"])
 
 
-class Entries(Section, frozen=True):
+class ListEntries(Section, frozen=True):
+    """The entries of one list."""
+
     networks: tuple[str, ...] = ()
     agents: tuple[str, ...] = ()  # text that the user agent holds, in any case
     paths: tuple[str, ...] = ()  # patterns; one request is enough for the whole session
@@ -25,16 +27,18 @@ class Entries(Section, frozen=True):
 
 
 class ListSettings(Section, frozen=True):
-    allow: Entries = Entries()
-    deny: Entries = Entries()
+    """The `[lists]` section."""
+
+    allow: ListEntries = ListEntries()
+    deny: ListEntries = ListEntries()
 
 
 class Lists:
-    """The allow list and the deny list."""
+    """Matches requests against both lists."""
 
     def __init__(self, settings: ListSettings) -> None:
         given = enumerate([settings.deny, settings.allow], 1)
-        self._lists = [(listing, _List(each)) for listing, each in given if each != Entries()]
+        self._lists = [(listing, _List(each)) for listing, each in given if each != ListEntries()]
 
     def listings(self, requests: Requests) -> Column:
         """Give each request's place in LISTINGS."""
@@ -47,7 +51,7 @@ class Lists:
 
 
 class _List:
-    def __init__(self, entries: Entries) -> None:
+    def __init__(self, entries: ListEntries) -> None:
         self._networks = Networks(entries.networks)
         self._agents = [text.casefold() for text in entries.agents]
         self.has_path = any_of(entries.paths).match

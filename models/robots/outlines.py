@@ -11,14 +11,20 @@ from footfall.models.robots.model import HUMAN_SCORE, FuzzyRule, RobotModel
 # A rule has a term for every feature, and a reader can hold about this many.
 MOST_TERMS = 5
 
+Level = Literal["low", "medium", "high"]
+
 
 class Condition(Struct):
+    """One term of a rule's premise."""
+
     feature: str
-    level: Literal["low", "medium", "high"]  # beside the other rules
+    level: Level  # beside the other rules
     about: float  # the centre, in the feature's own unit
 
 
 class Outline(Struct):
+    """A fuzzy rule, cut down to its strongest terms."""
+
     conditions: list[Condition]  # those that set it apart from the other rules the most
     verdict: str
     score: float  # what it proposes at its centre
@@ -27,6 +33,7 @@ class Outline(Struct):
 
 
 def outlines_of(model: RobotModel) -> list[Outline]:
+    """Outline each rule of a model."""
     return [_outline(rule, model) for rule in model.rules]
 
 
@@ -43,7 +50,7 @@ def _outline(rule: FuzzyRule, model: RobotModel) -> Outline:
 
 
 def _conditions(rule: FuzzyRule, model: RobotModel) -> list[Condition]:
-    """A feature sets a rule apart if the other rules' centres lie many of its widths away."""
+    """Pick the features in which the other rules' centres lie the most widths away."""
     centres = np.array([each.centres for each in model.rules])
     apart = np.abs(centres - rule.centres).sum(axis=0) / rule.widths
     conditions = []
@@ -51,10 +58,8 @@ def _conditions(rule: FuzzyRule, model: RobotModel) -> list[Condition]:
         if apart[column]:
             name, centre, all_ = model.features[column], rule.centres[column], centres[:, column]
             place = (centre - all_.min()) / np.ptp(all_)
-            about = float(np.expm1(np.clip(centre, 0, 1) * np.log1p(FEATURES[name])))
-            conditions.append(Condition(name, _level(place), round(about, 2)))
+            ceiling, _ = FEATURES[name]
+            about = float(np.expm1(np.clip(centre, 0, 1) * np.log1p(ceiling)))
+            level: Level = "low" if place < 1 / 3 else "high" if place > 2 / 3 else "medium"
+            conditions.append(Condition(name, level, round(about, 2)))
     return conditions
-
-
-def _level(place: float) -> Literal["low", "medium", "high"]:
-    return "low" if place < 1 / 3 else "high" if place > 2 / 3 else "medium"

@@ -1,4 +1,4 @@
-"""Requests that look for a way in."""
+"""Probes: requests for secret files, and for admin pages that are not there."""
 
 import re
 from functools import lru_cache
@@ -11,10 +11,10 @@ from footfall.models.resources import Resource
 
 # An address is a scanner's once its probes weigh this much, whichever user agents made them.
 HOSTILE = 2
-# A person follows a dead link or two. The first many, and little else, is a search too, and the
-# second is enough to act on.
+# A person follows a dead link or two. MANY_MISSING and little else is a scan, and SEARCH_MISSES
+# is enough to act on.
 MANY_MISSING, SEARCH_MISSES = 5, 30
-# A link may lead anyone to a secret file or a missing door, so with a referer it takes this many.
+# A link may lead anyone to such a path, so with a referer it takes this many.
 MANY_SECRETS = 3
 
 _SECRET = re.compile(
@@ -24,7 +24,7 @@ _SECRET = re.compile(
     re.IGNORECASE,
 )
 # Some sites have these. Asking for one is a probe only where it is missing.
-_DOOR = re.compile(
+_ADMIN = re.compile(
     r"/(?:wp-login|wp-admin|wp-includes/wlwmanifest|xmlrpc\.php|phpmyadmin|phpinfo|adminer"
     r"|administrator/|actuator/|boaform|hnap1|manager/html|server-status|_profiler|telescope/"
     r"|(?:shell|cmd|info|config|admin|setup|install|upload)\.(?:php|cgi|aspx?)$)"
@@ -41,13 +41,13 @@ def probe_weights(r: Requests) -> Column:
     """
     is_odd = ((r.status >= 300) & (r.status != 304)) | (r.resource == Resource.OTHER)
     rows = np.flatnonzero(is_odd & ~r.is_implied & ~r.is_cross_site)
-    is_secret, is_hidden, is_door = r.path[rows].table(_traits, bool, bool, bool)
+    is_secret, is_hidden, is_admin = r.path[rows].table(_traits, bool, bool, bool)
     weights, status = np.zeros(len(r), np.int64), r.status[rows]
     is_secret &= is_hidden | (status >= 300)
-    weights[rows] = np.where(is_secret, HOSTILE, is_door & (status == 404))
+    weights[rows] = np.where(is_secret, HOSTILE, is_admin & (status == 404))
     return weights
 
 
 @lru_cache(1 << 14)
 def _traits(path: str) -> tuple[bool, bool, bool]:
-    return bool(_SECRET.search(path)), path.startswith("/."), bool(_DOOR.search(path))
+    return bool(_SECRET.search(path)), path.startswith("/."), bool(_ADMIN.search(path))

@@ -1,7 +1,7 @@
 """When an address or a crawler's user agent has earned a place on the blocklist.
 
 A verdict may be wrong now and then; an entry turns people away. So an entry needs more evidence
-than a verdict, and any sign of a person behind it takes it off the list.
+than a verdict, and any trace of a person behind it takes it off the list.
 """
 
 from typing import Literal
@@ -9,8 +9,8 @@ from typing import Literal
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from footfall.models.robots.cases import EARLY_PAGES
 from footfall.models.robots.features import FRAMED_PAGES
-from footfall.models.robots.rules import EARLY_PAGES
 from footfall.models.robots.verdict import Verdict
 from footfall.models.time import DAY, HOUR
 
@@ -23,11 +23,13 @@ SUSPECT_SECONDS = HOUR
 # An nginx directive has to fit in 4 kB, escapes included.
 LONGEST_AGENT = 500  # bytes
 
-# What a listing is of. An entry has one of the first three.
+# What is listed. A BlockEntry has one of the first three.
 Target = Literal["address", "network", "agent", "scope", "decision"]
 
 
 class BlockEntry(Struct, array_like=True, frozen=True, gc=False):
+    """An address, network or user agent that has earned a place on the blocklist."""
+
     scope: Target
     value: str
     kind: str
@@ -42,12 +44,12 @@ class BlockEntry(Struct, array_like=True, frozen=True, gc=False):
 
     @property
     def may_be_a_person(self) -> bool:
-        """Older states also list campaigns' networks and user agents, which people may share."""
+        """Whether people may share it, as they do the campaigns' entries in an older state."""
         return self.is_suspect or not (self.scope == "address" or self.is_declared)
 
 
-class Reader(Struct, array_like=True, gc=False):
-    """A visitor that has shown a page lately, and so is no newcomer."""
+class RecentReader(Struct, array_like=True, gc=False):
+    """A visitor that has loaded a page's assets lately, and so is no newcomer."""
 
     client: str
     user_agent: str
@@ -61,15 +63,15 @@ class AddressReputation(Struct, array_like=True, gc=False):
     time: int = 0
     verdict: Verdict = field(default_factory=Verdict)  # the last that was not undecided, if any
     spared_until: int = 0
-    spared_by: str = ""  # the session, if only one speaks for it
+    spared_by: str = ""  # the session that cleared it, if only one did
 
     def is_retracted_by(self, verdict: Verdict) -> bool:
         """Whether this revises the verdict that listed it."""
         last = self.verdict
-        return last.session == verdict.session and _gravity(verdict) < _gravity(last)
+        return last.session == verdict.session and _severity(verdict) < _severity(last)
 
     def add(self, verdict: Verdict, lasts: int) -> BlockEntry | None:
-        """Gives the entry that this verdict earns it."""
+        """Record a verdict, and give the entry that it earns."""
         self.time = max(self.time, verdict.time)
         is_revision = verdict.session == self.verdict.session
         if verdict.verdict != "undecided" or self.verdict.verdict == "undecided" or is_revision:
@@ -79,7 +81,7 @@ class AddressReputation(Struct, array_like=True, gc=False):
             self.spared_by = verdict.session if is_only else ""
             self.spared_until = self.time + REPUTATION_SECONDS
             return None
-        if (kind := offence_of(verdict)) is None or not _gravity(verdict):
+        if (kind := _offence(verdict)) is None or not _severity(verdict):
             return None
         if verdict.is_sure and (kind == "denied" or self.spared_by == verdict.session):
             self.spared_until = 0
@@ -99,7 +101,7 @@ def declared_entry(verdict: Verdict) -> BlockEntry | None:
 
 
 def is_innocent(verdict: Verdict) -> bool:
-    """A browser that shows its few pages gets the benefit of the doubt, whatever its verdict."""
+    """Tell whether a verdict clears its address. A browser that loads its few pages does."""
     if verdict.listed == "deny":
         return False
     if verdict.verdict != "robot":
@@ -112,7 +114,7 @@ def is_innocent(verdict: Verdict) -> bool:
     return verdict.loaded_assets and verdict.kind == "disguised" and has_few_pages
 
 
-def _gravity(verdict: Verdict) -> int:
+def _severity(verdict: Verdict) -> int:
     """Give 2 for a verdict that can block its address, 1 if it is enough for a challenge, or 0."""
     if verdict.verdict != "robot":
         return 0
@@ -120,8 +122,8 @@ def _gravity(verdict: Verdict) -> int:
     return 2 if verdict.is_sure else int(is_scraping)
 
 
-def offence_of(verdict: Verdict) -> str | None:
-    """The kind under which its address may be listed."""
+def _offence(verdict: Verdict) -> str | None:
+    """Give the kind under which its address may be listed."""
     if verdict.verdict != "robot":
         return None
     if verdict.listed == "deny":

@@ -1,4 +1,4 @@
-"""From examples to a model: a base system by clustering and least squares, tuned by the swarm."""
+"""Training a model: clustering and least squares, then tuning by a particle swarm."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -12,15 +12,19 @@ from msgspec import Struct
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from footfall.models.robots.calibration import false_rates
-from footfall.models.robots.features import scale
+from footfall.models.robots.features import (
+    FIXED_SLOPES,
+    OF_OWNER,
+    SIGNS,
+    columns_of,
+    scale,
+    without,
+)
 from footfall.models.robots.fuzzy import Array, Sugeno, assemble, parts, terms_of
 from footfall.models.robots.labels import Example
-from footfall.models.robots.model import RobotModel
-from footfall.models.robots.priors import OF_OWNER, SET_SLOPES, SIGNS, columns_of, without
-from footfall.models.robots.sample import behaviour_of
-from footfall.models.robots.settings import RobotSettings
-from footfall.models.robots.swarm import Vectors, minimise
+from footfall.models.robots.model import RobotModel, RobotSettings, false_rates
+from footfall.models.robots.particle_swarm import Vectors, minimise
+from footfall.models.robots.reservoir import behaviour_of
 
 # One client in this many is never trained on, so no model of the site has seen it.
 HOLD_OUT = 4
@@ -29,19 +33,19 @@ MIN_CLIENTS = 5
 # A behaviour with this many held-out robots is common. A new model may lose one of them by chance.
 COMMON = 20
 # Moving a parameter by 1 from where it started costs as much as this many wrong answers. People
-# are few, and without a price the fit follows their quirks.
-STRAYING_PRICE = 20
+# are few, and without a penalty the fit follows their quirks.
+RIDGE = 20
 # Added to each cluster's spread: a product of dozens of narrow memberships would be a crisp border.
 BLUR = 0.5
 # For calibration, each fifth of the clients is scored by a system fitted to the others.
 FOLDS = 5
 CLUSTERING_ROUNDS = 20
 FITTING_ROUNDS = 30
-# The swarm costs this many sessions at a time, which keeps its arrays in the processor's cache.
+# Particles are scored on this many sessions at a time, which fit in the processor's cache.
 BLOCK = 256
 
 
-class Job(Struct, frozen=True):
+class TrainingJob(Struct, frozen=True):
     """All that a retraining needs: the same job gives the same result."""
 
     seed: int
@@ -58,9 +62,7 @@ class Dataset:
     ) -> None:
         """`signs` names the inputs, each with the sign of its slopes, or 0 for either."""
         classes = [
-            [example for example in group if example.robot is robot]
-            for group in groups
-            for robot in (False, True)
+            [e for e in group if e.robot is robot] for group in groups for robot in (False, True)
         ]
         examples = [example for members in classes for example in members]
         rows = scale([example.features for example in examples])
@@ -73,10 +75,11 @@ class Dataset:
         self.targets = np.array([example.robot for example in examples], np.float64)
         weights = np.array([1 / len(members) for members in classes for _ in members])
         self.weights = weights / weights.sum()
-        self.ridge = STRAYING_PRICE / len(examples)
+        self.ridge = RIDGE / len(examples)
         self.folds = np.array([crc32(example.client.encode()) % FOLDS for example in examples])
 
     def only(self, chosen: NDArray[np.bool_]) -> Self:
+        """Select some of the examples."""
         part = copy(self)
         part.rows, part.terms = self.rows[chosen], self.terms[:, chosen]
         part.targets, part.folds = self.targets[chosen], self.folds[chosen]
@@ -84,30 +87,30 @@ class Dataset:
         return part
 
     def error(self, system: Array) -> float:
-        """The root mean square error of the scores."""
+        """Give the root mean square error of a system's scores."""
         scores = Sugeno(system).outputs(self.terms).clip(0, 1)
         return float(np.sqrt((scores - self.targets) ** 2 @ self.weights))
 
 
-class Stages(NamedTuple):
+class TrainingSteps(NamedTuple):
     """The system after each step of training."""
 
-    prior: Array  # what training pays for straying from
+    prior: Array  # the ridge penalty pulls towards it
     base: Array
     tuned: Array
 
 
-def retrain(job: Job) -> RobotModel | None:
-    """A model for this site, or None unless it beats the current one on held-out clients."""
-    taught = [example for example in job.examples if not is_held_out(example.client)]
+def retrain(job: TrainingJob) -> RobotModel | None:
+    """Train a model for this site. Gives None unless it wins on held-out clients."""
+    trained_on = [example for example in job.examples if not is_held_out(example.client)]
     held_out = [example for example in job.examples if is_held_out(example.client)]
-    if not (has_both_classes(taught) and has_both_classes(held_out)):
+    if not (has_both_classes(trained_on) and has_both_classes(held_out)):
         return None
-    # The swarm takes most of the time, and seldom turns a poor base into a good model.
-    base = train([taught], replace(job.settings, iterations=0), job.seed, job.current)
+    # Tuning takes most of the time, and seldom turns a poor base into a good model.
+    base = train([trained_on], replace(job.settings, iterations=0), job.seed, job.current)
     if not _beats(base, job.current, held_out):
         return None
-    model = train([taught], job.settings, job.seed, job.current)
+    model = train([trained_on], job.settings, job.seed, job.current)
     budget = job.settings.false_budget
     if _lets_robots_go(model, job.current, held_out, budget):
         return None
@@ -125,13 +128,16 @@ def train(
     What `start` knows is kept wherever the examples are silent, if it has as many rules.
     """
     dataset = Dataset(groups)
-    prior, _, tuned = stages(dataset, settings, seed, start)
-    return RobotModel.of(_with_set_slopes(tuned), _calibrate(dataset, prior), (*SIGNS, *SET_SLOPES))
+    prior, _, tuned = training_steps(dataset, settings, seed, start)
+    return RobotModel.of(
+        _with_fixed_slopes(tuned), _calibrate(dataset, prior), (*SIGNS, *FIXED_SLOPES)
+    )
 
 
-def stages(
+def training_steps(
     dataset: Dataset, settings: RobotSettings, seed: int, start: RobotModel | None = None
-) -> Stages:
+) -> TrainingSteps:
+    """Fit a system, from the rules of `start` or else from clusters."""
     random = np.random.default_rng(seed)
     if start is not None and len(start.rules) == settings.fuzzy_rules:
         centres, widths, proposals = parts(start.system)
@@ -140,18 +146,18 @@ def stages(
     else:
         prior = _cluster(dataset, settings.fuzzy_rules, random)
     base = _fit_proposals(dataset, prior)
-    return Stages(prior, base, _tune(dataset, base, prior, settings, random))
+    return TrainingSteps(prior, base, _tune(dataset, base, prior, settings, random))
 
 
 def is_held_out(client: str) -> bool:
+    """Tell whether a client is kept out of training."""
     return crc32(client.encode()) % HOLD_OUT == 0
 
 
 def has_both_classes(examples: Sequence[Example]) -> bool:
-    return all(
-        len({example.client for example in examples if example.robot is robot}) >= MIN_CLIENTS
-        for robot in (False, True)
-    )
+    """Tell whether there are enough clients of each class to learn from."""
+    clients = ({e.client for e in examples if e.robot is robot} for robot in (False, True))
+    return min(map(len, clients)) >= MIN_CLIENTS
 
 
 def _beats(model: RobotModel, current: RobotModel, examples: Sequence[Example]) -> bool:
@@ -186,7 +192,7 @@ def _lets_robots_go(
 
 
 def _cluster(dataset: Dataset, rules: int, random: np.random.Generator) -> Array:
-    """One rule for each cluster of a weighted k-means, with no opinion yet."""
+    """Make a rule for each cluster of a weighted k-means, each proposing 0.5."""
     rows, weights = dataset.rows, dataset.weights
     centres = rows[random.choice(len(rows), rules, p=weights)]
     spreads = np.zeros_like(centres)
@@ -234,16 +240,16 @@ def _solve(normal: Array, wanted: Array, signs: Array) -> Array:
         is_free &= ~is_wrong
 
 
-def _with_set_slopes(system: Array) -> Array:
-    """Add the features of SET_SLOPES, with the same membership in every rule."""
+def _with_fixed_slopes(system: Array) -> Array:
+    """Add the features of FIXED_SLOPES, with the same membership in every rule."""
     centres, widths, proposals = parts(system)
-    ones = np.ones((len(system), len(SET_SLOPES)))
-    slopes = np.hstack([proposals[:, :-1], ones * [*SET_SLOPES.values()], proposals[:, -1:]])
+    ones = np.ones((len(system), len(FIXED_SLOPES)))
+    slopes = np.hstack([proposals[:, :-1], ones * [*FIXED_SLOPES.values()], proposals[:, -1:]])
     return assemble(np.hstack([centres, 0 * ones]), np.hstack([widths, ones]), slopes)
 
 
 def _calibrate(dataset: Dataset, prior: Array) -> tuple[float, ...]:
-    """Base systems stand in for the tuned one: they score much alike, at a fraction of the cost."""
+    """Cross-validate the false rates. Base systems score much as tuned ones do, and cost less."""
     scores = np.zeros_like(dataset.targets)
     for fold in range(FOLDS):
         unseen = dataset.folds == fold
@@ -260,7 +266,7 @@ def _tune(
     settings: RobotSettings,
     random: np.random.Generator,
 ) -> Array:
-    """Let the swarm move every parameter, memberships too, at the same price for straying."""
+    """Let the particles move every parameter, memberships too, under the same ridge penalty."""
     terms, targets, weights, anchor = (
         array.astype(np.float32)
         for array in (dataset.terms, dataset.targets, dataset.weights, prior)

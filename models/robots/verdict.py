@@ -20,6 +20,7 @@ class TrafficClass(IntEnum):
 
 
 def certainty_of(verdict: str, *, is_sure: bool, final: bool) -> str | None:
+    """Give the `certainty` field of a record."""
     if verdict == "undecided":
         return None
     return "sure" if is_sure else "likely" if final else "provisional"
@@ -77,6 +78,7 @@ class Verdict(Struct, array_like=True, gc=False, tag=7):
         return TrafficClass.MAIL_PROXIES if is_proxy else TrafficClass.UNATTRIBUTABLE
 
     def record(self) -> VerdictRecord:
+        """Give its public form."""
         return VerdictRecord(
             f"{self.session}-v{'final' if self.final else self.requests}",
             self.session,

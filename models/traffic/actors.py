@@ -1,4 +1,4 @@
-"""Who leads a load: a sample of its requests, split into actors.
+"""Splitting a sample of requests into actors, to find who leads a load.
 
 A declared crawler is an actor by its name. Of the other requests, a network that stands out is an
 actor; of what is left, an agent that stands out; then an owner. The rest is one swarm.
@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from footfall.models.traffic.samples import Sampled
+from footfall.models.traffic.sketches import Sampled
 
 # A name stands out with half of the undeclared load, or with a tenth of it and three times the
 # fourth largest. So a few scrapers are told apart, and a swarm's even shares are not.
@@ -18,11 +18,13 @@ OUTSTANDING_FACTOR = 3
 
 
 class Actor(NamedTuple):
+    """One source of load."""
+
     kind: str  # crawler, network, agent, owner or swarm
     name: str
 
     def covers(self, row: Sampled) -> bool:
-        """Whether a request fits it. A narrower actor may have a better claim."""
+        """Tell whether a request fits it. It may fit a narrower actor too."""
         if row.crawler or self.kind == "crawler":
             return self == ("crawler", row.crawler)
         return self == SWARM or getattr(row, self.kind) == self.name
@@ -32,6 +34,7 @@ SWARM = Actor("swarm", "swarm")
 
 
 def load_of(rows: list[Sampled], unit: int) -> float:
+    """Sum the load that rows stand for, in requests (0) or bytes (1)."""
     return sum(row.load(unit) for row in rows)
 
 

@@ -7,8 +7,7 @@ from msgspec import Struct, field, msgpack
 
 from footfall.models.request import LARGEST_SUM
 from footfall.models.time import MINUTE
-from footfall.models.traffic.samples import LONGEST_NAME as LONGEST_NAME
-from footfall.models.traffic.samples import Named, Sample, Sampled
+from footfall.models.traffic.sketches import LONGEST_NAME, NamedRequest, PrioritySample, Sampled
 
 HALF = MINUTE // 2
 
@@ -19,8 +18,6 @@ MOST_NAMES = 20
 LISTED_REQUESTS = 250
 # Listed names are not cut. Past this they are counted, so that a minute fits in a Kafka message.
 LISTED_BYTES = 150_000
-
-_requests, _size = attrgetter("requests"), attrgetter("size")
 
 
 class Role(IntEnum):
@@ -33,6 +30,8 @@ class Role(IntEnum):
 
 
 class Load(Struct, array_like=True, gc=False):
+    """A count of requests and their bytes."""
+
     requests: int = 0
     size: int = 0
 
@@ -42,14 +41,14 @@ class Load(Struct, array_like=True, gc=False):
 
 
 class Tops(Struct, array_like=True, gc=False):
-    """Who and what is behind a load. The small are dropped, so counts are lower bounds."""
+    """The top names behind a load. Small ones are dropped, so counts are lower bounds."""
 
     agents: dict[str, Load] = {}
     networks: dict[str, Load] = {}
     paths: dict[str, Load] = {}
     owners: dict[str, Load] = {}
 
-    def add(self, requests: list[Named]) -> None:
+    def add(self, requests: list[NamedRequest]) -> None:
         *columns, sizes, _ = zip(*requests, strict=True)
         for table, names in zip(self.tables, columns, strict=True):
             if names[0] == names[-1] and names.count(names[0]) == len(names):  # such as no owners
@@ -83,7 +82,7 @@ def _largest(table: dict[str, Load]) -> dict[str, Load]:
     if len(table) <= MOST_NAMES:
         return table
     names, kept = list(table), []
-    for weight in _requests, _size:
+    for weight in attrgetter("requests"), attrgetter("size"):
         weights = list(map(weight, table.values()))
         kept += sorted(range(len(names)), key=weights.__getitem__, reverse=True)[:MOST_NAMES]
     return {names[n]: table[names[n]] for n in kept}
@@ -94,14 +93,16 @@ def _halves() -> tuple[Load, Load]:
 
 
 class Minute(Struct, array_like=True, gc=False, tag=13):
+    """One minute's robot load, in two halves, and who was behind it."""
+
     start: int
     robots: tuple[Load, Load] = field(default_factory=_halves)
-    # Of undecided sessions that asked for pages and have shown none.
+    # Of undecided sessions that asked for pages and loaded no assets.
     suspects: tuple[Load, Load] = field(default_factory=_halves)
     people: int = 0  # sessions
     tops: Tops = field(default_factory=Tops)
-    listed: list[Named] = []  # not yet in `tops` and `sample`
-    sample: Sample = field(default_factory=Sample)
+    listed: list[NamedRequest] = []  # not yet in `tops` and `sample`
+    sample: PrioritySample = field(default_factory=PrioritySample)
 
     def add(
         self, half: int, robots: int, size: int, suspects: int, suspect_size: int, people: int
@@ -110,15 +111,16 @@ class Minute(Struct, array_like=True, gc=False, tag=13):
         self.suspects[half].add(suspects, suspect_size)
         self.people += people
 
-    def name(self, requests: list[Named]) -> None:
-        """They are counted in runs of a fixed length, however they were batched."""
+    def add_names(self, requests: list[NamedRequest]) -> None:
+        """Count requests by name, in runs of a fixed length however they were batched."""
         listed = self.listed + requests
         whole = len(listed) - len(listed) % LISTED_REQUESTS
         for start in range(0, whole, LISTED_REQUESTS):
             self._count(listed[start : start + LISTED_REQUESTS])
         self.listed = listed[whole:]
 
-    def named(self) -> Tops:
+    def top_names(self) -> Tops:
+        """Count the requests that are only listed, and give `tops`."""
         if self.listed:
             self._count(self.listed)
             self.listed = []
@@ -126,18 +128,18 @@ class Minute(Struct, array_like=True, gc=False, tag=13):
 
     def sampled(self, unit: int) -> list[Sampled]:
         """Give a sample of the load in a unit, in which suspects weigh only what they count."""
-        self.named()
+        self.top_names()
         sure = sum(half.size if unit else half.requests for half in self.robots)
         return self.sample.weighted(unit, sum(rates[unit] for rates in self.loads()) / 2 - sure)
 
     def close(self) -> "Minute":
         """Make it fit in a message, once it has all its requests."""
         if len(msgpack.encode(self.listed)) > LISTED_BYTES:
-            self.named()
+            self.top_names()
         return self
 
     def loads(self) -> list[tuple[float, float]]:
-        """The robots' requests and bytes in each half, as rates per minute.
+        """Give the robots' requests and bytes in each half, as rates per minute.
 
         Some people look like suspects, but only in proportion to those who do not. So suspects
         count beyond the number of people: a swarm of one-request addresses does, a rush does not.
@@ -162,8 +164,8 @@ class Minute(Struct, array_like=True, gc=False, tag=13):
         if share.tops.agents:
             self.tops.merge(share.tops)
             self.sample.merge(share.sample)
-        self.name(share.listed)
+        self.add_names(share.listed)
 
-    def _count(self, requests: list[Named]) -> None:
+    def _count(self, requests: list[NamedRequest]) -> None:
         self.tops.add(requests)
         self.sample.add(requests)

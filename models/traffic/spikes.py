@@ -7,17 +7,27 @@ In between, it fires again only when another actor clearly takes over.
 
 from collections.abc import Callable, Iterator
 from operator import attrgetter
+from statistics import median_low
+from typing import Annotated, Literal
+from urllib.parse import urlsplit
 
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 
 from footfall.models.records import Alert, Culprit, Leader, Top, utc
 from footfall.models.request import LARGEST_SUM
+from footfall.models.sections import Positive, Section
 from footfall.models.time import HOUR, MINUTE
 from footfall.models.traffic.actors import Actor, grouped, leader_of, load_of
-from footfall.models.traffic.levels import Level
 from footfall.models.traffic.minutes import HALF, Load, Minute, Tops
-from footfall.models.traffic.samples import Sampled, thinned
-from footfall.models.traffic.settings import AlertSettings
+from footfall.models.traffic.sketches import Sampled, thinned
+
+WebhookFormat = Literal["json", "slack", "alertmanager"]
+
+# The recent level is a moving average over an hour, and says little before one has been seen.
+RECENT_HALVES = HOUR // HALF
+# An hour of the day is remembered for a week. Its level is the lower median of those days, so a
+# nightly crawl becomes usual and a single incident does not.
+RHYTHM_DAYS = 7
 
 KIND = "robot_spike"
 UNITS = ("requests", "bytes")
@@ -37,8 +47,80 @@ MOST_SAMPLED = 300
 CrawlerName = Callable[[str], str]
 
 
+class AlertSettings(Section, frozen=True):
+    """The `[alerts]` section."""
+
+    # Half of the tenfold burst that must always fire, since the level is only an estimate.
+    factor: Annotated[float, Meta(gt=1)] = 5.0
+    # Per minute. Less than a request or a megabyte a second troubles no server.
+    min_requests: Positive = 60
+    min_bytes: Positive = 60_000_000
+    # Most bursts are over within a minute, before anyone could act.
+    duration: Annotated[int, Meta(ge=30, le=3600)] = 2 * 60
+    # Crawlers pause and come back, and that is one incident.
+    calm: Annotated[int, Meta(ge=60, le=3600)] = 15 * 60
+    webhook: str = ""
+    webhook_format: WebhookFormat = "json"
+
+    def __post_init__(self) -> None:
+        url = urlsplit(self.webhook)
+        is_plain = self.webhook.isascii() and self.webhook.isprintable() and " " not in self.webhook
+        is_http = url.scheme in ("http", "https") and url.hostname and url.port != 0
+        if self.webhook and not (is_plain and is_http and url.username is None):
+            raise ValueError("webhook must be an http:// or https:// URL, without a user name")
+
+
+class Level(Struct):
+    """The usual level of robot requests, or of their bytes."""
+
+    recent: float = 0
+    samples: int = 0
+    rhythm: dict[int, list[float]] = {}  # the means of each hour of the day, by day
+    hour: int = 0  # the one being summed, since 1970
+    total: float = 0
+    halves: int = 0
+
+    @property
+    def is_known(self) -> bool:
+        return self.samples >= RECENT_HALVES
+
+    def at(self, time: int) -> float:
+        """Give the level to expect at a time of day."""
+        days = self.rhythm.get(time // HOUR % 24, ())
+        return max(self.recent, median_low(days)) if len(days) > 1 else self.recent
+
+    def learn(self, time: int, rate: float, *, is_usual: bool) -> None:
+        """Take in one half minute."""
+        if is_usual:
+            self.samples = min(self.samples + 1, RECENT_HALVES)
+            self.recent += (rate - self.recent) / self.samples
+        self._move_to(time // HOUR)
+        self.total += rate
+        self.halves += 1
+
+    def learn_silence(self, start: int, end: int) -> None:
+        """Take in all the half minutes of a silence at once."""
+        while start < end and not self.is_known:
+            self.learn(start, 0, is_usual=True)
+            start += HALF
+        self.recent *= (1 - 1 / RECENT_HALVES) ** ((end - start) // HALF)
+        while start < end:
+            self._move_to(start // HOUR)
+            stop = min(end, (self.hour + 1) * HOUR)
+            self.halves += (stop - start) // HALF
+            start = stop
+
+    def _move_to(self, hour: int) -> None:
+        if hour == self.hour:
+            return
+        if self.halves:
+            days = self.rhythm.setdefault(self.hour % 24, [])
+            days[:] = [*days, self.total / self.halves][-RHYTHM_DAYS:]
+        self.hour, self.total, self.halves = hour, 0, 0
+
+
 def opens_incident(alert: Alert) -> bool:
-    """Whether it is an incident's first record. Later firing ids go on with their time."""
+    """Tell whether it is an incident's first record. Later firing ids end in their time."""
     return alert.id.endswith("-firing")
 
 
@@ -65,7 +147,7 @@ class _Lead(Struct):
     def contest(self, minute: _Recent, unit: int) -> None:
         """Count a minute for its leader if that has half the load and is far ahead.
 
-        It must also be far ahead of `others`, or it may be the same crowd under a wider name.
+        It must also be far ahead of `others`, or it may be the same actors under a wider name.
         """
         actor, own = leader_of(minute.sample, unit)
         load, total, taken = load_of(own, unit), load_of(minute.sample, unit), set(own)
@@ -79,8 +161,8 @@ class _Lead(Struct):
         self.challenger, self.minutes = (actor, earlier + 1) if is_ahead else (None, 0)
 
 
-class _Run(Struct):
-    """Hot half minutes: in a row until it fires, and with pauses from then on."""
+class _Incident(Struct):
+    """A run of hot half minutes: unbroken until it fires, and with pauses from then on."""
 
     start: int
     end: int
@@ -96,9 +178,9 @@ class _Run(Struct):
     takeovers: list[int] = []  # their times
     now: Alert | None = None  # as of the last hot minute
 
-    def name(self, minute: Minute, crawler_name: CrawlerName) -> None:
+    def add_names(self, minute: Minute, crawler_name: CrawlerName) -> None:
         """Take in who is behind a hot minute."""
-        tops, rows = minute.named(), minute.sampled(self.unit)
+        tops, rows = minute.top_names(), minute.sampled(self.unit)
         sample = [row._replace(crawler=crawler_name(row.agent)) for row in rows]
         self.tops.merge(tops)
         self.sample = thinned(self.sample + sample, MOST_SAMPLED, self.unit)
@@ -196,10 +278,12 @@ def _largest(table: dict[str, Load], unit: int) -> list[Culprit]:
     return sorted(culprits, key=lambda each: (-weight(each), each.name))[:TOP]
 
 
-class Spikes(Struct):
+class SpikeDetector(Struct):
+    """Turns minutes of traffic into alerts."""
+
     levels: tuple[Level, Level] = field(default_factory=lambda: (Level(), Level()))
     end: int = 0  # of the last minute judged
-    run: _Run | None = None
+    run: _Incident | None = None
 
     @property
     def now(self) -> Alert | None:
@@ -209,7 +293,7 @@ class Spikes(Struct):
     def add(
         self, minute: Minute, settings: AlertSettings, crawler_name: CrawlerName
     ) -> Iterator[Alert]:
-        """Minutes come in order, and those without traffic may be left out."""
+        """Judge a minute. They come in order, and those without traffic may be left out."""
         if self.end - minute.start > WRONG_DATE_SECONDS or not self.end:
             yield from self.finish()
             self.end = minute.start
@@ -219,19 +303,20 @@ class Spikes(Struct):
         if silence := range(self.end, min(minute.start, self.end + settings.calm), MINUTE):
             self.end = silence[-1] + MINUTE
             for level in self.levels:
-                level.rest(silence.start, self.end)
+                level.learn_silence(silence.start, self.end)
             if self.run and not self.run.fired:
                 self.run = None
             yield from self.wait(self.end, settings)
         yield from self._judge(minute, settings, crawler_name)
 
     def wait(self, until: int, settings: AlertSettings) -> Iterator[Alert]:
-        """Nothing has been hot from the last minute to `until`."""
+        """Resolve the incident if it has been calm for long enough by `until`."""
         if (run := self.run) and run.fired and until >= run.end + settings.calm:
             self.run = None
             yield run.alert("resolved", run.end + settings.calm)
 
     def finish(self) -> Iterator[Alert]:
+        """Resolve the incident, since the log has ended."""
         run, self.run = self.run, None
         if run and run.fired:
             yield run.alert("resolved", self.end)
@@ -248,11 +333,12 @@ class Spikes(Struct):
                 for level, rate, floor in zip(self.levels, rates, floors, strict=True)
             ]
             if any(hot):
-                run = self.run = self.run or _Run(time, time, self._usual(time))
+                usual = [level.at(time) for level in self.levels]
+                run = self.run = self.run or _Incident(time, time, usual)
                 if not run.fired:
                     run.unit = min(run.unit, hot.index(True))
                 if run is not named:
-                    run.name(minute, crawler_name)
+                    run.add_names(minute, crawler_name)
                     named = run
                 yield from self._heat(run, time, rates, settings)
             elif self.run and not self.run.fired:
@@ -265,11 +351,8 @@ class Spikes(Struct):
         if named and named.fired and named is self.run:
             yield from named.follow(self.end, settings)
 
-    def _usual(self, time: int) -> list[float]:
-        return [level.at(time) for level in self.levels]
-
     def _heat(
-        self, run: _Run, time: int, rates: tuple[float, float], settings: AlertSettings
+        self, run: _Incident, time: int, rates: tuple[float, float], settings: AlertSettings
     ) -> Iterator[Alert]:
         run.end = time + HALF
         run.halves += 1

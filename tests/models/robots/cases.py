@@ -11,7 +11,7 @@ from footfall.models.robots import behaviour, features
 from footfall.models.robots.behaviour import Behaviour
 from footfall.models.robots.context import SessionContext
 from footfall.models.robots.labels import Example
-from footfall.models.robots.settings import RobotSettings
+from footfall.models.robots.model import RobotSettings
 from tests.harness import line, read_line
 
 SITE = "https://example.org"
@@ -47,7 +47,7 @@ def stranger(**fields):
 
 
 def snapshot(requests):
-    return features.features_of(behaviour_of(requests), stranger()).tobytes()
+    return features.snapshot_of(behaviour_of(requests), stranger())
 
 
 def shown(time, page, referer="-"):

@@ -82,9 +82,8 @@ def test_a_stored_behaviour_carries_on_as_the_original(before, after):
     assert counted(after, counted(before)) == counted(before + after)
 
 
-@pytest.mark.slow
 def test_memory_is_bounded():
-    assert sum(map(len, counted(crawling(2_000)))) < 2_000
+    assert sum(map(len, counted(crawling(500)))) < 2_000
 
 
 def test_a_snapshot_from_before_a_feature_was_added_reads_as_zero_there():

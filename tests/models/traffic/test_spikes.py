@@ -3,8 +3,7 @@ from random import Random
 import pytest
 
 from footfall.models.traffic.minutes import Load, Minute
-from footfall.models.traffic.settings import AlertSettings
-from footfall.models.traffic.spikes import Spikes, opens_incident
+from footfall.models.traffic.spikes import AlertSettings, SpikeDetector, opens_incident
 from footfall.streams.stages.minutes import crawler_name
 from tests.bursts import CRAWLER, DISGUISE
 
@@ -12,7 +11,7 @@ HOUR, DAY = 60, 24 * 60  # in minutes
 
 
 def alerts(rate_at, minutes):
-    spikes, settings = Spikes(), AlertSettings()
+    spikes, settings = SpikeDetector(), AlertSettings()
     return [
         (alert.state, int(alert.time.timestamp()) // 60)
         for n in range(minutes)
@@ -58,7 +57,7 @@ BOT, SCRAPER, SWARM = actor(1, 3, "/bot", CRAWLER), actor(), actor(64, 5000)
 
 def incident(*phases, people=0, seed=0):
     """Give the records and the last state. A phase is its minutes, and each actor's rate."""
-    spikes, dice, found = Spikes(), Random(seed), []
+    spikes, dice, found = SpikeDetector(), Random(seed), []
     minutes = [{BOT: 2}] * HOUR + [rates for count, rates in phases for _ in range(count)]
     for n, rates in enumerate(minutes):
         requests = [each(dice.randrange) for each, rate in rates.items() for _ in range(rate)]
@@ -66,7 +65,7 @@ def incident(*phases, people=0, seed=0):
         minute = Minute(n * 60, people=people)
         for place, (*_, size, is_suspect) in enumerate(requests):
             (minute.suspects if is_suspect else minute.robots)[place % 2].add(1, size)
-        minute.name(requests)
+        minute.add_names(requests)
         found += spikes.add(minute, AlertSettings(), crawler_name)
     now = spikes.now
     return [*found, *spikes.finish()], now

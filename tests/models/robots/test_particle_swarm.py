@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from footfall.models.robots.swarm import minimise
+from footfall.models.robots.particle_swarm import minimise
 
 
 def search(target, base, iterations=200):

@@ -1,8 +1,4 @@
-"""A bounded random sample of requests, which tells which agent goes with which network and path.
-
-It is a priority sample (Duffield, Lund and Thorup, 2007): a request's priority is its weight over
-a uniform random number, and the highest are kept. So two samples merge into one of the whole.
-"""
+"""Summaries of bounded size that can be merged."""
 
 from itertools import compress
 from operator import itemgetter
@@ -21,10 +17,13 @@ LONGEST_NAME = 300
 MOST_DRAWN = 100, 50
 
 # A request's agent, network, path, owner and size, and whether it is only a suspect's.
-Named = tuple[str, str, str, str, int, bool]
-_Draw = tuple[float, Named]  # with its priority
+NamedRequest = tuple[str, str, str, str, int, bool]
+_Draw = tuple[float, NamedRequest]  # with its priority
 
 _priority, _size = itemgetter(0), itemgetter(4)
+
+# A distinct count is exact up to this many, and within about a fifth beyond.
+MOST_KEPT = 64
 
 
 class Sampled(NamedTuple):
@@ -39,17 +38,23 @@ class Sampled(NamedTuple):
     crawler: str = ""  # that its agent declares
 
     def load(self, unit: int) -> float:
-        """What it stands for, in requests (0) or bytes (1)."""
+        """Give what it stands for, in requests (0) or bytes (1)."""
         return self.weight * self.size if unit else self.weight
 
 
-class Sample(Struct, array_like=True, gc=False):
+class PrioritySample(Struct, array_like=True, gc=False):
+    """A random sample of requests, which tells which agent goes with which network and path.
+
+    After Duffield, Lund and Thorup (2007): a request's priority is its weight over a uniform random
+    number, and the highest are kept. So two samples merge into one of the whole.
+    """
+
     requests: int = 0  # offered
     size: int = 0
     even: list[_Draw] = []
     by_size: list[_Draw] = []
 
-    def add(self, requests: list[Named]) -> None:
+    def add(self, requests: list[NamedRequest]) -> None:
         """Offer requests. The seed depends only on them, so a replay draws the same."""
         noise = Random(f"{self.requests} {requests[0]}").randbytes(4 * len(requests))
         luck = 2.0**32 / (np.frombuffer(noise, "<u4") + 1.0)
@@ -58,7 +63,7 @@ class Sample(Struct, array_like=True, gc=False):
         self.by_size = _drawn(self.by_size, luck * sizes, requests, MOST_DRAWN[1])
         self._count(len(requests), int(sizes.sum()))
 
-    def merge(self, other: "Sample") -> None:
+    def merge(self, other: "PrioritySample") -> None:
         self.even = _highest(self.even + other.even, MOST_DRAWN[0])
         self.by_size = _highest(self.by_size + other.by_size, MOST_DRAWN[1])
         self._count(other.requests, other.size)
@@ -101,7 +106,9 @@ def thinned(rows: list[Sampled], most: int, unit: int) -> list[Sampled]:
     return kept
 
 
-def _drawn(draws: list[_Draw], priorities: Column, requests: list[Named], most: int) -> list[_Draw]:
+def _drawn(
+    draws: list[_Draw], priorities: Column, requests: list[NamedRequest], most: int
+) -> list[_Draw]:
     """Add the requests whose priority is high enough, with their names cut."""
     least = draws[-1][0] if len(draws) == most else 0
     places = np.flatnonzero(priorities > least)
@@ -115,3 +122,39 @@ def _drawn(draws: list[_Draw], priorities: Column, requests: list[Named], most: 
 
 def _highest(draws: list[_Draw], most: int) -> list[_Draw]:
     return sorted(draws, key=_priority, reverse=True)[:most]
+
+
+class DistinctCounter(Struct, array_like=True, gc=False):
+    """Counts distinct things in bounded memory, by sampling their checksums.
+
+    >>> counter = DistinctCounter()
+    >>> for member in [*range(1024), *range(1024)]:
+    ...     counter.add(member, time=0)
+    >>> counter.size, len(counter.seen)
+    (1024, 64)
+    """
+
+    seen: dict[int, int] = {}  # when, by checksum
+    stride: int = 1  # only its multiples are kept
+
+    @property
+    def size(self) -> int:
+        return len(self.seen) * self.stride
+
+    def add(self, checksum: int, time: int) -> None:
+        if checksum % self.stride == 0:
+            self.seen[checksum] = time
+            while len(self.seen) > MOST_KEPT:
+                self.stride *= 2
+                self.seen = {c: t for c, t in self.seen.items() if c % self.stride == 0}
+
+    def join(self, other: "DistinctCounter") -> None:
+        seen, self.seen, self.stride = self.seen | other.seen, {}, max(self.stride, other.stride)
+        for checksum, time in seen.items():
+            self.add(checksum, time)
+
+    def forget(self, before: int) -> None:
+        if self.seen:
+            self.seen = {checksum: time for checksum, time in self.seen.items() if time >= before}
+        if len(self.seen) < MOST_KEPT // 8:
+            self.stride = max(1, self.stride // 2) if self.seen else 1

@@ -1,13 +1,13 @@
 import pytest
 
 from footfall.models.robots.labels import Example
-from footfall.models.robots.sample import (
+from footfall.models.robots.reservoir import (
     BEHAVIOUR_SHARE,
     DECAY_SECONDS,
     SEATS_PER_CLIENT,
     SEATS_PER_HOUR,
     SEATS_PER_NETWORK,
-    Sample,
+    Reservoir,
 )
 from tests.models.robots.cases import examples
 
@@ -16,7 +16,7 @@ VARIED = [example.features for example in examples(100)]
 
 
 def sample_of(capacity, visits):
-    sample = Sample(capacity)
+    sample = Reservoir(capacity)
     for number, (client, time, features) in enumerate(visits):
         sample.offer(Example(str(number), client, time, True, features))
     return sample.examples

@@ -12,11 +12,11 @@ from math import ceil, inf, log
 from operator import itemgetter
 
 from footfall.models.addresses import network_of
-from footfall.models.robots.features import FEATURES, values_in
+from footfall.models.robots.features import columns_of, values_in
 from footfall.models.robots.labels import Example
 from footfall.models.time import DAY, HOUR
 
-# Enough for the different moods of a regular visitor, and under 2 % of a class.
+# Enough for the different visits of a regular visitor, and under 2 % of a class.
 SEATS_PER_CLIENT = 16
 # An office is many people, but a /64 may be one host with any number of addresses.
 SEATS_PER_NETWORK = 64
@@ -30,11 +30,11 @@ TRAITS = ("pages", "referred_assets", "clicks", "entered_by_link")
 # An example this much older is e times less likely to be kept, so the sample follows the site.
 DECAY_SECONDS = 60 * DAY
 
-_traits = itemgetter(*map(list(FEATURES).index, TRAITS))
+_traits = itemgetter(*columns_of(TRAITS))
 
 
-class Sample:
-    """The examples of one class."""
+class Reservoir:
+    """A sample of the examples of one class."""
 
     def __init__(self, capacity: int, examples: Iterable[Example] = ()) -> None:
         self.examples = list(examples)
@@ -49,7 +49,7 @@ class Sample:
         self._bar = -inf  # at most the lowest rank: it turns most offers down without a search
 
     def offer(self, example: Example) -> tuple[int, bool] | None:
-        """The slot that the example took and whether its seats were free, or None if not kept."""
+        """Offer an example. If it is kept, give its slot and whether its seats were free."""
         seats = self._seats(example)
         rank = _rank(seats[0], example.time)
         if rank < self._bar:
@@ -76,7 +76,7 @@ class Sample:
         return self._ranks.index(self._bar)
 
     def _seats(self, example: Example) -> tuple[str, str]:
-        """One of its network's, and one of its behaviour's."""
+        """Draw its network's seat and its behaviour's."""
         lot = _hash(example.id)
         by_client = _hash(f"{example.client} {lot % SEATS_PER_CLIENT}") % SEATS_PER_NETWORK
         by_hour = _hash(f"{example.time // HOUR} {lot % SEATS_PER_HOUR}") % self._behaviour_seats
@@ -84,7 +84,7 @@ class Sample:
 
 
 def behaviour_of(example: Example) -> tuple[int, ...]:
-    """The same for sessions that behave alike."""
+    """Give a key that sessions share if they behave alike."""
     return tuple([int(value).bit_length() for value in _traits(values_in(example.features))])
 
 

@@ -29,7 +29,7 @@ def minimise(
     iterations: int,
     random: np.random.Generator,
 ) -> Vectors:
-    """The cheapest multiple of `base` found, which is never worse than `base` itself.
+    """Search for the cheapest multiple of `base`. It is never worse than `base` itself.
 
     `costs` takes one candidate a row, and returns a cost for each.
 

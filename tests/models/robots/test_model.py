@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from footfall.models.robots.calibration import false_rates, least_score
+from footfall.models.robots.model import false_rates, least_score
 
 
 @pytest.mark.parametrize("budget", [0.001, 0.003, 0.01])
