@@ -1,11 +1,15 @@
 """Each file of situations/ among synthetic traffic, and more of its kind."""
 
 import re
+from collections import defaultdict
+from copy import copy
 from functools import cache
+from operator import itemgetter
 
 import pytest
 
 from footfall.models.addresses import canonical_client
+from footfall.models.time import HOUR
 from footfall.streams.view import View
 from footfall.tools.synthetic.hits import Hit
 from footfall.tools.synthetic.traffic import hits
@@ -42,21 +46,36 @@ def lines_of(name):
     return (ROOT / "tests" / "situations" / f"{name}.log").read_text().splitlines()
 
 
-def outcome(lines, tmp_path):
-    """The verdicts on these lines' clients, and whether any of the lines would be blocked."""
-    (ranges := tmp_path / "ranges").write_text("192.0.2.0/24\n")
+@pytest.fixture(scope="module")
+def outcome(tmp_path_factory):
+    """Gives the verdicts on some lines' clients, and whether any of the lines would be blocked."""
+    (ranges := tmp_path_factory.mktemp("ranges") / "facebook").write_text("192.0.2.0/24\n")
     policy = 'export.kinds={seo_tool="block"}', f'crawlers.ranges={{facebook = "{ranges}"}}'
-    merged = sorted(background() + [(time_of(text), text) for text in lines], key=lambda e: e[0])
-    bench = Bench(*policy).feed(*(text for _, text in merged)).flush().restart()
-    blocklist = View.of_run(bench.saved, bench.settings).blocklist()
-    visitors = {(canonical_client(text.split()[0]), text.split('"')[5]) for text in lines}
-    verdicts = [v for v in bench.out["verdicts"] if (v["client"], v["user_agent"]) in visitors]
-    return verdicts, any(blocklist.find(*visitor) for visitor in visitors)
+
+    @cache
+    def stopped_at(start):
+        """Most situations begin at one time, and share the run up to it."""
+        return Bench(*policy).feed(*(text for t, text in background() if t < start)).restart()
+
+    def run(lines):
+        timed = [(time_of(text), text) for text in lines]
+        (start, _), (end, _) = min(timed), max(timed)
+        around = [each for each in background() if start <= each[0] < end + HOUR]
+        bench = copy(stopped_at(start))
+        bench.saved, bench.out = copy(bench.saved), defaultdict(list)
+        merged = (text for _, text in sorted(around + timed, key=itemgetter(0)))
+        bench.restart().feed(*merged).flush().restart()
+        blocklist = View.of_run(bench.saved, bench.settings).blocklist()
+        visitors = {(canonical_client(text.split()[0]), text.split('"')[5]) for text in lines}
+        verdicts = [v for v in bench.out["verdicts"] if (v["client"], v["user_agent"]) in visitors]
+        return verdicts, any(blocklist.find(*visitor) for visitor in visitors)
+
+    return run
 
 
 @pytest.mark.parametrize(("name", "length", "right"), SITUATIONS)
-def test_the_right_value(name, length, right, tmp_path):
-    verdicts, is_blocked = outcome(lines_of(name)[:length], tmp_path)
+def test_the_right_value(name, length, right, outcome):
+    verdicts, is_blocked = outcome(lines_of(name)[:length])
     finals = {(each["verdict"], each["kind"]) for each in verdicts if each["final"]}
     assert finals
     assert is_blocked == (right == "scanner")
@@ -77,9 +96,9 @@ def test_the_right_value(name, length, right, tmp_path):
         ("message-preview", " Facebot Twitterbot/1.0", ""),
     ],
 )
-def test_others_of_the_kind_are_not_blocked(name, old, new, tmp_path):
+def test_others_of_the_kind_are_not_blocked(name, old, new, outcome):
     lines = [text.replace(old, new) for text in lines_of(name)]
-    verdicts, is_blocked = outcome([text for text in lines if not text.endswith('"-"')], tmp_path)
+    verdicts, is_blocked = outcome([text for text in lines if not text.endswith('"-"')])
     assert verdicts
     assert not is_blocked
 
