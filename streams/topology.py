@@ -6,7 +6,7 @@
                           |     -> site, archive              |
                           +-----------------------------------+
 
-The archive is no stage here, since on Kafka every worker that answers questions writes its own.
+The archive is not a stage: on Kafka, every worker that answers questions writes its own.
 """
 
 from collections.abc import Callable
@@ -20,21 +20,21 @@ from footfall.models.robots.labels import Example
 from footfall.streams.partitions import partition_of
 from footfall.streams.retraining import Retraining
 from footfall.streams.settings import Settings
-from footfall.streams.stages.base import GlobalTables, Stage, Stream
+from footfall.streams.stages.base import GlobalState, Stage, Stream
 from footfall.streams.stages.intake import Intake, Lines
-from footfall.streams.stages.rules import Rules, RuleUpdate
-from footfall.streams.stages.site import Site, SiteEvent, share_out
+from footfall.streams.stages.rule_miner import RuleMiner, RuleUpdate
+from footfall.streams.stages.site import SiteEvent, SiteStage, share_out
 from footfall.streams.stages.traffic import Traffic, TrafficItem
 from footfall.streams.stages.visitors import Visitors
 from footfall.streams.state.store import Store
 
 
 class Place(NamedTuple):
-    """Where one partition of a stage runs."""
+    """All that one partition of a stage is built from."""
 
     store: Store
     settings: Settings
-    tables: GlobalTables
+    tables: GlobalState
     warn: Callable[[str], None]
     number: int = 0
     partitions: int = 1
@@ -42,11 +42,13 @@ class Place(NamedTuple):
 
 
 class Node(NamedTuple):
+    """A stage: its name, its input, and how to build it."""
+
     name: str
     input: Stream
     item_type: Any
     build: Callable[[Place], Stage]
-    # Shares a batch out among the partitions, if there may be several.
+    # Splits a batch among the partitions. None for a stage that has only one.
     route: Callable[[list[Any], int], list[list[Any]]] | None = None
 
 
@@ -58,21 +60,21 @@ def _by_network(batch: list[Requests], count: int) -> list[list[Requests]]:
 
 
 def _visitors(at: Place) -> Visitors:
-    teaches = at.settings.kafka.teaches(at.number)
-    return Visitors(at.store, at.settings, at.tables, teaches=teaches)
+    return Visitors(at.store, at.settings, at.tables, teaches=at.settings.kafka.teaches(at.number))
 
 
 def _training(at: Place) -> Retraining:
     return Retraining(at.store, at.settings.robots, is_reproducible=at.is_reproducible)
 
 
-def _rules(at: Place) -> Rules:
-    (rules := Rules(at.store, at.settings.rules)).apply_thresholds()
+def _rules(at: Place) -> RuleMiner:
+    rules = RuleMiner(at.store, at.settings.rules)
+    rules.apply_thresholds()
     return rules
 
 
-def _site(at: Place) -> Site:
-    return Site(at.store, at.settings, at.number, at.partitions)
+def _site(at: Place) -> SiteStage:
+    return SiteStage(at.store, at.settings, at.number, at.partitions)
 
 
 TOPOLOGY = (

@@ -13,13 +13,16 @@ def hit(time, path, referer="-", client=CLIENT, **rest):
     return line(HOUR + time, path, client, referer=referer, **rest)
 
 
-def shown(time, page, referer="-", **rest):
+def with_assets(time, page, referer="-", **rest):
     assets = ["/site.css", "/site.js", "/logo.png", f"{page}/photo.jpg", "/favicon.ico"]
     return [hit(time, page, referer, **rest), *(hit(time, a, SITE + page, **rest) for a in assets)]
 
 
 def browsing(time=0, **rest):
-    return [*shown(time, "/news", **rest), hit(time + 40, "/news/today", SITE + "/news", **rest)]
+    return [
+        *with_assets(time, "/news", **rest),
+        hit(time + 40, "/news/today", SITE + "/news", **rest),
+    ]
 
 
 def crawling(pages, pause=2, **rest):

@@ -23,15 +23,15 @@ _encode_lines = msgspec.json.Encoder().encode_lines
 class _Marks(msgspec.Struct):
     # The committed length of each file that a run has open. Empty after a clean end.
     lengths: dict[str, int] = {}
-    used: bool = False
+    used: bool = False  # whether this state has had output files
     ended: dict[str, int] = {}  # the lengths at a clean end
     tails: dict[str, int] = {}  # the checksum of each file's last committed bytes
 
 
 def rewinding(store: Store) -> Changes:
-    """Give the changes for a backup's store, so that its first run cuts the files back.
+    """Give the changes that make a backup's first run cut the output files back.
 
-    After a clean end nothing is cut. But the state that was copied goes on writing to the files.
+    After a clean end nothing would be cut, yet the original state goes on writing to the files.
     """
     marks = store.cell(_CELL, _Marks)
     marks.lengths = marks.lengths or marks.ended
@@ -39,6 +39,8 @@ def rewinding(store: Store) -> Changes:
 
 
 class Outputs:
+    """The open output files. With `append`, each is first cut back to its committed length."""
+
     def __init__(
         self, directory: Path | None, names: Iterable[str], store: Store, *, append: bool
     ) -> None:
@@ -66,7 +68,7 @@ class Outputs:
         self._marks.used = True
 
     def replace_old(self) -> None:
-        """An earlier run's files stay until this one proves to have something better."""
+        """Replace an earlier run's files, once this run has proved to have usable input."""
         while self._drafts:
             path, draft = self._drafts.popitem()
             draft.replace(path)
@@ -90,7 +92,7 @@ class Outputs:
         return self._store.cell_changes(_CELL) if rotated else None
 
     def write(self, records: Sequence[Record]) -> None:
-        """The records are all of one kind."""
+        """Append some records of one kind."""
         if records and (file := self._files.get(records[0].output)):
             with self._explained():
                 file.write(data := _encode_lines(records))
@@ -116,7 +118,7 @@ class Outputs:
             draft.unlink()
 
     def _length_to_keep(self, file: BinaryIO) -> int:
-        """The committed length. Of a file that is shorter, or another by now, all whole lines."""
+        """Give the committed length, or all whole lines if the file is shorter or replaced."""
         size = file.tell()
         if (length := self._marks.lengths.get(file.name)) is None:
             return size
@@ -155,7 +157,7 @@ def _tail_of(file: BinaryIO, length: int) -> bytes:
 
 
 def _sync(file: BinaryIO) -> int:
-    """Make it durable, and give its length."""
+    """Make a file durable, and give its length."""
     file.flush()
     if length := os.fstat(file.fileno()).st_size:
         os.fsync(file.fileno())

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -24,8 +24,11 @@ from footfall.streams.view import View
 BATCH = 50_000
 
 
-class Replay:
+class Replay(ExitStack):
+    """A pipeline over a temporary state."""
+
     def __init__(self, settings: Settings) -> None:
+        super().__init__()
         self._observers: list[tuple[Stream, Callable[[list[Any]], None]]] = []
         with ExitStack() as stack:
             self._database = stack.enter_context(open_state(None))
@@ -33,13 +36,7 @@ class Replay:
             self.pipeline = Pipeline(self.store, _unpinned(settings), self._receive)
             stack.enter_context(closing(self.pipeline))
             self.view = View.of_run(self._database, settings)
-            self._stack = stack.pop_all()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._stack.close()
+            self.push(stack.pop_all())
 
     def observe(self, stream: Stream, observer: Callable[[list[Any]], None]) -> None:
         """Have a function called with each batch of a stream."""
@@ -92,7 +89,7 @@ def closed_sessions(paths: Sequence[Path], settings: Settings) -> Iterator[Close
 def state_after(
     paths: Sequence[Path], settings: Settings, warn: Callable[[str], None]
 ) -> Iterator[Database]:
-    """Give what `footfall run --flush` would have stored."""
+    """Give the state that `footfall run --flush` would have stored."""
     with open_state(None) as database:
         with closing(Runner(database, _unpinned(settings), warn=warn)) as runner:
             with closing(runner.open(Inputs(paths))) as feed:

@@ -14,7 +14,7 @@ from footfall.streams.embedded.pipeline import Pipeline
 from footfall.streams.erasure.embedded import Eraser
 from footfall.streams.settings import Settings
 from footfall.streams.sources.feed import Feed, Inputs
-from footfall.streams.sources.files import Growth
+from footfall.streams.sources.log_files import Growth
 from footfall.streams.stages.base import Stream, records_in
 from footfall.streams.stages.intake import Lines
 from footfall.streams.state.database import Database
@@ -25,7 +25,7 @@ from footfall.streams.view import View
 
 # The most work that a crash repeats, and about how long changed state waits in memory.
 CHECKPOINT_SECONDS = 2.0
-# Nobody waits for the answers of a log that has an end, and what stays in memory is not read back.
+# Nobody waits for a finished log's answers, and fewer commits mean fewer reads from the disk.
 FINITE_CHECKPOINT_SECONDS = 30.0
 # However quickly they came, this many changed entries go to the disk, which bounds memory.
 MOST_UNSAVED = 100_000
@@ -39,6 +39,8 @@ _INTERNAL = Stream.TRAFFIC, Stream.RULE_UPDATES, Stream.RULE_BOOK
 
 
 class Runner:
+    """Takes batches of lines through the pipeline, to the output files and the archive."""
+
     def __init__(
         self,
         database: Database,
@@ -54,9 +56,9 @@ class Runner:
         self.summary = Summary()
         self.view = View.of_run(database, settings, directory)
         self.status = Status(ready=True, view=self.view)
-        self._database, self._settings, self._store = database, settings, Store(database)
+        self._database, self._store = database, Store(database)
         self._warn, self._notify, self._tell = warn, notify, tell
-        self._heard, self._is_finite = time.monotonic(), False
+        self._last_request, self._is_finite = time.monotonic(), False
         self._feed: Feed | None = None
         self._newest = 0  # the time of this run's newest line that was not dated in the future
         self.pipeline = Pipeline(self._store, settings, self._receive, warn, self.view.decisions)
@@ -71,19 +73,19 @@ class Runner:
         self._erase()
 
     def open(self, inputs: Inputs, growth: Growth = Growth.FINISHED) -> Feed:
-        """A feed whose positions are committed with the state. Give `take` each of its batches."""
-        size = self._settings.input.batch_bytes
+        """Open a feed whose positions are committed with the state. Pass `take` its batches."""
+        size = self.view.settings.input.batch_bytes
         feed = Feed(inputs, self._store, self.pipeline.intake, size, self._warn, growth)
         self._feed, self._is_finite = feed, not feed.is_live
         return feed
 
     def take(self, batch: list[Lines]) -> None:
-        """An empty batch is a quiet moment."""
+        """Process a batch. An empty one means that the sources are quiet."""
         self._follow_rotation()
         if batch:
             self.pipeline.read(batch)
         else:
-            self.pipeline.tick(int(time.monotonic() - self._heard))
+            self.pipeline.tick(int(time.monotonic() - self._last_request))
         self.outputs.flush()
         self._update_status()
         self._describe_input(is_quiet=not batch)
@@ -91,12 +93,13 @@ class Runner:
         self._erase()
 
     def reconfigure(self, settings: Settings) -> None:
-        """Go on with other lists, another policy and other range files."""
+        """Apply reloaded lists, policy and range files."""
         self.pipeline.reconfigure(settings)
         self.view, self.status.settings = self.view._replace(settings=settings), settings
         self._checkpoint()
 
     def finish(self, *, flush: bool) -> None:
+        """Make the last checkpoint. With `flush`, close every session first."""
         self._follow_rotation()
         self.pipeline.drain()
         self.pipeline.deliver([self.pipeline.intake.finish()])
@@ -129,7 +132,7 @@ class Runner:
             self.outputs.write(records_in(stream, batch))
             if stream is Stream.REQUESTS:
                 self.outputs.replace_old()
-                self._heard = time.monotonic()
+                self._last_request = time.monotonic()
                 newest = self.status.arrivals.note_usable(batch[-1].time, now)
                 self._newest = max(self._newest, newest)
             elif stream is Stream.REJECTS:
@@ -150,7 +153,7 @@ class Runner:
         self._eraser.answer()
 
     def _follow_rotation(self) -> None:
-        """No whole checkpoint fits here: the positions in the store are past the coming batch."""
+        """Reopen rotated outputs. Only their lengths are committed: the positions are ahead."""
         if (lengths := self.outputs.reopen_rotated()) is not None:
             self._database.commit(lengths)
             self._checkpointed = -math.inf  # until then, a crash repeats records of the old file
@@ -161,7 +164,7 @@ class Runner:
             self._checkpoint()
 
     def _checkpoint(self, *, final: bool = False) -> None:
-        """Why a crash at any moment loses nothing and repeats nothing:
+        """Commit, so that a crash at any moment loses nothing and repeats nothing.
 
         1. The output files are made durable, and their lengths join the state.
         2. The archive's new rows join the state, or go to durable files that the state lists.
@@ -190,7 +193,7 @@ class Runner:
         status.came_round, status.arrivals.last_line = time.time(), self._last_line() or None
 
     def _last_line(self) -> int:
-        """The log's clock outlasts a restart, but a wrong date may have taken it a little ahead."""
+        """Give the newest line's time: the clock's, unless a wrong date has moved that ahead."""
         # Counting from the last arrival, a wrong date does not turn right when its time comes.
         limit = (self.status.arrivals.usable or time.time()) + AHEAD_SECONDS
         newest = self.pipeline.clock.newest(limit)
@@ -202,5 +205,5 @@ class Runner:
         is_behind = self._is_finite or unread >= BACKLOG_BYTES
         status.backlog = f"The log has {unread / 1e6:,.1f} MB yet to be read." if is_behind else ""
         status.lost = feed.lost if feed else ()
-        if is_quiet and time.monotonic() - self._heard >= CAUGHT_UP_SECONDS:
+        if is_quiet and time.monotonic() - self._last_request >= CAUGHT_UP_SECONDS:
             status.arrivals.old = 0

@@ -1,30 +1,25 @@
 """Everything that one command reads, as one stream of batches."""
 
-import os
 import resource
-import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
-from io import FileIO
 from pathlib import Path
 from typing import NamedTuple
 
 from footfall.models.errors import FootfallError
-from footfall.streams.sources.cursors import Reading
-from footfall.streams.sources.files import Growth, LogFile
+from footfall.streams.sources.cursors import Positions, ReadContext
 from footfall.streams.sources.following import Follower, files_in
-from footfall.streams.sources.merge import merged
-from footfall.streams.sources.pipes import QUIET_SECONDS, piped
-from footfall.streams.sources.positions import Positions
+from footfall.streams.sources.log_files import Growth, LogFile, merged
+from footfall.streams.sources.pipes import QUIET_SECONDS, is_pipe, open_pipe, piped
 from footfall.streams.sources.syslog import SyslogReceiver
 from footfall.streams.stages.intake import Intake, Lines
 from footfall.streams.state.store import Store
 
-STANDARD_INPUT = Path("-")
-
 
 class Inputs(NamedTuple):
+    """What a command was told to read."""
+
     paths: Sequence[Path]
     follow: bool = False
     syslog: tuple[str, int] | None = None
@@ -42,9 +37,9 @@ class Inputs(NamedTuple):
 
 
 class Feed:
-    """Files come first, merged by time, then pipes, then what is followed or received.
+    """Batches of lines: from files, merged by time, then pipes, then followed files and syslog.
 
-    After each batch, the store has the positions that follow it. An empty batch is a quiet moment.
+    After each batch, the store has the positions that follow it. An empty batch means quiet.
     """
 
     def __init__(
@@ -56,7 +51,7 @@ class Feed:
         warn: Callable[[str], None] = lambda _: None,
         growth: Growth = Growth.FINISHED,
     ) -> None:
-        self._reading = Reading(Positions(store), intake, batch_bytes, warn)
+        self._reading = ReadContext(Positions(store), intake, batch_bytes, warn)
         self._pipes = [path for path in inputs.paths if is_pipe(path)]
         stored = [path for path in inputs.paths if path not in self._pipes]
         self._follower: Follower | None = None
@@ -79,12 +74,12 @@ class Feed:
 
     @property
     def problems(self) -> list[str]:
-        """Each cost one source, or its end, and the others nothing."""
+        """Why some sources could not be read to their end. The others are not affected."""
         return list(dict.fromkeys(self._reading.problems))
 
     @property
     def skipped(self) -> int:
-        """Lines that had been read before."""
+        """The number of lines that an earlier command had read."""
         return sum(self._reading.skipped.values())
 
     @property
@@ -115,7 +110,7 @@ class Feed:
             yield from self._round()
 
     def drain(self) -> Iterator[list[Lines]]:
-        """Before stopping: what was received cannot be read again later."""
+        """Give what syslog has received, before a stop. It cannot be read again later."""
         deadline = time.monotonic() + 10  # the sender may never pause
         while self._syslog and time.monotonic() < deadline and (batch := self._syslog.receive(0)):
             yield batch
@@ -139,23 +134,10 @@ class Feed:
         paths = files_in(path) if path.is_dir() else [path]
         files = [stack.enter_context(closing(LogFile(p, self._reading, growth))) for p in paths]
         for file in files:
-            file.glance()
+            file.read_head()
         others = [file for file in files if file.head and file.first_time is None]
         if not any(file.first_time for file in files):
             return files  # and reading them says why nothing fits
         for file in others:
             file.leave_out()
         return [file for file in files if file not in others]
-
-
-def open_pipe(path: Path) -> FileIO:
-    """Open it without waiting for a writer, since a pipe that has none yet is only quiet."""
-    if path == STANDARD_INPUT:
-        return FileIO(sys.stdin.fileno(), closefd=False)
-    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
-    os.set_blocking(descriptor, True)
-    return FileIO(descriptor)
-
-
-def is_pipe(path: Path) -> bool:
-    return path == STANDARD_INPUT or path.is_fifo() or path.is_char_device()

@@ -14,8 +14,8 @@ from functools import partial
 from pathlib import Path
 
 from footfall.models.errors import FootfallError
-from footfall.streams.sources.cursors import Reading, name_of
-from footfall.streams.sources.files import Growth, LogFile
+from footfall.streams.sources.cursors import ReadContext, name_of
+from footfall.streams.sources.log_files import Growth, LogFile
 from footfall.streams.state.store import Store
 
 # nginx writes to a renamed or removed file until it is told to reopen its logs.
@@ -34,16 +34,19 @@ class _Watched:
 
 
 def files_in(folder: Path) -> list[Path]:
+    """List a folder's files, except hidden ones."""
     return sorted(p for p in folder.iterdir() if p.is_file() and not p.name.startswith("."))
 
 
 def _rotated(path: Path) -> list[Path]:
-    """`access.log.1`, `access.log.2.gz`, `access.log-20260301`, `access.log.old`"""
+    """Find names like `access.log.1`, `access.log.2.gz` and `access.log-20260301`."""
     return [each for each in path.parent.glob(f"{glob.escape(path.name)}[-._]*") if each.is_file()]
 
 
 class Follower:
-    def __init__(self, paths: list[Path], store: Store, reading: Reading) -> None:
+    """Watches some paths and their rotated files for changes."""
+
+    def __init__(self, paths: list[Path], store: Store, reading: ReadContext) -> None:
         self.lost: tuple[str, ...] = ()  # the paths that no longer exist
         self._missing: dict[Path, float] = {}  # since when
         self._paths = paths
@@ -59,7 +62,7 @@ class Follower:
                 self._unwanted.update(earlier.ensure(str(path.absolute()), look))
 
     def changed(self) -> list[LogFile]:
-        """The files to read now, glanced at."""
+        """Give the files to read now, each after `read_head`."""
         present: dict[tuple[int, int], bool] = {}
         for path in self._paths:
             with suppress(FileNotFoundError):
@@ -81,7 +84,7 @@ class Follower:
             else:
                 self._watched.pop(identity).file.close()
                 continue
-            file.glance()
+            file.read_head()
             if self._is_wanted(watched):
                 due.append(file)
             elif file.is_foreign and not watched.is_reported:
@@ -126,7 +129,7 @@ class Follower:
         for each in _rotated(path):
             with suppress(FootfallError):
                 file = LogFile(each, self._reading)
-                file.glance()
+                file.read_head()
                 file.close()
                 found += file.head[:1]
         return found

@@ -1,4 +1,4 @@
-"""Files that are no lines of UTF-8: what each is, by its first bytes, and how to feed it."""
+"""Recognising files that are not lines of UTF-8, and advising how to feed them."""
 
 import re
 

@@ -16,6 +16,8 @@ BATCH_LINES = 2000
 
 
 class SyslogReceiver:
+    """Listens on a UDP port, and queues the lines."""
+
     def __init__(self, host: str, port: int) -> None:
         self._name = f"syslog:{port}"
         self._count = 0
@@ -32,7 +34,7 @@ class SyslogReceiver:
         Thread(target=self._listen, daemon=True).start()
 
     def receive(self, patience: float) -> list[Lines]:
-        """What has arrived, after waiting that long for the first of it."""
+        """Take what has arrived, waiting up to `patience` seconds for the first line."""
         lines: list[str] = []
         with suppress(Empty):
             while len(lines) < BATCH_LINES:

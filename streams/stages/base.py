@@ -1,19 +1,26 @@
-"""What all stages have in common: the streams between them, and how a runner calls them."""
+"""What the stages share: their streams, their interface, and the global tables."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import StrEnum
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol
 
+from footfall.models.prediction.audiences import AUDIENCE
+from footfall.models.prediction.book import Book, BookChanges
+from footfall.models.prediction.counters import RuleKey, RuleSet
+from footfall.models.prediction.counts import CountKey, Counts
+from footfall.models.prediction.weights import Weights
 from footfall.models.records import OUTPUTS, Record
 from footfall.models.robots.model import RobotModel
 from footfall.models.traffic.campaigns import GroupKey, Label
 from footfall.streams.decisions import Decisions
 from footfall.streams.settings import Settings
-from footfall.streams.state.book import StoredBook
+from footfall.streams.state.store import Changes, Table, encoded
+
+_RULES, _COUNTS, _WEIGHTS = "book.rules", "book.counts", "book.weights"
 
 
 class Stream(StrEnum):
-    """Each goes by the name of its Kafka topic."""
+    """A stream of a stage's outputs. Its value is the name of its Kafka topic."""
 
     # To a stage.
     LINES = "raw"
@@ -35,7 +42,7 @@ class Stream(StrEnum):
     REJECTS = "rejects"
     LINKS = "links"
     SCOPES = "scopes"  # a line for the operator, as each begins and ends
-    # To the runner: the state is whole here, so a checkpoint may follow.
+    # To the runner: the state is consistent here, so a checkpoint may follow.
     PAUSE = "pause"
 
 
@@ -43,28 +50,58 @@ class Stream(StrEnum):
 Output = tuple[Stream, list[Any] | int]
 
 
-class Stage(Protocol):
-    """It keeps its state in a Store, and does not know which runner drives it.
+class Stage:
+    """One step of the topology. It keeps its state in a Store, and does not know its runner.
 
     The embedded runner delivers each output before the stage goes on, so what comes back through
     the global tables takes effect at points that the log alone fixes.
     """
 
-    def process(self, batch: list[Any]) -> Iterator[Output]: ...
+    def process(self, batch: list[Any]) -> Iterator[Output]:
+        raise NotImplementedError
 
     def on_watermark(self, time: int) -> Iterator[Output]:
         """Do what is due by this time. END_OF_TIME is a flush."""
+        yield from ()
+
+    def reconfigure(self, settings: Settings) -> None:
+        """Apply reloaded settings."""
 
 
-@runtime_checkable
-class Reconfigurable(Protocol):
-    """A stage that goes by settings which may change while it runs."""
+class StoredBook:
+    """The rule book's tables: in the state when embedded, on a compacted topic on Kafka."""
 
-    def reconfigure(self, settings: Settings) -> None: ...
+    def __init__(self, table: Callable[[str, Any, Any], Table[Any, Any]]) -> None:
+        self._rules = table(_RULES, RuleKey, RuleSet)
+        self._counts = table(_COUNTS, CountKey, Counts)
+        self._weights = table(_WEIGHTS, str, Weights)
+        self.reader = Book(
+            self._rules.peek, self._counts.peek, lambda: self._weights.peek("") or Weights()
+        )
+
+    @property
+    def has_audiences(self) -> bool:
+        """Whether it counts who opened each page. One of format 1 does not until it is run."""
+        return any(self._counts.scan(AUDIENCE))
+
+    def update(self, changes: BookChanges) -> None:
+        self._rules.update(changes.rules)
+        self._counts.update(changes.counts)
+        self._weights[""] = changes.weights
+
+    def refresh(self) -> None:
+        for table in self._rules, self._counts, self._weights:
+            table.refresh()
 
 
-class GlobalTables(Protocol):
-    """What is learned from the whole site, for every partition of the visitors stage to read."""
+def book_changes(changes: BookChanges) -> Changes:
+    """Encode changes to the rule book as a store would commit them."""
+    entries = encoded(_RULES, changes.rules) | encoded(_COUNTS, changes.counts)
+    return entries | encoded(_WEIGHTS, [("", changes.weights)])
+
+
+class GlobalState(Protocol):
+    """The global tables: what is learned site-wide, for every visitors partition to read."""
 
     book: StoredBook
     model: RobotModel
@@ -73,7 +110,7 @@ class GlobalTables(Protocol):
 
 
 def records_in(stream: Stream, batch: list[Any]) -> list[Record]:
-    """Give a batch as the user gets it. One that is not for the user has no records."""
+    """Give a batch's output records. An internal stream has none."""
     if stream is Stream.VERDICTS or stream is Stream.SESSIONS:
         return [each.record() for each in batch]
     return batch if stream in OUTPUTS or stream is Stream.LINKS else []

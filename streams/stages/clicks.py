@@ -20,14 +20,15 @@ from footfall.models.prediction.sources import (
 )
 from footfall.models.prediction.weights import ALWAYS, Weights
 from footfall.streams.state.store import Store
-from footfall.streams.state.timers import TimerQueue
-from footfall.streams.state.ttl import TtlTable
+from footfall.streams.state.ttl import TimerQueue, TtlTable
 
-# The count that marks a page as gone. It takes over a year to fade, so it outlasts those it hides.
+# The count that marks a page as gone. It lasts over a year, longer than the counts it hides.
 GONE = 1000
 
 
 class ClickCounter:
+    """Keeps the decaying counts of clicks, each page's audience, and the blend's weights."""
+
     def __init__(self, store: Store, settings: RuleSettings) -> None:
         self._settings = settings
         self._clusters = Clusters(settings.clusters)
@@ -39,15 +40,16 @@ class ClickCounter:
 
     @property
     def has_changed(self) -> bool:
-        return self._changed.first() is not None
+        return bool(self._changed)
 
     @property
     def size(self) -> int:
-        """The committed counts."""
+        """The number of committed counts."""
         counters = self.counts.table.scan()
         return sum(len(counts.followers) for key, counts in counters if key[0] != AUDIENCE)
 
     def learn(self, click: Click) -> None:
+        """Count a click, under its visitor's weight cap."""
         context, (_, cluster) = click.context, self._clusters.of(click.context.client)
         cap = WeightCap(
             *self._past(habit_key(context), click), *self._past(favourites_key(context), click)
@@ -60,15 +62,17 @@ class ClickCounter:
                 self._add(key, page, click.time, count)
                 changed.append(key)
         self._changed.add(0, changed)
-        self.show(context.host, (context.page, click.page), person(context.client), click.time)
+        self.add_audience(
+            context.host, (context.page, click.page), person(context.client), click.time
+        )
 
-    def show(self, host: str, pages: Iterable[str], member: str, time: int) -> None:
+    def add_audience(self, host: str, pages: Iterable[str], member: str, time: int) -> None:
         """Add somebody to the audience of these pages."""
         changed = []
         for page in pages:
             if (audience := self.counts.table[key := audience_key(host, page)]) is None:
                 self.counts.add(key, audience := Counts(time, self._half_life(key), 1))
-            # It does not fade, and its total only makes it outlast the counts that name the page.
+            # It does not decay, and its total only makes it outlast the counts that name the page.
             audience.time, audience.total = max(audience.time, time), audience.total + 1
             if admits(audience, member, self._settings.min_visitors):
                 audience.followers[member] = 1
@@ -76,7 +80,7 @@ class ClickCounter:
         if changed:
             self._changed.add(0, changed)
 
-    def mark(self, status: PageStatus) -> None:
+    def set_status(self, status: PageStatus) -> None:
         key = gone_key(status.host, status.page)
         if status.gone:
             self._add(key, status.page, status.time, GONE)
@@ -89,17 +93,18 @@ class ClickCounter:
             self._changed.add(0, keys)
 
     def changes(self) -> tuple[list[tuple[CountKey, Counts | None]], Weights]:
-        keys = dict.fromkeys(self._changed.pop() if self.has_changed else ())
+        """Take the counts that changed since the last call, and the weights."""
+        keys = dict.fromkeys(self._changed.pop())
         return [(key, self._entry(key)) for key in keys], self._weights.published()
 
     def _learn_weights(self, click: Click, cluster: str) -> None:
-        """From what would have been predicted, so before the click is counted."""
-        its_situations = situations(click.context)
-        weights = self._weights.under(its_situations)
+        """Learn from what would have been predicted. Call it before the click is counted."""
+        own = situations(click.context)
+        weights = self._weights.under(own)
         blend = Blend(click.context, cluster, click.time, self._entry, weights)
         by_context, plain = blend.slopes(click.page)
         self._weights.push(ALWAYS, plain)
-        for situation in its_situations:
+        for situation in own:
             self._weights.push(situation, by_context)
 
     def _entry(self, key: CountKey) -> Counts | None:
@@ -107,7 +112,7 @@ class ClickCounter:
         return counts.best() if counts and counts.followers else None
 
     def _past(self, key: CountKey, click: Click) -> tuple[float, float]:
-        """A counter's clicks to the same page, and to any."""
+        """Give a counter's clicks to the same page, and to any."""
         counts = self.counts.table.peek(key) or Counts(0, 1)
         left = counts.left_at(click.time)
         return counts.followers.get(click.page, 0) * left, counts.total * left

@@ -27,7 +27,7 @@ from footfall.models.request import Requests
 from footfall.models.time import future_warning
 from footfall.streams.network_database import owner_finder
 from footfall.streams.settings import Settings
-from footfall.streams.stages.base import Output, Stream
+from footfall.streams.stages.base import Output, Stage, Stream
 from footfall.streams.stages.site import MOST_SOURCES, InputQuality, by_reason
 
 # nginx takes 8 KiB each for the request line and a header, and may write four bytes for one.
@@ -47,10 +47,12 @@ class Lines(NamedTuple):
     source: str
     first: int  # the number of the first
     lines: list[str]
-    log: str = ""  # a name for the whole log, where `source` is none
+    log: str = ""  # the log's title, if `source` is no good as one
 
 
-class Intake:
+class Intake(Stage):
+    """The intake stage. It keeps no state, and gives each warning once."""
+
     def __init__(self, settings: Settings, warn: Callable[[str], None] = lambda _: None) -> None:
         privacy, clusters = settings.privacy, Clusters(settings.rules.clusters)
         disguise = partial(hashed, privacy=privacy, clusters=clusters) if privacy.key else None
@@ -60,14 +62,14 @@ class Intake:
         )
         self.quoted_characters = 0 if privacy.key else REJECT_CHARACTERS
         self.format = format_of(settings.input.format) if settings.input.format else None
-        self._warn, self._saw_the_future = cache(warn), False  # each is given once
-        self._saw_a_misfit = False
+        self._warn = cache(warn)
+        self._saw_the_future = self._saw_a_misfit = False
         self._lacks: tuple[str, ...] | None = None
-        self._logs: list[str] = []  # that the site stage has been told of
+        self._logs: list[str] = []  # already reported to the site stage
         fields = self.format.fields if self.format else None
         self._sample = Sample(self.reader.trusted, fields)
-        self._advice: list[Advice] = []  # that it has yet to be told
-        self._give([Advice(self._sample.format_advice, is_complete=False)])
+        self._advice: list[Advice] = []  # yet to be reported
+        self._advise([Advice(self._sample.format_advice, is_complete=False)])
 
     def process(self, batch: list[Lines]) -> Iterator[Output]:
         requests, rejects, lacks = self.read(batch)
@@ -81,9 +83,6 @@ class Intake:
             self._lacks = lacks
             yield self._quality(rejects, lacks, logs)
         yield Stream.REQUESTS, [requests] if len(requests) else []
-
-    def on_watermark(self, time: int) -> Iterator[Output]:
-        yield from ()
 
     def read(self, batch: list[Lines]) -> tuple[Requests, list[Reject], tuple[str, ...] | None]:
         """Turn every line that is not empty into a request or a reject.
@@ -102,12 +101,8 @@ class Intake:
         for place in sorted(reasons):
             run = bisect_right(starts, place) - 1
             source, number = batch[run].source, batch[run].first + place - starts[run]
-            if (
-                self.format
-                and reasons[place] == "format"
-                and len(entries)
-                and not self._saw_a_misfit
-            ):
+            is_misfit = self.format and reasons[place] == "format" and len(entries)
+            if is_misfit and not self._saw_a_misfit:
                 self._saw_a_misfit = True
                 self._warn(f"{source}:{number} does not fit the format: {self.why(lines[place])}")
             text = lines[place][: self.quoted_characters]
@@ -117,7 +112,7 @@ class Intake:
         return requests, rejects, tuple(lacks) if len(entries) else None
 
     def entries(self, lines: list[str]) -> tuple[Entries, Column, dict[int, str]]:
-        """Gives the lines' entries, their places among the lines, and why others are unusable."""
+        """Parse lines. Gives their entries, the entries' places, and why the rest failed."""
         usual = lines
         if max(map(len, lines), default=0) > USUAL_LINE:
             usual = [text if len(text) <= USUAL_LINE else "" for text in lines]
@@ -134,13 +129,11 @@ class Intake:
                     reasons[place] = error.args[0]
         places = np.append(places, np.array(list(odd), np.intp))
         order = places.argsort(kind="stable")
-        return (
-            Entries.joined([entries, Entries.of(list(odd.values()))])[order],
-            places[order],
-            reasons,
-        )
+        entries = Entries.joined([entries, Entries.of(list(odd.values()))])
+        return entries[order], places[order], reasons
 
     def entry(self, text: str) -> Entry:
+        """Parse one line, or raise UnusableLineError."""
         if len(text) > USUAL_LINE:
             if len(text.encode()) > LONGEST_LINE:
                 raise UnusableLineError("too_long")
@@ -148,9 +141,8 @@ class Intake:
         return recognise(text, self.format)
 
     def is_usable(self, text: str) -> bool:
-        with suppress(UnusableLineError):
-            return self.reader.client_of(self.entry(text).client) is not None
-        return False
+        entry = self._entry_or_none(text)
+        return entry is not None and self.reader.client_of(entry.client) is not None
 
     def why(self, text: str, header: str = "") -> str:
         """Explain why a line is unusable. `header` is the W3C header that it came under."""
@@ -162,26 +154,26 @@ class Intake:
         return why_unusable(text, reason, self.format, header)
 
     def rewriter(self, header: str = "") -> Rewriter:
-        """For one source, which may be a W3C log. A format that is given overrules its headers."""
+        """Make one source's rewriter of W3C lines. An explicit format switches it off."""
         return Rewriter(header, is_off=bool(self.format))
 
     def time_of(self, text: str) -> int | None:
-        """Quicker than reading the line, and no promise that it is usable."""
+        """Give a line's time quickly, with no promise that the line is usable."""
         if match := _stamp(text):
             with suppress(UnusableLineError):
                 return minute_of(match[1], match[3]) + int(match[2])
-        return entry.time if (entry := self._try(text)) else None
+        return entry.time if (entry := self._entry_or_none(text)) else None
 
     def sample(self, lines: list[str]) -> None:
         """Warn if the lines so far lack headers, or their clients look like a proxy's."""
-        self._give(self._sample.add(filter(None, map(self._try, lines))))
+        self._advise(self._sample.add(filter(None, map(self._entry_or_none, lines))))
 
     def finish(self) -> Output:
         """Advise on a sample that the input was too short to fill."""
-        self._give(self._sample.end())
+        self._advise(self._sample.end())
         return self._quality([], None, [])
 
-    def _give(self, found: Iterable[Advice]) -> None:
+    def _advise(self, found: Iterable[Advice]) -> None:
         for advice in found:
             if advice.texts or advice.is_complete:
                 self._advice.append(advice)
@@ -200,7 +192,7 @@ class Intake:
         advice, self._advice = self._advice, []
         return Stream.SITE_EVENTS, [InputQuality(by_reason(rejects), lacks, advice, logs)]
 
-    def _try(self, text: str) -> Entry | None:
+    def _entry_or_none(self, text: str) -> Entry | None:
         with suppress(UnusableLineError):
             return self.entry(text)
         return None

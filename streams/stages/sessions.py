@@ -1,7 +1,7 @@
 """Assigning requests to sessions as they arrive, and closing sessions as the clock moves on.
 
-Most requests follow their visitor's last one in order and soon, and join its session with no more
-ado. Only the first of each such *run* is looked at by itself.
+Most requests come in order and soon after their visitor's last, and simply join its session. Only
+the first of each such *run* is handled one by one.
 """
 
 from bisect import insort
@@ -20,16 +20,15 @@ from footfall.models.sessions.settings import LONGEST_SECONDS, SessionSettings
 from footfall.models.sessions.visitor import Session, Visitor, remembered_until
 from footfall.streams.archive.rows import Merge
 from footfall.streams.state.store import Store
-from footfall.streams.state.timers import TimerQueue
-from footfall.streams.state.ttl import TtlTable
+from footfall.streams.state.ttl import TimerQueue, TtlTable
 
 # A million sessions may close at once. This many take some tens of megabytes.
 PART_CLOSES = 4000
-# A timer is its time and the first digit of its visitor's key, which cuts a crowded time up.
+# A timer is its time and the first digit of its visitor's key, which splits up a busy second.
 _DIGITS = 16
 
 
-class Progress(Struct):
+class VisitorsProgress(Struct):
     """How far the visitors stage has come."""
 
     watermark: int = 0
@@ -37,7 +36,7 @@ class Progress(Struct):
     open_sessions: int = 0
     key: str | None = None  # the privacy key's fingerprint, once there are clients to hash
     requests: int = 0
-    step: int = 0  # of the clock, that was taken last
+    step: int = 0  # the clock's latest
     period: int = 0  # of the clock; the model changes only when a new one begins
     # Sessions to look at again: when, visitor, session, and whether to judge it.
     reviews: list[tuple[int, str, str, bool]] = []
@@ -50,8 +49,7 @@ class Assignment(NamedTuple):
     clock: int  # at their end
     is_whole: bool  # whether every session that is due by then has closed
     sessions: list[Session]
-    visitors: list[Visitor]  # of each session
-    histories: list[History]  # likewise
+    histories: list[History]  # of each session
     owners: Column  # the number of each request's session
     opened: Column  # the places of the requests that opened one
     closed: Column  # the sessions' numbers, in order
@@ -64,50 +62,49 @@ class Sessions:
     """The visitors and their open sessions. Nothing here reads a verdict or a count."""
 
     def __init__(self, store: Store, settings: SessionSettings) -> None:
-        self.progress = store.cell("visitors", Progress)
+        self.progress = store.cell("visitors", VisitorsProgress)
         self._settings, self._step = settings, settings.step
         self._expiring = TtlTable[str, Visitor](
             store, "visitors", str, Visitor, lambda _, v: remembered_until(v.last_end), version=2
         )
         self.visitors = self._expiring.table
         self._timers = TimerQueue(store, "visitors.timers", list[str])
-        self._met: dict[str, tuple[Session, Visitor, History]] = {}  # in this call, by id
+        self._touched: dict[str, tuple[Session, Visitor, History]] = {}  # in this call, by id
         self._closing: list[tuple[int, str, int, str]] = []  # timer, visitor, start and id
 
     def assign(self, requests: Requests, clock: int = 0) -> Assignment:
-        """Take as many of the requests as may go together. With none, move on to `clock`."""
-        self._met, self._closing = {}, []
+        """Assign as many of the requests as fit in one part. With none, advance to `clock`."""
+        self._touched, self._closing = {}, []
         closing = int(requests.closing[-1]) if len(requests) else clock - self._settings.lateness
         limit, due = self._pop_timers(_last_timer(closing))
         if len(requests) and limit < _last_timer(closing):
             clock, closing = int(requests.clock[0]), int(requests.closing[0])
             requests = requests[: np.count_nonzero(_last_timer(requests.closing) <= limit)]
-        owners, opened, merges = self._take(requests)
+        owners, opened, merges = self._join(requests)
         if len(requests := requests[: len(owners)]):
             clock, closing = int(requests.clock[-1]), int(requests.closing[-1])
         is_whole, limit = limit >= _last_timer(closing), min(limit, _last_timer(closing))
         reviews = self._due_reviews(clock)
-        touched = {session.visitor: visitor for session, visitor, _ in self._met.values()} | due
-        for key, visitor in touched.items():
+        visitors = {s.visitor: visitor for s, visitor, _ in self._touched.values()} | due
+        for key, visitor in visitors.items():
             self._close_due(key, visitor, limit)
-        self.arm(touched)
+        self.arm(visitors)
         self._closing.sort()
         for _, key, _, id in self._closing:
-            session, visitor, _ = self._met[id]
+            session, visitor, _ = self._touched[id]
             if not visitor.is_expiring:
                 visitor.is_expiring = True
                 self._expiring.add(key, visitor, remembered_until(session.end))
         self.progress.open_sessions += len(opened) - len(self._closing) - len(merges)
 
-        numbers = {id: number for number, id in enumerate(self._met)}
+        numbers = {id: number for number, id in enumerate(self._touched)}
         timers = np.fromiter(map(itemgetter(0), self._closing), np.int64, len(self._closing))
         return Assignment(
             requests,
             clock,
             is_whole,
-            [session for session, _, _ in self._met.values()],
-            [visitor for _, visitor, _ in self._met.values()],
-            [history for _, _, history in self._met.values()],
+            [session for session, _, _ in self._touched.values()],
+            [history for _, _, history in self._touched.values()],
             owners.map(numbers.__getitem__, np.int64),
             np.array(opened, np.int64),
             np.array([numbers[id] for *_, id in self._closing], np.int64),
@@ -117,7 +114,7 @@ class Sessions:
         )
 
     def arm(self, visitors: dict[str, Visitor]) -> None:
-        """Look at each visitor again when its first session would end if nothing more came."""
+        """Set each visitor's timer to when its first session would time out."""
         armed: defaultdict[int, list[str]] = defaultdict(list)
         for key, visitor in visitors.items():
             if visitor.sessions:
@@ -132,12 +129,12 @@ class Sessions:
         """Forget the visitors that have long been gone, and those that there is no room for."""
         most = self._settings.most_visitors
         for key, visitor in self._expiring.expire(self.progress.watermark, most):
-            if visitor.sessions:  # it is back, and joins the line again when it leaves
+            if visitor.sessions:  # it is back, and is queued again when it leaves
                 visitor.is_expiring, self.visitors[key] = False, visitor
 
-    def _take(self, r: Requests) -> tuple[Texts, list[int], list[Merge]]:
-        """Gives each request's session id, the requests that opened one, and the merges."""
-        keys, settings, met = r.visitor.distinct(), self._settings, self._met
+    def _join(self, r: Requests) -> tuple[Texts, list[int], list[Merge]]:
+        """Join the requests to sessions. Gives their ids, the opening requests, and the merges."""
+        keys, settings, touched = r.visitor.distinct(), self._settings, self._touched
         visitors = [self.visitors.ensure(key, Visitor) for key in keys.values.tolist()]
         scan = Scan(keys.codes, len(visitors))
         firsts, runs = self._runs(r, scan, visitors)
@@ -164,7 +161,7 @@ class Sessions:
                 if time < watermark and self._may_have_forgotten(time, watermark):
                     id += f"-r{self.progress.requests + place}"
                 session = Session(id, key, host, client, agent, time, time, declared, owner)
-                insort(visitor.sessions, session, key=_start)
+                insort(visitor.sessions, session, key=_by_start)
                 opened.append(place)
             elif len(visitor.sessions) > 1 and (later := visitor.bridged(session, time, settings)):
                 if place:  # only stored counts can be merged
@@ -180,7 +177,7 @@ class Sessions:
             if time < watermark:
                 session.held_until = watermark + settings.timeout
             sessions.append(session)
-            met[session.id] = session, visitor, visitor.history
+            touched[session.id] = session, visitor, visitor.history
 
         ends = np.zeros(len(sessions), np.int64)
         np.maximum.at(ends, runs[:size], r.time[:size])
@@ -220,7 +217,7 @@ class Sessions:
         return (deadline + -deadline % self._step) * _DIGITS + int(session.id[0], _DIGITS)
 
     def _pop_timers(self, limit: int) -> tuple[int, dict[str, Visitor]]:
-        """Take the timers up to `limit`, or fewer. Gives how far it came, and their visitors."""
+        """Pop the timers up to `limit`, or fewer. Gives the limit reached, and their visitors."""
         due: dict[str, Visitor] = {}
         while (timer := self._timers.first()) is not None and timer <= limit:
             if len(due) >= PART_CLOSES:
@@ -236,7 +233,7 @@ class Sessions:
             if (timer := self._timer(session)) > limit:
                 still_open.append(session)
                 continue
-            self._met[session.id] = session, visitor, visitor.history
+            self._touched[session.id] = session, visitor, visitor.history
             self._closing.append((timer, key, session.start, session.id))
             visitor.closed += 1
             if session.end > visitor.last_end:
@@ -249,15 +246,15 @@ class Sessions:
         for time, key, id, judges in reviews:
             if time <= clock and (visitor := self.visitors[key]):
                 for session in visitor.sessions:
-                    self._met[session.id] = session, visitor, visitor.history
-                if id in self._met:
+                    self._touched[session.id] = session, visitor, visitor.history
+                if id in self._touched:
                     due.append((time, id, judges))
         return due
 
 
 def _last_timer(closing: Any) -> Any:
-    """The last timer that is due at this time, or at each of a column of times."""
+    """Give the last timer that is due at a time, or at each of a column of times."""
     return (closing + 1) * _DIGITS - 1
 
 
-_start = attrgetter("start")
+_by_start = attrgetter("start")

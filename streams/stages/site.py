@@ -1,33 +1,45 @@
-"""The site stage: reputations, the site map and counts of the input.
-
-It may be spread over partitions. Each has the reputations of some networks' clients. The first
-also has the site map.
-"""
+"""The site stage: reputations, the site map, and totals of outcomes and of bad input."""
 
 from collections import Counter
 from collections.abc import Iterator
 
 from msgspec import Struct, field
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from footfall.models.addresses import network_of
 from footfall.models.parsing.sample import Advice
 from footfall.models.records import Reject
+from footfall.models.robots.policy import ExportSettings
+from footfall.models.robots.reputation import (
+    LONGEST_AGENT,
+    REPUTATION_SECONDS,
+    SUSPECT_SECONDS,
+    AddressReputation,
+    BlockEntry,
+    Reader,
+    Target,
+    declared_entry,
+    is_innocent,
+)
 from footfall.models.robots.verdict import Verdict
 from footfall.models.sessions.closed import Clicks, ClosedSession, Prefetches
+from footfall.models.time import HOUR
 from footfall.streams.archive.rows import OutcomeRow
 from footfall.streams.partitions import partition_of
 from footfall.streams.policy import keep_policy, policy_in
 from footfall.streams.settings import Settings
-from footfall.streams.stages.base import Output
-from footfall.streams.stages.reputation import Reputations
+from footfall.streams.stages.base import Output, Stage
 from footfall.streams.stages.sitemap import SiteMap
 from footfall.streams.state.store import Store
+from footfall.streams.state.ttl import TtlTable
 
 # Enough of a rejected line to recognise it.
 QUOTED_CHARACTERS = 300
 # Enough names to tell which logs a page is about. A folder may hold thousands.
 MOST_SOURCES = 5
+
+EntryKey = tuple[Target, str]
+VisitorKey = tuple[str, str]  # a client and its user agent
 
 
 class Outcomes(Struct, array_like=True, gc=False, tag=6):
@@ -50,6 +62,7 @@ class Rejected(Struct, array_like=True, gc=False):
 
 
 def by_reason(rejects: list[Reject]) -> dict[str, Rejected]:
+    """Count the rejects by reason."""
     counts = Counter(reject.reason for reject in rejects)
     return {
         r.reason: Rejected(counts[r.reason], r.source, r.line, r.text[:QUOTED_CHARACTERS])
@@ -89,7 +102,7 @@ class Totals(Struct):
             if (known := self.rejected.setdefault(reason, rejected)) is not rejected:
                 known.count += rejected.count
 
-    def note(self, quality: InputQuality) -> None:
+    def add_quality(self, quality: InputQuality) -> None:
         self.add(Totals(rejected=quality.rejected))
         self.lacks = self.lacks if quality.lacks is None else quality.lacks
         for advice in quality.advice:
@@ -100,6 +113,7 @@ class Totals(Struct):
 
 
 def totals_in(store: Store) -> Totals:
+    """Give the store's totals."""
     return store.cell("site.totals", Totals)
 
 
@@ -112,7 +126,77 @@ def share_out(events: list[SiteEvent], count: int) -> list[list[SiteEvent]]:
     return shares
 
 
-class Site:
+class Reputations:
+    """Each address's reputation, the blocklist's entries, and the proven readers."""
+
+    def __init__(self, store: Store, settings: ExportSettings) -> None:
+        self.settings = settings
+        self.clients = TtlTable[str, AddressReputation](
+            store, "roster.clients", str, AddressReputation, _expiry, version=2
+        )
+        self.entries = TtlTable[EntryKey, BlockEntry](
+            store, "roster.entries", EntryKey, BlockEntry, lambda _, entry: entry.until
+        )
+        self._readers = TtlTable[VisitorKey, Reader](
+            store, "readers", VisitorKey, Reader, lambda _, reader: reader.until
+        )
+
+    def add(self, verdict: Verdict) -> None:
+        """Update the reputation of the session's address."""
+        if verdict.final and verdict.identity == "unverified" and verdict.is_declared:
+            return  # most sessions; the verdict on its first request said the same
+        if not (innocent := is_innocent(verdict)) and verdict.is_repeat:
+            return
+        reputation = self.clients.table[verdict.client] or AddressReputation()
+        if innocent or reputation.is_retracted_by(verdict):
+            self._withdraw(("address", verdict.client))
+        is_new = not reputation.time
+        self._enter(reputation.add(verdict, self.settings.hours * HOUR))
+        if is_new:
+            self.clients.add(verdict.client, reputation)
+        self._enter(declared_entry(verdict))
+        # Whoever has passed a challenge has a cookie, which is the better proof.
+        if innocent and verdict.pages and verdict.verdict != "robot" and not verdict.has_passed:
+            self._add_reader(verdict)
+
+    def readers(self) -> Iterator[Reader]:
+        """Give the readers of the last commit."""
+        return (reader for _, reader in self._readers.table.scan())
+
+    def expire(self, now: int) -> None:
+        self.clients.expire(now, self.settings.most_clients)
+        self.entries.expire(now, self.settings.most_clients)
+        self._readers.expire(now, self.settings.most_entries)
+
+    def _add_reader(self, verdict: Verdict) -> None:
+        key = verdict.client, (verdict.user_agent or "")[:LONGEST_AGENT]
+        until = verdict.time + REPUTATION_SECONDS
+        if reader := self._readers.table[key]:
+            reader.until = max(reader.until, until)
+        else:
+            self._readers.add(key, Reader(*key, max(verdict.time, verdict.decided), until))
+
+    def _enter(self, entry: BlockEntry | None) -> None:
+        if entry is None:
+            return
+        old = self.entries.table.peek(key := (entry.scope, entry.value))
+        if old is None:
+            self.entries.add(key, entry)
+        elif old.is_suspect or not entry.is_suspect or old.until < entry.until - SUSPECT_SECONDS:
+            self.entries.table[key] = entry
+
+    def _withdraw(self, key: EntryKey) -> None:
+        if (entry := self.entries.table.peek(key)) and entry.until:
+            self.entries.table[key] = replace(entry, until=0)
+
+
+def _expiry(_: str, reputation: AddressReputation) -> int:
+    return reputation.time + REPUTATION_SECONDS
+
+
+class SiteStage(Stage):
+    """The site stage. Each partition has some networks' reputations, and the first the rest."""
+
     def __init__(self, store: Store, settings: Settings, number: int = 0, count: int = 1) -> None:
         self._number, self._count, self._policy = number, count, policy_in(store)
         self.totals = totals_in(store)
@@ -125,24 +209,22 @@ class Site:
         keep_policy(self._policy, settings)
 
     def process(self, batch: list[SiteEvent]) -> Iterator[Output]:
-        totals, is_whole = self.totals, self._count == 1
+        totals, count = self.totals, self._count
         for each in batch:
             if isinstance(each, Verdict):
                 # An older release also sent a verdict to the partition of its user agent.
-                if is_whole or self._has(network_of(each.client)):
+                if count == 1 or partition_of(network_of(each.client), count) == self._number:
                     self.reputations.add(each)
             elif isinstance(each, ClosedSession):
                 self.map.learn(each, totals.now)
             elif isinstance(each, Outcomes):
-                totals.add(Totals(clicks=each.clicks, prefetches=each.prefetches))
+                totals.clicks.add(each.clicks)
+                totals.prefetches.add(each.prefetches)
             else:
-                totals.note(each)
+                totals.add_quality(each)
         yield from ()
 
     def on_watermark(self, time: int) -> Iterator[Output]:
         self.totals.now = max(self.totals.now, time)
         self.reputations.expire(self.totals.now)
         yield from ()
-
-    def _has(self, name: str) -> bool:
-        return partition_of(name, self._count) == self._number

@@ -1,4 +1,4 @@
-"""The site-map stage: people's closed sessions in; pages, links and searches kept."""
+"""The site map: the pages, links and searches in people's closed sessions."""
 
 from collections import defaultdict
 from functools import partial
@@ -19,7 +19,7 @@ from footfall.streams.site_files import load_site
 from footfall.streams.state.store import Store, Table
 from footfall.streams.state.ttl import TtlTable
 
-# A page is forgotten once it has not been viewed for as long as its views would take to fade.
+# A page is forgotten once it has not been viewed for as long as its views take to decay.
 HALF_LIFE = 30 * DAY
 # A longer stay is a break, not reading.
 LONGEST_READING = 300
@@ -31,10 +31,13 @@ _TABLE = "site.pages"
 
 
 def usages_in(store: Store) -> Table[PageKey, Usage]:
+    """Give the site map's table, for reading."""
     return store.table(_TABLE, PageKey, Usage)
 
 
 class SiteMap:
+    """Keeps the usage of each page."""
+
     def __init__(self, store: Store, settings: LinkSettings) -> None:
         self._settings = settings
         self._content = any_of(settings.content)
@@ -44,7 +47,7 @@ class SiteMap:
         )
 
     def surveys(self) -> list[Survey]:
-        """As committed, for each site; the busiest first. Pages with a token are left out."""
+        """Give each site's committed pages, the busiest site first. Tokens are left out."""
         sites: defaultdict[str, dict[str, Usage]] = defaultdict(dict)
         for (host, page), usage in self._pages.table.scan():
             if not has_token(page):
@@ -53,7 +56,7 @@ class SiteMap:
         return sorted(found, key=lambda survey: -survey.searches)
 
     def learn(self, session: ClosedSession, now: int) -> None:
-        """`now` is the log's time. The session's own may be wrong."""
+        """Add a session's views and steps. `now` is the log's time, as its own may be wrong."""
         self._pages.expire(now, self._settings.most_pages)
         runs = groupby(zip(session.pages, session.views, strict=True), itemgetter(0))
         pages, views = zip(*(next(run) for _, run in runs), strict=True)
@@ -87,7 +90,7 @@ class SiteMap:
             usages[step.page].find(session.visitor, step.source or "", search)
 
     def _is_skimming(self, stays: list[int]) -> bool:
-        """A log without user agents gives no verdicts, and its crawlers would repeat one route."""
+        """Tell a crawler by its pace, since a log without user agents gives no verdicts."""
         return len(stays) >= SKIMMED_PAGES and max(stays) <= self._settings.reading_seconds
 
     def _usage(self, host: str, page: str, time: int) -> Usage:
@@ -102,7 +105,7 @@ class SiteMap:
         return (exit := usages[source].exits.get(to)) is not None and exit.is_link
 
     def _is_target(self, page: str, stay: int | None) -> bool:
-        """Nothing tells how long the last page was read, but the visitor looked no further."""
+        """Whether the visitor was looking for this page. The last page, with no stay, counts."""
         if self._settings.content:
             return bool(self._content.match(page))
         return stay is None or stay > self._settings.reading_seconds

@@ -8,6 +8,7 @@ from footfall.models.defence.defence import Defence
 from footfall.models.defence.scopes import Scope
 from footfall.models.defence.swarms import Window
 from footfall.models.records import Alert, utc
+from footfall.models.robots.agents import crawler_of, is_declared
 from footfall.models.time import END_OF_TIME, HOUR, MINUTE, Tick
 from footfall.models.traffic.campaigns import GroupKey, Label
 from footfall.models.traffic.dual_stack import DUAL_STACK_SECONDS, Pairing
@@ -16,15 +17,13 @@ from footfall.models.traffic.minutes import Minute
 from footfall.models.traffic.spikes import Spikes
 from footfall.streams.archive.rows import AlertRow
 from footfall.streams.settings import Settings
-from footfall.streams.stages.base import Output, Stream
-from footfall.streams.stages.minutes import crawler_name
+from footfall.streams.stages.base import Output, Stage, Stream
 from footfall.streams.state.store import Store
-from footfall.streams.state.timers import TimerQueue
-from footfall.streams.state.ttl import IdleTable
+from footfall.streams.state.ttl import IdleTable, TimerQueue
 
 # By then a group's addresses are forgotten, and its counts have all but decayed.
 EVIDENCE_DAYS = 2
-# With evidence. Some hours' worth, even if every observation is new.
+# Groups with evidence: some hours' worth, even if every observation is new.
 MOST_GROUPS = 300_000
 # Every worker holds them all. Real sites have some tens; past this, new ones wait for room.
 MOST_LABELS = 1000
@@ -35,28 +34,32 @@ TrafficItem = Minute | Observation | Window | Tick
 LabelChange = tuple[GroupKey, Label | None]  # None withdraws one
 
 
-class Known(Struct):
+class TrafficState(Struct):
+    """The latest alerts and the current labels."""
+
     alerts: list[Alert] = []
     labels: dict[GroupKey, Label] = field(name="signs", default_factory=dict)
     hour: int = 0  # in which all labels were last reviewed
 
 
-class Traffic:
+class Traffic(Stage):
+    """The traffic stage. It has one partition."""
+
     def __init__(self, store: Store, settings: Settings) -> None:
         self._settings, self._challenge = settings.alerts, settings.challenge
         self._defence = store.cell("traffic.defence", Defence)
         self._spikes = store.cell("traffic.spikes", Spikes)
-        self._known = store.cell("traffic", Known)
+        self._state = store.cell("traffic", TrafficState)
         self._pairing = store.cell("traffic.pairing", Pairing)
         self._evidence = IdleTable(store, "traffic.evidence", Evidence, EVIDENCE_DAYS)
         # Each partition's share of a minute waits here until all have come.
         self._shares = TimerQueue(store, "traffic.shares", list[Minute])
-        self.labels = self._known.labels
+        self.labels = self._state.labels
 
     @property
     def alerts(self) -> list[Alert]:
-        """The last ones, oldest first. One that still fires is given as it is now."""
-        alerts, now = self._known.alerts, self._spikes.now
+        """The latest alerts, oldest first. One that still fires has its current figures."""
+        alerts, now = self._state.alerts, self._spikes.now
         return [*alerts[:-1], now] if now else alerts
 
     @property
@@ -71,21 +74,20 @@ class Traffic:
         self._challenge = settings.challenge
 
     def process(self, batch: list[TrafficItem]) -> Iterator[Output]:
-        """Labels follow each observation at once, and wait for no watermark."""
-        changes: list[LabelChange] = []
+        changes: list[LabelChange] = []  # they wait for no watermark
         for item in batch:
             if isinstance(item, Minute):
                 self._shares.add(item.start + MINUTE, [item])
             elif isinstance(item, Observation):
-                changes += self._pair(item)
+                changes += self._label_dual_stack(item)
                 changes += self._relabel(self._observe(item), item.time)
             elif isinstance(item, Window):
                 ended = self._defence.expire(item.start)
                 begun = self._defence.add(item, self._challenge)
                 if ended or begun:
-                    yield from self._tell(ended + self._defence.expire(item.start), begun)
-            elif item.now // HOUR > self._known.hour:  # a campaign that has ended is seen no more
-                self._known.hour = item.now // HOUR
+                    yield from self._announce(ended + self._defence.expire(item.start), begun)
+            elif item.now // HOUR > self._state.hour:  # an ended campaign sends nothing more
+                self._state.hour = item.now // HOUR
                 changes += self._relabel(list(self.labels), item.now)
         if changes:
             yield Stream.LABELS, changes
@@ -102,33 +104,30 @@ class Traffic:
         else:
             alerts += self._spikes.wait(time - time % MINUTE, self._settings)
         if alerts:
-            self._known.alerts = (self._known.alerts + alerts)[-MOST_ALERTS:]
+            self._state.alerts = (self._state.alerts + alerts)[-MOST_ALERTS:]
             yield Stream.ALERTS, alerts
             yield Stream.ARCHIVE, [AlertRow(alert) for alert in alerts]
-        begun = [
-            each for alert in alerts for each in self._defence.on_alert(alert, self._challenge)
-        ]
-        yield from self._tell(self._defence.expire(time) if time < END_OF_TIME else [], begun)
+        begun = [s for alert in alerts for s in self._defence.on_alert(alert, self._challenge)]
+        yield from self._announce(self._defence.expire(time) if time < END_OF_TIME else [], begun)
 
-    def _tell(self, ended: list[Scope], begun: list[Scope]) -> Iterator[Output]:
-        """Say what has changed, if the operator uses challenges or is trying them."""
+    def _announce(self, ended: list[Scope], begun: list[Scope]) -> Iterator[Output]:
+        """Log the scopes that end and begin, if challenges are on or in a dry run."""
         if (ended or begun) and (self._challenge.secret or self._challenge.dry_run):
             changes = [(each.until, "ends", each) for each in ended]
             changes += [(each.began, "begins", each) for each in begun]
             name = "scope (dry run)" if self._challenge.dry_run else "scope"
-            yield (
-                Stream.SCOPES,
-                [f"{utc(t):%Y-%m-%d %H:%M:%S} {name} {verb}: {s}" for t, verb, s in changes],
-            )
+            lines = [f"{utc(t):%Y-%m-%d %H:%M:%S} {name} {verb}: {s}" for t, verb, s in changes]
+            yield Stream.SCOPES, lines
 
-    def _pair(self, observation: Observation) -> Iterator[LabelChange]:
+    def _label_dual_stack(self, observation: Observation) -> Iterator[LabelChange]:
+        """Label a network whose pages get their assets over the other IP version."""
         if (network := self._pairing.add(observation)) and len(self.labels) < MOST_LABELS // 2:
             label = Label("dual_stack", 1, 1, 1, 0, observation.time)
             self.labels["pages_of", network] = label
             yield ("pages_of", network), label
 
     def _observe(self, observation: Observation) -> list[GroupKey]:
-        """Add to the evidence on its groups. Gives those that may now need another label."""
+        """Add to the evidence on its groups. Gives those that may need another label."""
         time, looks, groups = observation.time, observation.looks & ~Look.STRAY, list[GroupKey]()
         self._evidence.expire(time, MOST_GROUPS)
         if looks:
@@ -138,7 +137,7 @@ class Traffic:
             groups += [("owner", observation.owner)] if observation.owner else []
         due = []
         for group in groups:
-            (evidence := self._on(group, time)).add(observation, time)
+            (evidence := self._evidence_on(group, time)).add(observation, time)
             if group in self.labels or evidence.has_many_addresses:
                 due.append(group)
         return due
@@ -147,10 +146,10 @@ class Traffic:
         labels = self.labels
         for group in groups:
             old = labels.get(group)
-            if old and old.meaning == "dual_stack":
+            if old and old.meaning == "dual_stack":  # it has no evidence, and simply times out
                 new = old if time - old.seen < DUAL_STACK_SECONDS else None
             else:
-                new = self._on(group, time).label(group[0], old, time)
+                new = self._evidence_on(group, time).label(group[0], old, time)
             if new is None and old:
                 del labels[group]
                 yield group, None
@@ -158,5 +157,11 @@ class Traffic:
                 labels[group] = new
                 yield group, new
 
-    def _on(self, group: GroupKey, time: int) -> Evidence:
+    def _evidence_on(self, group: GroupKey, time: int) -> Evidence:
         return self._evidence.use(" ".join(group), time)
+
+
+def crawler_name(agent: str) -> str:
+    """Give the name of the crawler that a user agent declares, or an empty one."""
+    crawler = crawler_of(agent) if is_declared(agent) else None
+    return crawler.name if crawler else ""

@@ -23,12 +23,16 @@ LONGEST_WAIT = 90 * DAY
 
 
 class Schedule(Struct):
+    """When the next training run may start."""
+
     earliest: int | None = None  # the log time before which no run starts
     wait: int = FIRST_WAIT
-    new: int = 0  # seats taken since the last run
+    new: int = 0  # examples added since the last run
 
 
 class Training:
+    """Keeps the sample, and schedules the training runs."""
+
     def __init__(self, store: Store, settings: RobotSettings) -> None:
         self._settings = settings
         self._schedule = store.cell("training", Schedule)
@@ -51,11 +55,12 @@ class Training:
         schedule = self._schedule
         if schedule.earliest is None or now < schedule.earliest or not self._settings.retrain:
             return False
-        people, robots = len(self._samples[False].examples), len(self._samples[True].examples)
+        people, robots = (len(sample.examples) for sample in self._samples)
         is_enough = min(people, robots) >= MIN_EXAMPLES
         return is_enough and schedule.new >= MIN_NEW_SHARE * (people + robots)
 
     def start(self, now: int, current: RobotModel) -> Job:
+        """Make the job for a run, and schedule the next."""
         schedule = self._schedule
         schedule.wait = min(schedule.wait * BACKOFF, LONGEST_WAIT)
         schedule.earliest, schedule.new = now + schedule.wait, 0

@@ -1,4 +1,4 @@
-"""From what the rules make of a session to its verdict, which also rests on its earlier one."""
+"""Turning each case's classification into a verdict, all the session's earlier one."""
 
 from itertools import starmap
 from typing import Any, NamedTuple
@@ -19,14 +19,14 @@ from footfall.models.sessions.closed import Clicks, ClosedSession, Prefetches
 from footfall.models.sessions.visitor import Session, page_views
 from footfall.models.traffic.campaigns import campaign_name
 from footfall.streams.settings import Settings
-from footfall.streams.stages.events import LOOK, ROUTINE, Events, Part
+from footfall.streams.stages.events import CHECK, ROUTINE, Events, Part
 
-# What becomes of a case.
+# A case's outcome. A repeat is a final verdict that says the same as the last early one.
 _NOTHING, _CONFIRMED, _PUBLISHED, _REPEATED = range(4)
 
 
-class Judged(NamedTuple):
-    """All of a part's cases, so that an evaluation can judge them again by other rules."""
+class AuditedCases(NamedTuple):
+    """A part's cases, kept so that an evaluation can classify them again by other rules."""
 
     sessions: Texts
     due: Column
@@ -35,10 +35,10 @@ class Judged(NamedTuple):
 
 
 class Verdicts:
-    """The verdicts of one part. All its cases are classified at once, and then taken in turn.
+    """The verdicts of one part. Its cases are classified at once, and then taken in turn.
 
-    `given` has a verdict for each of the `cases` that closes its session, or that changes or
-    confirms its verdict. A confirmation is not `published`.
+    `all` has one for each case that closes its session, or changes or confirms its verdict, and
+    `cases` has their places. Confirmations are not `published`.
     """
 
     def __init__(
@@ -46,8 +46,8 @@ class Verdicts:
     ) -> None:
         self._part, self._events, self._context = part, events, c
         b = self._behaviour = part.running[part.rows(events)]
-        self.judged = Judged(part.id[events.session], events.due, Cases(b, c), model)
-        found = Classification(self.judged.cases, model, settings.robots.false_budget)
+        self.audited = AuditedCases(part.id[events.session], events.due, Cases(b, c), model)
+        found = Classification(self.audited.cases, model, settings.robots.false_budget)
         is_sure = found.is_sure(settings.export.false_budget)
         outcome, verdict, kind, is_sure = self._decide(found, is_sure)
 
@@ -87,14 +87,14 @@ class Verdicts:
             "is_repeat": outcome[at] == _REPEATED,
         }
         rows = rows_of(*[columns[name] for name in Verdict.__struct_fields__])
-        self.given = objects(starmap(Verdict, rows), len(at))
-        self.published: list[Verdict] = self.given[outcome[at] >= _PUBLISHED].tolist()
+        self.all = objects(starmap(Verdict, rows), len(at))
+        self.published: list[Verdict] = self.all[outcome[at] >= _PUBLISHED].tolist()
 
     def closed(self) -> list[ClosedSession]:
         """Give the sessions that close, in order."""
         part, at = self._part, np.flatnonzero(self._context.final)
         b, closed = self._behaviour[at], []
-        verdicts = self.given[self._context.final[self.cases]]
+        verdicts = self.all[self._context.final[self.cases]]
         prefetches = b.prefetches, b.prefetch_size, b.used_prefetches, b.used_prefetch_size
         for case, number, verdict, labelling, robots_txt, has_referers, prefetched in rows_of(
             *(at, self._events.session[at], verdicts, label(b, self._context[at])),
@@ -102,68 +102,67 @@ class Verdicts:
         ):
             session, examples = part.sessions[number], list[Example]()
             if labelling:
-                copies = self._copies(session, case, labelling)
-                examples = examples_of(verdict, labelling, part.given.histories[number], *copies)
+                extra = self._extra_snapshots(session, case, labelling)
+                examples = examples_of(verdict, labelling, part.assigned.histories[number], *extra)
             views, is_cut = session.views_in_order()
             session.clicks = session.clicks or Clicks()  # its last predictions are yet to be made
-            closed.append(
-                ClosedSession(
-                    session.id,
-                    session.visitor,
-                    session.host,
-                    session.client,
-                    session.user_agent,
-                    session.start,
-                    session.end,
-                    verdict.requests,
-                    verdict.size,
-                    [view.page for view in views],
-                    is_cut,
-                    session.clicks,
-                    verdict.verdict,
-                    verdict.kind,
-                    verdict.actor,
-                    examples,
-                    verdict.features,
-                    robots_txt,
-                    page_views(views) if views and verdict.verdict != "robot" else [],
-                    has_referers,
-                    prefetched,
-                    session.owner,
-                    session.redirected,
-                )
+            record = ClosedSession(
+                session.id,
+                session.visitor,
+                session.host,
+                session.client,
+                session.user_agent,
+                session.start,
+                session.end,
+                verdict.requests,
+                verdict.size,
+                [view.page for view in views],
+                is_cut,
+                session.clicks,
+                verdict.verdict,
+                verdict.kind,
+                verdict.actor,
+                examples,
+                verdict.features,
+                robots_txt,
+                page_views(views) if views and verdict.verdict != "robot" else [],
+                has_referers,
+                prefetched,
+                session.owner,
+                session.redirected,
             )
+            closed.append(record)
         return closed
 
     def _decide(self, found: Classification, sure: Column) -> tuple[Column, Column, Column, Column]:
-        """Move each session's verdict on. Gives each case's outcome, verdict, kind and sureness."""
+        """Update the sessions' verdicts. Gives each case's outcome, verdict, kind and sureness."""
         events, sessions, decided = self._events, self._part.sessions, list[Any]()
         b, c = self._behaviour, self._context
-        is_routine = (events.kind == LOOK) & (events.value == ROUTINE)
-        # While a page is loading its score wavers, which must not make a person's verdict flap.
-        is_loading = ~c.has_waited & (b.requests <= EARLY_REQUESTS) & (found.verdict == "undecided")
-        for number, finding, kind, is_sure, is_premature, wavers, requests, *flags in rows_of(
-            *(events.session, found.verdict, found.kind, sure, found.is_premature, is_loading),
-            *(b.requests, c.final, is_routine),
+        routine = (events.kind == CHECK) & (events.value == ROUTINE)
+        # While a page loads, its score may dip to undecided. A person then stays a person.
+        dips = ~c.has_waited & (b.requests <= EARLY_REQUESTS) & (found.verdict == "undecided")
+        results = found.verdict, found.kind, sure, found.is_premature, dips
+        for number, requests, final, is_routine, verdict, kind, is_sure, premature, dip in rows_of(
+            events.session, b.requests, c.final, routine, *results
         ):
-            session, outcome, (final, confirms) = sessions[number], _NOTHING, flags
-            was = session.verdict, session.kind, session.is_sure
-            stays = is_premature or (wavers and session.verdict == "human")
-            now = was if stays else (finding, kind, is_sure)
-            is_change = now != was and not finding == session.verdict == "undecided"
-            # An id is made of the number of requests, so each number has one verdict at most.
-            if final or (is_change and requests > session.judged_at):
-                is_repeat = now == was and requests == session.judged_at and not is_sure
+            session, outcome = sessions[number], _NOTHING
+            old = session.verdict, session.kind, session.is_sure
+            keeps_old = premature or (dip and session.verdict == "human")
+            new = old if keeps_old else (verdict, kind, is_sure)
+            has_changed = new != old and not verdict == session.verdict == "undecided"
+            # An early verdict's id has the number of requests, so a change waits for a new number.
+            if final or (has_changed and requests > session.judged_at):
+                is_repeat = new == old and requests == session.judged_at and not is_sure
                 outcome, session.judged_at = _REPEATED if is_repeat else _PUBLISHED, requests
-                session.verdict, session.kind, session.is_sure = now
-            elif confirms and now == was and finding != "undecided":
+                session.verdict, session.kind, session.is_sure = new
+            elif is_routine and new == old and verdict != "undecided":
                 outcome = _CONFIRMED
-            decided += outcome, *now
+            decided += outcome, *new
         outcomes, verdicts, kinds, are_sure = objects(decided).reshape(-1, 4).T
         return outcomes.astype(np.int64), verdicts, kinds, are_sure.astype(bool)
 
-    def _copies(self, session: Session, case: int, labelling: int) -> tuple[bytes, bytes]:
-        """Give the snapshots of its opening, and of a person's session without its assets."""
+    def _extra_snapshots(self, session: Session, case: int, labelling: int) -> tuple[bytes, bytes]:
+        """Give the features of a session before its first click, and without its assets."""
         opening = session.opening
         stripped = session.stripped if labelling == Labelling.PERSON else b""
         if not (opening or stripped):

@@ -1,12 +1,12 @@
 """The visitors stage: requests in; predictions, verdicts and closed sessions out.
 
-A batch is worked through in parts, and each part in passes:
+A batch is cut into parts, and each part goes through these passes:
 
 1. `Sessions` assigns the requests to sessions, and closes those that are due.
-2. `Part` counts down each session's requests, and lists the events among them.
-3. `ContextStore` finds each event's context, and the campaigns.
-4. `Verdicts` classifies all that call for a verdict.
-5. `_predict` predicts the next page at each page view, and teaches the rules stage.
+2. `Part` updates the sessions' counts, and lists the events.
+3. `ContextStore` finds each event's context and campaign.
+4. `Verdicts` classifies the *cases*: the events that call for a verdict.
+5. `Predictions` predicts the next page at each page view, and updates the rules stage.
 6. `Minutes` sums up the traffic, and `Newcomers` counts who might be challenged.
 7. `OutcomeCounter` counts how the predictions and prefetches fared.
 
@@ -19,48 +19,43 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from msgspec import Struct
 
-from footfall.models.columns import Column, objects, rows_of
+from footfall.models.columns import objects, rows_of
 from footfall.models.errors import FootfallError
-from footfall.models.prediction.persons import Evidence
 from footfall.models.request import Requests
 from footfall.models.robots.lists import Lists
-from footfall.models.robots.rules import EARLY_PAGES
-from footfall.models.robots.verdict import Verdict
 from footfall.models.time import END_OF_TIME
 from footfall.models.traffic.minutes import Role
-from footfall.streams.archive.rows import Pages, RequestRows
+from footfall.streams.archive.rows import Pages, RequestRows, Row
 from footfall.streams.retraining import ADOPTION_SECONDS
 from footfall.streams.settings import Settings
-from footfall.streams.stages.base import GlobalTables, Output, Stream
-from footfall.streams.stages.context import ContextStore, Findings
-from footfall.streams.stages.events import CLOSE, GONE, LOOK, OPEN, REVIEW, STEP, VIEW, Events, Part
-from footfall.streams.stages.fragments import Fragments
-from footfall.streams.stages.minutes import Minutes, running_roles
-from footfall.streams.stages.newcomers import Newcomers
-from footfall.streams.stages.outcomes import OutcomeCounter
-from footfall.streams.stages.predictions import Predictions
-from footfall.streams.stages.prefetches import Prefetches
+from footfall.streams.stages.base import GlobalState, Output, Stage, Stream
+from footfall.streams.stages.context_store import ContextStore
+from footfall.streams.stages.events import CLOSE, OPEN, STEP, Part
+from footfall.streams.stages.page_views import Fragments, PrefetchTracker
+from footfall.streams.stages.predictions import OutcomeCounter, Predictions, standing_of
 from footfall.streams.stages.sessions import Assignment, Sessions
-from footfall.streams.stages.verdicts import Judged, Verdicts
+from footfall.streams.stages.traffic_counts import Minutes, Newcomers, running_roles
+from footfall.streams.stages.verdicts import AuditedCases, Verdicts
 from footfall.streams.state.store import Store
 
 # Larger parts are no quicker. Tables are trimmed at each multiple of this many requests.
 PART_REQUESTS = 16_000
 
 _NO_REQUESTS = Requests.of([])
-# A robot's verdict that rests on too little to count in an alert, or to drop the session's clicks.
-_SUSPECTED = "suspected"
 
 
 class Backlog(Struct):
-    batches: list[Requests] = []  # what a checkpoint between two parts finds undone
+    """The requests yet to be processed, for a checkpoint between two parts."""
+
+    batches: list[Requests] = []
 
 
-class Visitors:
+class Visitors(Stage):
+    """The visitors stage. Unless it `teaches`, it feeds no rules, training or site map."""
+
     def __init__(
-        self, store: Store, settings: Settings, tables: GlobalTables, *, teaches: bool = True
+        self, store: Store, settings: Settings, tables: GlobalState, *, teaches: bool = True
     ) -> None:
-        """Without `teaches`, the rules, the training and the site map learn nothing from it."""
         self._settings, self._tables, self._teaches = settings, tables, teaches
         self.sessions = Sessions(store, settings.sessions)
         self.progress = self.sessions.progress
@@ -69,15 +64,15 @@ class Visitors:
                 "this state was made with another privacy.key, or with none, and its clients "
                 "cannot be converted; set the same key, or start a new state"
             )
-        self.predictions = Predictions(store, tables.book.reader, settings.rules)
-        self.prefetches = Prefetches(store, settings.sessions)
+        self.predictions = Predictions(store, tables.book.reader, settings, teaches=teaches)
+        self.prefetches = PrefetchTracker(store, settings.sessions)
         self.minutes = Minutes(store)
         self.backlog = store.cell("visitors.backlog", Backlog)
         self._context = ContextStore(store, settings, tables)
         self._newcomers = Newcomers(store)
         self._lists = Lists(settings.lists)
         self._fragments = Fragments(store) if settings.pages.fragments else None
-        self.audit: Callable[[Judged], None] = lambda _: None
+        self.audit: Callable[[AuditedCases], None] = lambda _: None
         self._stride = self._part_size = min(PART_REQUESTS, settings.sessions.most_visitors)
 
     def reconfigure(self, settings: Settings) -> None:
@@ -99,17 +94,15 @@ class Visitors:
             # With several sources, the clock falls back when a slow one is heard again.
             is_break = (np.diff(clocks) < 0) | (np.diff(clocks // ADOPTION_SECONDS) > 0)
             size = int(np.append(is_break, True).argmax()) + 1
-            given = self.sessions.assign(batches[0][:size])
-            rest = batches[0][len(given.requests) :]
+            assigned = self.sessions.assign(batches[0][:size])
+            taken = len(assigned.requests)
+            rest = batches[0][taken:]
             batches[:1] = [rest] if len(rest) else []
             # A shuffled log cuts many parts short, and each cut wastes the work on what follows.
-            self._part_size = (
-                2 * (len(given.requests) + 1)
-                if len(given.requests) < size
-                else (min(2 * self._part_size, self._stride))
-            )
-            yield from self._work(given)
-            if len(given.requests) and not self.progress.requests % self._stride:
+            grown = min(2 * self._part_size, self._stride)
+            self._part_size = 2 * (taken + 1) if taken < size else grown
+            yield from self._process_part(assigned)
+            if taken and not self.progress.requests % self._stride:
                 self._expire()
             if batches:
                 yield Stream.PAUSE, []
@@ -121,10 +114,10 @@ class Visitors:
         if time != END_OF_TIME:
             yield from self._begin_period(clock)
         while True:
-            given = self.sessions.assign(_NO_REQUESTS, clock)
-            if given.sessions or clock // self._settings.sessions.step != self.progress.step:
-                yield from self._work(given)
-            if given.is_whole:
+            assigned = self.sessions.assign(_NO_REQUESTS, clock)
+            if assigned.sessions or clock // self._settings.sessions.step != self.progress.step:
+                yield from self._process_part(assigned)
+            if assigned.is_whole:
                 return
             yield Stream.PAUSE, []
 
@@ -138,48 +131,46 @@ class Visitors:
         self.sessions.expire()
         self._context.memory.expire(self.progress.watermark)
 
-    def _work(self, given: Assignment) -> Iterator[Output]:
-        progress, r = self.progress, given.requests
+    def _process_part(self, assigned: Assignment) -> Iterator[Output]:
+        progress, r = self.progress, assigned.requests
         progress.requests += len(r)
         progress.late += int(np.count_nonzero((r.time < r.watermark) & ~r.is_implied))
-        part = Part(given, self._lists, self._fragments)
+        part = Part(assigned, self._lists, self._fragments)
         events = part.events(progress, self._settings.sessions)
-        found = yield from self._context.walk(part, events, progress.period * ADOPTION_SECONDS)
+        context = yield from self._context.look_up(part, events, progress.period * ADOPTION_SECONDS)
         earlier = [session.verdict for session in part.sessions]
         cases = np.flatnonzero(events.is_case)
-        verdicts = Verdicts(part, events[cases], found.cases, self._tables.model, self._settings)
+        verdicts = Verdicts(part, events[cases], context.cases, self._tables.model, self._settings)
         closed = verdicts.closed()
+        self.audit(verdicts.audited)
 
-        self.audit(verdicts.judged)
-
-        said, ended = np.full((2, len(events)), None)  # at each event
-        said[cases[verdicts.cases]] = list(map(_standing, verdicts.given.tolist()))
-        ended[events.kind == CLOSE] = objects(each if each.pages else None for each in closed)
-        yield from self._predict(part, events, earlier, said, ended, found)
+        standings, closing = np.full((2, len(events)), None)  # at each event
+        standings[cases[verdicts.cases]] = list(map(standing_of, verdicts.all.tolist()))
+        closing[events.kind == CLOSE] = objects(each if each.pages else None for each in closed)
+        yield from self.predictions.follow(part, events, earlier, standings, closing, context)
         roles = np.select(
-            [said == "robot", said == "human", said.astype(bool)],
-            [Role.ROBOT, Role.PERSON, found.roles],
-            np.where(events.kind == OPEN, found.roles, -1),
+            [standings == "robot", standings == "human", standings.astype(bool)],
+            [Role.ROBOT, Role.PERSON, context.roles],
+            np.where(events.kind == OPEN, context.roles, -1),
         )
         role, earlier_role = running_roles(part, events, roles)
         self.minutes.add(part, role, earlier_role)
-        yield Stream.TRAFFIC, self._newcomers.add(part, events[cases], verdicts.judged.cases)
+        yield Stream.TRAFFIC, self._newcomers.add(part, events[cases], verdicts.audited.cases)
 
-        outcomes, is_visit = OutcomeCounter(), ended.astype(bool) & (said != "robot")
+        outcomes, is_visit = OutcomeCounter(), closing.astype(bool) & (standings != "robot")
         outcomes.add_requests(part, role)
-        for number, visit in rows_of(events.session[is_visit], ended[is_visit]):
+        for number, visit in rows_of(events.session[is_visit], closing[is_visit]):
             outcomes.add_visit(part.sessions[number], visit)
 
-        made, self.predictions.made = self.predictions.made, []
         pages = [Pages(s.id, s.end, s.pages, s.pages_cut) for s in closed if s.pages]
-        requests = [RequestRows.from_requests(part.requests, part.id[given.owners])] if r else []
-        rows = [*given.merges, *requests, *verdicts.published, *pages, *outcomes.rows()]
-        visits = ended[is_visit].tolist() if self._teaches else []
-        yield Stream.PREDICTIONS, made
+        requests = [RequestRows.from_requests(part.requests, part.id[assigned.owners])] if r else []
+        rows: list[Row] = [*assigned.merges, *requests, *verdicts.published, *pages]
+        rows += [each.row(*minute) for minute, each in outcomes.by_minute.items()]
+        visits = closing[is_visit].tolist() if self._teaches else []
         yield Stream.VERDICTS, verdicts.published
         yield Stream.SESSIONS, closed
         yield Stream.ARCHIVE, rows
-        yield Stream.SITE_EVENTS, [*verdicts.given.tolist(), *visits, *outcomes.sums()]
+        yield Stream.SITE_EVENTS, [*verdicts.all.tolist(), *visits, *outcomes.by_minute.values()]
         if self._teaches:
             yield Stream.EXAMPLES, [example for each in closed for example in each.examples]
         last_step = events[events.kind == STEP][-1:]
@@ -189,86 +180,3 @@ class Visitors:
             yield Stream.TRAFFIC, until
             yield Stream.SITE_EVENTS, watermark + lateness if until == END_OF_TIME else until
             yield Stream.ARCHIVE, watermark
-
-    def _predict(
-        self,
-        part: Part,
-        events: Events,
-        verdicts: list[str],
-        said: Column,
-        ended: Column,
-        found: Findings,
-    ) -> Iterator[Output]:
-        """Follow the page views. `verdicts` has each session's, and moves on with what is `said`.
-
-        The rules stage learns at each step of the clock, so no prediction uses a later line.
-        """
-        predictions, r, kinds = self.predictions, part.requests, events.kind
-        is_visit = ~np.append(part.is_declared, True)[events.session]
-        evidence = _evidence(part, events, found.roles)
-        is_news = (kinds == REVIEW) | ((kinds == LOOK) & (evidence == Evidence.ASSETS))
-        matters = np.isin(kinds, (VIEW, GONE, STEP)) & ~found.is_suspect
-        at = np.flatnonzero(
-            matters | ((said.astype(bool) | is_news) & is_visit) | ended.astype(bool)
-        )
-        events = events[at]
-        asked = events[np.isin(events.kind, (VIEW, GONE))]
-        r = r[asked.position - 1]
-        views = rows_of(r.time, r.page.where(r.page.filled, r.gone), r.came_from)
-        browsing = iter(part.running.browsed[part.rows(asked)].tolist())
-        for kind, clock, number, value, verdict, closed, shown in rows_of(
-            events.kind,
-            events.clock,
-            events.session,
-            events.value,
-            said[at],
-            ended[at],
-            evidence[at],
-        ):
-            if kind == STEP:
-                if predictions.updates:
-                    yield from self._teach()
-                lateness = self._settings.sessions.lateness
-                yield Stream.RULE_UPDATES, value + lateness if clock >= END_OF_TIME else clock
-                continue
-            session = part.sessions[number]
-            if verdict:
-                verdicts[number] = verdict
-                if session.held_clicks and verdict != _SUSPECTED:
-                    predictions.release_clicks(session, is_robot=verdict == "robot")
-            is_robot = verdicts[number] in ("robot", _SUSPECTED)
-            shown = Evidence.VERDICT if verdicts[number] == "human" else shown
-            if closed:
-                predictions.close(session, closed)
-            elif kind in (VIEW, GONE):
-                view, browsed = next(views), next(browsing)
-                if kind == GONE:
-                    predictions.gone(session.host, view[1], view[0])
-                elif is_robot:
-                    session.held_prediction = None
-                else:
-                    may_teach = browsed or verdicts[number] == "human"
-                    predictions.view(session, view, value, shown, may_teach=may_teach)
-            elif kind != CLOSE and not is_robot:
-                predictions.offer(session, shown)
-        yield from self._teach()
-
-    def _teach(self) -> list[Output]:
-        updates, self.predictions.updates = self.predictions.updates, []
-        return [(Stream.RULE_UPDATES, updates)] if updates and self._teaches else []
-
-
-def _evidence(part: Part, events: Events, roles: Column) -> Column:
-    """Give what speaks for each event's visitor, its verdict aside."""
-    has_loaded, is_own = np.zeros(len(events), bool), events.kind != STEP
-    has_loaded[is_own] = part.running.loaded_assets[part.rows(events[is_own])]
-    return np.select(
-        [has_loaded, roles == Role.PERSON, roles == Role.EXEMPT, events.kind == REVIEW],
-        [Evidence.ASSETS, Evidence.EARLIER_ASSETS, Evidence.EXEMPT, Evidence.WAITED],
-        Evidence.NONE,
-    )
-
-
-def _standing(verdict: Verdict) -> str:
-    is_early = verdict.pages < EARLY_PAGES and not (verdict.final or verdict.is_sure)
-    return _SUSPECTED if is_early and verdict.verdict == "robot" else verdict.verdict

@@ -1,1 +1,1 @@
-"""Where the stages keep their state: typed tables over RocksDB."""
+"""Where the stages keep their state. `store.py` says how to add a stored field."""

@@ -26,7 +26,7 @@ def back_up(directory: Path, destination: Path) -> None:
     """Make `destination` a state directory of the same format. `directory` is only read."""
     if not (databases := {file.parent for file in directory.glob("*/MANIFEST-*")}):
         raise FootfallError(f"{directory} holds no state; give the --state of a run or a worker")
-    is_old(directory)  # which refuses a format that is newer, or none
+    is_current = not is_old(directory)
     if destination.resolve().is_relative_to(directory.resolve()):
         raise FootfallError(f"{destination} is inside the state; give a place outside it")
     with _drafting(destination) as draft, ExitStack() as stack:
@@ -42,7 +42,7 @@ def back_up(directory: Path, destination: Path) -> None:
         stack.close()
         # These come last, so that any output files among them are no shorter than the checkpoint.
         _copy_others(directory, draft, {ARCHIVE, FORMAT_FILE, *(each.name for each in databases)})
-        if (draft / EMBEDDED).exists() and not is_old(directory):
+        if (draft / EMBEDDED).exists() and is_current:
             with closing(Database(draft / EMBEDDED)) as copied:
                 copied.commit(rewinding(Store(copied)))
         for path in [*draft.rglob("*"), draft]:

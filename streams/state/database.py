@@ -1,4 +1,4 @@
-"""RocksDB, as bytes under bytes. All that goes wrong with it is raised as a sentence."""
+"""RocksDB, as bytes under bytes. Every failure is raised as a StateError."""
 
 import shutil
 import time
@@ -32,6 +32,8 @@ SECTOR_BYTES = 512
 
 
 class StateError(FootfallError):
+    """A failure of the state, with its likely cause and the way out."""
+
     def __init__(self, path: Path, cause: object) -> None:
         reason = " ".join(str(cause).split())
         if "No space left" in reason or "quota exceeded" in reason:
@@ -68,23 +70,24 @@ class _Readable:
 
 
 class Database(_Readable):
-    def __init__(self, path: Path, *, durable: bool = False, temporary: bool = False) -> None:
-        """A `durable` commit is on the disk when it returns; others outlive only the process.
-        A `temporary` database need not outlive even that.
+    """A database open for writing.
 
-        Opening rewrites files and deletes those that seem unused, so it looks for damage first.
-        """
+    A `durable` commit is on the disk when it returns. Others outlive only the process, and those of
+    a `temporary` database not even that.
+    """
+
+    def __init__(self, path: Path, *, durable: bool = False, temporary: bool = False) -> None:
         self.path = path
         self._write_options = WriteOptions()
         self._write_options.sync = durable
         self._write_options.disable_wal = temporary  # type: ignore[method-assign, assignment]
-        if _has_data(path):
+        if _has_data(path):  # opening rewrites and deletes files, so look for damage first
             with _mirror(path) as mirror:
                 _check(mirror, every_commit=durable, every_block=durable)
         self._open()
 
     def commit(self, changes: Changes) -> None:
-        """All of them or none."""
+        """Write all the changes or none."""
         batch = WriteBatch(raw_mode=True)
         for key, value in changes.items():
             if value is None:
@@ -111,7 +114,7 @@ class Database(_Readable):
         self._open()
 
     def close(self) -> None:
-        """It fails on a full disk, but loses nothing by that: every commit is in the log."""
+        """Close it. A failure, as on a full disk, loses nothing: every commit is in the log."""
         with suppress(Exception):
             self._db.close()
 
@@ -123,8 +126,8 @@ class Database(_Readable):
 class Snapshot(_Readable):
     """A database as of its last commit, whether or not another process is writing to it.
 
-    It is a secondary instance. That passes over a missing file in silence, be it lost or just
-    compacted away, so the files are checked, and it counts only if they stayed the same meanwhile.
+    A secondary instance silently skips a missing file, be it lost or just compacted away. So the
+    files are checked, and opening is repeated if they changed meanwhile.
     """
 
     def __init__(self, path: Path) -> None:
@@ -151,7 +154,7 @@ class Snapshot(_Readable):
 
 
 def discard(path: Path) -> None:
-    """It is renamed first, so that a crash cannot leave half a database under the old name."""
+    """Delete a database. It is renamed first, so that a crash cannot leave half of it in use."""
     discarded = path.with_suffix(".discarded")
     shutil.rmtree(discarded, ignore_errors=True)
     shutil.rmtree(path.rename(discarded))
@@ -172,7 +175,7 @@ def _options() -> Options:
 
 
 def _has_data(path: Path) -> bool:
-    """The first manifest is all that a crash leaves of a database that was being made."""
+    """Whether it has more than the first manifest, which a crash at its creation may leave."""
     files = (file for pattern in ("*.sst", "*.log", "MANIFEST-*") for file in path.glob(pattern))
     return any(file.name != "MANIFEST-000001" for file in files)
 
@@ -214,7 +217,7 @@ def _recovered(mirror: Path, mode: DBRecoveryMode) -> Rdict:
 
 @contextmanager
 def _mirror(path: Path) -> Iterator[Path]:
-    """A folder of links to a database's files. rocksdict writes to any folder that it opens."""
+    """Make a folder of links to a database's files. rocksdict writes to any that it opens."""
     with TemporaryDirectory(prefix="footfall-") as folder:
         for file in path.iterdir():
             if file.suffix != ".json":

@@ -1,7 +1,6 @@
 """A state directory: its lock, the version of its format, and the databases in it."""
 
 import fcntl
-import os
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -9,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from footfall.models.errors import FootfallError
+from footfall.streams.files import locked, write_atomically
 from footfall.streams.kafka.chunks import Chunked
 from footfall.streams.state.database import Database, Snapshot, StateError
 from footfall.streams.state.store import FORMAT_VERSION, Saved
@@ -25,12 +25,11 @@ class InUseError(FootfallError):
 
 @contextmanager
 def claim(directory: Path) -> Iterator[None]:
-    """Make the directory this process's own."""
+    """Lock the directory for this process, and check its format."""
     directory.mkdir(parents=True, exist_ok=True)
-    lock = os.open(directory, os.O_RDONLY)
-    try:
+    with ExitStack() as stack:
         try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            stack.enter_context(locked(directory, fcntl.LOCK_EX | fcntl.LOCK_NB))
         except BlockingIOError:
             raise InUseError(
                 f"{directory} is in use by another footfall process; "
@@ -42,22 +41,17 @@ def claim(directory: Path) -> Iterator[None]:
         for abandoned in directory.glob(f"{SCRATCH}*"):
             shutil.rmtree(abandoned, ignore_errors=True)
         yield
-    finally:
-        os.close(lock)
 
 
 def raise_format(directory: Path) -> None:
-    """Call this before a migration, so that an older footfall refuses a half-migrated state."""
+    """Write the current format. Do so before a migration, so that older releases keep out."""
     if _is_new(directory) or is_old(directory):
-        with (draft := directory / f"{FORMAT_FILE}.new").open("w") as file:
-            print(FORMAT_VERSION, file=file, flush=True)
-            os.fsync(file.fileno())
-        draft.replace(directory / FORMAT_FILE)
+        write_atomically(directory / FORMAT_FILE, f"{FORMAT_VERSION}\n".encode())
 
 
 @contextmanager
 def open_state(directory: Path | None) -> Iterator[Database]:
-    """The embedded runner's. Without one, a temporary one takes what does not fit in memory."""
+    """Claim a run's state and open its database. With no directory, a temporary one is used."""
     with ExitStack() as stack:
         path = directory or Path(stack.enter_context(TemporaryDirectory(prefix="footfall-")))
         stack.enter_context(claim(path))
@@ -66,23 +60,24 @@ def open_state(directory: Path | None) -> Iterator[Database]:
 
 
 def shelve(task: Path) -> None:
-    """Another worker has this task. Its folder must answer no more, but may speed a return."""
+    """Set aside a task that has moved. Its folder answers no more, but may speed a return."""
     if task.exists():
         task.rename(task.with_suffix(_SHELVED))
 
 
 def unshelve(task: Path) -> None:
+    """Bring back a task's folder, if it was shelved."""
     if (shelved := task.with_suffix(_SHELVED)).exists():
         shelved.rename(task)
 
 
 def read_state(directory: Path, task: str) -> Saved:
-    """As of the last commit, of a run or else of a worker's `task`. Neither is disturbed."""
+    """Read the last commit of a run, or else of a worker's `task`, without disturbing it."""
     return _read(directory, task, [directory / task])[0]
 
 
 def read_states(directory: Path, stage: str) -> list[Saved]:
-    """Likewise, but one for each partition of the `stage` that the worker has."""
+    """Read the last commit of a run, or else of each of a worker's tasks of a `stage`."""
     tasks = sorted(directory.glob(f"{stage}-*"))
     return _read(directory, stage, [task for task in tasks if not task.suffix])
 
@@ -106,6 +101,7 @@ def _is_new(directory: Path) -> bool:
 
 
 def is_old(directory: Path) -> bool:
+    """Whether the state needs a migration. Raises if its format is newer or missing."""
     return _format_of(directory) < FORMAT_VERSION
 
 

@@ -1,8 +1,16 @@
 """Where stages keep their state: typed tables over a key-value store that a runner commits.
 
-A stage reads and changes plain objects. Now and then its runner takes `Store.changes()` and makes
-them durable, together with the outputs and the position in the input. Memory holds what was
-used lately and nothing more, however large the tables grow.
+A stage changes plain objects. Its runner commits `Store.changes()` together with the outputs and
+the input's position. Memory holds only what was used lately, however large the tables grow.
+
+To add a stored field:
+
+1. Find its struct in the stage's `__init__`, which opens each table and cell by name and type.
+   Those of visitors and open sessions are in models/sessions/visitor.py.
+2. Add the field last, with a default, which old entries then get. Never move, rename or retype one.
+3. If a release in tests/releases/ has this FORMAT_VERSION, raise it. If old entries need more than
+   the default, as packed rows such as `Behaviour` do, convert them in streams/migrations/state.py.
+4. If the field can name a client, erase it in streams/erasure/sweep.py.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -12,7 +20,7 @@ import msgspec
 
 from footfall.models.columns import decode_column, encode_column
 
-# Of everything in a store. Keys are a table's name and JSON; values are MessagePack.
+# Keys are a table's name and JSON; values are MessagePack.
 FORMAT_VERSION = 2
 
 # Entries that a table keeps decoded after they were saved. A miss costs a few microseconds.
@@ -27,7 +35,7 @@ encode_value = msgspec.msgpack.Encoder(enc_hook=encode_column).encode
 
 
 class Saved(Protocol):
-    """What was committed last."""
+    """The last commit, as bytes under bytes."""
 
     def get(self, key: bytes) -> bytes | None: ...
 
@@ -35,15 +43,13 @@ class Saved(Protocol):
 
 
 def decoder_of(value_type: type[V]) -> Callable[[bytes | msgspec.Raw], V]:
+    """Make a decoder for stored values of a type."""
     return msgspec.msgpack.Decoder(value_type, dec_hook=decode_column).decode
 
 
-def _prefix_of(table: str) -> bytes:
-    return f"{table}/".encode()
-
-
 def encoded(table: str, entries: Iterable[tuple[object, object]]) -> Changes:
-    prefix = _prefix_of(table)
+    """Encode a table's entries for a commit."""
+    prefix = f"{table}/".encode()
     return {
         prefix + _encode_key(key): None if value is None else encode_value(value)
         for key, value in entries
@@ -51,15 +57,15 @@ def encoded(table: str, entries: Iterable[tuple[object, object]]) -> Changes:
 
 
 class Table(dict[K, V | None], Generic[K, V]):
-    """`table[key]` is the value or None, to be changed in place; `table[key] = None` deletes.
+    """A stored dict. `table[key]` is a value to change in place, or None. Storing None deletes.
 
-    The dict itself holds the entries touched since the last commit, all of which count as
-    changed. That makes the usual access a bare dict look-up.
+    The dict itself holds the entries touched since the last commit, all of which count as changed.
+    That makes the usual access a bare dict look-up.
     """
 
     def __init__(self, saved: Saved, name: str, key_type: Any, value_type: type[V]) -> None:
         self._saved = saved
-        self._name, self._prefix = name, _prefix_of(name)
+        self._name, self._prefix = name, f"{name}/".encode()
         self._decode_key: Callable[[bytes], K] = msgspec.json.Decoder(key_type).decode
         self._decode_value = decoder_of(value_type)
         self._cache: dict[K, V | None] = {}
@@ -70,14 +76,14 @@ class Table(dict[K, V | None], Generic[K, V]):
         return value
 
     def ensure(self, key: K, new: Callable[[], V]) -> V:
-        """The value, made by `new` if there is none."""
+        """Give the value, made by `new` if there is none."""
         value = self[key]
         if value is None:
             value = self[key] = new()
         return value
 
     def peek(self, key: K) -> V | None:
-        """The value, for reading only."""
+        """Give the value, for reading only."""
         if key in self:
             return self[key]
         cache = self._cache
@@ -89,7 +95,7 @@ class Table(dict[K, V | None], Generic[K, V]):
         return value
 
     def scan(self, *leading: object) -> Iterator[tuple[K, V]]:
-        """The committed entries; of a table with tuples for keys, those that start so."""
+        """Give the committed entries, or those whose tuple keys start with `leading`."""
         prefix = self._prefix + (_encode_key(leading)[:-1] + b"," if leading else b"")
         for key, value in self._saved.scan(prefix):
             yield self._decode_key(key[len(self._prefix) :]), self._decode_value(value)
@@ -104,7 +110,7 @@ class Table(dict[K, V | None], Generic[K, V]):
         return changes
 
     def refresh(self) -> None:
-        """Someone else has committed to this table: read it anew."""
+        """Drop the cache, after someone else has committed to this table."""
         self._cache.clear()
 
     def _load(self, key: K) -> V | None:
@@ -113,42 +119,43 @@ class Table(dict[K, V | None], Generic[K, V]):
 
 
 class Occupancy(msgspec.Struct):
-    """Of a table that holds no more than so many entries."""
+    """The size of a capped table."""
 
     size: int = 0
     evicted: int = 0  # to make room
 
 
 class Store:
+    """The tables and cells of a run, or of one task."""
+
     def __init__(self, saved: Saved) -> None:
         self._saved = saved
         self._tables: dict[str, Table[Any, Any]] = {}
         self._cells: dict[str, object] = {}
         self._cells_as_saved: dict[bytes, bytes | None] = {}
         self._occupancies: dict[str, Occupancy] = {}
-        self._taken: list[bytes] = []
+        self._deleted: Changes = {}
 
     def table(self, name: str, key_type: object, value_type: type[V]) -> Table[Any, V]:
-        """`key_type` is any type that has a JSON form."""
+        """Open a table. `key_type` is any type that has a JSON form."""
         return self._tables.setdefault(name, Table(self._saved, name, key_type, value_type))
 
     def cell(self, name: str, value_type: type[V]) -> V:
-        """One small object to change in place. Every commit encodes it to see if it changed."""
+        """Open a cell: one small object, changed in place and encoded at every commit."""
         key = name.encode()
         data = self._cells_as_saved[key] = self._saved.get(key)
-        value = value_type() if data is None else decoder_of(value_type)(data)
-        self._cells[name] = value
+        value = self._cells[name] = value_type() if data is None else decoder_of(value_type)(data)
         return value
 
     def read_cell(self, name: str, value_type: type[V]) -> V | None:
-        """A cell as it was committed, for reading only."""
+        """Give a cell as it was committed, for reading only."""
         data = self._saved.get(name.encode())
         return None if data is None else decoder_of(value_type)(data)
 
     def take_cell(self, name: str, value_type: type[V]) -> V | None:
         """Read a cell that is no longer used, and delete it with the next commit."""
         if (value := self.read_cell(name, value_type)) is not None:
-            self._taken.append(name.encode())
+            self._deleted[name.encode()] = None
         return value
 
     def occupancy(self, name: str) -> Occupancy:
@@ -157,23 +164,22 @@ class Store:
 
     @property
     def evicted(self) -> dict[str, int]:
-        """By table."""
+        """The number of entries evicted from each table."""
         return {name: occupancy.evicted for name, occupancy in self._occupancies.items()}
 
     @property
     def unsaved(self) -> int:
-        """The entries that wait in memory for the next commit."""
+        """The number of entries that wait for the next commit."""
         return sum(map(len, self._tables.values()))
 
     def refresh(self) -> None:
-        """Something else has been committed. Whoever holds a cell must ask for it again."""
+        """Drop the caches, after someone else has committed. Cells must be opened again."""
         for table in self._tables.values():
             table.refresh()
 
     def changes(self) -> Changes:
-        """What changed since the last call. Commit it before the store is used again."""
-        changes: Changes = dict.fromkeys(self._taken)
-        self._taken = []
+        """Take what changed since the last call. Commit it before the store is used again."""
+        changes, self._deleted = self._deleted, {}
         for name in self._cells:
             changes |= self.cell_changes(name)
         for table in self._tables.values():
@@ -181,7 +187,7 @@ class Store:
         return changes
 
     def cell_changes(self, name: str) -> Changes:
-        """Likewise, of one cell alone."""
+        """Take the change to one cell alone."""
         key = name.encode()
         if (data := encode_value(self._cells[name])) == self._cells_as_saved[key]:
             return {}

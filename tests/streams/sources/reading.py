@@ -8,7 +8,7 @@ import lzma
 from xopen import xopen
 
 from footfall.streams.sources.feed import Feed, Inputs
-from footfall.streams.sources.files import Growth
+from footfall.streams.sources.log_files import Growth
 from footfall.streams.stages.intake import Intake
 from footfall.streams.state.store import Store
 from tests.harness import Memory, configured, line

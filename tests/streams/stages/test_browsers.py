@@ -9,7 +9,7 @@ from footfall.models.request import Trait
 from footfall.models.robots.features import unpack
 from footfall.streams.stages.base import Stream
 from tests.harness import BROWSER, ROOT, Bench, read_line, time_of
-from tests.visits import HOUR, browsing, hit, shown
+from tests.visits import HOUR, browsing, hit, with_assets
 
 OLD = BROWSER.replace("140", "78")
 FORMAT = re.search(r"log_format footfall .*?;", (ROOT / "docs" / "formats.md").read_text(), re.S)[0]
@@ -29,10 +29,10 @@ def among_readers(lines, as_logged=modern):
 @pytest.mark.parametrize(
     ("lines", "as_logged", "verdict"),
     [
-        pytest.param(modern(shown(0, "/a")), modern, "human", id="like the readers"),
-        pytest.param(shown(0, "/a"), list, "human", id="the log has no such fields"),
-        pytest.param(shown(0, "/a"), modern, "undecided", id="no headers"),
-        pytest.param(shown(0, "/a", agent=OLD), modern, "robot", id="no headers, and old"),
+        pytest.param(modern(with_assets(0, "/a")), modern, "human", id="like the readers"),
+        pytest.param(with_assets(0, "/a"), list, "human", id="the log has no such fields"),
+        pytest.param(with_assets(0, "/a"), modern, "undecided", id="no headers"),
+        pytest.param(with_assets(0, "/a", agent=OLD), modern, "robot", id="no headers, and old"),
         pytest.param(modern(browsing(agent=OLD)), modern, "human", id="old, and reads"),
     ],
 )
@@ -41,12 +41,12 @@ def test_the_verdict(lines, as_logged, verdict):
 
 
 def test_age_is_in_years_behind_the_readers_after_the_first():
-    features = unpack(among_readers(modern(shown(0, "/a", agent=OLD))).features)
+    features = unpack(among_readers(modern(with_assets(0, "/a", agent=OLD))).features)
     assert features["browser_age"] == pytest.approx((140 - 78) / 12 - 1)
 
 
 def test_the_same_burst_from_one_network_is_counted():
-    lines = [t for n in range(4) for t in shown(n * HOUR, f"/{n}", client=f"203.0.113.{n}")]
+    lines = [t for n in range(4) for t in with_assets(n * HOUR, f"/{n}", client=f"203.0.113.{n}")]
     assert unpack(among_readers(lines, list).features)["same_bursts"] == 3
 
 

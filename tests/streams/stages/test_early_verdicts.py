@@ -4,7 +4,7 @@ import pytest
 
 from tests.harness import BROWSER, Bench, seconds, time_of
 from tests.hostile import swarm
-from tests.visits import A_PERSON_BEFORE, CLIENT, HOUR, SITE, browsing, crawling, hit, shown
+from tests.visits import A_PERSON_BEFORE, CLIENT, HOUR, SITE, browsing, crawling, hit, with_assets
 
 ODD = BROWSER.replace("140", "139")
 
@@ -31,7 +31,7 @@ def test_a_lone_page_is_told_some_seconds_later_though_no_line_follows():
 @pytest.mark.parametrize(
     "evidence",
     [
-        pytest.param(shown(20, "/a")[1:], id="slow assets"),
+        pytest.param(with_assets(20, "/a")[1:], id="slow assets"),
         pytest.param([hit(20, "/b", SITE + "/a")], id="a link"),
         pytest.param([hit(20, "/api/count", SITE + "/a")] * 3, id="its own calls"),
     ],
@@ -48,7 +48,7 @@ def test_a_person_is_told_on_showing_a_page_and_is_sure_after_a_link():
 
 def test_a_person_is_revised_too():
     scraping = [hit(60 + n, f"/item/{n}") for n in range(64)]
-    said = course(after(*shown(0, "/a"), *scraping))
+    said = course(after(*with_assets(0, "/a"), *scraping))
     assert (said[0][1], said[-1][1:]) == ("human", ("robot", "sure"))
 
 
@@ -60,7 +60,11 @@ def test_a_member_of_a_campaign_is_told_at_its_first_request_and_freed_by_its_as
     bench = after(*swarm(ODD, HOUR - 400), hit(0, "/a", agent=ODD))
     assert course(bench) == [(0, "robot", "provisional")]
     assert bench.out["verdicts"][-1]["actor"].startswith("campaign-")
-    assert course(bench.feed(*shown(1, "/a", agent=ODD)[1:]))[-1] == (1, "human", "provisional")
+    assert course(bench.feed(*with_assets(1, "/a", agent=ODD)[1:]))[-1] == (
+        1,
+        "human",
+        "provisional",
+    )
 
 
 def test_one_link_does_not_make_a_member_a_person():
@@ -69,11 +73,13 @@ def test_one_link_does_not_make_a_member_a_person():
 
 
 def test_where_a_campaign_has_the_readers_agent_a_newcomer_gets_time_for_its_assets():
-    readers = [text for n in range(4) for text in shown(-500, "/", client=f"192.0.{n}.1")]
-    said = course(after(*readers, *swarm(BROWSER, HOUR - 400), *shown(0, "/a")))
+    readers = [text for n in range(4) for text in with_assets(-500, "/", client=f"192.0.{n}.1")]
+    said = course(after(*readers, *swarm(BROWSER, HOUR - 400), *with_assets(0, "/a")))
     assert {verdict for _, verdict, _ in said} == {"human"}
 
 
 def test_ids_differ_however_often_a_verdict_changes():
-    verdicts = after(hit(0, "/a"), *shown(20, "/a")[1:], *crawling(40)[15:]).flush().out["verdicts"]
+    verdicts = (
+        after(hit(0, "/a"), *with_assets(20, "/a")[1:], *crawling(40)[15:]).flush().out["verdicts"]
+    )
     assert len({each["id"] for each in verdicts}) == len(verdicts) > 5

@@ -6,7 +6,7 @@ from msgspec.structs import astuple
 
 from footfall.streams.archive.rows import OutcomeRow
 from footfall.streams.stages.base import Stream
-from footfall.streams.stages.outcomes import OutcomeCounter
+from footfall.streams.stages.predictions import OutcomeCounter
 from footfall.streams.view import View
 from tests.harness import MIDNIGHT, Bench, line
 from tests.hostile import reader

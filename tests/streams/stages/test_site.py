@@ -1,7 +1,7 @@
 from msgspec import msgpack
 
 from footfall.streams.stages.base import Stream
-from footfall.streams.stages.site import Site, SiteEvent, share_out
+from footfall.streams.stages.site import SiteEvent, SiteStage, share_out
 from footfall.streams.state.store import Store
 from footfall.streams.view import View
 from tests.bursts import HOUR, on_a_site, swarm
@@ -12,7 +12,7 @@ def view_over(events, count, bench):
     sites = [Memory() for _ in range(count)]
     for number, (saved, share) in enumerate(zip(sites, share_out(events, count), strict=True)):
         assert share
-        site = Site(store := Store(saved), bench.settings, number, count)
+        site = SiteStage(store := Store(saved), bench.settings, number, count)
         assert not [*site.process(msgpack.decode(msgpack.encode(share), type=list[SiteEvent]))]
         assert not [*site.on_watermark(bench.pipeline.clock.now)]
         saved.update(store.changes())

@@ -1,5 +1,5 @@
 from footfall.streams.state.store import CACHED_ENTRIES, Store
-from footfall.streams.state.timers import CHUNK_ITEMS, TimerQueue
+from footfall.streams.state.ttl import CHUNK_ITEMS, TimerQueue
 from tests.harness import Memory
 
 

@@ -61,29 +61,30 @@ def brute_force(clusters):
                 yield before, gap, after, count, having / len(sessions), having / starting
 
 
-@pytest.mark.parametrize("profile", ["global", "clustered", "personal"])
 @given(
     st.lists(
         st.tuples(st.sampled_from(list(CLUSTERS)), st.text("abc", min_size=1, max_size=9)),
         max_size=16,
     )
 )
-def test_the_counters_equal_a_brute_force_count(profile, sessions):
+def test_the_counters_equal_a_brute_force_count(sessions):
     bench = taught(sessions, f"rules.shapes={[list(s) for s in SHAPES]}", "rules.min_confidence=0")
     visits = Counter(client for client, _ in sessions)
-    clusters = defaultdict(list)
+    clusters = defaultdict(lambda: defaultdict(list))
     for client, pages in sessions:
         personal = client if visits[client] > 2 else "the rest"
-        cluster = {"global": "", "clustered": CLUSTERS[client], "personal": personal}[profile]
-        clusters[cluster].append("".join(page for page, _ in groupby(pages)))
+        own = {"global": "", "clustered": CLUSTERS[client], "personal": personal}
+        for profile, cluster in own.items():
+            clusters[profile][cluster].append("".join(page for page, _ in groupby(pages)))
 
     def plain(pages):
         return "".join(pages).replace("/", "")
 
-    assert sorted(
-        (plain(r.after), r.gap, plain(r.pages), r.count, r.support, r.confidence)
-        for r in bench.pipeline.rules.listing(profile)
-    ) == sorted(brute_force(clusters.values()))
+    for profile in "global", "clustered", "personal":
+        assert sorted(
+            (plain(r.after), r.gap, plain(r.pages), r.count, r.support, r.confidence)
+            for r in bench.pipeline.rules.listing(profile)
+        ) == sorted(brute_force(clusters[profile].values()))
 
 
 ONE, NEIGHBOUR, FAR, STRANGER = "198.18.0.1", "198.18.7.2", "198.19.0.1", "203.0.113.1"

@@ -8,11 +8,9 @@ from typing import NamedTuple
 from xopen import xopen
 
 from footfall.models.errors import FootfallError
-from footfall.streams.sources.blocks import Block
-from footfall.streams.sources.cursors import name_of
-from footfall.streams.sources.feed import is_pipe, open_pipe
+from footfall.streams.sources.cursors import Block, name_of
 from footfall.streams.sources.following import files_in
-from footfall.streams.sources.pipes import title_of
+from footfall.streams.sources.pipes import is_pipe, open_pipe, title_of
 from footfall.streams.sources.refusals import refusal_of
 from footfall.streams.stages.intake import Intake
 
@@ -25,6 +23,8 @@ PATIENCE_SECONDS = 2
 
 
 class LogSample(NamedTuple):
+    """Some lines of one log."""
+
     name: str
     lines: list[str]
     part: str = ""  # "first" or "newest", unless they are all that the log has
@@ -32,6 +32,7 @@ class LogSample(NamedTuple):
 
 
 def files_to_sample(path: Path) -> list[Path]:
+    """Give a file itself, or a folder's newest files that are not empty."""
     if not path.is_dir():
         return [path]
     files = sorted(files_in(path), key=lambda file: file.stat().st_mtime, reverse=True)
@@ -39,7 +40,7 @@ def files_to_sample(path: Path) -> list[Path]:
 
 
 def sample_of(path: Path, intake: Intake) -> LogSample:
-    """Take the newest lines where they can be reached, since they show the present format."""
+    """Sample a log. Its newest lines are preferred, since they show the present format."""
     name, is_plain, is_piped = title_of(name_of(path)), True, is_pipe(path)
     try:
         if is_piped:
@@ -61,7 +62,7 @@ def sample_of(path: Path, intake: Intake) -> LogSample:
 
 
 def _whole_lines(data: bytes) -> list[str]:
-    """A last line with no end is cut off or still being written."""
+    """Give the lines, without a last one that is cut off or still being written."""
     return Block(data[: data.rfind(b"\n") + 1] or data).lines()
 
 

@@ -21,11 +21,10 @@ from footfall.models.prediction.profiles import (
 from footfall.models.prediction.settings import RuleSettings
 from footfall.models.sessions.closed import ClosedSession
 from footfall.models.tokens import masked
-from footfall.streams.stages.base import Output, Stream
+from footfall.streams.stages.base import Output, Stage, Stream
 from footfall.streams.stages.clicks import ClickCounter
 from footfall.streams.state.store import Store
-from footfall.streams.state.timers import TimerQueue
-from footfall.streams.state.ttl import TtlTable
+from footfall.streams.state.ttl import TimerQueue, TtlTable
 
 # The paper's crude guard against robots drops sessions over this many times the mean length.
 LENGTH_FILTER_FACTOR = 3
@@ -38,6 +37,8 @@ RuleUpdate = Click | PageStatus | Crawl | ClosedSession
 
 
 class ListedRule(Struct):
+    """An association rule as `footfall rules` lists it."""
+
     profile: Profile
     cluster: str
     after: Pages
@@ -57,7 +58,9 @@ class _Progress(Struct):
     rules: int = 0  # in the book
 
 
-class Rules:
+class RuleMiner(Stage):
+    """The rules stage, which mines association rules: who viewed these pages viewed those."""
+
     def __init__(self, store: Store, settings: RuleSettings) -> None:
         self._settings = settings
         self._clusters = Clusters(settings.clusters)
@@ -76,7 +79,7 @@ class Rules:
         return self._progress.rules
 
     def apply_thresholds(self) -> None:
-        """At start: if the book was made with other thresholds, all of it is out of date."""
+        """Mark the whole book as changed if it was made with other thresholds."""
         if self._progress.min_confidence not in (None, self._settings.min_confidence):
             self._changed.add(0, [key for key, _ in self.tallies.scan()])
         self._progress.min_confidence = self._settings.min_confidence
@@ -87,9 +90,9 @@ class Rules:
                 case Click():
                     self.clicks.learn(update)
                 case PageStatus():
-                    self.clicks.mark(update)
+                    self.clicks.set_status(update)
                 case Crawl():
-                    self.clicks.show(update.host, update.pages, update.member, update.time)
+                    self.clicks.add_audience(update.host, update.pages, update.member, update.time)
                 case ClosedSession():
                     self._learn_session(update)
                     if self._progress.new_sessions >= REFRESH_SESSIONS:
@@ -98,7 +101,8 @@ class Rules:
 
     def on_watermark(self, time: int) -> Iterator[Output]:
         self._expire(time)
-        if self._is_due(time):
+        is_due = abs(time - self._progress.refreshed) >= self._settings.refresh
+        if is_due and (self._changed or self.clicks.has_changed):
             yield Stream.RULE_BOOK, [self.rethreshold(time)]
 
     def _expire(self, now: int) -> None:
@@ -115,18 +119,14 @@ class Rules:
         if keys:
             self._changed.add(0, keys)
 
-    def _is_due(self, now: int) -> bool:
-        has_changed = self._changed.first() is not None or self.clicks.has_changed
-        return has_changed and abs(now - self._progress.refreshed) >= self._settings.refresh
-
     def rethreshold(self, now: int) -> BookChanges:
-        """The book's entries whose counters changed since last time, and no others."""
+        """Apply the thresholds to the changed counters, and give the book's changes."""
         self._progress.refreshed, self._progress.new_sessions = now, 0
-        keys = dict.fromkeys(self._changed.pop() if self._changed.first() is not None else ())
+        keys = dict.fromkeys(self._changed.pop())
         return BookChanges([(key, self._keep(key)) for key in keys], *self.clicks.changes())
 
     def listing(self, profile: Profile) -> Iterator[ListedRule]:
-        """Every committed rule of a profile that passes the thresholds, with tokens masked."""
+        """List a profile's committed rules that pass the thresholds, with tokens masked."""
         for (_, who, host, shape, after), tally in self.tallies.scan(profile):
             if not (tally.followers and tally.sessions):
                 continue
@@ -142,8 +142,7 @@ class Rules:
                     yield ListedRule(profile, who, *rule, count, sessions, *shares, host or None)
 
     def _keep(self, key: RuleKey) -> RuleSet | None:
-        tally = self.tallies.peek(key)
-        if tally is None:
+        if (tally := self.tallies.peek(key)) is None:
             return None
         kept = tally.keep(self._settings.min_confidence)
         if len(kept.rules) != tally.kept:
@@ -164,7 +163,8 @@ class Rules:
 
     def _learn_session(self, session: ClosedSession) -> None:
         pages = (tuple if self._settings.keep_reloads else without_reloads)(session.pages)
-        self.clicks.show(session.host, dict.fromkeys(pages), person(session.client), session.end)
+        member = person(session.client)
+        self.clicks.add_audience(session.host, dict.fromkeys(pages), member, session.end)
         if self._settings.length_filter and not self._passes_filter(session.host, len(pages)):
             return
         self._progress.new_sessions += 1
@@ -206,5 +206,5 @@ class Rules:
 
 
 def _is_in_book(key: RuleKey, tally: Tally) -> bool:
-    """The book has the antecedents that have rules, and each cluster's number of sessions."""
+    """Whether it is an antecedent with rules, or a cluster's number of sessions."""
     return tally.kept > 0 or not key[-1]

@@ -1,6 +1,6 @@
 import pytest
 
-from footfall.streams.sources.blocks import Cutter
+from footfall.streams.sources.cursors import Cutter
 from tests.harness import footfall, line, records, write_log
 from tests.streams.sources.reading import append, numbered, text_of
 
