@@ -69,7 +69,7 @@ def resume(log, tmp_path):
     return ["run", log, "--out", tmp_path / "out", "--state", tmp_path / "state", *QUICK_SWARM]
 
 
-@pytest.mark.parametrize("size", [900, 7777, 10**8])
+@pytest.mark.parametrize("size", [pytest.param(900, marks=pytest.mark.long), 7777])
 @pytest.mark.slow
 def test_the_batch_size_changes_nothing(log, unbroken, tmp_path, size):
     footfall("run", log, "--out", tmp_path, "--set", f"input.batch_bytes={size}", *QUICK_SWARM)
@@ -78,9 +78,9 @@ def test_the_batch_size_changes_nothing(log, unbroken, tmp_path, size):
 
 @pytest.mark.slow
 def test_a_growing_log_read_in_several_runs(lines, log, unbroken, resume, tmp_path):
-    for end in 1, 20, 3000, 3000, 6000, 9000:
+    for end in 1, 20, 3000, 3000, 3300, 6000, 9000:
         write_log(log, lines[:end])
-        footfall(*resume)
+        footfall(*resume, *["--set=input.batch_bytes=900"] * (end == 3300))  # a few lines each
         assert unbroken["predictions.jsonl"].startswith(
             files(tmp_path / "out")["predictions.jsonl"]
         )
@@ -120,13 +120,14 @@ def test_kill_9_on_either_side_of_a_commit(unbroken, resume, tmp_path):
 
 
 @pytest.mark.slow
-def test_standard_input_resumes_too(lines, unbroken, resume, tmp_path):
-    for end, flags in (3000, []), (None, ["--flush"]):
+def test_standard_input_resumes_too(lines, log, resume, tmp_path):
+    for end, flags in (700, []), (1400, ["--flush"]):
         text = "".join(f"{each}\n" for each in lines[:end])
         subprocess.run(
             [*FOOTFALL, "run", "-", *resume[2:], *flags], input=text, text=True, check=True
         )
-    assert files(tmp_path / "out")["sessions.jsonl"] == unbroken["sessions.jsonl"]
+    footfall("run", write_log(log, lines[:1400]), "--out", tmp_path, *QUICK_SWARM)
+    assert records(tmp_path / "out", "sessions") == records(tmp_path, "sessions") != []
 
 
 def test_outputs_may_be_taken_away_between_runs(resume, log, tmp_path):

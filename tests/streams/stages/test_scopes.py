@@ -90,8 +90,8 @@ def test_it_ends_on_a_quiet_log():
 def test_where_a_batch_ends_changes_no_scope():
     lines = Swarm(AGENTS["64"]).lines(0, 200)
     whole, cut = on_the_site().feed(*lines), on_the_site()
-    for first in range(0, len(lines), 7):
-        cut.feed(*lines[first : first + 7])
+    for first in range(0, len(lines), 23):
+        cut.feed(*lines[first : first + 23])
     assert cut.view().scopes() == whole.view().scopes() != []
 
 

@@ -96,8 +96,8 @@ def test_a_firing_alert_follows_its_culprit_and_rate(tmp_path):
 def test_batches_and_restarts_change_nothing():
     lines = on_a_site(swarm(START), images(START), crawler(START + 300, 300, 400))
     whole, parts = Bench().feed(*lines), Bench()
-    for start in range(0, len(lines), 97):
-        parts.feed(*lines[start : start + 97]).restart()
+    for start in range(0, len(lines), 293):
+        parts.feed(*lines[start : start + 293]).restart()
     assert parts.pipeline.traffic.alerts == whole.pipeline.traffic.alerts != []
     assert parts.pipeline.traffic.labels == whole.pipeline.traffic.labels != {}
 

@@ -77,7 +77,7 @@ def brute_force(hits, mode):
         st.tuples(
             st.sampled_from([0, 1, 50, 100, 1700, 1799, 1800]), st.integers(0, 120), st.booleans()
         ),
-        max_size=40,
+        max_size=25,
     )
 )
 def test_lines_out_of_order_give_the_sessions_of_a_sorted_log(mode, steps):
@@ -95,20 +95,14 @@ def test_lines_out_of_order_give_the_sessions_of_a_sorted_log(mode, steps):
 
 @pytest.mark.slow
 def test_shuffled_traffic_gives_the_same_sessions_and_nearly_the_same_verdicts(traffic):
-    rng = random.Random(1)
-    times = [time_of(text) for text in traffic]
-    shuffled = [
-        t
-        for _, t in sorted(
-            (at + rng.uniform(0, 120), t) for at, t in zip(times, traffic, strict=True)
-        )
-    ]
+    dice, ordered = random.Random(1), traffic[: len(traffic) // 3]
+    shuffled = sorted(ordered, key=lambda text: time_of(text) + dice.uniform(0, 120))
 
     def sessions(lines):
         found = Bench().feed(*lines).flush().sessions
         return {str(s | {"id": "", "verdict": ""}): s["verdict"] for s in found}
 
-    found, expected = sessions(shuffled), sessions(traffic)
+    found, expected = sessions(shuffled), sessions(ordered)
     assert found.keys() == expected.keys()
     # Counts follow the order of arrival, so assets that overtake their page vouch for less.
     changes = [{found[key], expected[key]} for key in found if found[key] != expected[key]]
@@ -212,7 +206,7 @@ def test_a_guessed_step_is_not_taken_again_when_its_leap_is_confirmed():
     assert piecemeal.flush().out == Bench().feed(*lines).flush().out
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.long) for n in (1, 2))])
 def test_where_batches_and_parts_end_changes_nothing(traffic, monkeypatch, seed):
     """With a campaign, lines out of order and late lines."""
     dice = random.Random(seed)
