@@ -32,7 +32,9 @@ _PREFIX = "erasure-v1-"
 _MODE = 0o644
 
 
-class Request:
+class ErasureRequest:
+    """The command's side: it leaves a request, and collects the answer."""
+
     def __init__(self, directory: Path, erasure: Erasure) -> None:
         for answer in directory.glob(f"{_PREFIX}*.done"):
             with suppress(FileNotFoundError):
@@ -45,23 +47,26 @@ class Request:
         """Take the counts of what was erased, once it is."""
         if self._path.exists():
             return None
-        counts = json.decode(_answer_to(self._path).read_bytes(), type=dict[str, int])
-        _answer_to(self._path).unlink()
+        answer = self._path.with_suffix(".done")
+        counts = json.decode(answer.read_bytes(), type=dict[str, int])
+        answer.unlink()
         return counts
 
 
 class Eraser:
+    """The side that holds the directory: it carries out the requests."""
+
     def __init__(self, database: Database, store: Store, archive: Archive) -> None:
         self._database, self._store, self._archive = database, store, archive
         self._done: dict[Path, Trace] = {}
 
     def requests(self) -> list[Path]:
-        """Give those that wait, the newest first: one that was made again should get the counts."""
+        """List the waiting requests, newest first: a repeated one should get the counts."""
         found = set(self._database.path.parent.glob(f"{_PREFIX}*.json")) - self._done.keys()
         return sorted(found, key=lambda path: -path.stat().st_mtime_ns)
 
     def erase(self, requests: list[Path]) -> None:
-        """All that is in the store must be committed, and its stages be built anew afterwards."""
+        """Carry out requests. Commit the store before, and build its stages anew after."""
         for path in requests:
             try:
                 trace = Trace(json.decode(path.read_bytes(), type=Erasure))
@@ -80,9 +85,5 @@ class Eraser:
         """Answer what is done, unless a reader still keeps one of the old files."""
         while self._done and not self._archive.has_garbage:
             path, trace = self._done.popitem()
-            write_atomically(_answer_to(path), json.encode(trace.erased), _MODE)
+            write_atomically(path.with_suffix(".done"), json.encode(trace.erased), _MODE)
             path.unlink(missing_ok=True)
-
-
-def _answer_to(request: Path) -> Path:
-    return request.with_suffix(".done")

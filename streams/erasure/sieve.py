@@ -27,13 +27,15 @@ _NEVER = -END_OF_TIME
 
 
 class Sieve:
+    """Filters the erased clients out of any stream's items."""
+
     def __init__(self, erasures: Mapping[str, Erasure]) -> None:
         # The visitors that it comes across and that no erasure lists, by the erasure's id.
         self.found = defaultdict[str, set[str]](set)
         self.erasures = erasures
         self._ids: dict[str, str] = {}  # of each name's last erasure
-        self._checksums: dict[int, int] = {}  # the time of the last, as in the next
-        self._visitors: dict[str, int] = {}
+        self._checksums: dict[int, int] = {}  # the time of each one's last erasure
+        self._visitors: dict[str, int] = {}  # likewise
         self._latest = _NEVER
         for id, erasure in sorted(erasures.items(), key=lambda entry: entry[1].time):
             self._ids |= dict.fromkeys(erasure.names, id)
@@ -51,9 +53,8 @@ class Sieve:
             case Requests() | RequestRows():
                 return self._rows(item, sent)
             case Verdict():
-                return (
-                    None if self._drops(item.client, min(item.start, sent), item.session) else item
-                )
+                start = min(item.start, sent)
+                return None if self._drops(item.client, start, item.session) else item
             case ClosedSession():
                 return None if self._drops(item.client, item.start) else item
             case Example():

@@ -29,7 +29,8 @@ from footfall.models.traffic.dual_stack import Pairing
 from footfall.models.traffic.evidence import Evidence
 from footfall.models.traffic.minutes import Minute
 from footfall.models.traffic.spikes import Spikes
-from footfall.streams.migrations.erasure import OLD_QUOTES, erase_census, old_session_ids
+from footfall.streams.migrations import census
+from footfall.streams.migrations.reading import old_session_ids
 from footfall.streams.stages.prefetches import Waiting
 from footfall.streams.stages.sessions import Progress
 from footfall.streams.stages.traffic import Known
@@ -57,13 +58,13 @@ _KEYED: dict[str, tuple[str, Callable[[Any], tuple[str, str]]]] = {
     "rules.tallies": (RULES, lambda key: _member(key[0], key[1])),
     "clicks.counts": (RULES, lambda key: _member(PROFILES.get(key[0]), key[2])),
 }
-# Their other queues of keys, besides `.due`, and where the rule book has copies of their entries.
+# Their queues of keys besides `.due`, and the rule book's tables that repeat their entries.
 _QUEUES = {
     "visitors": "visitors.timers",
     "rules.tallies": "rules.changed",
     "clicks.counts": "clicks.changed",
 }
-_COPIES = {"rules.tallies": "book.rules", "clicks.counts": "book.counts"}
+_IN_BOOK = {"rules.tallies": "book.rules", "clicks.counts": "book.counts"}
 # The cells, and the tables with their slash, that name networks.
 _TRAFFIC: dict[str, Any] = {
     "sites/": Host,
@@ -83,7 +84,7 @@ def _member(profile: str | None, who: str) -> tuple[str, str]:
 
 
 class Sweep:
-    """Call `by_name`, which also finds the client's visitors, and then `by_key`."""
+    """Collects the changes that erase a client. Call `by_name`, which finds its visitors, first."""
 
     def __init__(self, saved: Saved, trace: Trace) -> None:
         self.changes: Changes = {}
@@ -91,13 +92,14 @@ class Sweep:
         self._returned: set[str] = set()  # visitors that have a session from after the erasure
 
     def by_name(self) -> None:
+        """Erase what names the client."""
         trace = self._trace
         self._end_sessions()
         if not trace.erasure.names:
             return
-        for _, known in self._entries("roster.clients.v2/", AddressReputation):
-            if trace.is_named(known.verdict.client):
-                trace.learn([known.verdict.session])
+        for _, reputation in self._entries("roster.clients.v2/", AddressReputation):
+            if trace.is_named(reputation.verdict.client):
+                trace.learn([reputation.verdict.session])
         for _, waiting in self._entries("prefetches/", Waiting):
             trace.learn(r.visitor for r in waiting.by_path.values() if trace.is_named(r.client))
         trace.learn(old_session_ids(self._saved, trace))
@@ -105,13 +107,14 @@ class Sweep:
         self._drop_examples()
         for name, kind in _TRAFFIC.items():
             self._edit(name, kind, trace.unnamed, MENTIONS)
-        for name in "site.totals", OLD_QUOTES:
-            self._edit(name, dict[str, Any], self._unquoted, MENTIONS)
-        self.changes |= erase_census(self._saved, trace, MENTIONS)
+        for name in "site.totals", census.CELL:
+            self._edit(name, dict[str, Any], self._without_quotes, MENTIONS)
+        self.changes |= census.erase_census(self._saved, trace, MENTIONS)
 
     def by_key(self) -> None:
-        self._edit("site.pages/", Usage, self._unseen, MENTIONS)
-        self._edit("traffic.evidence/", Evidence, self._uncounted, MENTIONS)
+        """Erase what is keyed by the client or its visitors, or holds their keys."""
+        self._edit("site.pages/", Usage, self._without_visits, MENTIONS)
+        self._edit("traffic.evidence/", Evidence, self._without_checksums, MENTIONS)
         for name in _KEYED:
             self._drop_keys(name)
 
@@ -129,10 +132,10 @@ class Sweep:
 
         def end(progress: Progress) -> Progress:
             progress.open_sessions -= len(ended)
-            progress.reviews = [each for each in progress.reviews if not is_its(each[1])]
+            progress.reviews = [each for each in progress.reviews if not is_own(each[1])]
             return progress
 
-        def is_its(visitor: str) -> bool:
+        def is_own(visitor: str) -> bool:
             return visitor in trace.visitors and visitor not in self._returned
 
         self._edit("visitors", Progress, end)
@@ -149,7 +152,7 @@ class Sweep:
         self._edit(
             "clock.undecided",
             dict[str, Requests],
-            lambda cell: {name: self._blanked(requests) for name, requests in cell.items()},
+            lambda cell: {name: self._blanked(each) for name, each in cell.items()},
         )
 
     def _own(self, requests: Requests) -> Any:
@@ -159,17 +162,16 @@ class Sweep:
         return is_own
 
     def _blanked(self, requests: Requests) -> Requests:
-        """The clock has counted these, so each leaves its time. No stage takes such a row."""
+        """Blank the client's rows, so that stages skip them. The clock has counted their times."""
         if not (is_own := self._own(requests)).any():
             return requests.compact()
         columns = structs.asdict(requests)
         blanks = {k: v.where(~is_own, "") for k, v in columns.items() if isinstance(v, Texts)}
-        return structs.replace(
-            requests, is_implied=requests.is_implied | is_own, **blanks
-        ).compact()
+        is_implied = requests.is_implied | is_own
+        return structs.replace(requests, is_implied=is_implied, **blanks).compact()
 
     def _drop_examples(self) -> None:
-        """A sample ends at its first empty slot, so the last examples fill those that go."""
+        """Drop the client's examples. A sample ends at an empty slot, so the last ones move up."""
         trace = self._trace
         for side in "human", "robot":
             prefix = f'examples/"{side} '.encode()
@@ -189,20 +191,20 @@ class Sweep:
 
         self._edit("retraining.jobs/", Job, without, MENTIONS)
 
-    def _uncounted(self, evidence: Evidence) -> Evidence:
+    def _without_checksums(self, evidence: Evidence) -> Evidence:
         own = self._trace.checksums
         for counter in evidence.bare_addresses, evidence.bare_networks, evidence.image_addresses:
             counter.seen = {k: v for k, v in counter.seen.items() if k not in own}
         evidence.fetchers = {k: v for k, v in evidence.fetchers.items() if v not in own}
         return evidence
 
-    def _unquoted(self, totals: dict[str, Any]) -> dict[str, Any]:
+    def _without_quotes(self, totals: dict[str, Any]) -> dict[str, Any]:
         for example in totals.get("rejected", {}).values():
             if self._trace.is_quoted(example[-1]):
                 example[-1] = ""
         return totals
 
-    def _unseen(self, usage: Usage) -> Usage:
+    def _without_visits(self, usage: Usage) -> Usage:
         usage.seekers = [each for each in usage.seekers if each not in self._trace.visitors]
         usage.viewers = [each for each in usage.viewers if each not in self._trace.checksums]
         return usage
@@ -212,13 +214,13 @@ class Sweep:
         trace, (what, whose) = self._trace, _KEYED[name]
         visitors, gone, rules = trace.visitors - self._returned, list[Any](), 0
 
-        def is_its(key: Any) -> bool:
+        def is_own(key: Any) -> bool:
             client, visitor = whose(key)
             return visitor in visitors or bool(client and trace.is_named(client))
 
         def without(keys: list[Any]) -> list[Any]:
-            gone.extend(own := list(filter(is_its, keys)))
-            return list(filterfalse(is_its, keys)) if own else keys
+            gone.extend(own := list(filter(is_own, keys)))
+            return list(filterfalse(is_own, keys)) if own else keys
 
         self._edit(f"{name}.due/", list[Any], without)
         queued = len(gone)  # an entry that counts towards the cap is in that queue once
@@ -226,18 +228,16 @@ class Sweep:
             self._edit(f"{_QUEUES[name]}/", list[Any], without)
         for prefix in f"{name}/".encode(), f"{name}.v2/".encode():
             for stored, data in self._saved.scan(prefix):
-                if is_its(key := json.decode(stored[len(prefix) :])):
+                if is_own(key := json.decode(stored[len(prefix) :])):
                     self.changes[stored] = None
                     gone.append(key)
                     trace.count(what)
                     rules += decoder_of(Tally)(data).kept if name == "rules.tallies" else 0
-        for key in gone if name in _COPIES else ():
-            self.changes[b"%b/%b" % (_COPIES[name].encode(), json.encode(key))] = None
+        for key in gone if name in _IN_BOOK else ():
+            self.changes[b"%b/%b" % (_IN_BOOK[name].encode(), json.encode(key))] = None
         self._edit(f"{name}.occupancy", Occupancy, lambda o: Occupancy(o.size - queued, o.evicted))
         if rules:
-            self._edit(
-                "rules", dict[str, Any], lambda cell: cell | {"rules": cell["rules"] - rules}
-            )
+            self._edit("rules", dict[str, Any], lambda old: old | {"rules": old["rules"] - rules})
 
     def _entries(self, name: str, kind: type[V]) -> Iterator[tuple[bytes, V]]:
         decode = decoder_of(kind)

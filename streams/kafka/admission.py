@@ -42,7 +42,7 @@ log = logging.getLogger(__name__)
 
 
 def client_id(settings: Settings) -> str:
-    """Such as `footfall--sessions.timeout-5d41402a`. A setting at its default is left out."""
+    """Name a worker by its changed settings, as in `footfall--sessions.timeout-5d41402a`."""
     usual, ours = dict(defaults()), dict(flattened(settings))
     changed = {n: value for n, value in ours.items() if n.startswith(SHARED) and value != usual[n]}
     if "privacy.key" in changed:
@@ -63,9 +63,8 @@ async def admit(options: dict[str, Any], settings: Settings, *, has_joined: bool
     admin = AIOKafkaAdminClient(**options)
     try:
         await admin.start()
-        while others := await other_workers(admin, kafka.prefix, ours):
-            theirs, host = min(others)
-            problem = f"{differences(ours, theirs)} here than on the worker at {host}"
+        while others := await conflicts(admin, kafka.prefix, ours):
+            theirs, problem = min(others)
             if time.monotonic() > deadline or (has_joined and _rank(ours) < _rank(theirs)):
                 raise FootfallError(
                     f"{problem}, which would corrupt the results; give all workers the same "
@@ -79,8 +78,8 @@ async def admit(options: dict[str, Any], settings: Settings, *, has_joined: bool
         await admin.close()
 
 
-async def other_workers(admin: AIOKafkaAdminClient, group: str, ours: str) -> list[tuple[str, str]]:
-    """The client id and the host of each worker that differs."""
+async def conflicts(admin: AIOKafkaAdminClient, group: str, ours: str) -> list[tuple[str, str]]:
+    """List the workers that differ: each one's client id, and a sentence on how."""
     while True:
         try:
             [response] = await admin.describe_consumer_groups([group])
@@ -92,19 +91,21 @@ async def other_workers(admin: AIOKafkaAdminClient, group: str, ours: str) -> li
                 raise
             await asyncio.sleep(POLL_SECONDS)  # a new cluster has no coordinator yet
         else:
-            found = ((name, host.lstrip("/")) for _, name, host, *_ in members)
-            return [(name, host) for name, host in found if name.startswith(_NAME) and name != ours]
+            return [
+                (theirs, f"{_differences(ours, theirs)} than on the worker at {host.lstrip('/')}")
+                for _, theirs, host, *_ in members
+                if theirs.startswith(_NAME) and theirs != ours
+            ]
 
 
 def _rank(name: str) -> tuple[bool, str]:
-    """The lower gives way. A worker that hides addresses is the safer one to keep."""
+    """Order two workers: the lower gives way. One that hides addresses is safer to keep."""
     return "--privacy.key-" in name, name
 
 
-def differences(ours: str, theirs: str) -> str:
-    parts = set(_PART.findall(ours)) ^ set(_PART.findall(theirs))
-    names = sorted({name for name, _ in parts})
-    return f"{' and '.join(names)} {'is' if len(names) == 1 else 'are'} set otherwise"
+def _differences(ours: str, theirs: str) -> str:
+    names = sorted({name for name, _ in set(_PART.findall(ours)) ^ set(_PART.findall(theirs))})
+    return f"{' and '.join(names)} {'is' if len(names) == 1 else 'are'} set otherwise here"
 
 
 def _digest(value: object) -> str:

@@ -17,12 +17,15 @@ from footfall.streams.archive.rows import RequestRows, Row
 from footfall.streams.archive.writer import Archive
 from footfall.streams.decisions import TOPIC
 from footfall.streams.erasure.sieve import Sieve
-from footfall.streams.kafka.connection import FETCH_BYTES, FETCHER_WAKE_MILLISECONDS, consuming
-from footfall.streams.kafka.context import WorkerContext
+from footfall.streams.kafka.clients import (
+    FETCH_BYTES,
+    FOLLOW_MILLISECONDS,
+    FOLLOWER,
+    consuming,
+)
 from footfall.streams.kafka.erasures import Erasures, mark_of, more_visitors
 from footfall.streams.kafka.messages import batch_in
-from footfall.streams.kafka.outbox import Outbox
-from footfall.streams.kafka.replica import COMMITTED, FOLLOW_MILLISECONDS
+from footfall.streams.kafka.worker_context import WorkerContext
 from footfall.streams.stages.base import Stream
 from footfall.streams.state.database import Database, discard
 from footfall.streams.state.store import Changes, Store
@@ -41,14 +44,14 @@ class _Position(Struct):
 
 
 class ArchiveReplica:
-    """The offset is committed with the rows, so a crash neither loses nor repeats one.
+    """Writes the archive topic to local files, and notes each request's arrival in the status.
 
-    Every request of the cluster passes here, so it also notes their arrival in the status.
+    The offset is committed with the rows, so a crash neither loses nor repeats one.
     """
 
     def __init__(self, context: WorkerContext, erasures: Erasures) -> None:
         self._context, self._erasures = context, erasures
-        self._seen: object = None  # the erasures that were last looked at
+        self._checked: object = None  # the erasures that were last looked at
         self._lock = asyncio.Lock()  # for the store, which threads work on
         self._partition, folder = context.partition(Stream.ARCHIVE), context.directory / ARCHIVE
         self._database = Database(context.directory / ARCHIVE_REPLICA, durable=True)
@@ -61,15 +64,11 @@ class ArchiveReplica:
         self._commit()
         self.reader = ArchiveReader(self._database, folder)
 
-    async def follow(self, options: dict[str, Any]) -> None:
+    async def follow(self) -> None:
         """Write what comes, until cancelled."""
-        partition, position = self._partition, self._position
+        partition, position, options = self._partition, self._position, self._context.options
         async with consuming(
-            **options,
-            **COMMITTED,
-            fetch_max_wait_ms=FOLLOW_MILLISECONDS,
-            max_partition_fetch_bytes=FETCH_BYTES,
-            consumer_timeout_ms=FETCHER_WAKE_MILLISECONDS,
+            **options, **FOLLOWER, max_partition_fetch_bytes=FETCH_BYTES
         ) as consumer:
             consumer.assign([partition])
             if position.offset > (end := (await consumer.end_offsets([partition]))[partition]):
@@ -113,31 +112,27 @@ class ArchiveReplica:
             await asyncio.to_thread(self._add, messages, sieve := self._erasures.sieve)
             while sieve.found:
                 id, visitors = sieve.found.popitem()
-                await self._publish(more_visitors(id, sieve.erasures[id].time, visitors))
+                await self._context.publish(
+                    TOPIC, more_visitors(id, sieve.erasures[id].time, visitors)
+                )
 
     async def _erase(self) -> None:
-        """The marks are committed last, so a crash repeats every step."""
+        """Carry out new erasures. Their marks are committed last, so a crash repeats each step."""
         erasures = self._erasures
-        if self._seen is erasures.by_id:
+        if self._checked is erasures.by_id:
             return
-        self._seen, receipts, marks = erasures.by_id, Changes(), Changes()
+        self._checked, receipts, marks = erasures.by_id, Changes(), Changes()
         for id, erasure in erasures.due(self._database).items():
             await asyncio.to_thread(self._archive.erase, trace := Trace(erasure))
-            await self._publish(erasures.findings(id, trace))
+            await self._context.publish(TOPIC, erasures.unlisted_visitors(id, trace))
             receipts |= erasures.receipt(id, Stream.ARCHIVE, trace) if erasure.names else {}
             marks |= mark_of(id)
         if receipts:
             await asyncio.to_thread(self._commit)
             await asyncio.to_thread(self._database.purge)
             self._context.status.on_erasure()
-            await self._publish(receipts)
+            await self._context.publish(TOPIC, receipts)
         self._database.commit(marks)
-
-    async def _publish(self, entries: Changes) -> None:
-        if entries:
-            outbox = Outbox()
-            outbox[self._context.partition(TOPIC)] += entries.items()
-            await outbox.send(self._context.outputs)
 
     async def _check_for_gap(self, consumer: AIOKafkaConsumer) -> None:
         partition = self._partition
@@ -170,6 +165,7 @@ class ArchiveReplica:
 
 
 def discard_archive(context: WorkerContext) -> None:
+    """Delete a worker's archive."""
     if (folder := context.directory / ARCHIVE_REPLICA).exists():
         discard(folder)
     shutil.rmtree(context.directory / ARCHIVE, ignore_errors=True)

@@ -26,12 +26,14 @@ MOST_VISITORS = 10_000
 
 
 class Receipt(Struct):
+    """A task's or an archive's answer to an erasure."""
+
     erased: dict[str, int]
     has_other_key: bool  # the erasure was made with another privacy.key than the workers'
 
 
 class Erasures:
-    """A worker's copy of them."""
+    """A worker's replica of the erasures."""
 
     def __init__(self, saved: Saved, fingerprint: str) -> None:
         self._table = Table[str, Erasure](saved, ERASURES, str, Erasure)
@@ -49,8 +51,8 @@ class Erasures:
         marks = dict(Table[str, bool](saved, MARKS, str, bool).scan())
         return {id: each for id, each in self.by_id.items() if id not in marks}
 
-    def findings(self, id: str, trace: Trace) -> Changes:
-        """Give the entries for the visitors that a sweep has found, and that no erasure lists."""
+    def unlisted_visitors(self, id: str, trace: Trace) -> Changes:
+        """Make erasures for the visitors that a sweep has found, and that none lists yet."""
         known = (each for each in self.by_id.values() if each.time >= trace.erasure.time)
         new = trace.visitors.difference(*(each.visitors for each in known))
         return more_visitors(id, trace.erasure.time, new)
@@ -60,7 +62,7 @@ class Erasures:
         return encoded(RECEIPTS, [((id, name), Receipt(trace.erased, has_other_key))])
 
     def discard_if_stale(self, shelved: Path) -> None:
-        """Nothing keeps the folder of a task that has moved away up to date."""
+        """Delete the folder of a task that has moved away, if it has missed an erasure."""
         with suppress(StateError):
             if not (self.due(saved := Snapshot(shelved)) or saved.get(UNPURGED)):
                 return
@@ -68,10 +70,12 @@ class Erasures:
 
 
 def mark_of(id: str) -> Changes:
+    """Make the entry that marks an erasure as done in a state."""
     return encoded(MARKS, [(id, True)])
 
 
 def more_visitors(id: str, time: int, visitors: Iterable[str]) -> Changes:
+    """Make the entries that add visitors to an erasure."""
     keys = sorted(visitors)
     chunks = (keys[start : start + MOST_VISITORS] for start in range(0, len(keys), MOST_VISITORS))
     entries = ((f"{id}.{token_hex(4)}", Erasure(time, visitors=frozenset(c))) for c in chunks)

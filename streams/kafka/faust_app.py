@@ -8,10 +8,10 @@ co-partition topics, so their numbers of partitions may differ.
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 import faust
 from aiokafka import TopicPartition
@@ -21,32 +21,30 @@ from mode.threads import WorkerThread
 
 from footfall.models.time import HOUR
 from footfall.streams.kafka.admission import client_id
-from footfall.streams.kafka.connection import FETCH_BYTES, FETCHER_WAKE_MILLISECONDS
-from footfall.streams.kafka.context import WorkerContext
-from footfall.streams.kafka.manager import Positions, TaskManager, positions_of
-from footfall.streams.kafka.task import CHECKPOINT_TIMEOUT_SECONDS
+from footfall.streams.kafka.clients import FETCH_BYTES, FETCHER_WAKE_MILLISECONDS
+from footfall.streams.kafka.manager import Guard, Positions, TaskManager, positions_of
+from footfall.streams.kafka.task import CHECKPOINT_TIMEOUT_SECONDS, Task
+from footfall.streams.kafka.worker_context import WorkerContext
 
 # For each stage. With FETCH_BYTES it bounds memory, and the time that one `handle` holds the loop.
 BUFFERED_FETCHES = 4
 # A task that waits for the rule book holds this much of its input, and then no more is fetched.
 INBOX_BYTES = 4 << 20
 
+T = TypeVar("T")
+
 
 class FaustApp:
-    def __init__(
-        self,
-        context: WorkerContext,
-        group: str,
-        managers: Sequence[TaskManager],
-        guard: Callable[[Awaitable[None]], Awaitable[None]],
-    ) -> None:
-        """`guard` takes the exceptions that Faust would log and pass over, losing the message."""
+    """Joins the workers' group, and hands each stage's messages to its task manager."""
+
+    def __init__(self, context: WorkerContext, managers: list[TaskManager], guard: Guard) -> None:
         kafka = context.settings.kafka
         self.admitted = asyncio.Event()  # no agent opens a task before this is set
-        self._managers, self._guard = managers, guard
+        self._managers = managers
+        self._guard = guard  # Faust would log an exception and go on, losing the message
         self._paused: set[TopicPartition] = set()
         self._app = app = faust.App(
-            group,
+            kafka.prefix,
             broker=[f"kafka://{address}" for address in context.options["bootstrap_servers"]],
             broker_client_id=client_id(context.settings),
             broker_commit_interval=HOUR,  # it never has anything to commit
@@ -96,7 +94,7 @@ class FaustApp:
             await self._thread.raise_group_error()
 
     async def positions(self) -> Positions:
-        return await self._thread.positions() if self.is_assigned else {}
+        return await self._thread.call(positions_of) if self.is_assigned else {}
 
     async def hand_over(self, manager: TaskManager, fetched: Mapping[int, list[Any]]) -> None:
         """Give the tasks their messages, and let those go on that were waiting.
@@ -114,7 +112,7 @@ class FaustApp:
                     (self._paused.add if is_full else self._paused.discard)(task.partition)
                     await self._thread.set_paused(task.partition, is_paused=is_full)
             if any(task.input.is_urgent for task in tasks.values()):
-                await asyncio.gather(*(task.checkpoint() for task in tasks.values()))
+                await asyncio.gather(*map(Task.checkpoint, tasks.values()))
 
     @property
     def _thread(self) -> "_Thread":
@@ -132,7 +130,7 @@ class FaustApp:
 
     async def _deliver(self, stream: StreamT[Any], manager: TaskManager) -> None:
         """Hand each task all its messages that have been fetched, and wait for no more."""
-        waiting: defaultdict[int, list[Any]] = defaultdict(list)
+        waiting = defaultdict[int, list[Any]](list)
         async for event in stream.events():
             waiting[event.message.partition] += cast(list[Any], event.message.value)
             if not cast(Any, stream.channel).empty():
@@ -185,44 +183,42 @@ class _Thread(driver.AIOKafkaConsumerThread):
         fetched = await super().getmany(active_partitions, timeout)
         return {tp: [replace(found[-1], value=found)] for tp, found in fetched.items()}
 
+    async def call(self, function: Callable[[Any], Awaitable[T]]) -> T:
+        """Call a function of aiokafka's consumer, in this thread."""
+        return cast(T, await self.call_thread(function, self._ensure_consumer()))
+
     async def seek_to_committed(self) -> Mapping[TP, int]:
         """Rewind every partition, to get a fetch again that Faust dropped in a rebalance.
 
         aiokafka leaves a partition where it is, if its group has committed nothing of it yet.
         """
-        consumer = self._ensure_consumer()
 
-        async def rewind() -> Mapping[TP, int]:
+        async def rewind(consumer: Any) -> Mapping[TP, int]:
             offsets: Mapping[TP, int] = await consumer.seek_to_committed()
             for partition in consumer.assignment():
                 if not offsets.get(partition):
                     consumer.seek(partition, 0)
             return offsets
 
-        return cast(Mapping[TP, int], await self.call_thread(rewind))
+        return await self.call(rewind)
 
     async def skip_to(self, partition: TopicPartition, offset: int) -> None:
         """Seek forward, never back."""
-        consumer = self._ensure_consumer()
 
-        async def skip() -> None:
+        async def skip(consumer: Any) -> None:
             if (await positions_of(consumer)).get(partition, (offset,))[0] < offset:
                 consumer.seek(partition, offset)
 
-        await self.call_thread(skip)
+        await self.call(skip)
 
     async def set_paused(self, partition: TopicPartition, *, is_paused: bool) -> None:
-        """Faust's own pause would leave a fetch untaken, which holds up all the others."""
-        consumer = self._ensure_consumer()
+        """Pause or resume. Faust's own pause leaves a fetch untaken, which holds up all others."""
 
-        async def change() -> None:
+        async def change(consumer: Any) -> None:
             if partition in consumer.assignment():
                 (consumer.pause if is_paused else consumer.resume)(partition)
 
-        await self.call_thread(change)
-
-    async def positions(self) -> Positions:
-        return cast(Positions, await self.call_thread(positions_of, self._ensure_consumer()))
+        await self.call(change)
 
     async def raise_group_error(self) -> None:
         if self._takes_calls and (coordinator := self._ensure_consumer()._coordinator):

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Iterable, Iterator
-from typing import Any, ClassVar, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from msgspec import Struct, field
 
@@ -12,9 +12,10 @@ from footfall.models.errors import FootfallError
 from footfall.models.links.advice import suggestions
 from footfall.models.records import Suggestion
 from footfall.models.time import END_OF_TIME
-from footfall.streams.kafka.context import WorkerContext
 from footfall.streams.kafka.messages import Progress
 from footfall.streams.kafka.watermarks import Watermarks
+from footfall.streams.kafka.worker_context import WorkerContext
+from footfall.streams.migrations.state import migrate
 from footfall.streams.retraining import Retraining
 from footfall.streams.stages.base import Stream
 from footfall.streams.stages.rules import Rules
@@ -28,21 +29,23 @@ log = logging.getLogger(__name__)
 
 
 class Received(NamedTuple):
+    """A decoded batch."""
+
     sender: int
     items: list[Any]
     progress: Progress | None
 
 
 class Input:
-    """The usual input. The clock is its fastest sender's, and runs on while none is heard."""
+    """Feeds a stage. Its clock is the fastest sender's, and runs on while none is heard."""
 
-    cell: ClassVar[str] = "reports"
-    quiet_step: ClassVar[int] = 1  # seconds
+    cell = "reports"
+    quiet_step = 1  # seconds by which the clock then runs on, or 0 if it does not
 
     def __init__(self, node: Node, place: Place, context: WorkerContext) -> None:
-        self.stage = node.build(place)
+        self.stage, self.place = node.build(place), place
         self.watermarks = place.store.cell(self.cell, Watermarks)
-        self._heard = time.monotonic()
+        self._heard_at = time.monotonic()
         self.is_urgent = False  # another task may be waiting for this one's next checkpoint
 
     @property
@@ -54,59 +57,75 @@ class Input:
         """Whether it has stopped before the end of what it was given, and takes no more for now."""
         return False
 
+    @property
+    def quiet_seconds(self) -> int:
+        return int(time.monotonic() - self._heard_at)
+
     def take(self, batches: Iterable[Any]) -> Outputs:
         """Work through all that was fetched."""
         for sender, items, progress in batches:
             yield from self.stage.process(items)
             if progress:
                 self.watermarks.report(sender, progress)
-                self._heard = time.monotonic()
+                self._heard_at = time.monotonic()
                 yield from self._on_progress()
 
     def on_timer(self) -> Outputs:
-        quiet = int(time.monotonic() - self._heard)
-        yield from self.stage.on_watermark(self.now and self.now + quiet - quiet % self.quiet_step)
+        if step := self.quiet_step:
+            quiet = self.quiet_seconds // step * step
+            yield from self.stage.on_watermark(self.now and self.now + quiet)
+
+    def migrate(self) -> Outputs:
+        return migrate(self.stage, self.place, None)
 
     def close(self) -> None:
-        if isinstance(self.stage, Retraining):
-            self.stage.close()
+        pass
 
     def _on_progress(self) -> Outputs:
         yield from ()
 
 
-class _Taught(Struct):
+class TrainingInput(Input):
+    """The input of the training task, which may have a subprocess to end."""
+
+    stage: Retraining
+
+    def close(self) -> None:
+        self.stage.close()
+
+
+class _BookClock(Struct):
     clocks: dict[int, int] = {}  # up to which each visitors task has sent all its updates
     published: int = 0  # the book's clock
 
 
 class RulesInput(Input):
-    """It also renews the book once the slowest sender has moved on, since the others may wait."""
+    """The rules task's input, which publishes the book when the slowest sender moves on."""
+
+    stage: Rules
 
     def __init__(self, node: Node, place: Place, context: WorkerContext) -> None:
         super().__init__(node, place, context)
-        self._taught = place.store.cell("taught", _Taught)
+        self._book = place.store.cell("taught", _BookClock)
         self._senders = range(context.partitions[Stream.REQUESTS])
-        self._refresh = place.settings.rules.refresh
 
     def take(self, batches: Iterable[Any]) -> Outputs:
-        taught = self._taught
+        book = self._book
         for batch in batches:
             yield from super().take([batch])
             if batch.progress and batch.progress.latest:
-                taught.clocks[batch.sender] = batch.progress.latest
-        clock = min(taught.clocks.get(sender, 0) for sender in self._senders)
-        if abs(clock - taught.published) >= self._refresh:
-            taught.published, self.is_urgent = clock, True
-            yield Stream.RULE_BOOK, [cast(Rules, self.stage).rethreshold(self.now)]
+                book.clocks[batch.sender] = batch.progress.latest
+        clock = min(book.clocks.get(sender, 0) for sender in self._senders)
+        if abs(clock - book.published) >= self.place.settings.rules.refresh:
+            book.published, self.is_urgent = clock, True
+            yield Stream.RULE_BOOK, [self.stage.rethreshold(self.now)]
             yield Stream.RULE_BOOK, clock
 
 
 class TrafficInput(Input):
-    """A minute is judged once every partition has sent its share, so the slowest sets the clock."""
+    """The traffic task's input. A minute needs every partition, so the slowest sets the clock."""
 
-    def on_timer(self) -> Outputs:
-        yield from ()
+    quiet_step = 0
 
     def _on_progress(self) -> Outputs:
         until = self.watermarks.complete()
@@ -115,27 +134,28 @@ class TrafficInput(Input):
         yield from self.stage.on_watermark(until)
 
 
-class _Suggested(Struct):
+class _SuggestionProgress(Struct):
     batches: int = field(default=0, name="packs")
     published: int = 0  # the batches that the last suggestions took in
 
 
 class SiteInput(Input):
-    """It also suggests links now and then. A thread simulates, on what was last committed."""
+    """A site task's input, which has a thread suggest links from the last commit now and then."""
 
+    stage: Site
     quiet_step = 60  # the site stores its clock, so each step is a write
 
     def __init__(self, node: Node, place: Place, context: WorkerContext) -> None:
         super().__init__(node, place, context)
-        self._settings, self._has_map = place.settings, place.number == 0
-        self._count = place.store.cell("site", _Suggested)
+        self._has_map = place.number == 0
+        self._count = place.store.cell("site", _SuggestionProgress)
         self._committed = self._taken = self._count.batches
         self._began = time.monotonic()
         self._job: asyncio.Task[list[Suggestion]] | None = None
 
     def on_timer(self) -> Outputs:
         yield from super().on_timer()
-        settings = self._settings
+        settings = self.place.settings
         if self._job and self._job.done():
             try:
                 yield Stream.LINKS, self._job.result()
@@ -145,7 +165,7 @@ class SiteInput(Input):
         is_due = self._has_map and time.monotonic() - self._began >= settings.links.interval
         if is_due and not self._job and self._committed > self._count.published:
             self._began, self._taken = time.monotonic(), self._committed
-            arguments = cast(Site, self.stage).map.surveys(), settings.ants, settings.links.top
+            arguments = self.stage.map.surveys(), settings.ants, settings.links.top
             self._job = asyncio.create_task(asyncio.to_thread(suggestions, *arguments))
         self._committed = self._count.batches  # a checkpoint follows
 

@@ -12,10 +12,10 @@ from msgspec.structs import replace
 from footfall.models.parsing.w3c import Rewriter
 from footfall.models.records import Reject
 from footfall.models.time import DAY, GUESS_CONFIRMATIONS, Clock, Tolerance
-from footfall.streams.kafka.context import WorkerContext
 from footfall.streams.kafka.inputs import Input, Outputs
 from footfall.streams.kafka.messages import Progress
 from footfall.streams.kafka.topics import FLUSH_HEADER, FORMAT_HEADER
+from footfall.streams.kafka.worker_context import WorkerContext
 from footfall.streams.settings import InputSettings
 from footfall.streams.stages.base import Stage, Stream
 from footfall.streams.stages.intake import Lines
@@ -31,7 +31,7 @@ _NO_HEADERS: dict[str, bytes] = {}
 
 
 def lines_in(value: bytes, *, has_format: bool) -> list[str]:
-    """A W3C header counts within its message, since the next may come from another file."""
+    """Split a raw message. A W3C header holds only within it: the next may be another file's."""
     text = value.removeprefix(BOM_UTF8).decode(errors="replace")
     if "\n" not in text:
         return [text] if text.strip() else []
@@ -39,9 +39,13 @@ def lines_in(value: bytes, *, has_format: bool) -> list[str]:
 
 
 class LineInput(Input):
+    """Parses raw messages, and reports their partition's clock."""
+
+    quiet_step = 0
+
     def __init__(self, node: Node, place: Place, context: WorkerContext) -> None:
         super().__init__(node, place, context)
-        self._node, self._place = node, place
+        self._node = node
         self._format = place.settings.input.format
         self._clock = place.store.cell("clock", Clock)
         self._progress = place.store.cell("progress", Progress)
@@ -52,10 +56,6 @@ class LineInput(Input):
         self._tolerance = Tolerance(sessions.step, sessions.lateness, confirmations)
         # A worker's partitions have the same clients and paths, so they share what intake caches.
         self._intake = context.intake = context.intake or lru_cache(MOST_FORMATS)(self._new_intake)
-
-    @property
-    def quiet_seconds(self) -> float:
-        return time.monotonic() - self._heard
 
     def take(self, batches: Iterable[Any]) -> Outputs:
         """Read raw messages, as many at a time as have one format."""
@@ -69,7 +69,7 @@ class LineInput(Input):
                 runs, form, size = [], headers.get(FORMAT_HEADER), 0
             source = f"{message.topic}/{message.partition}@{message.offset}"
             if flush:
-                self._progress.flush, self._heard = flush.hex(), time.monotonic()
+                self._progress.flush, self._heard_at = flush.hex(), time.monotonic()
                 yield from self.report(quiet=None)
             elif lines := lines_in(message.value or b"", has_format=bool(form or self._format)):
                 runs.append(Lines(source, 1, lines, message.topic))
@@ -78,9 +78,6 @@ class LineInput(Input):
                 yield Stream.REJECTS, (rejects := [Reject(f"{source}:1", source, 1, "empty", "")])
                 yield Stream.SITE_EVENTS, [InputQuality(by_reason(rejects))]
         yield from self._read(runs, form)
-
-    def on_timer(self) -> Outputs:
-        yield from ()
 
     def report(self, quiet: int | None) -> Outputs:
         """Tell the next stage the time. Before calling it `quiet`, see that no message waits."""
@@ -97,14 +94,14 @@ class LineInput(Input):
                 times, today = batch[0].time, time.time()
                 if credible := times[times < today + DAY].tolist():
                     self._clock.advance(credible, self._tolerance, today)
-                    self._heard = time.monotonic()
+                    self._heard_at = time.monotonic()
                     yield from self.report(quiet=None)
 
     def _new_intake(self, form: bytes | None) -> Stage:
         if form:
             try:
-                settings = replace(self._place.settings, input=InputSettings(format=form.decode()))
-                return self._node.build(self._place._replace(settings=settings))
+                settings = replace(self.place.settings, input=InputSettings(format=form.decode()))
+                return self._node.build(self.place._replace(settings=settings))
             except ValueError as error:
                 log.warning("%s names a format that cannot serve: %a", FORMAT_HEADER, str(error))
         return self.stage

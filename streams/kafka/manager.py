@@ -9,37 +9,40 @@ from functools import partial
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
-from footfall.streams.kafka.context import WorkerContext
-from footfall.streams.kafka.tables import GlobalTables
+from footfall.streams.kafka.global_tables import ReplicatedTables
 from footfall.streams.kafka.task import Task
+from footfall.streams.kafka.worker_context import WorkerContext
 from footfall.streams.stages.base import Stream
 from footfall.streams.state.directory import shelve
 from footfall.streams.topology import Node
 
 Positions = Mapping[TopicPartition, tuple[int, int]]  # a consumer's next offset, and the end
+Guard = Callable[[Awaitable[None]], Awaitable[None]]  # runs a job whose failure ends the worker
 
 log = logging.getLogger(__name__)
 
 
 class TaskManager:
+    """Opens, locks, checkpoints and releases a stage's tasks."""
+
     def __init__(
         self,
         node: Node,
         context: WorkerContext,
-        tables: GlobalTables,
+        tables: ReplicatedTables,
         group: str,
         prepare: Callable[[set[int]], Awaitable[None]] | None = None,
     ) -> None:
-        """`prepare` is given the numbers of the tasks that are about to be opened."""
-        self._prepare = prepare
-        self.topic = context.partition(node.input).topic
-        self.stage = node.name
+        self._prepare = prepare  # takes the numbers of the tasks that are about to be opened
+        self.stage, self.topic = node.name, context.partition(node.input).topic
         self.tasks: dict[int, Task] = {}
         self._owned: set[int] = set()
         self._context, self._input = context, node.input
         self._new = partial(Task, node, context, tables, group)
         self._erasures = tables.erasures
-        self._seen: object = None  # the erasures that the shelved folders were last held against
+        self._checked: object = (
+            None  # the erasures that the shelved folders were last checked against
+        )
         self._lock = asyncio.Lock()
         self._broken = False
         self._goals: dict[TopicPartition, int] = {}  # where the partitions ended a while ago
@@ -65,7 +68,7 @@ class TaskManager:
 
     def assign(self, partitions: Iterable[tuple[str, int]]) -> None:
         self._owned = {number for topic, number in partitions if topic == self.topic}
-        self._seen = None
+        self._checked = None
         for number in range(self._context.partitions[self._input]):
             if number not in self._owned and number not in self.tasks:
                 shelve(self._context.directory / f"{self.stage}-{number}")
@@ -89,14 +92,14 @@ class TaskManager:
         async with self.locked() as tasks:
             for task in tasks.values():
                 await task.run(task.input.on_timer())
-            await asyncio.gather(*(task.checkpoint() for task in tasks.values()))
+            await asyncio.gather(*map(Task.checkpoint, tasks.values()))
 
     async def release(self) -> None:
         """Checkpoint every task and give it up."""
         self._owned = set()
         async with self.locked() as tasks:
-            await asyncio.gather(*(task.checkpoint() for task in tasks.values()))
-            await asyncio.gather(*(task.close() for task in tasks.values()))
+            await asyncio.gather(*map(Task.checkpoint, tasks.values()))
+            await asyncio.gather(*map(Task.close, tasks.values()))
             tasks.clear()
 
     async def _erase(self) -> None:
@@ -104,8 +107,8 @@ class TaskManager:
         erasures = self._erasures
         if self._input is Stream.LINES or not erasures.by_id:  # intake keeps no client
             return
-        if self._seen is not erasures.by_id:
-            self._seen = erasures.by_id
+        if self._checked is not erasures.by_id:
+            self._checked = erasures.by_id
             for folder in self._context.directory.glob(f"{self.stage}-*.shelved"):
                 erasures.discard_if_stale(folder)
         for task in self.tasks.values():
@@ -133,6 +136,6 @@ async def positions_of(consumer: AIOKafkaConsumer) -> Positions:
     """Tell how far the consumer has come in each partition that it has fetched from."""
     return {
         partition: (await consumer.position(partition), end)
-        for partition in consumer.assignment()
+        for partition in consumer.assignment()  # which may change meanwhile
         if partition in consumer.assignment() and (end := consumer.highwater(partition))
     }

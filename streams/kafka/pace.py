@@ -21,7 +21,7 @@ LEAD_SHARE = 0.3
 # In requests. Each round costs two transactions in a row, however few requests it has.
 LEAST_LEAD, MOST_LEAD = 50, 4000
 # How long a task waits for a book that stands still, after a dead worker's tasks have moved.
-PATIENCE_SECONDS = 15
+STALL_SECONDS = 15
 # A backlog would never end behind a book whose clock is not this much faster than real time.
 LEAST_SPEED = 2
 
@@ -31,10 +31,8 @@ class Pace:
 
     def __init__(self, settings: Settings) -> None:
         self._refresh = settings.rules.refresh
-        self._patience = settings.kafka.session_timeout + PATIENCE_SECONDS
-        self._ahead: deque[Column] = (
-            deque()
-        )  # the clocks of requests that the book has yet to learn
+        self._stall_seconds = settings.kafka.session_timeout + STALL_SECONDS
+        self._ahead = deque[Column]()  # the clocks of requests that the book has yet to learn
         self._done = 0  # requests of this backlog
         self._asked = time.monotonic()  # a task that waits asks every second
         self._reported = self._unreported = 0  # a clock, and the requests since
@@ -48,21 +46,21 @@ class Pace:
         """Tell how many of the next requests may be worked on now, and count them as done."""
         is_live = clocks[0] >= time.time() - RECENT_SECONDS
         asked, self._asked = self._asked, time.monotonic()
-        if is_live or self._asked - asked > self._patience:  # any earlier backlog is over
+        if is_live or self._asked - asked > self._stall_seconds:  # any earlier backlog is over
             self._ahead.clear()
             self._done, self._wait = 0, None
         if is_live:
             return len(clocks)
         # A report and a new book may each be a refresh in coming, as they are for live traffic.
-        known = book_clock + 2 * self._refresh
-        while self._ahead and self._ahead[0][-1] <= known:
+        learned = book_clock + 2 * self._refresh
+        while self._ahead and self._ahead[0][-1] <= learned:
             self._ahead.popleft()
         # The clock falls back when a slow source is heard, and the book's then waits for it.
-        ahead = ((each > known) & (each <= clocks[0]) for each in self._ahead)
+        ahead = ((each > learned) & (each <= clocks[0]) for each in self._ahead)
         room = self._lead - sum(map(np.count_nonzero, ahead))
-        free = int(np.append(clocks > known, True).argmax())
+        free = int(np.append(clocks > learned, True).argmax())
         count = min(len(clocks), free + max(0, int(room)))
-        if count < len(clocks) and self._is_in_vain(book_clock):
+        if count < len(clocks) and self._is_book_stalled(book_clock):
             self._ahead.clear()
             count = len(clocks)
         elif count < min(len(clocks), self._lead // 2):
@@ -84,8 +82,8 @@ class Pace:
         self._reported, self._unreported = clock, 0 if is_urgent else self._unreported
         return True, is_urgent
 
-    def _is_in_vain(self, book_clock: int) -> bool:
+    def _is_book_stalled(self, book_clock: int) -> bool:
         now = time.monotonic()
         if not self._wait or book_clock - self._wait[1] > LEAST_SPEED * (now - self._wait[0]):
             self._wait = now, book_clock
-        return now - self._wait[0] > self._patience
+        return now - self._wait[0] > self._stall_seconds

@@ -7,19 +7,18 @@ topic is read with aiokafka, in bulk, and Faust sees only batches of requests.
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable
 from functools import cache
 from typing import cast
 
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
 
-from footfall.streams.kafka.connection import FETCH_BYTES, FETCHER_WAKE_MILLISECONDS
-from footfall.streams.kafka.context import WorkerContext
+from footfall.streams.kafka.clients import COMMITTED, FETCH_BYTES, FETCHER_WAKE_MILLISECONDS
+from footfall.streams.kafka.global_tables import ReplicatedTables
 from footfall.streams.kafka.lines import LineInput
-from footfall.streams.kafka.manager import TaskManager
-from footfall.streams.kafka.tables import GlobalTables
+from footfall.streams.kafka.manager import Guard, TaskManager
 from footfall.streams.kafka.task import CHECKPOINT_TIMEOUT_SECONDS, Task
 from footfall.streams.kafka.topics import ensure_topics
+from footfall.streams.kafka.worker_context import WorkerContext
 from footfall.streams.topology import TOPOLOGY
 
 # The least bytes of a fetch, and the milliseconds that the broker may wait for them. A round costs
@@ -40,52 +39,24 @@ METADATA_SECONDS = 10
 log = logging.getLogger(__name__)
 
 
-class ReportSchedule:
-    """When the quiet partitions report. The times are monotonic seconds.
-
-    It follows the traffic of the whole topic: while any partition has lines, the watermark waits
-    for the reports of the others.
-    """
-
-    def __init__(self) -> None:
-        self._traffic = self._due = 0.0
-
-    def note_traffic(self, now: float) -> None:
-        self._traffic = self._due = now
-
-    def take_turn(self, now: float) -> bool:
-        """Tell whether a report is due, and if so, schedule the next."""
-        if now < self._due:
-            return False
-        if (quiet := now - self._traffic) >= PROMPT_SECONDS:
-            self._due = now + min(quiet, SLOWEST_REPORT_SECONDS)
-        return True
-
-
 class RawReader(ConsumerRebalanceListener):  # type: ignore[misc]
-    def __init__(
-        self,
-        context: WorkerContext,
-        tables: GlobalTables,
-        guard: Callable[[Awaitable[None]], Awaitable[None]],
-    ) -> None:
+    """Joins the intake group, and runs its tasks on the raw topic."""
+
+    def __init__(self, context: WorkerContext, tables: ReplicatedTables, guard: Guard) -> None:
         kafka = context.settings.kafka
         group = f"{kafka.prefix}-intake"
         self.manager = TaskManager(TOPOLOGY[0], context, tables, group, self._follow_growth)
         self.is_assigned = False
-        self._guard, self._status = guard, context.status
+        self._context, self._guard = context, guard
         self._generation = 0
-        self._context = context
-        self._schedule = ReportSchedule()
         self._consumed = 0  # the sum of the group's offsets
         # It asks for offsets. On the consumer's connection that would wait for the current fetch.
-        self._probe = AIOKafkaConsumer(**context.options, isolation_level="read_committed")
+        self._probe = AIOKafkaConsumer(**context.options, **COMMITTED)
         self.consumer = AIOKafkaConsumer(
             **context.options,
+            **COMMITTED,
             group_id=group,
             enable_auto_commit=False,
-            auto_offset_reset="earliest",
-            isolation_level="read_committed",
             max_partition_fetch_bytes=FETCH_BYTES,
             consumer_timeout_ms=FETCHER_WAKE_MILLISECONDS,
             session_timeout_ms=kafka.session_timeout * 1000,
@@ -104,7 +75,7 @@ class RawReader(ConsumerRebalanceListener):  # type: ignore[misc]
         self.manager.assign(assigned)  # with no wait before it, or a fetch could find no task
 
     async def _follow_growth(self, numbers: set[int]) -> None:
-        """Each task of a topic that has grown needs a changelog, and the number of its peers."""
+        """If the topic has grown, give its new tasks a changelog and the number of their peers."""
         context = self._context
         await self._probe._client.force_metadata_update()
         found = self._probe.partitions_for_topic(self.manager.topic) or set()
@@ -117,39 +88,44 @@ class RawReader(ConsumerRebalanceListener):  # type: ignore[misc]
         self._probe._client.set_topics([self.manager.topic])
         self.consumer.subscribe([self.manager.topic], listener=self)
         await self.consumer.start()
+        last_traffic = report_due = 0.0
         while True:
             generation, end = self._generation, time.monotonic() + QUIET_SECONDS
             has_traffic = False
             while (seconds := end - time.monotonic()) > 0:
                 has_traffic |= await self._read_round(seconds)
             if not has_traffic:
-                self._pace(*QUIET_FETCH)
+                self._set_fetch_terms(*QUIET_FETCH)
                 has_traffic = await self._has_group_moved()
+            now = time.monotonic()
+            # While any partition has lines, the watermark waits for the reports of the others.
             if has_traffic or generation != self._generation:
-                self._schedule.note_traffic(time.monotonic())
-            if self._schedule.take_turn(time.monotonic()):
+                last_traffic = report_due = now
+            if now >= report_due:
+                if (quiet := now - last_traffic) >= PROMPT_SECONDS:
+                    report_due = now + min(quiet, SLOWEST_REPORT_SECONDS)
                 await self._report_quiet()
-            self._status.came_round = time.time()  # no turn ends without word from the broker
+            self._context.status.came_round = time.time()  # the broker has answered
 
     async def _read_round(self, seconds: float) -> bool:
         """Handle and checkpoint one fetch. Tells whether one came within the `seconds`."""
         if not (fetched := await self.consumer.getmany(timeout_ms=1000 * seconds)):
             return False
-        self._pace(*BUSY_FETCH)
+        self._set_fetch_terms(*BUSY_FETCH)
         generation = self._generation
         async with self.manager.locked() as tasks:
             if generation == self._generation:  # or else the new owner reads these again
                 for partition, messages in fetched.items():
                     if task := tasks.get(partition.partition):
-                        await self._skip_to(task, messages[0].offset)
+                        await self._count_expired(task, messages[0].offset)
                         new = [each for each in messages if each.offset >= task.metadata.offset]
                         await task.run(task.input.take(new))
                         if new:
                             task.metadata.offset = task.position = new[-1].offset + 1
-                await asyncio.gather(*(task.checkpoint() for task in tasks.values()))
+                await asyncio.gather(*map(Task.checkpoint, tasks.values()))
         return True
 
-    def _pace(self, least_bytes: int, milliseconds: int) -> None:
+    def _set_fetch_terms(self, least_bytes: int, milliseconds: int) -> None:
         """Set the next fetches' terms, which aiokafka takes only when a consumer is made."""
         fetcher = self.consumer._fetcher
         fetcher._fetch_min_bytes, fetcher._fetch_max_wait_ms = least_bytes, milliseconds
@@ -158,7 +134,7 @@ class RawReader(ConsumerRebalanceListener):  # type: ignore[misc]
         """Tell whether any worker has read lines since the last call."""
         context = self._context
         partitions = [context.partition("raw", n) for n in range(context.partitions["raw"])]
-        async with asyncio.timeout(CHECKPOINT_TIMEOUT_SECONDS):  # it would outwait a lost broker
+        async with asyncio.timeout(CHECKPOINT_TIMEOUT_SECONDS):  # or a lost broker hangs it
             # The public `committed` costs a request for each partition.
             offsets = await self.consumer._coordinator.fetch_committed_offsets(partitions)
         before, self._consumed = self._consumed, sum(each.offset for each in offsets.values())
@@ -167,32 +143,26 @@ class RawReader(ConsumerRebalanceListener):  # type: ignore[misc]
     async def _report_quiet(self) -> None:
         """Have each task report that has had no request lately, and has no message waiting."""
         async with self.manager.locked() as tasks:
-            quiet = [task for task in tasks.values() if _lines(task).quiet_seconds >= QUIET_SECONDS]
+            quiet = [task for task in tasks.values() if task.input.quiet_seconds >= QUIET_SECONDS]
             if not quiet or not (self._consumed or any(task.position for task in tasks.values())):
                 return  # before the topic's first line, nothing waits for a report
             ends = await self._probe.end_offsets([task.partition for task in quiet])
             for task in (task for task in quiet if task.partition in self.consumer.assignment()):
                 position, end = await self.consumer.position(task.partition), ends[task.partition]
-                await self._skip_to(task, position)
+                await self._count_expired(task, position)
                 if position >= end:
-                    await task.run(_lines(task).report(int(_lines(task).quiet_seconds)))
+                    await task.run(cast(LineInput, task.input).report(task.input.quiet_seconds))
                 if end < task.metadata.offset:
                     _warn_of_a_new_topic(task.partition, task.metadata.offset)
-            await asyncio.gather(*(task.checkpoint() for task in quiet))
+            await asyncio.gather(*map(Task.checkpoint, quiet))
 
-    async def _skip_to(self, task: Task, offset: int) -> None:
+    async def _count_expired(self, task: Task, offset: int) -> None:
         """Count expired lines. aiokafka skips them in silence, like the markers of transactions."""
         if offset > task.position:
-            kept = min(
-                offset, (await self._probe.beginning_offsets([task.partition]))[task.partition]
-            )
-            if kept > task.position:
+            starts = await self._probe.beginning_offsets([task.partition])
+            if (kept := min(offset, starts[task.partition])) > task.position:
                 task.note_expired(task.position, kept)
             task.position = offset
-
-
-def _lines(task: Task) -> LineInput:
-    return cast(LineInput, task.input)
 
 
 @cache

@@ -9,6 +9,8 @@ from footfall.models.time import DAY
 
 
 class TlsSettings(Section, frozen=True):
+    """The section `[kafka.tls]`."""
+
     enabled: bool = False
     ca_file: str = ""  # blank for the system's authorities
     cert_file: str = ""  # for a broker that asks for the client's certificate
@@ -20,6 +22,8 @@ class TlsSettings(Section, frozen=True):
 
 
 class SaslSettings(Section, frozen=True):
+    """The section `[kafka.sasl]`."""
+
     mechanism: Literal["none", "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "none"
     username: str = ""
     password: str = ""
@@ -30,6 +34,8 @@ class SaslSettings(Section, frozen=True):
 
 
 class KafkaSettings(Section, frozen=True):
+    """The section `[kafka]`."""
+
     prefix: Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]{1,200}\Z")] = "footfall"
     partitions: Positive = 4
     site_partitions: Positive = 1
@@ -43,5 +49,5 @@ class KafkaSettings(Section, frozen=True):
     sasl: SaslSettings = SaslSettings()
 
     def teaches(self, partition: int) -> bool:
-        """Whether the rules, the training and the site map learn from this one's visitors."""
+        """Tell whether the rules, the training and the site map learn from this partition."""
         return not self.teaching_partitions or partition < self.teaching_partitions

@@ -8,8 +8,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import msgspec
 from aiokafka import AIOKafkaProducer
+from msgspec import Struct, json, msgpack
 
 from footfall.models.erasure import Erasure, Trace
 from footfall.models.errors import FootfallError
@@ -17,27 +17,17 @@ from footfall.models.records import Record
 from footfall.models.robots.wordings import numbered
 from footfall.streams.decisions import TOPIC
 from footfall.streams.erasure.sweep import Sweep
-from footfall.streams.kafka.connection import consuming
-from footfall.streams.kafka.context import WorkerContext
+from footfall.streams.kafka import inputs
+from footfall.streams.kafka.clients import COMMITTED, PRODUCER, Outbox, consuming
 from footfall.streams.kafka.erasures import mark_of
-from footfall.streams.kafka.inputs import (
-    Input,
-    Outputs,
-    Received,
-    RulesInput,
-    SiteInput,
-    TrafficInput,
-)
+from footfall.streams.kafka.global_tables import TABLE_CHANGES, ReplicatedTables, book_clock_changes
 from footfall.streams.kafka.lines import LineInput
-from footfall.streams.kafka.logs import OPERATOR_LOG
-from footfall.streams.kafka.merge import RequestInput
 from footfall.streams.kafka.messages import MESSAGE_VERSION, Batch, Progress, batch_in, bundles
-from footfall.streams.kafka.outbox import PRODUCER, Outbox
-from footfall.streams.kafka.replica import COMMITTED, Replica
-from footfall.streams.kafka.tables import TABLE_CHANGES, GlobalTables, book_clock_changes
+from footfall.streams.kafka.replica import Replica
+from footfall.streams.kafka.requests import RequestInput
 from footfall.streams.kafka.topics import topic
+from footfall.streams.kafka.worker_context import OPERATOR_LOG, WorkerContext
 from footfall.streams.migrations.messages import upgrade_items
-from footfall.streams.migrations.state import migrate
 from footfall.streams.partitions import partition_of
 from footfall.streams.stages.base import Stream, records_in
 from footfall.streams.stages.traffic import Traffic
@@ -54,21 +44,22 @@ LONGEST_WORK_SECONDS = 1
 
 log = logging.getLogger(__name__)
 
-_INPUTS: dict[Stream, type[Input]] = {
+_INPUTS: dict[Stream, type[inputs.Input]] = {
     Stream.LINES: LineInput,
     Stream.REQUESTS: RequestInput,
-    Stream.RULE_UPDATES: RulesInput,
-    Stream.TRAFFIC: TrafficInput,
-    Stream.SITE_EVENTS: SiteInput,
+    Stream.RULE_UPDATES: inputs.RulesInput,
+    Stream.EXAMPLES: inputs.TrainingInput,
+    Stream.TRAFFIC: inputs.TrafficInput,
+    Stream.SITE_EVENTS: inputs.SiteInput,
 }
 _ROUTES = {node.input: node.route for node in TOPOLOGY} | {Stream.ARCHIVE: None}
 
 
-class OutOfStepError(Exception):
+class MissingBatchError(Exception):
     """A task's input lacks a batch, even when it is read again."""
 
 
-class _Metadata(msgspec.Struct):
+class _Metadata(Struct):
     format: int = FORMAT_VERSION
     offset: int = 0  # of the next message to handle
     sent: dict[str, int] = {}  # batches, by receiver
@@ -77,15 +68,17 @@ class _Metadata(msgspec.Struct):
 
 
 class Task:
+    """Receives batches in sequence, runs its stage on them, and commits the results."""
+
     def __init__(
-        self, node: Node, context: WorkerContext, tables: GlobalTables, group: str, number: int
+        self, node: Node, context: WorkerContext, tables: ReplicatedTables, group: str, number: int
     ) -> None:
         self.node, self.context, self.number = node, context, number
         self.name = f"{node.name}-{number}"
         self.partition = context.partition(node.input, number)
-        self._tables, self._decode = tables, decoder_of(list[node.item_type])  # type: ignore[name-defined]
-        self._group = group
-        self._group_offset, self._group_told = -1, -math.inf
+        self._tables, self._group = tables, group
+        self._decode = decoder_of(list[node.item_type])  # type: ignore[name-defined]
+        self._group_offset, self._group_committed_at = -1, -math.inf
         changelog = context.partition(f"{node.name}-changelog", number)
         unshelve(folder := context.directory / self.name)
         self._replica = Replica(folder, changelog)
@@ -96,16 +89,18 @@ class Task:
             transaction_timeout_ms=CHECKPOINT_TIMEOUT_SECONDS * 1000,
         )
         self.store = Store(self._replica.saved)
-        self._unsent: defaultdict[Stream, list[Any]] = defaultdict(list)  # items for other stages
+        self._unsent = defaultdict[Stream, list[Any]](list)  # items for other stages
         self.inbox: list[Any] = []  # messages that came while its input was waiting
         self._outbox = Outbox()  # for the next transaction
         self._records = Outbox()
         self._delivery: asyncio.Task[None] | None = None
-        self._seen: object = None  # the erasures that were last looked at
+        self._checked: object = None  # the erasures that were last looked at
 
     async def open(self) -> None:
-        # Starting the producer fences every earlier owner of this task, and settles whatever
-        # transaction it left open. Only then is the changelog final.
+        """Fence the earlier owners, restore the state, and build the stage.
+
+        Starting the producer fences them and ends their transactions, so the changelog is final.
+        """
         await self._producer.start()
         async with consuming(**self.context.options) as probe:
             await self._replica.catch_up(self.context.options, probe)
@@ -122,21 +117,20 @@ class Task:
         self.metadata.format = FORMAT_VERSION
         self.position = self.metadata.offset  # the same, but past the markers of transactions too
         self._build()
-        hold = self.input.hold if isinstance(self.input, RequestInput) else None
-        await self.run(migrate(self.input.stage, self._place, hold))
+        await self.run(self.input.migrate())
 
     def _build(self) -> None:
         context, node = self.context, self.node
         where = self.number, context.partitions[node.input]
         place = Place(self.store, context.settings, self._tables, log.warning, *where, False)
-        self._place, self.input = place, _INPUTS.get(node.input, Input)(node, place, context)
+        self.input = _INPUTS[node.input](node, place, context)
 
     async def erase(self) -> None:
         """Carry out the erasures that its state has no mark of, and build its stage anew."""
         erasures = self._tables.erasures
-        if self._seen is erasures.by_id:
+        if self._checked is erasures.by_id:
             return
-        self._seen = erasures.by_id
+        self._checked = erasures.by_id
         if due := erasures.due(self._replica.saved):
             await self.checkpoint()
             self.input.close()
@@ -147,12 +141,13 @@ class Task:
             self._build()
 
     async def _erase(self, id: str, erasure: Erasure) -> None:
-        """One transaction takes the changes, those to the global tables, and the receipt."""
+        """Commit an erasure's changes, those to the global tables, and its receipt at once."""
         sweep = Sweep(self._replica.saved, trace := Trace(erasure))
         for step in sweep.by_name, sweep.by_key:
             await asyncio.to_thread(step)
         erasures, mark, stage = self._tables.erasures, mark_of(id), self.input.stage
-        tables = {TOPIC: erasures.findings(id, trace) | erasures.receipt(id, self.name, trace)}
+        receipt = erasures.receipt(id, self.name, trace)
+        tables = {TOPIC: erasures.unlisted_visitors(id, trace) | receipt}
         if self.node.input is Stream.RULE_UPDATES:
             book = {key: None for key in sweep.changes if key.startswith(b"book.")}
             tables[Stream.RULE_BOOK] = self._replica.lineage() | book | mark
@@ -201,7 +196,7 @@ class Task:
                 consumer.seek(self.partition, first)
                 async for again in consumer:
                     if await self._handle_up_to_gap([again]):
-                        raise OutOfStepError(problem)
+                        raise MissingBatchError(problem)
                     if again.offset >= message.offset or self.input.is_waiting:
                         break
         self.inbox = [each for each in self.inbox if each.offset >= self.metadata.offset]
@@ -223,7 +218,7 @@ class Task:
             await self.run(self.input.take(self._unpack(new)))
         return None if self.input.is_waiting else after_gap
 
-    def _unpack(self, batches: Sequence[tuple[int, Batch]]) -> Iterator[Received]:
+    def _unpack(self, batches: Sequence[tuple[int, Batch]]) -> Iterator[inputs.Received]:
         """Give the items at each offset. From then on, they count as handled in any checkpoint."""
         metadata = self.metadata
         for offset, batch in batches:
@@ -234,12 +229,14 @@ class Task:
                 items = self._decode(batch.items)
             else:
                 name = f"{self.name}-{offset}"
-                items, rows = upgrade_items(self.node.input, batch.items, name, self._place)
+                items, rows = upgrade_items(self.node.input, batch.items, name, self.input.place)
                 self._unsent[Stream.ARCHIVE] += rows
             items = self._tables.erasures.sieve.sift(items)
-            yield Received(batch.sender, items, batch.progress if batch.sender >= 0 else None)
+            yield inputs.Received(
+                batch.sender, items, batch.progress if batch.sender >= 0 else None
+            )
 
-    async def run(self, outputs: Outputs) -> None:
+    async def run(self, outputs: inputs.Outputs) -> None:
         """Send a stage's outputs on: records at once, and the rest with the next checkpoint."""
         context, began = self.context, time.monotonic()
         for stream, batch in outputs:
@@ -285,7 +282,7 @@ class Task:
                 self.metadata.sent[receiver] = sequence + 1
                 last = progress if chunk is chunks[-1] else None
                 batch = Batch(MESSAGE_VERSION, sender, sequence, chunk, last)
-                self._outbox[to].append((None, msgspec.msgpack.encode(batch)))
+                self._outbox[to].append((None, msgpack.encode(batch)))
 
     def _emit(self, name: str, records: Sequence[Record]) -> None:
         """Send records to their topic. A replay may send them again."""
@@ -293,7 +290,7 @@ class Task:
         partitions = [self.context.partition(name, number) for number in range(count)]
         for record in records:
             to = partitions[partition_of(key := record.key(), count)]
-            self._records[to].append((key.encode(), msgspec.json.encode(record)))
+            self._records[to].append((key.encode(), json.encode(record)))
         if self._delivery is None:
             self._delivery = asyncio.create_task(self._deliver())
 
@@ -317,8 +314,8 @@ class Task:
         """
         self.input.is_urgent = False
         for stream in list(self._unsent):
-            has_own_reports = stream in (Stream.REQUESTS, Stream.TRAFFIC)
-            self._forward(stream, None if has_own_reports else Progress(self.input.now))
+            reports_itself = stream in (Stream.REQUESTS, Stream.TRAFFIC)
+            self._forward(stream, None if reports_itself else Progress(self.input.now))
         records = self._replica.saved.split(self.store.changes() | (erased or {}))
         if records or self._outbox:
             records |= self._replica.lineage()
@@ -328,7 +325,7 @@ class Task:
                 await self._commit_transaction()
             await self._apply_locally(records, offset)
             self.context.status.came_round = time.time()
-        self.context.checkpointed = time.time()
+        self.context.status.checkpointed = time.time()
 
     async def _deliver_outputs(self) -> None:
         if self._delivery:
@@ -339,14 +336,14 @@ class Task:
         producer, changelog = self._producer, self._replica.partition
         self._outbox[changelog] += records.items()
         await producer.begin_transaction()
-        ends, _ = await asyncio.gather(self._outbox.send(producer), self._tell_group())
+        ends, _ = await asyncio.gather(self._outbox.send(producer), self._commit_group_offset())
         return int(ends[changelog])
 
-    async def _tell_group(self) -> None:
+    async def _commit_group_offset(self) -> None:
         """Commit where the next owner starts to fetch. It may lag the checkpoint's own offset."""
         offset, now = self.metadata.offset, time.monotonic()
-        if offset != self._group_offset and now - self._group_told >= GROUP_OFFSET_SECONDS:
-            self._group_offset, self._group_told = offset, now
+        if offset != self._group_offset and now - self._group_committed_at >= GROUP_OFFSET_SECONDS:
+            self._group_offset, self._group_committed_at = offset, now
             await self._producer.send_offsets_to_transaction({self.partition: offset}, self._group)
 
     async def _commit_transaction(self) -> None:

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 from aiokafka.admin import AIOKafkaAdminClient, NewPartitions, NewTopic
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
-from aiokafka.errors import InvalidPartitionsError, KafkaError, TopicAlreadyExistsError, for_code
+from aiokafka.errors import InvalidPartitionsError, TopicAlreadyExistsError, for_code
 
 from footfall.models.errors import FootfallError
 from footfall.models.records import OUTPUTS
 from footfall.models.robots.wordings import numbered
 from footfall.models.time import DAY
+from footfall.streams.kafka.clients import administering
 from footfall.streams.kafka.settings import KafkaSettings
 
 # A raw message with this header closes all sessions, once every raw partition has had the value.
@@ -23,16 +24,17 @@ FORMAT_HEADER = "footfall-format"
 
 # How long a compacted topic remembers a deletion.
 TOMBSTONE_SECONDS = DAY
-# Kafka compacts only closed segments, and recovery reads whatever is not yet compacted.
-SEGMENT_BYTES = 64 << 20
+_COMPACTED = {
+    "cleanup.policy": "compact",
+    "delete.retention.ms": str(TOMBSTONE_SECONDS * 1000),
+    # Kafka compacts only closed segments, and recovery reads whatever is not yet compacted.
+    "segment.bytes": str(64 << 20),
+}
 # Kafka's default, near enough. What footfall writes stays well below it.
 MESSAGE_BYTES = 1_000_000
 REPLICAS = 3
-PATIENCE_SECONDS = 30
 
 log = logging.getLogger(__name__)
-
-_Partitions = dict[str, list[dict[str, Any]]]  # as the broker describes them, by topic
 
 
 class _Layout(NamedTuple):
@@ -41,21 +43,12 @@ class _Layout(NamedTuple):
     follows: str | None = None  # has a partition for each of that topic's
 
 
+_SINGLE_TABLE = _Layout(compacted=True, single=True)
 LAYOUTS = {
     **dict.fromkeys(["raw", "requests", "news", *OUTPUTS, "links"], _Layout()),
     **dict.fromkeys(["lessons", "examples", "minutes", "archive"], _Layout(single=True)),
-    **dict.fromkeys(
-        [
-            "rulebook",
-            "model",
-            "signs",
-            "decisions",
-            "rules-changelog",
-            "training-changelog",
-            "traffic-changelog",
-        ],
-        _Layout(compacted=True, single=True),
-    ),
+    **dict.fromkeys(["rulebook", "model", "signs", "decisions"], _SINGLE_TABLE),
+    **dict.fromkeys(["rules-changelog", "training-changelog", "traffic-changelog"], _SINGLE_TABLE),
     "intake-changelog": _Layout(compacted=True, follows="raw"),
     "visitors-changelog": _Layout(compacted=True, follows="requests"),
     "site-changelog": _Layout(compacted=True, follows="news"),
@@ -63,95 +56,79 @@ LAYOUTS = {
 
 
 def topic(kafka: KafkaSettings, name: str) -> str:
+    """Give a topic's full name."""
     return f"{kafka.prefix}.{name}"
 
 
 async def ensure_topics(
     options: dict[str, Any], kafka: KafkaSettings, names: Iterable[str] = LAYOUTS
 ) -> dict[str, int]:
-    """Gives each topic's number of partitions."""
-    admin = AIOKafkaAdminClient(**options)
-    try:
-        async with asyncio.timeout(PATIENCE_SECONDS):
-            await admin.start()
-            return await Topics(admin, kafka, list(names)).ensure()
-    except (KafkaError, OSError) as error:
-        raise FootfallError(
-            f"cannot use Kafka at {','.join(options['bootstrap_servers'])} "
-            f"({str(error) or 'no answer'}); check --broker, [kafka.tls] and [kafka.sasl]"
-        ) from None
-    finally:
-        await admin.close()
+    """Create missing topics, refuse faulty ones, and give each one's number of partitions."""
+    async with administering(options) as admin:
+        return await Topics(admin, kafka, names).ensure()
 
 
 class Topics:
-    def __init__(self, admin: AIOKafkaAdminClient, kafka: KafkaSettings, names: list[str]) -> None:
-        self._admin = admin
-        self._kafka = kafka
+    """Some of footfall's topics, by their short names."""
+
+    def __init__(
+        self, admin: AIOKafkaAdminClient, kafka: KafkaSettings, names: Iterable[str]
+    ) -> None:
+        self._admin, self._kafka = admin, kafka
         self._names = {topic(kafka, name): name for name in names}
+        self._found: dict[str, list[dict[str, Any]]] = {}  # partitions, as the broker has them
 
     async def ensure(self) -> dict[str, int]:
-        counts = partition_counts(await self.partitions())
+        counts = await self.counts()
         if missing := [name for name in self._names.values() if name not in counts]:
             await self._create(missing, counts)
-        while len(partitions := await self.partitions()) < len(self._names):
+        while len(counts := await self.counts()) < len(self._names):
             await asyncio.sleep(0.1)  # brokers hear of a new topic a moment later
-        counts = partition_counts(partitions)
-        if counts.get("intake-changelog", counts["raw"]) < (wanted := counts["raw"]):
+        if counts.get("intake-changelog", wanted := counts["raw"]) < wanted:
             more = {topic(self._kafka, "intake-changelog"): NewPartitions(wanted)}
             with suppress(InvalidPartitionsError):  # another worker was quicker
                 await self._admin.create_partitions(more)
-            while (counts := partition_counts(await self.partitions()))[
-                "intake-changelog"
-            ] < wanted:
+            while (counts := await self.counts())["intake-changelog"] < wanted:
                 await asyncio.sleep(0.1)
-        configs = await self.configs()
-        self.warn_if_fragile(configs, partitions)
-        faults = [
-            f"{topic(self._kafka, name)} {fault}"
-            for name, config in configs
-            for fault in faults_of(name, config, counts)
-        ]
-        if faults:
+        if faults := await self.faults(counts):
             raise FootfallError(f"{'; '.join(faults)}. Mend that, or set another kafka.prefix")
         return counts
 
-    def warn_if_fragile(
-        self, configs: list[tuple[str, dict[str, str]]], partitions: _Partitions
-    ) -> None:
-        if fragile := [
-            topic(self._kafka, name)
-            for name, config in configs
-            if int(config["min.insync.replicas"]) >= len(partitions[name][0]["replicas"]) > 1
-        ]:
+    async def counts(self) -> dict[str, int]:
+        """Count the partitions of those that exist."""
+        # Asking by name could make the broker create a topic with its own defaults.
+        self._found = {
+            self._names[each["topic"]]: each["partitions"]
+            for each in await self._admin.describe_topics()
+            if each["topic"] in self._names and each["partitions"]
+        }
+        return {name: len(partitions) for name, partitions in self._found.items()}
+
+    async def faults(self, counts: dict[str, int]) -> list[str]:
+        """List what is wrong with those that `counts()` found, and warn of fragile ones."""
+        faults, fragile = [], []
+        for full, config in await self._configs() if self._found else ():
+            name = self._names[full]
+            faults += [f"{full} {fault}" for fault in _faults_of(name, config, counts)]
+            if int(config["min.insync.replicas"]) >= len(self._found[name][0]["replicas"]) > 1:
+                fragile.append(full)
+        if fragile:
             log.warning(
                 "writes stop whenever one broker is down, since min.insync.replicas asks for every "
                 "replica; lower it with kafka-configs.sh for %s",
                 ", ".join(sorted(fragile)),
             )
-
-    async def partitions(self) -> _Partitions:
-        # Asking by name could make the broker create a topic with its own defaults.
-        return {
-            self._names[each["topic"]]: each["partitions"]
-            for each in await self._admin.describe_topics()
-            if each["topic"] in self._names and each["partitions"]
-        }
+        return faults
 
     async def _create(self, names: list[str], counts: dict[str, int]) -> None:
         kafka, brokers = self._kafka, (await self._admin.describe_cluster())["brokers"]
         replicas = kafka.replication or min(REPLICAS, len(brokers))
+        expiring = {"cleanup.policy": "delete", "retention.ms": str(kafka.retention * 1000)}
+        in_sync = {"min.insync.replicas": str((replicas + 1) // 2)}  # one may always be down
         topics = []
         for name in names:
             compacted, single, follows = LAYOUTS[name]
-            config = {"cleanup.policy": "delete", "retention.ms": str(kafka.retention * 1000)}
-            if compacted:
-                config = {
-                    "cleanup.policy": "compact",
-                    "delete.retention.ms": str(TOMBSTONE_SECONDS * 1000),
-                    "segment.bytes": str(SEGMENT_BYTES),
-                }
-            config["min.insync.replicas"] = str((replicas + 1) // 2)  # one may always be down
+            config = (_COMPACTED if compacted else expiring) | in_sync
             leader = follows or name
             wanted = kafka.site_partitions if leader == "news" else kafka.partitions
             partitions = 1 if single else counts.get(leader, wanted)
@@ -161,22 +138,19 @@ class Topics:
                 reason = message or for_code(code).__name__
                 raise FootfallError(f"cannot create the topic {name}: {reason}")
 
-    async def configs(self) -> list[tuple[str, dict[str, str]]]:
-        """Of the topics that this user may describe."""
-        wanted = [ConfigResource(ConfigResourceType.TOPIC, name) for name in self._names]
+    async def _configs(self) -> list[tuple[str, dict[str, str]]]:
+        """Fetch the settings of those that this user may describe."""
+        names = (topic(self._kafka, name) for name in self._found)
+        wanted = [ConfigResource(ConfigResourceType.TOPIC, name) for name in names]
         return [
-            (self._names[name], {entry[0]: entry[1] for entry in entries})
+            (name, {entry[0]: entry[1] for entry in entries})
             for response in await self._admin.describe_configs(wanted)
             for code, _, _, name, entries in response.resources
             if not code
         ]
 
 
-def partition_counts(partitions: _Partitions) -> dict[str, int]:
-    return {name: len(each) for name, each in partitions.items()}
-
-
-def faults_of(name: str, config: dict[str, str], counts: dict[str, int]) -> Iterator[str]:
+def _faults_of(name: str, config: dict[str, str], counts: dict[str, int]) -> Iterator[str]:
     layout, policy = LAYOUTS[name], config["cleanup.policy"]
     if layout.compacted and policy != "compact":
         yield f"has cleanup.policy={policy}, which would delete state; it needs compact"

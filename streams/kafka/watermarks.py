@@ -24,6 +24,8 @@ class _Source(Struct):
 
 
 class Watermarks(Struct):
+    """The last progress of each sender, and the times that follow from them."""
+
     sources: dict[int, _Source] = {}
     flushed: str = ""  # the token of the last flush carried out
 
@@ -43,16 +45,16 @@ class Watermarks(Struct):
             source.on_offer = min(source.on_offer, int(today))
 
     def certain(self) -> int:
-        """The time that every source has reached."""
+        """Give the time that every source has reached."""
         return min((source.now for source in self.sources.values()), default=0)
 
     def likely(self) -> int:
-        """The time that every source with anything to say has reached, if its leaps are real."""
+        """Give the time that every busy source has reached, if its leaps are real."""
         busy = (s for s in self.sources.values() if s.progress.quiet is None)
         return min((max(s.now, s.progress.latest) for s in busy), default=self.fastest())
 
     def heard(self) -> int:
-        """`likely`, but no later than any quiet source that has had lines is known to be quiet.
+        """Give `likely`, but only as far as each source that has had lines is known to be quiet.
 
         When a backlog arrives on all partitions, the first to report must not run ahead.
         """
@@ -61,7 +63,7 @@ class Watermarks(Struct):
         return min([self.likely(), *known])
 
     def complete(self) -> int:
-        """The time up to which every source has sent all, if `latest` is where quiet took it.
+        """Give the time up to which every source has sent all, counting quiet up to `latest`.
 
         That holds only while all are quiet: a backlog may yet bring items from before it.
         """
@@ -69,7 +71,7 @@ class Watermarks(Struct):
         return max(self.certain(), min(reports, default=0))
 
     def quiet_until(self) -> int | None:
-        """When all are quiet: the clock, moved on by the real time that has passed."""
+        """If all are quiet, give the clock plus the real time that has passed."""
         reports = [source.progress for source in self.sources.values()]
         spells = [report.quiet for report in reports if report.quiet is not None]
         if not spells or len(spells) < len(reports):
@@ -80,7 +82,7 @@ class Watermarks(Struct):
         return min([ahead, *(report.latest + (report.quiet or 0) for report in behind)])
 
     def flush_due(self) -> str | None:
-        """The token of a new flush that has come through every source."""
+        """Give the token of a new flush that has come through every source."""
         tokens = {source.progress.flush for source in self.sources.values()}
         return tokens.pop() if len(tokens) == 1 and self.flushed not in tokens else None
 

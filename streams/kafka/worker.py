@@ -7,6 +7,7 @@ all that it holds in memory and starts again from its checkpoints.
 import asyncio
 import logging
 import signal
+import threading
 import time
 import traceback
 from collections import Counter
@@ -21,16 +22,16 @@ from aiokafka.errors import KafkaError
 from footfall.models.errors import FootfallError
 from footfall.models.records import Alert
 from footfall.streams.kafka.admission import admit
-from footfall.streams.kafka.connection import client_options
-from footfall.streams.kafka.context import WorkerContext
+from footfall.streams.kafka.clients import client_options
 from footfall.streams.kafka.faust_app import FaustApp
+from footfall.streams.kafka.global_tables import ReplicatedTables
 from footfall.streams.kafka.manager import Positions, TaskManager, positions_of
-from footfall.streams.kafka.merge import RequestInput
-from footfall.streams.kafka.outages import Outage, watch
+from footfall.streams.kafka.outages import Outage, RateLimit, watch_brokers
 from footfall.streams.kafka.raw import RawReader
-from footfall.streams.kafka.tables import GlobalTables
-from footfall.streams.kafka.task import OutOfStepError, Task
+from footfall.streams.kafka.requests import RequestInput
+from footfall.streams.kafka.task import MissingBatchError, Task
 from footfall.streams.kafka.topics import ensure_topics
+from footfall.streams.kafka.worker_context import OPERATOR_LOG, WorkerContext
 from footfall.streams.reloading import Reloader
 from footfall.streams.settings import Settings
 from footfall.streams.stages.base import Reconfigurable
@@ -41,7 +42,7 @@ from footfall.streams.summary import Status, Summary
 from footfall.streams.topology import TOPOLOGY
 
 # What a new start from the last checkpoints may mend.
-TROUBLE = KafkaError, TimeoutError, ConnectionError, OutOfStepError
+RECOVERABLE = KafkaError, TimeoutError, ConnectionError, MissingBatchError
 RETRY_SECONDS = 2
 # For the last checkpoints, and again for leaving the consumer groups.
 STOP_SECONDS = 10
@@ -56,6 +57,22 @@ DELAY_SECONDS = 5
 TAKEOVER_SECONDS = 30
 
 log = logging.getLogger(__name__)
+
+
+def start_logging() -> None:
+    """Log to standard error, without the libraries' noise."""
+    (handler := logging.StreamHandler()).addFilter(RateLimit())
+    logging.basicConfig(
+        format="%(asctime)s %(levelname)s %(name)s: %(message)s", handlers=[handler]
+    )
+    logging.getLogger("footfall.streams.kafka.manager").setLevel(logging.INFO)
+    logging.getLogger(OPERATOR_LOG).setLevel(logging.INFO)
+    # Faust's thread ends in a traceback if it is stopped in an outage, when libraries are silenced.
+    threading.excepthook = lambda crash: logging.getLogger("threading").error(
+        "a thread failed", exc_info=crash.exc_value
+    )
+    # It warns of each retry. What retries do not mend is raised, and reported then.
+    logging.getLogger("aiokafka.producer.sender").setLevel(logging.ERROR)
 
 
 async def work(
@@ -79,10 +96,10 @@ async def work(
     for handler in logging.getLogger().handlers:
         handler.addFilter(outage)
     raw, on_loss = context.partition("raw").topic, partial(setattr, status, "ready", False)
-    watching = asyncio.create_task(watch(options, raw, outage, on_loss))
+    watching = asyncio.create_task(watch_brokers(options, raw, outage, on_loss))
     try:
         await _Worker(context, reloader, outage).run(stop, watching)
-    except TROUBLE as error:
+    except RECOVERABLE as error:
         _refuse_if_lasting(error, settings)
         log.warning("the work since the last checkpoint will be repeated: %r", error)
         warn_once = cache(partial(log.warning, "waiting: %s"))
@@ -110,14 +127,14 @@ def _refuse_if_lasting(error: Exception, settings: Settings) -> None:
 
 class _Worker:
     def __init__(self, context: WorkerContext, reloader: Reloader, outage: Outage) -> None:
-        self._outage = outage
-        self._context, self._status, self._reloader = context, context.status, reloader
-        self._tables = GlobalTables(context, keeps_replicas=context.status.keeps_replicas)
+        self._context, self._status = context, context.status
+        self._reloader, self._outage = reloader, outage
+        self._tables = ReplicatedTables(context, keeps_replicas=context.status.keeps_replicas)
         self._rejects: int | None = None  # of the whole cluster, when they were last counted
         group = context.settings.kafka.prefix
         agents = [TaskManager(node, context, self._tables, group) for node in TOPOLOGY[1:]]
         self._visitors = agents[0]
-        self._faust = FaustApp(context, group, agents, self._guard)
+        self._faust = FaustApp(context, agents, self._guard)
         self._raw = RawReader(context, self._tables, self._guard)
         self._managers = [self._raw.manager, *agents]
         self._ended: asyncio.Future[Exception | None] = asyncio.Future()
@@ -166,13 +183,13 @@ class _Worker:
     async def _stop_on(self, stop: asyncio.Event) -> None:
         await stop.wait()
         async with asyncio.timeout(STOP_SECONDS):
-            await asyncio.gather(*(manager.release() for manager in self._managers))
+            await asyncio.gather(*map(TaskManager.release, self._managers))
         self._end(None)
 
     async def _run_timer(self, manager: TaskManager) -> None:
         while True:
             await manager.on_timer()
-            self._context.checkpointed = time.time()  # a worker without tasks is not behind
+            self._status.checkpointed = time.time()  # a worker without tasks is not behind
             for _ in range(BUSY_INTERVALS):
                 spent, began = time.process_time(), time.monotonic()
                 await asyncio.sleep(self._context.settings.kafka.checkpoint_interval)
@@ -205,8 +222,8 @@ class _Worker:
                 was_ready = time.time()
             elif time.time() - was_ready < takeover:
                 status.came_round = time.time()
-            status.checkpointed, status.model = self._context.checkpointed, self._tables.model
-            self._describe([task for manager in managers for task in manager.tasks.values()])
+            status.model = self._tables.model
+            self._read_gauges([task for manager in managers for task in manager.tasks.values()])
             status.backlog = self._backlog(positions)
             self._note_rejects()
 
@@ -235,14 +252,14 @@ class _Worker:
                     if isinstance(stage, Reconfigurable):
                         stage.reconfigure(settings)
 
-    def _describe(self, tasks: list[Task]) -> None:
+    def _read_gauges(self, tasks: list[Task]) -> None:
         status, evicted = self._status, Counter[str]()
         for task in tasks:
             evicted.update(task.store.evicted)
         status.evicted = dict(evicted)
-        merges = [task.input for task in tasks if isinstance(task.input, RequestInput)]
-        status.open_sessions = sum(each.visitors.progress.open_sessions for each in merges)
-        status.log_time = min((each.now for each in merges), default=0) or None
+        visitors = [task.input for task in tasks if isinstance(task.input, RequestInput)]
+        status.open_sessions = sum(each.stage.progress.open_sessions for each in visitors)
+        status.log_time = min((each.now for each in visitors), default=0) or None
         if not status.arrivals.last_line:  # an upgrade or expiry left the archive with no request
             status.arrivals.last_line = status.log_time
         stages = [task.input.stage for task in tasks]
@@ -253,7 +270,6 @@ class _Worker:
         self._jobs.append(asyncio.create_task(self._guard(job)))
 
     async def _guard(self, job: Awaitable[None]) -> None:
-        """Run a job whose failure ends the worker."""
         try:
             await job
         except Exception as error:

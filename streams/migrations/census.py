@@ -7,19 +7,22 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, msgpack
 from msgspec.structs import asdict, astuple
 
+from footfall.models.erasure import Trace
 from footfall.models.robots.verdict import TrafficClass
 from footfall.models.traffic.distinct import DistinctCounter
 from footfall.streams.archive.selection import ROBOTS, UNJUDGED, WHO, Selection
 from footfall.streams.archive.statistics import ClassTotal, Group, Main
-from footfall.streams.migrations.format1 import SLOT, Opinion
+from footfall.streams.migrations.format1 import SLOT, OldVerdict
 from footfall.streams.stages.site import Totals
-from footfall.streams.state.store import Saved, Store
+from footfall.streams.state.store import Changes, Saved, Store
 
 # It also has the log's time, clicks, prefetches, rejected lines and the format's lacks.
 CELL = "census"
+# The places of `client` and `addresses` in a stored `_Robots`.
+_CLIENT, _ADDRESSES = 3, 6
 
 
 class _Cost(Struct, array_like=True):
@@ -49,7 +52,7 @@ class _Robots(Struct, array_like=True):
     time: int
     client: str
     user_agent: str
-    opinion: Opinion
+    verdict: OldVerdict
     addresses: DistinctCounter | None
 
 
@@ -58,11 +61,12 @@ class _Path(Struct, array_like=True):
 
 
 def old_totals(store: Store) -> Totals:
+    """Read the totals that the census kept."""
     return store.read_cell(CELL, Totals) or Totals()
 
 
 class Census(Struct):
-    """What the census has of a selection. Its groups are robots', and cannot be taken apart."""
+    """The census's counts for a selection. Its groups are robots', and cannot be taken apart."""
 
     classes: dict[int, ClassTotal] = {}
     slots: list[tuple[int, int, int, int]] = []  # a start, a traffic class, requests and bytes
@@ -141,17 +145,17 @@ def _joined(name: str, shares: list[_Robots]) -> Group:
     """Add up the partitions' shares of a group. Only its last session is left to describe it."""
     group = reduce(Group.joined, (each.cost.group(name, each.time) for each in shares))
     last = max(shares, key=lambda each: each.time)
-    said = last.opinion
-    kind = "impostor" if said.identity == "impostor" else said.kind or "other"
-    is_declared = said.identity in ("verified", "unverified") and kind != "scanner"
+    verdict = last.verdict
+    kind = "impostor" if verdict.identity == "impostor" else verdict.kind or "other"
+    is_declared = verdict.identity in ("verified", "unverified") and kind != "scanner"
     group.main = Main(
         group.requests,
         TrafficClass.DECLARED if is_declared else TrafficClass.DISGUISED,
         kind,
-        f"{kind} {said.actor}" if said.actor and kind != "scanner" else kind,
-        said.identity,
-        said.reasons,
-        said.campaign,
+        f"{kind} {verdict.actor}" if verdict.actor and kind != "scanner" else kind,
+        verdict.identity,
+        verdict.reasons,
+        verdict.campaign,
         last.user_agent,
     )
     if counters := [each.addresses for each in shares if each.addresses]:
@@ -160,3 +164,25 @@ def _joined(name: str, shares: list[_Robots]) -> Group:
             addresses.join(counter)
         group.addresses = min(addresses.size, max(sessions, len(addresses.seen)))
     return group
+
+
+def erase_census(saved: Saved, trace: Trace, what: str) -> Changes:
+    """Drop the client's own entry, and its mention as the last or as one of a group's clients."""
+    changes: Changes = {}
+    for table in "actors", "networks", "clients":
+        for key, data in saved.scan(f"census.{table}/".encode()):
+            old: dict[str, list[Any]] = msgpack.decode(data)
+            shard = {
+                name: entry
+                for name, entry in msgpack.decode(data).items()
+                if table == "actors" or not trace.is_named(name.rstrip())
+            }
+            for entry in shard.values():
+                if trace.is_named(entry[_CLIENT]):
+                    entry[_CLIENT] = ""
+                for checksum in trace.checksums if entry[_ADDRESSES] else ():
+                    entry[_ADDRESSES][0].pop(checksum, None)
+            if shard != old:
+                changes[key] = msgpack.encode(shard)
+                trace.count(what)
+    return changes

@@ -31,6 +31,8 @@ _RESOURCES = "page_requests images styles scripts fonts documents media archives
 
 
 class OldRequest(Struct, array_like=True):
+    """A request, before they were columns."""
+
     time: int
     visitor: str
     host: str
@@ -73,10 +75,13 @@ class OldRequest(Struct, array_like=True):
 
 
 def upgraded_requests(requests: list[OldRequest]) -> Requests:
+    """Make columns of old requests."""
     return Requests.of([request.upgraded() for request in requests])
 
 
-class Opinion(Struct, array_like=True):
+class OldVerdict(Struct, array_like=True):
+    """A verdict without its session."""
+
     verdict: str
     score: float
     kind: str | None
@@ -90,7 +95,7 @@ class Opinion(Struct, array_like=True):
         return Verdict(**structs.asdict(self), **fields)
 
 
-class Bill(Struct, array_like=True):
+class PendingCost(Struct, array_like=True):
     """Requests that the census had yet to put down to people or to robots."""
 
     slots: dict[int, tuple[int, int, int, float]]
@@ -99,7 +104,9 @@ class Bill(Struct, array_like=True):
         return [CarriedCost(slot * SLOT, session, *cost) for slot, cost in self.slots.items()]
 
 
-class Session(Struct, array_like=True):
+class OldSession(Struct, array_like=True):
+    """An open session."""
+
     id: str
     visitor: str
     host: str
@@ -120,8 +127,8 @@ class Session(Struct, array_like=True):
     clicks: Clicks
     verdict: str
     kind: str | None
-    opinion: Opinion | None
-    bill: Bill
+    opinion: OldVerdict | None
+    cost: PendingCost
     prefetches: Prefetches | None
     listed: str | None
     looks: int
@@ -150,7 +157,7 @@ class Session(Struct, array_like=True):
 
 
 class Trail(Struct, array_like=True):
-    """A visitor's latest session as its requests arrived, ahead of their being counted."""
+    """A visitor's latest session, including requests that were not yet counted."""
 
     session: str
     start: int
@@ -161,9 +168,11 @@ class Trail(Struct, array_like=True):
     prefetched: dict[str, OldRequest]
 
 
-class Visitor(Struct, array_like=True):
+class OldVisitor(Struct, array_like=True):
+    """A visitor, with one open session at most."""
+
     trail: Trail | None
-    session: Session | None
+    session: OldSession | None
     history: History
     views: int
     closed: int
@@ -173,15 +182,19 @@ class Visitor(Struct, array_like=True):
     is_expiring: bool
 
 
-class Reputation(Struct, array_like=True):
+class OldReputation(Struct, array_like=True):
+    """An address's reputation."""
+
     time: int
-    opinion: Opinion
+    opinion: OldVerdict
     user_agent: str | None
     strikes: int
     spared_until: int
 
 
-class Minute(Struct):
+class OldMinute(Struct):
+    """A minute's summary, which had the observations in it."""
+
     start: int
     robots: tuple[minutes.Load, minutes.Load]
     suspects: tuple[minutes.Load, minutes.Load]

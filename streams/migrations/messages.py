@@ -18,12 +18,12 @@ from footfall.streams.stages.site import InputQuality, Outcomes, Rejected
 from footfall.streams.topology import Place
 
 
-class _Notice(Struct, array_like=True, tag=3):
+class _VerdictEvent(Struct, array_like=True, tag=3):
     time: int
     client: str
     user_agent: str | None
-    opinion: format1.Opinion
-    bill: format1.Bill | None
+    opinion: format1.OldVerdict
+    cost: format1.PendingCost | None
     final: bool
     pages: int
     distinct_pages: int
@@ -37,7 +37,7 @@ class _Notice(Struct, array_like=True, tag=3):
         return self.opinion.upgraded(session=session, start=self.time, **fields)
 
 
-class _Flow(Struct, array_like=True, tag=4):
+class _InputEvent(Struct, array_like=True, tag=4):
     slots: Raw
     anonymous: dict[int, tuple[int, int, int, float]]
     rejected: dict[str, Rejected]
@@ -54,7 +54,7 @@ def upgrade_items(
     if stream is Stream.REQUESTS:
         return [format1.upgraded_requests(msgpack.decode(items, type=list[format1.OldRequest]))], []
     if stream is Stream.TRAFFIC:
-        minutes = msgpack.decode(items, type=list[format1.Minute])
+        minutes = msgpack.decode(items, type=list[format1.OldMinute])
         return [item for minute in minutes for item in minute.upgraded()], []
     if stream is Stream.EXAMPLES:
         return msgpack.decode(items, type=list[Example]), []
@@ -62,21 +62,21 @@ def upgrade_items(
         return msgpack.decode(items, type=list[Click | PageStatus | ClosedSession]), []
     events: list[Any] = []
     rows: list[Row] = []
-    for each in msgpack.decode(items, type=list[ClosedSession | Outcomes | _Notice | _Flow | Tick]):
-        if isinstance(each, _Notice):
+    for each in msgpack.decode(
+        items, type=list[ClosedSession | Outcomes | _VerdictEvent | _InputEvent | Tick]
+    ):
+        if isinstance(each, _VerdictEvent):
             events.append(verdict := each.upgraded(f"{name}-{len(events)}"))
             # The partition of its user agent has had it too.
-            if (
-                each.bill
-                and partition_of(network_of(each.client), place.partitions) == place.number
-            ):
+            is_own = partition_of(network_of(each.client), place.partitions) == place.number
+            if each.cost and is_own:
                 # A verdict of no requests gives the cost a class, and counts as no session.
-                requests = each.final * max(1, sum(cost[0] for cost in each.bill.slots.values()))
+                requests = each.final * max(1, sum(slot[0] for slot in each.cost.slots.values()))
                 rows.append(structs.replace(verdict, final=True, requests=requests))
-                rows += each.bill.upgraded(verdict.session)
-        elif isinstance(each, _Flow):
+                rows += each.cost.upgraded(verdict.session)
+        elif isinstance(each, _InputEvent):
             events.append(InputQuality(each.rejected, each.lacks))
-            rows += format1.Bill(each.anonymous).upgraded("")
+            rows += format1.PendingCost(each.anonymous).upgraded("")
         elif not isinstance(each, Tick):
             events.append(each)
     # Outcomes had no time and no site. The sessions and verdicts beside them tell the time.

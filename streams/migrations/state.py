@@ -4,6 +4,7 @@ Each step takes old entries out as it puts the new ones in, and a checkpoint com
 So nothing marks how far it has come: whatever is left in the old tables is yet to be done.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from itertools import islice
 from operator import attrgetter
@@ -12,7 +13,10 @@ from typing import Any, TypeVar
 import numpy as np
 from msgspec import Raw, Struct, structs
 
+from footfall.models.prediction.audiences import AUDIENCE, person
+from footfall.models.prediction.book import BookChanges
 from footfall.models.prediction.context import Context
+from footfall.models.prediction.profiles import OCCASIONAL
 from footfall.models.request import Requests, path_of
 from footfall.models.robots.agents import is_declared
 from footfall.models.robots.lists import LISTINGS
@@ -21,18 +25,21 @@ from footfall.models.sessions.visitor import Session, View, Visitor
 from footfall.models.traffic.minutes import Minute, Role
 from footfall.streams.archive.rows import Row
 from footfall.streams.migrations import census, format1
-from footfall.streams.migrations.audiences import count_audiences
 from footfall.streams.stages.base import Output, Stage, Stream
 from footfall.streams.stages.rules import Rules
 from footfall.streams.stages.site import Site
+from footfall.streams.stages.sitemap import PageKey
 from footfall.streams.stages.traffic import Traffic
 from footfall.streams.stages.visitors import Visitors
-from footfall.streams.state.store import Store
+from footfall.streams.state.store import Saved, Store
 from footfall.streams.state.timers import TimerQueue
 from footfall.streams.topology import Place
 
 # Entries between two chances of a checkpoint.
 STEP_ENTRIES = 10_000
+# Whatever is in these has yet to be migrated.
+_TABLES = "visitors visitors.deadlines visitors.pending held shares roster.clients roster.reputes"
+_CELLS = b"minutes", b"queue"
 _ROLES = {"robot": Role.ROBOT, "human": Role.PERSON, "undecided": Role.SUSPECT}
 
 V = TypeVar("V")
@@ -40,11 +47,17 @@ Hold = Callable[[Requests], None]
 
 
 class _Minutes(Struct):
-    minutes: dict[int, format1.Minute] = {}
+    minutes: dict[int, format1.OldMinute] = {}
 
 
 class _Queue(Struct):
     runs: list[tuple[list[format1.OldRequest], int | None]] = []
+
+
+def awaits_migration(saved: Saved) -> bool:
+    """Tell whether old entries are left. FORMAT cannot, since it is raised before the work."""
+    tables = (f"{name}/".encode() for name in [*_TABLES.split(), "roster.reputes.due"])
+    return any(map(saved.get, _CELLS)) or any(any(saved.scan(name)) for name in tables)
 
 
 def migrate(stage: Stage, place: Place, hold: Hold | None) -> Iterator[Output]:
@@ -53,10 +66,10 @@ def migrate(stage: Stage, place: Place, hold: Hold | None) -> Iterator[Output]:
     if isinstance(stage, Visitors) and hold:
         yield from _visitors(stage, place, hold)
     elif isinstance(stage, Traffic):
-        for shares in _drain_queue(store, "shares", format1.Minute):
+        for shares in _drain_queue(store, "shares", format1.OldMinute):
             yield from stage.process([item for share in shares for item in share.upgraded()])
     elif isinstance(stage, Rules):
-        yield from count_audiences(stage, place.settings.rules.min_visitors)
+        yield from _count_audiences(stage, place.settings.rules.min_visitors)
     elif isinstance(stage, Site):
         stage.totals.now = stage.totals.now or census.old_totals(store).now
         # The reputations of networks and user agents, whose place the scopes have taken.
@@ -64,7 +77,7 @@ def migrate(stage: Stage, place: Place, hold: Hold | None) -> Iterator[Output]:
             yield Stream.PAUSE, []
         for _ in _drain_queue(store, "roster.reputes.due", Raw):
             yield Stream.PAUSE, []
-        for entries in _drain(store, "roster.clients", str, format1.Reputation):
+        for entries in _drain(store, "roster.clients", str, format1.OldReputation):
             for client, old in entries:
                 verdict = old.opinion.upgraded(
                     client=client, user_agent=old.user_agent, time=old.time
@@ -74,13 +87,28 @@ def migrate(stage: Stage, place: Place, hold: Hold | None) -> Iterator[Output]:
             yield Stream.PAUSE, []
 
 
+def _count_audiences(stage: Rules, size: int) -> Iterator[Output]:
+    """Count audiences from personal rules. A rare page starts anew, lest a visitor count twice."""
+    if any(stage.clicks.counts.table.scan(AUDIENCE)):
+        return
+    found = defaultdict[PageKey, dict[str, int]](dict)
+    for (profile, who, host, _, after), tally in stage.tallies.scan("personal"):
+        for page in after if (profile, who) != OCCASIONAL else ():
+            found[host, page][person(who)] = tally.time
+    for (host, page), members in found.items():
+        for member, time in members.items() if len(members) >= size else ():
+            stage.clicks.show(host, [page], member, time)
+    if stage.clicks.has_changed:
+        yield Stream.RULE_BOOK, [BookChanges([], *stage.clicks.changes())]
+
+
 def _visitors(stage: Visitors, place: Place, hold: Hold) -> Iterator[Output]:
     store = place.store
     contexts: dict[str, Context] = {}  # before each session's first click that is not counted yet
     chunks = store.table("visitors.pending", tuple[int, int], list[format1.OldRequest]).scan()
     for _, chunk in sorted(chunks, key=lambda entry: entry[0], reverse=True):
         contexts |= {each.session: each.context for each in reversed(chunk) if each.context}
-    for entries in _drain(store, "visitors", str, format1.Visitor):
+    for entries in _drain(store, "visitors", str, format1.OldVisitor):
         rows = [row for key, old in entries for row in _add_visitor(stage, key, old, contexts)]
         yield Stream.ARCHIVE, rows
         yield Stream.PAUSE, []
@@ -113,9 +141,9 @@ def _visitors(stage: Visitors, place: Place, hold: Hold) -> Iterator[Output]:
 
 
 def _add_visitor(
-    stage: Visitors, key: str, old: format1.Visitor, contexts: dict[str, Context]
+    stage: Visitors, key: str, old: format1.OldVisitor, contexts: dict[str, Context]
 ) -> list[Row]:
-    """Gives the archive's rows for its open session. A second record joins its visitor's first."""
+    """Migrate a visitor, and give its session's archive rows. A second record joins the first."""
     own = key.removesuffix(format1.BACKLOG)
     visitor = stage.sessions.visitors.ensure(own, Visitor)
     if key == own:
@@ -138,7 +166,7 @@ def _add_visitor(
     session.origin = session.context.origin if session.context else ""
     visitor.sessions = sorted([*visitor.sessions, session], key=attrgetter("start"))
     stage.sessions.arm({own: visitor})
-    rows: list[Row] = [*was.bill.upgraded(was.id)]
+    rows: list[Row] = [*was.cost.upgraded(was.id)]
     if was.opinion:
         same = "host", "client", "user_agent", "start", "requests", "size", "listed"
         fields = {name: getattr(was, name) for name in same}
@@ -146,7 +174,7 @@ def _add_visitor(
     return rows
 
 
-def _session(old: format1.Session, key: str) -> Session:
+def _session(old: format1.OldSession, key: str) -> Session:
     who = old.id, key, old.host, old.client, old.user_agent
     session = Session(*who, old.start, old.end, is_declared(old.user_agent), folder=old.folder)
     session.behaviour, session.opening, session.paths = old.counts()

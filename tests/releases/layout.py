@@ -14,7 +14,7 @@ from footfall.models.robots.features import FEATURES
 from footfall.models.robots.model import FORMAT
 from footfall.streams.archive.rows import Row
 from footfall.streams.embedded.runner import Runner
-from footfall.streams.kafka import archive, inputs, merge, messages, replica, task, watermarks
+from footfall.streams.kafka import archive, inputs, messages, replica, requests, task, watermarks
 from footfall.streams.sources.feed import Inputs
 from footfall.streams.state.directory import open_state
 from footfall.streams.state.store import FORMAT_VERSION, Store
@@ -27,10 +27,10 @@ ON_KAFKA = {
     "archive": Row,
     "archive position": archive._Position,
     "metadata": task._Metadata,
-    "mark": replica._Mark,
+    "mark": replica._Applied,
     "watermarks": watermarks.Watermarks,
-    "released": merge._Released,
-    "site": inputs._Suggested,
+    "released": requests._Released,
+    "site": inputs._SuggestionProgress,
 } | {node.input: node.item_type for node in TOPOLOGY[1:]}
 
 

@@ -2,8 +2,7 @@ from random import Random
 
 from msgspec import msgpack
 
-from footfall.streams.kafka.chunks import LARGEST_VALUE, Chunked
-from footfall.streams.kafka.messages import bundles
+from footfall.streams.kafka.messages import LARGEST_VALUE, Chunked, bundles
 from tests.harness import Memory
 
 

@@ -12,15 +12,17 @@ from pathlib import Path
 from typing import Any
 
 from aiokafka import TopicPartition
+from aiokafka.errors import KafkaError
 
+from footfall.models.errors import FootfallError
 from footfall.models.robots.model import RobotModel
 from footfall.models.traffic.campaigns import GroupKey, Label
-from footfall.streams.decisions import Decisions
+from footfall.streams.decisions import TABLE, TOPIC, DecisionChanges, DecisionCopy, Decisions
 from footfall.streams.kafka.archive import ArchiveReplica, discard_archive
-from footfall.streams.kafka.connection import consuming
-from footfall.streams.kafka.context import WorkerContext
-from footfall.streams.kafka.decisions import DecisionTopic
-from footfall.streams.kafka.replica import COMMITTED, Replica
+from footfall.streams.kafka.clients import COMMITTED, consuming
+from footfall.streams.kafka.erasures import Erasures
+from footfall.streams.kafka.replica import Replica
+from footfall.streams.kafka.worker_context import WorkerContext
 from footfall.streams.model_files import load_model
 from footfall.streams.stages.base import Stream
 from footfall.streams.state.book import StoredBook, book_changes
@@ -29,23 +31,47 @@ from footfall.streams.state.store import Changes, Table, encoded
 from footfall.streams.view import SITE_REPLICA, TRAFFIC_REPLICA, View
 
 _MODEL, _LABELS, _CLOCK = "model", "signs", "book.clock"
+DECISION_TIMEOUT_SECONDS = 10
 
 
-class GlobalTables:
+class DecisionTopic(DecisionCopy):
+    """The operator's decisions. Make it in the event loop, and change it from another thread."""
+
+    def __init__(self, context: WorkerContext) -> None:
+        self.replica = Replica(context.directory / TOPIC, context.partition(TOPIC))
+        self.erasures = Erasures(self.replica.saved, context.settings.privacy.fingerprint)
+        super().__init__(self.replica.saved)
+        self._context, self._loop = context, asyncio.get_running_loop()
+
+    def refresh(self) -> None:
+        super().refresh()
+        self.erasures.refresh()
+
+    def _write(self, changes: DecisionChanges) -> None:
+        sending = self._context.publish(TOPIC, encoded(TABLE, changes.items()))
+        try:
+            asyncio.run_coroutine_threadsafe(sending, self._loop).result(DECISION_TIMEOUT_SECONDS)
+        except (KafkaError, TimeoutError) as error:
+            raise FootfallError(f"Kafka has not confirmed the decision: {error!r}") from None
+        Decisions._write(self, changes)  # so that this worker's next answer has it already
+
+
+class ReplicatedTables:
+    """A worker's replicas of the compacted topics."""
+
     def __init__(self, context: WorkerContext, *, keeps_replicas: bool) -> None:
         book, model, labels = (
             Replica(context.directory / name, context.partition(name))
-            for name in ("rulebook", "model", "signs")
+            for name in (Stream.RULE_BOOK, Stream.MODEL, Stream.LABELS)
         )
-        self._given = load_model(context.settings.robots.model)
+        self.model = self._initial_model = load_model(context.settings.robots.model)
         self.book = StoredBook(partial(Table, book.saved))
         self.book_clock = 0  # the log's time up to which the book has learned
         self.book_moved = asyncio.Event()
-        self._clocks: Table[str, int] = Table(book.saved, _CLOCK, str, int)
-        self.model = self._given
+        self._clocks = Table[str, int](book.saved, _CLOCK, str, int)
         self.labels: dict[GroupKey, Label] = {}
-        self._models: Table[str, RobotModel] = Table(model.saved, _MODEL, str, RobotModel)
-        self._labels: Table[GroupKey, Label] = Table(labels.saved, _LABELS, GroupKey, Label)
+        self._models = Table[str, RobotModel](model.saved, _MODEL, str, RobotModel)
+        self._labels = Table[GroupKey, Label](labels.saved, _LABELS, GroupKey, Label)
         self.decisions: Decisions
         self.decisions = decisions = DecisionTopic(context)
         self.erasures = decisions.erasures
@@ -81,7 +107,7 @@ class GlobalTables:
                 on_change()
         followers = [replica.follow(options, notify) for replica, notify in self._on_change.items()]
         if self.archive:
-            followers += self.archive.follow(options), self.archive.follow_erasures()
+            followers += self.archive.follow(), self.archive.follow_erasures()
         return followers
 
     def _read_book(self) -> None:
@@ -90,7 +116,7 @@ class GlobalTables:
         self.book_moved.set()
 
     def _read_model(self) -> None:
-        self.model = next((model for _, model in self._models.scan()), self._given)
+        self.model = next((model for _, model in self._models.scan()), self._initial_model)
 
     def _read_labels(self) -> None:
         self.labels.clear()
@@ -106,13 +132,14 @@ TABLE_CHANGES: dict[Stream, Callable[[list[Any]], Changes]] = {
 
 
 def book_clock_changes(clock: int) -> Changes:
+    """Make the entry that tells how far the rule book has learned."""
     return encoded(_CLOCK, [("", clock)])
 
 
 def _replicas(context: WorkerContext) -> dict[Path, TopicPartition]:
-    """The folder and the changelog of the traffic stage, and then of each site partition."""
+    """Give the folder and changelog of the traffic stage, and then of each site partition."""
     replicas = {context.directory / TRAFFIC_REPLICA: context.partition("traffic-changelog")}
-    for number in range(context.partitions["news"]):
+    for number in range(context.partitions[Stream.SITE_EVENTS]):
         folder = context.directory / f"{SITE_REPLICA}-{number}"
         replicas[folder] = context.partition("site-changelog", number)
     return replicas

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 from footfall.models.time import END_OF_TIME
 from footfall.streams.kafka.inputs import Received
-from footfall.streams.kafka.merge import RequestInput
 from footfall.streams.kafka.messages import Progress
+from footfall.streams.kafka.requests import RequestInput
 from footfall.streams.stages.base import Stream, records_in
 from footfall.streams.stages.intake import Intake, Lines
 from footfall.streams.state.store import Store

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable
 from contextlib import closing
-from hashlib import blake2b
 from itertools import count
 from pathlib import Path
 
@@ -11,13 +10,14 @@ from msgspec.structs import replace
 
 from footfall.models.erasure import VISITOR, Erasure
 from footfall.models.errors import FootfallError
+from footfall.models.parsing.reader import visitor_key
 from footfall.streams.archive.engine import of_table
 from footfall.streams.archive.reader import ARCHIVE, ArchiveReader
 from footfall.streams.archive.writer import Archive
 from footfall.streams.embedded.runner import Runner
-from footfall.streams.erasure.embedded import Eraser, Request
+from footfall.streams.erasure.embedded import Eraser, ErasureRequest
 from footfall.streams.explanations import KEEP_ALL
-from footfall.streams.migrations.erasure import awaits_migration
+from footfall.streams.migrations.state import awaits_migration
 from footfall.streams.settings import Settings
 from footfall.streams.stages.sessions import Progress
 from footfall.streams.state.database import Database
@@ -44,7 +44,7 @@ def erase_in(
         )
     erasure = replace(erasure, visitors=_lost_visitors(directory, saved, client))
     del saved  # a snapshot keeps deleted files on the disk
-    request, polls = Request(directory, erasure), count()
+    request, polls = ErasureRequest(directory, erasure), count()
 
     def wait() -> None:
         if next(polls) == SILENT_POLLS:
@@ -65,7 +65,7 @@ def erase_in(
 
 
 def _erase_stopped(database: Database, settings: Settings, wait: Callable[[], None]) -> None:
-    """The settings may not be the run's, so no stage is built if that can be helped."""
+    """Erase without a run. The settings may not be the run's, so only a migration builds stages."""
     if is_old(database.path.parent) or awaits_migration(database):
         Runner(database, replace(settings, archive=KEEP_ALL)).close()
     store = Store(database)
@@ -92,8 +92,7 @@ def _lost_visitors(directory: Path, saved: Saved, client: str) -> frozenset[str]
     with archive.open(lambda files: of_table("requests", files)) as db:
         query = "SELECT DISTINCT host, coalesce(user_agent, '') FROM stored_requests"
         pairs = db.execute(query).fetchall()
-    # As `Reader` makes a key, unless a user or a cookie is part of it.
-    texts = (f"{host} {client} {agent}".encode() for host, agent in pairs)
-    guesses = {blake2b(text, digest_size=8).hexdigest() for text in texts}
+    # The guess fails if a user or a cookie is part of the key.
+    guesses = {visitor_key(host, client, agent) for host, agent in pairs}
     keys = (key for table in _BY_VISITOR for key, _ in saved.scan(table))
     return frozenset(guesses.intersection(v for key in keys for v in VISITOR.findall(key.decode())))

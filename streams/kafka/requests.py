@@ -15,11 +15,12 @@ from msgspec import Struct, structs
 
 from footfall.models.request import Requests
 from footfall.models.time import END_OF_TIME, MINUTE
-from footfall.streams.kafka.context import WorkerContext
+from footfall.streams.kafka.global_tables import ReplicatedTables
 from footfall.streams.kafka.inputs import Input, Outputs
 from footfall.streams.kafka.messages import Progress
 from footfall.streams.kafka.pace import MOST_LEAD, Pace
-from footfall.streams.kafka.tables import GlobalTables
+from footfall.streams.kafka.worker_context import WorkerContext
+from footfall.streams.migrations.state import migrate
 from footfall.streams.stages.base import Output, Stream
 from footfall.streams.stages.visitors import Visitors
 from footfall.streams.state.timers import TimerQueue
@@ -34,27 +35,28 @@ class _Released(Struct):
 
 
 class _TooFarAheadError(Exception):
-    """The work stops with its state whole, and goes on later as it would after a restart."""
+    """Stops the work with its state whole, to go on later as it would after a restart."""
 
 
 class RequestInput(Input):
-    cell = "horizon"
+    """Holds requests until every source has passed them, and releases them in order."""
+
+    stage: Visitors
+    cell = "horizon"  # as released
 
     def __init__(self, node: Node, place: Place, context: WorkerContext) -> None:
         super().__init__(node, place, context)
-        self.visitors = cast(Visitors, self.stage)
-        self._settings, self._peers = place.settings, place.partitions
-        self._summary = context.summary
+        self._settings, self._summary = place.settings, context.summary
         self._held = TimerQueue(place.store, "held.v2", list[Requests])  # by their earliest time
         self._released = place.store.cell("released", _Released)
         self._ready: list[Requests] = []  # released; empty at every checkpoint
         self._queued = TimerQueue(place.store, "queued", list[Requests])  # released, in pieces
-        self._pace, self._tables = Pace(place.settings), cast(GlobalTables, place.tables)
+        self._pace, self._tables = Pace(place.settings), cast(ReplicatedTables, place.tables)
         self._covered = 0  # every request before this clock has been released
         self._stopped_at = 0  # the clock of the request that waits for the rule book
         self._minutes_until = 0  # all that end by then have been sent
         self._reported: Progress | None = None
-        self._told = 0  # the clock that the stage was last moved on to
+        self._stage_clock = 0  # the clock that the stage was last advanced to
         self._has_resumed = False
 
     @property
@@ -66,50 +68,50 @@ class RequestInput(Input):
         return bool(self._stopped_at)
 
     def take(self, batches: Iterable[Any]) -> Outputs:
+        idle_timeout = self._settings.kafka.idle_timeout
         with suppress(_TooFarAheadError):
             yield from self._resume()
-            yield from self._take(batches)
+            for sender, items, progress in batches:
+                for requests in items:
+                    self._hold(requests)
+                if progress:
+                    self.watermarks.report(sender, progress, idle_timeout, time.time())
+                if self.watermarks.flush_due() or self.watermarks.quiet_until():
+                    yield from self._advance()
+                else:
+                    yield from self._release_all(0)
+            yield from self._advance()
 
     def on_timer(self) -> Outputs:
         with suppress(_TooFarAheadError):
             yield from self._resume()
 
-    def _take(self, batches: Iterable[Any]) -> Outputs:
-        idle_timeout = self._settings.kafka.idle_timeout
-        for sender, items, progress in batches:
-            for requests in items:
-                self.hold(requests)
-            if progress:
-                self.watermarks.report(sender, progress, idle_timeout, time.time())
-            if self.watermarks.flush_due() or self.watermarks.quiet_until():
-                yield from self._move_on()
-            else:
-                yield from self._release_all(0)
-        yield from self._move_on()
+    def migrate(self) -> Outputs:
+        return migrate(self.stage, self.place, self._hold)
 
     def _resume(self) -> Outputs:
         if not self._has_resumed:  # the last checkpoint may have come in the middle of a release
             self._stopped_at = 0
             yield from self._work()
-            yield from self._move_on()
+            yield from self._advance()
             self._has_resumed = True
 
-    def hold(self, requests: Requests) -> None:
-        """Requests that are ahead of the slowest source wait for it, on disk if need be."""
+    def _hold(self, requests: Requests) -> None:
+        """Keep requests until the slowest source reaches them, on disk if need be."""
         if len(requests):
             self._held.add(int(requests.time.min()), [requests])
 
-    def _move_on(self) -> Outputs:
+    def _advance(self) -> Outputs:
         watermarks = self.watermarks
         flush, quiet_until = watermarks.flush_due(), watermarks.quiet_until()
         until = END_OF_TIME if flush else quiet_until or 0
         lateness = self._settings.sessions.lateness
         yield from self._release_all(until)
         yield from self._work()
-        if (clock := max(self.now, until)) and (until or clock > self._told):
-            self._told = self.now
+        if (clock := max(self.now, until)) and (until or clock > self._stage_clock):
+            self._stage_clock = self.now
             watermark = clock - lateness * (clock < END_OF_TIME)
-            yield from self._note_minutes(self.visitors.on_watermark(watermark))
+            yield from self._note_minutes(self.stage.on_watermark(watermark))
         watermarks.flushed = flush or watermarks.flushed
         yield from self._report(self._covered)
 
@@ -119,7 +121,7 @@ class RequestInput(Input):
             now=min(self._minutes_until, certain - certain % MINUTE),
             latest=self._minutes_until if quiet_until and not flush else 0,
             flush=watermarks.flushed,
-            peers=self._peers,
+            peers=self.place.partitions,
         )
         if progress != self._reported:
             self._reported = progress
@@ -131,7 +133,7 @@ class RequestInput(Input):
         reached = self.watermarks.certain()
         if until == END_OF_TIME:  # every source has sent all that it has
             reached = max(reached, min(self.watermarks.fastest(), int(time.time())))
-        while self._holds_before(limit):
+        while (first := self._held.first()) is not None and first < limit:
             self._ready.append(self._release(limit, reached))
             if sum(map(len, self._ready)) >= RELEASE_REQUESTS:
                 yield from self._work()
@@ -146,7 +148,7 @@ class RequestInput(Input):
             for start in range(0, len(ready), MOST_LEAD):
                 piece = ready[start : start + MOST_LEAD]
                 self._queued.add(start, [piece.compact() if len(piece) < len(ready) else piece])
-        if self.visitors.backlog.batches:
+        if self.stage.backlog.batches:
             yield from self._process([])
         while (slot := self._queued.first()) is not None:
             [piece] = self._queued.pop()
@@ -161,25 +163,22 @@ class RequestInput(Input):
                 raise _TooFarAheadError
 
     def _process(self, batch: list[Requests]) -> Outputs:
-        late = self.visitors.progress.late
-        yield from self._note_minutes(self.visitors.process(batch))
-        self._summary.late += self.visitors.progress.late - late
+        late = self.stage.progress.late
+        yield from self._note_minutes(self.stage.process(batch))
+        self._summary.late += self.stage.progress.late - late
 
     def _report(self, clock: int) -> Outputs:
         """Tell the rules task that it has all that the requests before this clock teach."""
         is_due, is_urgent = self._pace.report(clock, is_waiting=self.is_waiting)
         if is_due:
             self.is_urgent |= is_urgent
-            yield Stream.RULE_UPDATES, Progress(self.now, clock, peers=self._peers)
+            yield Stream.RULE_UPDATES, Progress(self.now, clock, peers=self.place.partitions)
 
     def _note_minutes(self, outputs: Iterable[Output]) -> Outputs:
         for stream, batch in outputs:
             if stream is Stream.TRAFFIC and isinstance(batch, int) and batch < END_OF_TIME:
                 self._minutes_until = batch - batch % MINUTE
             yield stream, batch
-
-    def _holds_before(self, time: int) -> bool:
-        return (first := self._held.first()) is not None and first < time
 
     def _release(self, limit: int, reached: int) -> Requests:
         """Take the earliest requests before `limit`, in order, each with the time of the log."""
@@ -193,7 +192,7 @@ class RequestInput(Input):
                 size += sum(map(len, popped))
         for batch in batches:
             if (is_ahead := batch.time >= limit).any():
-                self.hold(batch[is_ahead].compact())
+                self._hold(batch[is_ahead].compact())
         requests = Requests.joined(batches)
         requests = requests[requests.time.argsort(kind="stable")[: np.sum(requests.time < limit)]]
         # Verdicts go by the sources that are being heard. Closing a session needs them all.
