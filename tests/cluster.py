@@ -7,27 +7,32 @@ import secrets
 import signal
 import socket
 import subprocess
+import sys
 import time
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, suppress
+from unittest.mock import patch
 from urllib.request import urlopen
 
 import psutil
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka.protocol.group import LeaveGroupRequest
 
-from footfall.streams.kafka.settings import KafkaSettings
 from footfall.streams.kafka.topics import ensure_topics
-from tests.harness import FOOTFALL, ROOT
+from tests.harness import FOOTFALL, ROOT, configured, footfall, write_log
 
 PATIENCE = int(os.environ.get("PAT", 120))
 
-# Switches off whatever depends on when a broadcast arrives, or on how traffic is shared out.
+# Switches off whatever depends on when a global table changes, or on how traffic is shared out.
 TIMELESS = [
     "robots.retrain=false",
     "pages.fragments=false",
     "rules.personal_days=0",
     f"rules.half_life={10**10}",
 ]
-
+# A worker's start costs by the partition, and each stage delays a result by one checkpoint.
+QUICK = ["kafka.partitions=2", "kafka.checkpoint_interval=0.3", "kafka.session_timeout=6"]
 
 _GIVEN_PORTS = set()
 
@@ -39,6 +44,15 @@ def free_port():
             return free_port()
     _GIVEN_PORTS.add(port)
     return port
+
+
+def footfall_with(**constants):
+    """Give the command for a footfall with other constants, by module of `streams/kafka`."""
+    steps = [
+        f"import footfall.streams.kafka.{module} as module; module.{assignment}"
+        for module, assignment in constants.items()
+    ]
+    return [sys.executable, "-c", "; ".join([*steps, "import footfall.tools.__main__"])]
 
 
 class Broker:
@@ -84,7 +98,7 @@ class Worker:
             )
 
     def get(self, path):
-        with suppress(OSError), urlopen(f"http://127.0.0.1:{self.port}{path}", timeout=5) as page:
+        with suppress(OSError), urlopen(f"http://127.0.0.1:{self.port}{path}", timeout=30) as page:
             return page.read().decode()
 
     async def ready(self):
@@ -109,7 +123,7 @@ class Cluster:
         self.prefix = f"t{secrets.token_hex(4)}"
         self.options = []
         self.workers = []
-        self.set(f"kafka.prefix={self.prefix}", "kafka.session_timeout=6", *TIMELESS)
+        self.set(f"kafka.prefix={self.prefix}", *QUICK, *TIMELESS)
 
     def set(self, *assignments):
         self.options += [f"--set={assignment}" for assignment in assignments]
@@ -119,32 +133,62 @@ class Cluster:
         return self.workers[-1]
 
     def send(self, *arguments, lines=()):
-        subprocess.run(
-            [*FOOTFALL, "send", *(arguments or ["-"]), "--broker", self.broker, *self.options],
-            input="".join(f"{text}\n" for text in lines).encode(),
-            stdout=subprocess.DEVNULL,
-            check=True,
-        )
+        """Run `footfall send`, where `-` stands for the lines. Its event loop needs a thread."""
+        log = write_log(self.folder / "sent.txt", lines)
+        given = [log if each == "-" else each for each in arguments or ["-"]]
+        with patch("signal.signal"), ThreadPoolExecutor() as pool:
+            pool.submit(footfall, "send", *given, "--broker", self.broker, *self.options).result()
 
     def flush(self):
         self.send("-", "--flush")
 
+    async def ensure_topics(self, *names):
+        """Create them as a worker would, and give their numbers of partitions."""
+        given = (each.removeprefix("--set=") for each in self.options if "=kafka." in each)
+        kafka = configured(*given, f"kafka.prefix={self.prefix}").kafka
+        return await ensure_topics({"bootstrap_servers": [self.broker]}, kafka, *names)
+
+    @asynccontextmanager
+    async def admin(self):
+        client = AIOKafkaAdminClient(bootstrap_servers=self.broker)
+        await client.start()
+        try:
+            yield client
+        finally:
+            await client.close()
+
+    async def evict_workers(self):
+        """Take all workers out of their groups, which spares the wait for a dead one's timeout."""
+        async with self.admin() as admin:
+            for group in self.prefix, f"{self.prefix}-intake":
+                [response] = await admin.describe_consumer_groups([group])
+                for member, *_ in response.groups[0][5]:
+                    await admin._send_request(LeaveGroupRequest(group, member))
+
+    async def delete_topics(self):
+        """A client starts by reading the metadata of all topics, so old ones slow every test."""
+        async with self.admin() as admin:
+            if own := [name for name in await admin.list_topics() if name.startswith(self.prefix)]:
+                await admin.delete_topics(own)
+
     async def produce(self, messages, **options):
         """As a shipper would. Each message is its partition, or None, and its value."""
-        servers = {"bootstrap_servers": [self.broker]}
-        await ensure_topics(servers, KafkaSettings(prefix=self.prefix), ["raw"])
-        async with AIOKafkaProducer(**servers, linger_ms=20, **options) as producer:
+        await self.ensure_topics(["raw"])
+        async with AIOKafkaProducer(
+            bootstrap_servers=self.broker, linger_ms=20, **options
+        ) as producer:
             raw = f"{self.prefix}.raw"
             await asyncio.gather(*[await producer.send(raw, v, partition=p) for p, v in messages])
 
     async def messages(self, name, enough=None):
         """A topic's committed messages: once `enough` holds for them, else up to its end."""
         full, found = f"{self.prefix}.{name}", []
-        servers = {"bootstrap_servers": [self.broker]}
-        count = (await ensure_topics(servers, KafkaSettings(prefix=self.prefix)))[name]
+        count = (await self.ensure_topics())[name]
         partitions = [TopicPartition(full, number) for number in range(count)]
         async with AIOKafkaConsumer(
-            **servers, auto_offset_reset="earliest", isolation_level="read_committed"
+            bootstrap_servers=self.broker,
+            auto_offset_reset="earliest",
+            isolation_level="read_committed",
         ) as consumer:
             consumer.assign(partitions)
             ends, deadline = await consumer.end_offsets(partitions), time.monotonic() + PATIENCE
@@ -180,8 +224,10 @@ class Cluster:
 
 
 async def until(condition, what):
-    deadline = time.monotonic() + PATIENCE
+    """Wait for a true outcome. A costly condition is asked less often, to leave others the CPU."""
+    deadline, spent = time.monotonic() + PATIENCE, time.thread_time()
     while not (outcome := condition()):
         assert time.monotonic() < deadline, f"waited in vain for {what}"
-        await asyncio.sleep(0.1)
+        await asyncio.sleep(0.1 + min(1, 2 * (time.thread_time() - spent)))
+        spent = time.thread_time()
     return outcome

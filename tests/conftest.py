@@ -67,9 +67,10 @@ def broker(java, tmp_path_factory):
 
 
 @pytest.fixture
-def cluster(broker, tmp_path):
+async def cluster(broker, tmp_path):
     with closing(Cluster(broker, tmp_path)) as made:
         yield made
+    await made.delete_topics()
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from typing import get_args
 import msgspec
 
 from footfall.models.prediction.profiles import Profile
-from footfall.streams.kafka.chunks import Chunked
+from footfall.streams.kafka.messages import Chunked
 from footfall.streams.settings import load_settings
 from footfall.streams.stages.rules import Rules
 from footfall.streams.state.directory import read_state
@@ -65,14 +65,16 @@ class Answers:
         # Behaviour is counted in order of arrival, which partitions change for about 1 % of them.
         assert len(agreed) >= 0.98 * len(sessions), f"{len(agreed)} of {len(sessions)} verdicts"
         if len(agreed) == len(sessions):
-            await cluster.messages("rules-changelog", Settled(counters, self.counters))
-        else:  # a sign reached the workers later, so some other sessions were counted
-            await cluster.messages("rules-changelog", Settled(global_counts, pairs_in(sessions)))
+            await cluster.messages("rules-changelog", HasCounters(counters, self.counters))
+        else:  # a label reached the workers later, so some other sessions were counted
+            await cluster.messages(
+                "rules-changelog", HasCounters(global_counts, pairs_in(sessions))
+            )
         assert_same_spans(await cluster.records("sessions"), self.sessions)
         assert len(await cluster.records("rejects")) == self.rejected
 
 
-class Settled:
+class HasCounters:
     """Whether a changelog has come to the wanted counters. It is asked again at each poll."""
 
     def __init__(self, read, wanted):

@@ -12,12 +12,12 @@ if __name__ == "__main__":
     original, checkpoint = getattr(Task, step), Task.checkpoint
 
     async def noting(task):
-        task.has_news = bool(task._outbox or task._unsent) and task.metadata.offset > 0
+        task.has_output = bool(task._outbox or task._unsent) and task.metadata.offset > 0
         await checkpoint(task)
 
     async def fatal(task, *given):
         outcome = await original(task, *given)
-        if task.node.name == stage and task.has_news:
+        if task.node.name == stage and task.has_output:
             os.killpg(0, signal.SIGKILL)
         return outcome
 

@@ -10,7 +10,7 @@ TOKEN = "--set=http.token=secret"
 
 async def test_scopes_decisions_and_a_reload_reach_every_worker(cluster):
     (config := cluster.folder / "footfall.toml").touch()
-    cluster.set("kafka.partitions=2", SECRET, "http.token=secret")
+    cluster.set(SECRET, "http.token=secret")
     workers = [cluster.start(name, flags=["--config", config]) for name in "ab"]
     first, second = [("--url", f"http://127.0.0.1:{each.port}", TOKEN) for each in workers]
 

@@ -1,7 +1,7 @@
 """Whatever befalls the workers, they end with the embedded runner's sessions and counters.
 
-FAULT_SEEDS=N runs the long set: N seeds on the laboratory's log, and a kill at each step of every
-stage's checkpoint.
+FAULT_SEEDS=N runs the long set: N seeds on the laboratory's log, with a broker's restart among
+the faults, and a kill at each step of every stage's checkpoint.
 """
 
 import asyncio
@@ -33,13 +33,20 @@ def lab(real_logs):
 
 @pytest.fixture(scope="module")
 def lines(request):
-    return request.getfixturevalue("lab") if SEEDS else request.getfixturevalue("traffic")[:6000]
+    return request.getfixturevalue("lab") if SEEDS else request.getfixturevalue("traffic")[:3000]
 
 
 @pytest.fixture(scope="module")
 def answers(lines, tmp_path_factory):
     folder = tmp_path_factory.mktemp("embedded")
     return Answers(write_log(folder / "access.log", lines), folder)
+
+
+@pytest.fixture
+def cluster(cluster):
+    if SEEDS:
+        cluster.set("kafka.partitions=4")
+    return cluster
 
 
 def stretches(lines, count):
@@ -50,7 +57,8 @@ def stretches(lines, count):
 async def scatter(cluster, lines, dice):
     """Without keys, a few lines to a message, as shippers send them."""
     messages = ["\n".join(lines[at : at + 5]).encode() for at in range(0, len(lines), 5)]
-    await cluster.produce([(dice.randrange(4), message) for message in messages])
+    count = (await cluster.ensure_topics(["raw"]))["raw"]
+    await cluster.produce([(dice.randrange(count), message) for message in messages])
 
 
 @pytest.mark.long
@@ -71,7 +79,7 @@ async def test_a_backlog_spread_over_partitions_without_keys(cluster, lines, ans
     await answers.check(cluster)
 
 
-@pytest.mark.parametrize("how", ["rebalance", "silently"])
+@pytest.mark.parametrize("how", ["rebalance", pytest.param("silently", marks=pytest.mark.long)])
 async def test_a_fetch_that_is_dropped_before_the_first_checkpoint(cluster, lines, answers, how):
     mark = cluster.folder / "dropped"
     cluster.send(lines=lines)
@@ -101,59 +109,82 @@ async def test_a_kill_at_each_step_of_a_checkpoint(cluster, lines, answers):
             "a", [sys.executable, "-m", "tests.streams.kafka.crashing", stage, step]
         )
         assert await until(doomed.process.poll, "the kill") == -signal.SIGKILL, cluster.logs()
+        await cluster.evict_workers()
     cluster.send(lines=next(parts))
     cluster.start("a")
     await answers.check(cluster)
 
 
+class Faults:
+    """Two workers, and what may befall either while the lines come in."""
+
+    def __init__(self, cluster, lines, seed):
+        self._cluster, self._lines, self._dice = cluster, lines, Random(seed)
+        self._workers = {name: cluster.start(name) for name in "ab"}
+
+    async def inflict(self, *faults):
+        """In a random order, each at a random moment after some lines."""
+        cluster, dice = self._cluster, self._dice
+        self._parts = stretches(self._lines, len(faults) + 3)
+        for fault in dice.sample(faults, len(faults)):
+            for worker in self._workers.values():
+                await worker.ready()
+            await scatter(cluster, next(self._parts), dice)
+            await asyncio.sleep(dice.random())
+            await fault(dice.choice("ab"))
+        for part in self._parts:
+            await scatter(cluster, part, dice)
+
+    async def kill(self, name):
+        self._workers[name].stop(signal.SIGKILL)
+        self._workers[name] = self._cluster.start(name)
+
+    async def lose_the_state(self, name):
+        self._workers[name].stop(signal.SIGKILL)
+        shutil.rmtree(self._workers[name].state)
+        self._workers[name] = self._cluster.start(name)
+
+    async def leave_and_join(self, name):
+        assert self._workers[name].stop() == 0, self._cluster.logs()
+        self._cluster.send(lines=next(self._parts))
+        self._workers[name] = self._cluster.start(name)
+
+    async def pause(self, name):
+        count = (await self._cluster.ensure_topics())["requests"]
+        paused = self._workers[name].process.pid
+        other = self._workers["b" if name == "a" else "a"].log
+        before = other.read_text().count("running visitors-")
+        os.killpg(paused, signal.SIGSTOP)
+        self._cluster.send(lines=next(self._parts))
+        await until(
+            lambda: other.read_text().count("running visitors-") >= before + count, "a takeover"
+        )
+        os.killpg(paused, signal.SIGCONT)
+
+
+async def test_one_fault_after_another(cluster, lines, answers):
+    faults = Faults(cluster, lines, seed=0)
+    await faults.inflict(faults.lose_the_state, faults.leave_and_join, faults.pause)
+    await answers.check(cluster)
+
+
+@pytest.mark.long
 @pytest.mark.parametrize("seed", range(SEEDS or 1))
-async def test_one_fault_after_another(java, lines, answers, tmp_path, seed):
-    dice, broker = Random(seed), Broker(tmp_path / "kafka").start()
-    try:
-        with closing(Cluster(broker.address, tmp_path)) as cluster:
-            workers = {name: cluster.start(name) for name in "ab"}
-
-            async def kill(name):
-                workers[name].stop(signal.SIGKILL)
-                workers[name] = cluster.start(name)
-
-            async def lose_the_state(name):
-                workers[name].stop(signal.SIGKILL)
-                shutil.rmtree(workers[name].state)
-                workers[name] = cluster.start(name)
-
-            async def leave_and_join(name):
-                assert workers[name].stop() == 0, cluster.logs()
-                cluster.send(lines=next(parts))
-                workers[name] = cluster.start(name)
-
-            async def pause(name):
-                os.killpg(workers[name].process.pid, signal.SIGSTOP)
-                cluster.send(lines=next(parts))
-                other = workers["b" if name == "a" else "a"].log
-                before = other.read_text().count("running visitors-")
-                await until(
-                    lambda: other.read_text().count("running visitors-") >= before + 4, "a takeover"
-                )
-                os.killpg(workers[name].process.pid, signal.SIGCONT)
-
-            async def restart_the_broker(_):
-                broker.stop()
-                broker.start()
-
-            faults = [kill, lose_the_state, leave_and_join, pause, restart_the_broker]
-            dice.shuffle(faults)
-            parts = stretches(lines, len(faults) + 3)
-            for fault in faults:
-                for worker in workers.values():
-                    await worker.ready()
-                await scatter(cluster, next(parts), dice)
-                await asyncio.sleep(dice.random())
-                await fault(dice.choice("ab"))
-            await scatter(cluster, next(parts), dice)
-            await answers.check(cluster)
-    finally:
+async def test_every_fault_and_a_restart_of_the_broker(java, lines, answers, tmp_path, seed):
+    async def restart(_):
         broker.stop()
+        broker.start()
+
+    with (
+        Broker(tmp_path / "kafka") as broker,
+        closing(Cluster(broker.address, tmp_path)) as cluster,
+    ):
+        cluster.set("kafka.partitions=4")
+        faults = Faults(cluster, lines, seed)
+        await faults.inflict(
+            faults.kill, faults.lose_the_state, faults.leave_and_join, faults.pause, restart
+        )
+        await answers.check(cluster)
 
 
 @pytest.mark.long

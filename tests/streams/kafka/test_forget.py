@@ -31,7 +31,7 @@ async def test_an_erasure_reaches_every_worker_and_outlasts_a_rebuild(cluster):
         await until(lambda: traces(worker.state, needle(CLIENT)) <= THE_ERASURE, worker.state)
 
     assert "has no topic" in await erase(CLIENT, status=1)
-    cluster.set("kafka.partitions=2", "pages.fragments=true", "rules.personal_days=90")
+    cluster.set("pages.fragments=true", "rules.personal_days=90")
     lines = lines_of(CLIENT, OTHER)
     count = sum(text.startswith(f"{OTHER} ") for text in lines)
     a, b = cluster.start("a"), cluster.start("b")
@@ -64,7 +64,7 @@ async def test_an_erasure_reaches_every_worker_and_outlasts_a_rebuild(cluster):
     for worker in a, b:
         worker.stop()
         shutil.rmtree(worker.state)
-    with patch.object(forget, "PATIENCE_SECONDS", 1):
+    with patch.object(forget, "RECEIPT_TIMEOUT_SECONDS", 1):
         assert "has yet to reach archive, rules-0" in await erase("192.0.2.7", status=1)
     c = await cluster.start("c").ready()
     await until(lambda: requests(c, OTHER) == kept, "the rebuilt archive")

@@ -1,13 +1,17 @@
 import signal
 import subprocess
 from contextlib import closing
+from logging import makeLogRecord
 from unittest.mock import patch
 
-from aiokafka.admin import AIOKafkaAdminClient, NewPartitions
+from aiokafka.admin import NewPartitions
 
 from footfall.streams.kafka import outages
-from tests.cluster import PATIENCE, Broker, Cluster, until
+from tests.cluster import PATIENCE, Broker, Cluster, footfall_with, until
 from tests.harness import FOOTFALL, line
+
+# It looks for new partitions and for the broker more often.
+ALERT = footfall_with(raw="METADATA_SECONDS = 1", outages="PAUSE_SECONDS = 0.3")
 
 
 def test_an_outage_is_told_at_its_start_and_end_and_rarely_between():
@@ -42,18 +46,16 @@ async def test_a_hung_broker_a_killed_one_and_a_new_partition_lose_no_line(java,
         closing(Cluster(broker.address, tmp_path)) as cluster,
         said.open("w") as errors,
     ):
-        worker = await cluster.start().ready()
+        worker = await cluster.start(command=ALERT).ready()
         command = [*FOOTFALL, "send", "-", "--flush", "--broker", broker.address, *cluster.options]
         send = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=errors, text=True)
         try:
             ship(0)
             await counted(100)
 
-            admin = AIOKafkaAdminClient(bootstrap_servers=broker.address)
-            await admin.start()
-            await admin.create_partitions({f"{cluster.prefix}.raw": NewPartitions(5)})
-            await admin.close()
-            await cluster.produce([(4, line(100).encode())])
+            async with cluster.admin() as admin:
+                await admin.create_partitions({f"{cluster.prefix}.raw": NewPartitions(3)})
+            await cluster.produce([(2, line(100).encode())])
             await counted(101)  # a worker that had started again would count from 0
             await worker.ready()
 
@@ -81,3 +83,15 @@ async def test_a_hung_broker_a_killed_one_and_a_new_partition_lose_no_line(java,
     logged = [text for text in worker.log.read_text().splitlines() if " INFO " not in text]
     assert sum("has not answered" in text for text in logged) == 2
     assert len(logged) < 150, logged
+
+
+def test_only_the_kafka_client_is_kept_from_repeating_itself():
+    limit = outages.RateLimit()
+
+    def heard(name, line, seconds):
+        records = [makeLogRecord({"name": name, "lineno": line, "created": s}) for s in seconds]
+        return [record.created for record in records if limit.filter(record)]
+
+    assert heard("aiokafka.conn", 7, [100, 101, 109, 110, 111]) == [100, 110]
+    assert heard("aiokafka.conn", 8, [111]) == [111]
+    assert heard("footfall", 7, [100, 101]) == [100, 101]

@@ -1,6 +1,5 @@
 """A backlog gives nearly the predictions of a live run."""
 
-import sys
 import time
 from unittest.mock import patch
 
@@ -9,13 +8,11 @@ import pytest
 
 from footfall.models.time import DAY
 from footfall.streams.kafka.pace import LEAST_LEAD, Pace
+from tests.cluster import footfall_with
 from tests.harness import MIDNIGHT, configured, footfall, records, write_log
 
 # Any message that has to wait pauses the fetching of its partition.
-CRAMPED = (
-    "import footfall.streams.kafka.faust_app as app, footfall.tools.cli as cli;"
-    "app.INBOX_BYTES = 0; cli.main()"
-)
+CRAMPED = footfall_with(faust_app="INBOX_BYTES = 0")
 
 
 def waits(clocks, book_clock):
@@ -70,7 +67,7 @@ async def test_a_backlog_is_predicted_nearly_as_by_the_embedded_runner(cluster, 
     wanted = records(tmp_path, "predictions")
     del cluster.options[1:]  # all but the prefix
     for name in "ab":
-        cluster.start(name, [sys.executable, "-c", CRAMPED])
+        cluster.start(name, CRAMPED)
     for worker in cluster.workers:
         await worker.ready()
     cluster.send(log, "--flush", "--set=input.batch_bytes=65536")

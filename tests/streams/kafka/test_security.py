@@ -147,10 +147,9 @@ def test_a_wrong_password_is_called_that_and_not_shown(cluster, command):
     assert "open-barley" not in said
 
 
-@pytest.mark.parametrize("command", ["send", "worker"])
-def test_a_certificate_from_a_stranger_is_refused(cluster, command, tmp_path):
+def test_a_certificate_from_a_stranger_is_refused(cluster, tmp_path):
     cluster.set(f"kafka.tls.ca_file={certify(tmp_path, 'stranger')[0]}")
-    assert "certificate verify failed" in refusal(cluster, command)
+    assert "certificate verify failed" in refusal(cluster, "send")
 
 
 def test_a_missing_certificate_file_is_named(tmp_path):

@@ -5,7 +5,7 @@ import os
 import signal
 
 from aiokafka import TopicPartition
-from aiokafka.admin import AIOKafkaAdminClient, RecordsToDelete
+from aiokafka.admin import RecordsToDelete
 
 from footfall.models.request import LARGEST_SIZE
 from tests.cluster import until
@@ -62,16 +62,15 @@ async def test_a_shipper_in_the_future_and_absurd_sizes_hold_nothing_up(cluster)
 
 
 async def test_lines_that_expire_unread_are_counted_and_logged(cluster):
-    cluster.set("kafka.partitions=2", "kafka.session_timeout=30")
+    cluster.set("kafka.session_timeout=30")
     worker = await cluster.start().ready()
-    admin = AIOKafkaAdminClient(bootstrap_servers=cluster.broker)
-    await admin.start()
 
     async def expire(*ends):
         raw = f"{cluster.prefix}.raw"
-        await admin.delete_records(
-            {TopicPartition(raw, number): RecordsToDelete(end) for number, end in enumerate(ends)}
-        )
+        async with cluster.admin() as admin:
+            await admin.delete_records(
+                {TopicPartition(raw, n): RecordsToDelete(end) for n, end in enumerate(ends)}
+            )
 
     await cluster.produce(shipped(0, 10))
     await counted(worker, "lines", 10)
@@ -87,5 +86,4 @@ async def test_lines_that_expire_unread_are_counted_and_logged(cluster):
     assert worker.stop() == 0
     await cluster.produce(shipped(0, 30, 34))
     await expire(34, 7)
-    await admin.close()
     await counted(cluster.start(), "expired_messages", 4)

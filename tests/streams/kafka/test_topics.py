@@ -7,7 +7,7 @@ from aiokafka.admin import AIOKafkaAdminClient, NewPartitions, NewTopic
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
 from footfall.models.errors import FootfallError
-from footfall.streams.kafka.connection import client_options
+from footfall.streams.kafka.clients import client_options
 from footfall.streams.kafka.settings import KafkaSettings
 from footfall.streams.kafka.topics import ensure_topics
 from tests.cluster import PATIENCE, Broker, Cluster, free_port
@@ -53,10 +53,8 @@ class Topics:
 
 @pytest.fixture
 async def topics(cluster):
-    admin = AIOKafkaAdminClient(bootstrap_servers=cluster.broker)
-    await admin.start()
-    yield Topics(cluster, admin)
-    await admin.close()
+    async with cluster.admin() as admin:
+        yield Topics(cluster, admin)
 
 
 async def test_state_is_compacted_and_records_expire(topics):

@@ -7,15 +7,14 @@ import psutil
 import pytest
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
-from footfall.streams.kafka.settings import KafkaSettings
-from footfall.streams.kafka.topics import ensure_topics
 from tests import seekers
 from tests.cluster import PATIENCE, until
 from tests.harness import BROWSER, MIDNIGHT, footfall, line
 
 
-async def test_poison_becomes_a_reject_and_costs_no_neighbour(cluster):
-    cluster.start()
+async def test_poison_becomes_a_reject_costs_no_neighbour_and_is_counted(cluster):
+    worker = await cluster.start().ready()
+    assert not psutil.Process(worker.process.pid).children()
     poison = [Random(1).randbytes(200).replace(b"\n", b""), b"", b"x" * 900_000]
     for second, (codec, value) in enumerate(
         zip(["gzip", "snappy", "lz4", "zstd"], [*poison, b"{"], strict=True)
@@ -26,12 +25,21 @@ async def test_poison_becomes_a_reject_and_costs_no_neighbour(cluster):
     (session,) = await cluster.records("sessions", 1)
     assert session["requests"] == 8
     rejects = await cluster.records("rejects", 4)
-    assert sorted(reject["reason"] for reject in rejects) == [
-        "empty",
-        "format",
-        "format",
-        "too_long",
-    ]
+    reasons = sorted(reject["reason"] for reject in rejects)
+    assert reasons == ["empty", "format", "format", "too_long"]
+
+    await until(lambda: "footfall_lines_total 12.0" in worker.get("/metrics"), "the count")
+    page = worker.get("/metrics")
+    assert 'footfall_rejects_total{reason="format"} 2.0' in page
+    for stage in "intake", "visitors", "rules", "training", "traffic", "site":
+        assert f'footfall_consumer_lag_messages{{stage="{stage}"}}' in page
+
+    group = {"bootstrap_servers": cluster.broker, "group_id": f"{cluster.prefix}-intake"}
+    async with AIOKafkaConsumer(**group) as onlooker:
+        raw = TopicPartition(f"{cluster.prefix}.raw", 0)
+        async with asyncio.timeout(PATIENCE):
+            while await onlooker.committed(raw) < 12:
+                await asyncio.sleep(0.2)
 
 
 async def test_one_topic_takes_mixed_forms_and_a_format_given_only_to_send(cluster):
@@ -71,7 +79,7 @@ async def test_a_quiet_topic_closes_sessions_and_old_lines_are_still_taken(clust
 
 
 async def test_the_rule_book_and_a_retrained_model_reach_the_visitors(cluster, traffic):
-    cluster.set("robots.retrain=true", "rules.refresh=1")
+    cluster.set("robots.retrain=true", "robots.iterations=1", "rules.refresh=1")
     worker = cluster.start()
     cluster.send("-", "--flush", lines=traffic)
     await cluster.messages("rulebook", lambda found: len(found) > 100)
@@ -121,9 +129,7 @@ async def test_with_a_privacy_key_only_the_raw_topic_holds_addresses(cluster):
     async def holds_addresses(name):
         return any(b"198.51." in b"%r %r" % (m.key, m.value) for m in await cluster.messages(name))
 
-    names = await ensure_topics(
-        {"bootstrap_servers": [cluster.broker]}, KafkaSettings(prefix=cluster.prefix)
-    )
+    names = await cluster.ensure_topics()
     assert [name for name in names if await holds_addresses(name)] == ["raw"]
 
 
@@ -133,7 +139,7 @@ async def test_a_task_that_has_moved_answers_only_from_its_new_directory(cluster
     def has(worker, task):
         return (worker.state / task).exists()
 
-    tasks = [*(f"visitors-{number}" for number in range(4)), "rules-0", "training-0"]
+    tasks = [*(f"visitors-{number}" for number in range(2)), "rules-0", "training-0"]
     await until(lambda: any(has(workers[1], task) for task in tasks), "a task for the second")
     await until(lambda: all(sum(has(w, task) for w in workers) == 1 for task in tasks), "handover")
     other = next(worker for worker in workers if not has(worker, "rules-0"))
@@ -150,22 +156,3 @@ async def test_a_stages_error_ends_the_worker_without_a_traceback(cluster, tmp_p
     assert await until(worker.process.poll, "the end") == 1
     assert "absent.csv" in (said := worker.log.read_text())
     assert "Traceback" not in said
-
-
-async def test_one_process_shows_the_counts_and_the_group_its_offset(cluster):
-    worker = await cluster.start().ready()
-    assert not psutil.Process(worker.process.pid).children()
-    for text in line(0), line(1), "no request":
-        await cluster.produce([(0, text.encode())])
-    await until(lambda: "footfall_lines_total 3.0" in worker.get("/metrics"), "the count")
-    page = worker.get("/metrics")
-    assert 'footfall_rejects_total{reason="format"} 1.0' in page
-    for stage in "intake", "visitors", "rules", "training", "traffic", "site":
-        assert f'footfall_consumer_lag_messages{{stage="{stage}"}}' in page
-
-    group = {"bootstrap_servers": cluster.broker, "group_id": f"{cluster.prefix}-intake"}
-    async with AIOKafkaConsumer(**group) as onlooker:
-        raw = TopicPartition(f"{cluster.prefix}.raw", 0)
-        async with asyncio.timeout(PATIENCE):
-            while await onlooker.committed(raw) != 3:
-                await asyncio.sleep(0.2)
