@@ -30,7 +30,7 @@ from footfall.models.traffic.evidence import Evidence
 from footfall.models.traffic.minutes import Minute
 from footfall.models.traffic.spikes import Spikes
 from footfall.streams.migrations import census
-from footfall.streams.migrations.reading import old_session_ids
+from footfall.streams.migrations.read_only import old_session_ids
 from footfall.streams.stages.prefetches import Waiting
 from footfall.streams.stages.sessions import Progress
 from footfall.streams.stages.traffic import Known
