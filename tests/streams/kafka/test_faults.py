@@ -115,6 +115,10 @@ async def test_a_kill_at_each_step_of_a_checkpoint(cluster, lines, answers):
     await answers.check(cluster)
 
 
+def opened(worker):
+    return worker.log.read_text().count("running visitors-")
+
+
 class Faults:
     """Two workers, and what may befall either while the lines come in."""
 
@@ -151,15 +155,14 @@ class Faults:
 
     async def pause(self, name):
         count = (await self._cluster.ensure_topics())["requests"]
-        paused = self._workers[name].process.pid
-        other = self._workers["b" if name == "a" else "a"].log
-        before = other.read_text().count("running visitors-")
-        os.killpg(paused, signal.SIGSTOP)
+        paused, other = self._workers[name], self._workers["b" if name == "a" else "a"]
+        own, others = opened(paused), opened(other)
+        os.killpg(paused.process.pid, signal.SIGSTOP)
         self._cluster.send(lines=next(self._parts))
-        await until(
-            lambda: other.read_text().count("running visitors-") >= before + count, "a takeover"
-        )
-        os.killpg(paused, signal.SIGCONT)
+        await until(lambda: opened(other) >= others + count, "a takeover")
+        os.killpg(paused.process.pid, signal.SIGCONT)
+        # It still calls itself ready, but restarts, and would refuse to if the broker were away.
+        await until(lambda: opened(paused) > own, "its return")
 
 
 async def test_one_fault_after_another(cluster, lines, answers):
