@@ -28,9 +28,8 @@ DECIMALS = 4
 
 KEEP_ALL = ArchiveSettings(retention_days=LARGEST_SUM, most_bytes=LARGEST_SUM)
 _SESSIONS = """
-SELECT session, host, user_agent, start, time,
-    requests, final, verdict, score, kind, actor, identity, reasons, model, features, owner,
-    is_sure, decided
+SELECT session, host, user_agent, start, time, requests, final, verdict, score, kind, actor,
+    identity, reasons, model, features, owner, is_sure, decided
 FROM verdicts WHERE client = $1 AND requests > 0
 UNION ALL BY NAME
 SELECT session, min(host) AS host, min(user_agent) AS user_agent, min(epoch(time))::BIGINT AS start,
@@ -63,13 +62,13 @@ class Explanation(Struct, kw_only=True):
 
 
 def from_logs(client: str, logs: Sequence[Path], settings: Settings) -> list[Explanation]:
-    """Explain all of its sessions. Every line is read, since neighbours bear on its verdicts."""
+    """Explain a client's sessions in logs. Every line is read, as its neighbours affect them."""
     with state_after(logs, replace(settings, archive=KEEP_ALL), lambda _: None) as database:
         return _from_archive(client, ArchiveReader(database, database.path.parent / ARCHIVE))
 
 
 def from_state(client: str, directory: Path, settings: Settings) -> list[Explanation]:
-    """Explain those of its sessions that the archive still has."""
+    """Explain those of a client's sessions that a state still has."""
     archive, found = ArchiveReader.of_directory(directory), dict[str, Explanation]()
     has_visitors = (directory / EMBEDDED).exists() or any(directory.glob("visitors-*[0-9]"))
     states = read_states(directory, "visitors") if has_visitors or not archive else []
@@ -96,8 +95,7 @@ def _explanation(row: dict[str, Any]) -> Explanation:
     features = unpack(row["features"]) if row.get("features") else {}
     row["features"] = {name: round(value, DECIMALS) for name, value in features.items()}
     row["reasons"] = tuple(row.get("reasons", ()))
-    row["host"], row["user_agent"] = row["host"] or None, row["user_agent"] or None
-    row["owner"] = row.get("owner") or None
+    row |= {name: row.get(name) or None for name in ("host", "user_agent", "owner")}
     is_sure, decided = row.pop("is_sure", None), row.pop("decided", None)
     if decided:
         row["certainty"] = certainty_of(row["verdict"], is_sure=is_sure, final=row["final"])

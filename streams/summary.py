@@ -1,4 +1,4 @@
-"""What one run saw, in bounded memory."""
+"""What a runner tells about itself: its present status, and a summary of what it has seen."""
 
 import time
 from collections import Counter, deque
@@ -16,14 +16,13 @@ from footfall.models.traffic.spikes import opens_incident
 from footfall.models.trimming import trimmed
 from footfall.streams.settings import Settings
 from footfall.streams.stages.base import Stream
-from footfall.streams.view import View
+from footfall.streams.view import StateView
 
-# Robots are told apart by user agent, of which there is no end. Past this many, the smaller half
-# is forgotten, which leaves the large ones all but exact.
+# Past this many robots' user agents, the smaller half is dropped. Large ones stay all but exact.
 MOST_AGENTS = 10_000
-# Of each class. Enough for a steady error, and few enough to score at every scrape.
+# Examples of each class: enough for a steady error rate, and few enough to score at every scrape.
 RECENT_EXAMPLES = 500
-# A line of this age is no longer the present. nginx's buffers and shippers hold lines for less.
+# A line of this age is no longer live. nginx's buffers and shippers hold lines for less.
 RECENT_SECONDS = 60
 # The clocks of two machines may differ this much. A line that is further ahead has a wrong date.
 AHEAD_SECONDS = 30
@@ -31,7 +30,7 @@ AHEAD_SECONDS = 30
 
 @dataclass
 class Arrivals:
-    """When lines last came, by the wall clock. 0 is not since the start."""
+    """When lines last came, by the wall clock. 0 means not since the start."""
 
     last_line: int | None = None  # the time of the newest, as the log has it; runners keep it
     any: float = 0
@@ -41,7 +40,7 @@ class Arrivals:
     is_ahead: bool = False  # the last usable ones were all dated in the future
 
     def note_usable(self, times: Column, now: float) -> int:
-        """Gives the newest of their times that is not in the future, or 0."""
+        """Note usable lines, and return their newest time that is not in the future, or 0."""
         newest = int(times[times <= now + AHEAD_SECONDS].max(initial=0))
         self.any, self.usable, self.rejects, self.is_ahead = now, now, 0, not newest
         if 0 < newest <= now - RECENT_SECONDS:
@@ -54,7 +53,7 @@ class Arrivals:
 
 @dataclass
 class Status:
-    """How things stand now. A runner keeps it fresh; None is what it does not know."""
+    """A runner's present status, which it keeps fresh. None means unknown."""
 
     ready: bool = False
     open_sessions: int = 0
@@ -66,12 +65,12 @@ class Status:
     firing: list[Alert] | None = None
     consumer_lag: dict[str, int] = field(default_factory=dict)  # messages, by stage
     keeps_replicas: bool = True  # a worker that does not will never have a view
-    view: View | None = None
+    view: StateView | None = None
     settings: Settings | None = None  # once they have been reloaded
     on_erasure: Callable[[], None] = lambda: None  # drops the answers that were made before it
     # What `liveness` goes by.
     arrivals: Arrivals = field(default_factory=Arrivals)
-    came_round: float = field(default_factory=time.time)  # when the runner last showed life
+    heartbeat: float = field(default_factory=time.time)  # when the runner last ran
     stall_advice: str = "check that the disk and the output files take writes"
     backlog: str = "footfall is starting."  # a sentence on the work that waits, or ""
     lost: tuple[str, ...] = ()  # followed logs that no longer exist
@@ -79,9 +78,11 @@ class Status:
 
 @dataclass
 class Summary:
+    """Counts of what one run has seen, in bounded memory."""
+
     requests: int = 0
-    nameless: int = 0  # requests whose line names no client, and that so have no session
-    nameless_bytes: int = 0
+    clientless: int = 0  # requests whose line names no client, and so have no session
+    clientless_bytes: int = 0
     rejects: Counter[str] = field(default_factory=Counter)  # by reason
     first_reject: Reject | None = None
     late: int = 0
@@ -106,8 +107,8 @@ class Summary:
             for requests in batch:
                 sizes = requests.size[~requests.visitor.filled].tolist()
                 self.requests += len(requests)
-                self.nameless += len(sizes)
-                self.nameless_bytes += sum(sizes)
+                self.clientless += len(sizes)
+                self.clientless_bytes += sum(sizes)
         elif stream is Stream.REJECTS:
             self.rejects.update(reject.reason for reject in batch)
             self.first_reject = self.first_reject or next(iter(batch), None)
@@ -136,6 +137,7 @@ class Summary:
 
 
 def by_verdict(counts: Counter[tuple[str, str]]) -> Counter[str]:
+    """Add up counts by verdict and kind into counts by verdict."""
     totals: Counter[str] = Counter()
     for (verdict, _), count in counts.items():
         totals[verdict] += count

@@ -1,10 +1,10 @@
-"""Answers from what was last committed. Any thread may ask, and no stage is disturbed."""
+"""The read side of a state, for the API, the report and the exports."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from operator import attrgetter
 from pathlib import Path
-from typing import NamedTuple, Self, cast
+from typing import NamedTuple, Self
 
 from msgspec.structs import replace
 
@@ -12,6 +12,7 @@ from footfall.models.defence.blocklist import Blocklist, Findings, misspellings
 from footfall.models.defence.scopes import Scope
 from footfall.models.links.advice import Survey
 from footfall.models.links.prefetch import may_prefetch
+from footfall.models.prediction.book import Book
 from footfall.models.prediction.context import Context
 from footfall.models.prediction.predictor import Predictor
 from footfall.models.prediction.sources import exits_key
@@ -36,11 +37,13 @@ from footfall.streams.state.store import Saved, Store
 
 # Enough next pages that some are left when the unsafe ones are taken out.
 CANDIDATES = 20
-# The folders of a worker's copies of two stages. Each of the site's partitions adds its number.
+# The folders of a worker's read replicas. Each site partition appends its number.
 SITE_REPLICA, TRAFFIC_REPLICA = "site-copy", "traffic-copy"
 
 
-class View(NamedTuple):
+class StateView(NamedTuple):
+    """Answers from the last commit. Any thread may ask, and no stage is disturbed."""
+
     sites: Sequence[Saved]  # one for each partition of that stage
     traffic: Saved
     book: Saved
@@ -57,7 +60,7 @@ class View(NamedTuple):
 
     @classmethod
     def of_directory(cls, directory: Path, settings: Settings) -> Self:
-        """A run's, or that of any worker that keeps copies."""
+        """View the state directory of a run, or of a worker that keeps read replicas."""
         sites = read_states(directory, SITE_REPLICA)
         settings, decisions = under(policy_in(Store(sites[0])), settings), decisions_in(directory)
         if (directory / EMBEDDED).exists():
@@ -67,6 +70,7 @@ class View(NamedTuple):
         return cls(sites, traffic, book, settings, ArchiveReader.of_directory(directory), decisions)
 
     def totals(self) -> Totals:
+        """Add up the site partitions' totals."""
         totals = Totals()
         for site in self.sites:
             totals.add(old_totals(Store(site)))
@@ -80,47 +84,48 @@ class View(NamedTuple):
             yield Selected(db, selection)
 
     def census(self, selection: Selection) -> Census:
-        """Give what the state counted of a selection before it had an archive."""
+        """Read what a state of format 1 counted of a selection, before it had an archive."""
         return census_of(self.sites, selection, has_archive=self.archive is not None)
 
-    def clock(self) -> int:
-        """Give the log's time at the last commit, or up to a step more. 0 before the first line."""
-        now, sessions = self.totals().now, self.settings.sessions
+    def clock(self, totals: Totals | None = None) -> int:
+        """Return the log's time at the last commit, or up to a step more. 0 before any line."""
+        now, sessions = (totals or self.totals()).now, self.settings.sessions
         return now and now + sessions.lateness + sessions.step
 
     def last_line(self) -> int | None:
-        """Give the time of the archive's newest request, wrong dates in the future aside."""
+        """Find the time of the archive's newest request, wrong dates in the future aside."""
         if self.archive is None:
             return None
         with self.archive.open(lambda files: of_table("requests", files)) as db:
             query = f"SELECT max(time) FROM stored_requests WHERE time <= {self.clock() + HOUR:d}"
             [(time,)] = db.execute(query).fetchall()
-        return cast(int | None, time)
+        return None if time is None else int(time)
 
     def alerts(self) -> list[Alert]:
-        """The last ones, oldest first."""
+        """List the latest alerts, oldest first."""
         return self._traffic().alerts
 
     def firing(self) -> list[Alert]:
         return self._traffic().firing
 
     def surveys(self) -> list[Survey]:
-        return SiteMap(Store(self.sites[0]), self.settings.links).surveys()
+        """Survey each site's pages and links."""
+        return SiteMap(self._site(), self.settings.links).surveys()
 
     def reputation(self, client: str) -> AddressReputation | None:
         found = (reputations.clients.table.peek(client) for reputations in self._reputations())
         return next(filter(None, found), None)
 
-    def knows(self, host: str) -> bool:
-        return any(usages_in(Store(self.sites[0])).scan(host))
+    def has_site(self, host: str) -> bool:
+        return any(usages_in(self._site()).scan(host))
 
     def mail_proxies(self) -> set[str]:
-        """Their user agents."""
+        """Name the user agents that are labelled as mail proxies."""
         labels = self._traffic().labels
         return {agent for (_, agent), label in labels.items() if label.meaning == "mail_proxy"}
 
     def entries(self) -> list[BlockEntry]:
-        """All that could be listed, before the policy is applied."""
+        """List the blocklist's candidates, before the policy is applied."""
         found = [
             entry
             for reputations in self._reputations()
@@ -131,47 +136,44 @@ class View(NamedTuple):
         return list({(entry.scope, entry.value): entry for entry in found}.values())
 
     def scopes(self) -> list[Scope]:
-        """Those that are on, whether or not anybody is challenged."""
+        """List the scopes that are on, whether or not anybody is challenged."""
         now = self.totals().now
         return [scope for scope in self._traffic().scopes if scope.until > now]
 
     def blocklist(self) -> Blocklist:
+        """Apply the policy and the operator's decisions to the entries and the scopes."""
         readers = (each for reputations in self._reputations() for each in reputations.readers())
         found = Findings(self.totals().now, self.entries(), self._traffic().scopes, readers)
-        policy = policy_of(self.settings, policy_in(Store(self.sites[0])))
+        policy = policy_of(self.settings, policy_in(self._site()))
         return Blocklist(found, policy, self.decisions.current())
 
-    def as_run(self) -> "View":
-        """Give a view that challenges if the state's last run did. It cannot make an export."""
-        if self.settings.challenge.secret or not policy_in(Store(self.sites[0])).has_secret:
+    def as_last_run(self) -> Self:
+        """Switch challenges on if the last run had them. The result is not fit for an export."""
+        if self.settings.challenge.secret or not policy_in(self._site()).has_secret:
             return self
         challenge = replace(self.settings.challenge, secret="a stand-in for the run's")
         return self._replace(settings=replace(self.settings, challenge=challenge))
 
     def policy_warnings(self) -> list[str]:
+        """Warn of export settings that have no effect."""
         export = self.settings.export
         warnings = list(misspellings(self.entries(), export)) if export.actors else []
         wants_challenges = "challenge" in [*export.kinds.values(), *export.actors.values()]
-        wants_challenges |= policy_in(Store(self.sites[0])).has_secret
+        wants_challenges |= policy_in(self._site()).has_secret
         if wants_challenges and not self.settings.challenge.secret:
             warnings.append("nobody is challenged, since the export is given no challenge.secret")
         return warnings
 
     def predict(self, host: str, page: str, client: str = "", visitor: str = "") -> list[Next]:
-        """As for the first page of a session. Without a client, from everybody's clicks alone."""
-        context = Context(host, visitor, client, "", (page,), (page,), "entry")
-        return self.predictor().predict(context, self.totals().now)
+        """Predict as for a session's first page. Without a client, use everybody's clicks alone."""
+        return self.predictor().predict(_entry_at(host, page, client, visitor), self.totals().now)
 
     def predictor(self) -> Predictor:
-        stored, rules = StoredBook(Store(self.book).table), self.settings.rules
-        if stored.has_audiences:
-            return Predictor(stored.reader, rules)
-        usages = usages_in(Store(self.sites[0]))
-        return Predictor(with_audiences(stored.reader, usages, rules.min_visitors), rules)
+        return Predictor(self._book(), self.settings.rules)
 
     def prefetches(self, host: str, page: str) -> list[str]:
-        """The same for every visitor. Only pages that people went to from this one are named."""
-        prefetch, usages = self.settings.prefetch, usages_in(Store(self.sites[0]))
+        """Choose the pages to prefetch for any visitor, of those that people went to from here."""
+        book, prefetch, usages = self._book(), self.settings.prefetch, usages_in(self._site())
         rules = replace(
             self.settings.rules,
             profile="blended",
@@ -179,15 +181,29 @@ class View(NamedTuple):
             top=CANDIDATES,
             min_confidence=prefetch.min_confidence,
         )
-        predicted = self._replace(settings=replace(self.settings, rules=rules)).predict(host, page)
-        exits = StoredBook(Store(self.book).table).reader.counts(exits_key(host, page))
+        predicted = Predictor(book, rules).predict(_entry_at(host, page), self.totals().now)
+        exits = book.counts(exits_key(host, page))
         pages = (entry.pages[0] for entry in predicted if entry.is_next_page)
         taken = (each for each in pages if exits and each in exits.followers)
         safe = [each for each in taken if may_prefetch(each, usages.peek((host, each)), prefetch)]
         return safe[: prefetch.top]
+
+    def _book(self) -> Book:
+        stored, rules = StoredBook(Store(self.book).table), self.settings.rules
+        if stored.has_audiences:  # one seek; a run may add them at any commit
+            return stored.reader
+        return with_audiences(stored.reader, usages_in(self._site()), rules.min_visitors)
+
+    def _site(self) -> Store:
+        """Open the first site partition, which has the site map and the policy."""
+        return Store(self.sites[0])
 
     def _traffic(self) -> Traffic:
         return Traffic(Store(self.traffic), self.settings)
 
     def _reputations(self) -> Iterator[Reputations]:
         return (Reputations(Store(site), self.settings.export) for site in self.sites)
+
+
+def _entry_at(host: str, page: str, client: str = "", visitor: str = "") -> Context:
+    return Context(host, visitor, client, "", (page,), (page,), "entry")

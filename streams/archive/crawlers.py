@@ -1,4 +1,4 @@
-"""The crawler ledger: what each crawler cost on each day, and what its company gave back."""
+"""The crawler ledger's queries: what each crawler cost by day, and what its company gave back."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ _DECLARED = f"traffic_class = {TrafficClass.DECLARED:d}"
 
 
 class CrawlerDay(Cost):
-    """A crawler's costs on one day, in UTC. What others did in its name is no part of them."""
+    """A crawler's costs on one day, in UTC. Its impostors' costs are left out."""
 
     COUNTS = "verified", "impostors", "disallowed"
 
@@ -33,7 +33,8 @@ class CrawlerDay(Cost):
 
 
 def crawler_days(selected: Selected, robots_txt: RobotsTxt | None) -> list[CrawlerDay]:
-    everybody = selected.of_everybody()  # a crawler's impostors are not selected with it
+    """Sum up each declared crawler's requests by day."""
+    everybody = selected.with_verdicts()  # a crawler's impostors are not selected with it
     query = f"""
         WITH parts AS (
             SELECT {_DAY}, {_NAME} AS name, kind, identity, {SUMS}
@@ -46,9 +47,9 @@ def crawler_days(selected: Selected, robots_txt: RobotsTxt | None) -> list[Crawl
             SELECT {_DAY}, {_NAME} AS name, sum(requests) AS impostors
             FROM {everybody.rows("by_minute")} WHERE kind = 'impostor' GROUP BY 1, 2)
         FROM own FULL JOIN others USING (day, name) ORDER BY day, name"""
-    nothing = {"kind": "impostor", "verified": 0, "impostors": 0}
+    defaults = {"kind": "impostor", "verified": 0, "impostors": 0}
     rows = ({k: v for k, v in row.items() if v is not None} for row in records(selected.db, query))
-    days = convert([nothing | row for row in rows], list[CrawlerDay])
+    days = convert([defaults | row for row in rows], list[CrawlerDay])
     by_key = {(each.day, each.name): each for each in days}
     for day, name, path, requests in _disallowed(selected, robots_txt) if robots_txt else ():
         each = by_key[day, name]
@@ -59,12 +60,12 @@ def crawler_days(selected: Selected, robots_txt: RobotsTxt | None) -> list[Crawl
 
 def referrals(selected: Selected) -> Counter[tuple[int, str]]:
     """Count the readers' sessions that each company referred, by the day that it first did."""
-    db, selected = selected.db, selected.of_everybody()  # whichever crawlers are selected
-    db.execute(f"""
+    selected = selected.with_verdicts()  # whichever crawlers are selected
+    selected.db.execute(f"""
         CREATE OR REPLACE TEMP TABLE referred AS
         SELECT regexp_extract(referer, '://([^/:]+)', 1) AS site, visit, min(time) AS time
         FROM {selected.rows("page_views")} WHERE is_reader GROUP BY 1, 2""")
-    sites = (site for (site,) in db.execute("SELECT DISTINCT site FROM referred").fetchall())
+    sites = (site for (site,) in selected.fetch("SELECT DISTINCT site FROM referred"))
     companies = {site: name for site in sites if site and (name := company_of_referer(site))}
     query = f"""
         SELECT {_DAY}, company, count(*) FROM (
@@ -72,17 +73,17 @@ def referrals(selected: Selected) -> Counter[tuple[int, str]]:
             JOIN (SELECT unnest(?::TEXT[]) AS site, unnest(?::TEXT[]) AS company) USING (site)
             GROUP BY company, visit)
         GROUP BY 1, 2"""
-    rows = db.execute(query, [list(companies), list(companies.values())]).fetchall()
+    rows = selected.fetch(query, list(companies), list(companies.values()))
     return Counter({(day, company): count for day, company, count in rows})
 
 
 def _disallowed(selected: Selected, robots_txt: RobotsTxt) -> Iterator[tuple[int, str, str, int]]:
-    """Give a day, a crawler, a path, and the requests for it and its like; the most first."""
+    """Yield day, crawler, example path and requests of each forbidden group, largest first."""
     query = f"""
         SELECT {_DAY}, {_NAME} AS name, min(path), sum(requests) FROM {selected.rows("by_path")}
         WHERE {_DECLARED} AND path != ''
         GROUP BY 1, 2, if(regexp_matches(path, ?), '!' || path, regexp_extract(path, ?))
         ORDER BY 4 DESC, 3"""
-    rows = selected.db.execute(query, [robots_txt.irregular, robots_txt.prefixes]).fetchall()
+    rows = selected.fetch(query, robots_txt.irregular, robots_txt.prefixes)
     allows = cache(robots_txt.allows)
     return (row for row in rows if not allows(row[1], row[2]))

@@ -1,4 +1,4 @@
-"""DuckDB, with views over the archive's files and rows, and the writing of those files."""
+"""The query engine: DuckDB with views over the archive, and writing Parquet files with it."""
 
 import glob
 import os
@@ -22,18 +22,19 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 Connection: TypeAlias = "DuckDBPyConnection"
+Record = dict[str, Any]
 
-# A query that needs more goes on in temporary files.
+# A query that needs more memory spills to temporary files.
 MEMORY = "256MB"
 THREADS = 2
 
-# Of a verdict. Those that probe claim many crawlers' names, and none is theirs.
+# The kind and name that a verdict is reported under. A scanner's claimed name is dropped as false.
 ROBOT_NAMES = """
     if(verdict = 'robot', if(identity = 'impostor', identity, coalesce(kind, 'other')), NULL)
         AS robot_kind,
     if(verdict != 'robot' OR robot_kind = 'scanner' AND is_sure AND identity IS NOT NULL, '',
         coalesce(actor, '')) AS robot_name"""
-# Each table is also a view, `stored_TABLE`.
+# These build on the view `stored_TABLE` that each table has.
 _VIEWS = f"""
 -- Where each merged session ended up, after any chain of merges.
 CREATE VIEW merged AS
@@ -71,10 +72,10 @@ SUMS = ", ".join(
 def connect(
     folder: Path, files: Sequence[File], tables: Mapping[str, Mapping[str, Column]]
 ) -> Iterator[Connection]:
-    """Open a database in memory, whose views join these files and these columns."""
+    """Open an in-memory database whose views cover `files` and the in-memory `tables`."""
     import duckdb  # takes 0.15 s, which most commands can do without
 
-    config: dict[str, str | bool | int | float | list[str]] = {
+    config: Record = {
         "threads": THREADS,
         "memory_limit": MEMORY,
         "preserve_insertion_order": False,
@@ -101,8 +102,8 @@ def connect(
         raise StateError(folder, error) from None
 
 
-def records(db: Connection, query: str, *parameters: object) -> list[dict[str, Any]]:
-    """Run a query, and give each row by its columns' names."""
+def records(db: Connection, query: str, *parameters: object) -> list[Record]:
+    """Run a query, and return each row as a dict."""
     rows = db.execute(query, parameters).fetchall()
     names = [column[0] for column in db.description]
     return [dict(zip(names, row, strict=True)) for row in rows]
@@ -115,7 +116,7 @@ def write_tables(
     queries: Mapping[str, str],
     covers: tuple[int, ...] = (),
 ) -> list[File]:
-    """Write each table's query to a durable file, and give those that have rows."""
+    """Write each table's query to a durable file, and return the files that have rows."""
     files = []
     for table, query in queries.items():
         path = folder.absolute() / f"{table}-{batch:08}-{token_hex(4)}.parquet"
@@ -136,6 +137,7 @@ def write_tables(
 
 
 def sync(path: Path) -> None:
+    """Flush a file or a folder to the disk."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
@@ -146,21 +148,22 @@ def sync(path: Path) -> None:
 
 
 def of_table(table: str, files: Iterable[File]) -> list[File]:
+    """Pick one table's files."""
     return [file for file in files if file.table == table]
 
 
 def scan(folder: Path, files: Iterable[File]) -> str:
-    """The query that reads these files of one table."""
+    """Write the query that reads these files of one table."""
     paths = ", ".join(quoted(glob.escape(str(folder.absolute() / file.name))) for file in files)
     return f"FROM read_parquet([{paths}], hive_partitioning = false)"
 
 
 def typed(table: str, value: str = "") -> str:
-    """The select list that gives a table's columns their order and their types."""
+    """Write the select list that gives a table's columns their order and their types."""
     columns = {f'"{name}"': kind.replace("JSON", "TEXT") for name, kind in SCHEMAS[table].items()}
     return ", ".join(f"{value or name}::{kind} AS {name}" for name, kind in columns.items())
 
 
-def quoted(path: str) -> str:
-    """Write a path in SQL, for the statements that take no parameters."""
-    return "'" + path.replace("'", "''") + "'"
+def quoted(text: str) -> str:
+    """Write an SQL string literal, for the statements that take no parameters."""
+    return "'" + text.replace("'", "''") + "'"

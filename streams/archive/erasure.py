@@ -1,4 +1,4 @@
-"""Finding a client in the archive's files."""
+"""Erasing a client from the archive's files."""
 
 import re
 from collections.abc import Sequence
@@ -13,13 +13,13 @@ from footfall.streams.archive.manifest import File
 REQUESTS, SESSIONS, OTHERS = "archived requests", "archived sessions", "other archived rows"
 
 _NAME = re.compile(r'"name":"([^"]+)"')
-_IS_ITS = "(session IN (FROM own_ids) OR split_part(session, '-', 1) IN (FROM own_ids))"
+_IS_OWN = "(session IN (FROM own_ids) OR split_part(session, '-', 1) IN (FROM own_ids))"
 
 
 def rewrites_without(
     db: Connection, folder: Path, files: Sequence[File], trace: Trace
 ) -> dict[File, str]:
-    """Give each file that holds the client, with the query for what is to take its place.
+    """Map each file that holds the client to the query for its replacement.
 
     Summaries are left out: one holds a client only if its requests do, and goes with them.
     """
@@ -40,18 +40,18 @@ def rewrites_without(
         db.register("own_ids", {"id": objects(ids)})
         for file in (each for each in files if each.table in ("pages", "merges", "carried")):
             rows = scan(folder, [file])
-            [(count,)] = db.execute(f"SELECT count(*) {rows} WHERE {_IS_ITS}").fetchall()
+            [(count,)] = db.execute(f"SELECT count(*) {rows} WHERE {_IS_OWN}").fetchall()
             if count:
                 trace.count(OTHERS, count)
-                rewrites[file] = f"{rows} WHERE NOT {_IS_ITS}"
+                rewrites[file] = f"{rows} WHERE NOT {_IS_OWN}"
     for file in of_table("alerts", files):
-        if query := _unnamed_alerts(db, scan(folder, [file]), trace):
+        if query := _alerts_without(db, scan(folder, [file]), trace):
             rewrites[file] = query
     return rewrites
 
 
-def _unnamed_alerts(db: Connection, rows: str, trace: Trace) -> str:
-    """An alert names networks, and a host name is its own."""
+def _alerts_without(db: Connection, rows: str, trace: Trace) -> str:
+    """Write the query that hides the client in alerts. A host name counts as its own network."""
     query = f"SELECT concat(top->'networks', leader->'networks') {rows}"
     lists = [_NAME.findall(text) for [text] in db.execute(query).fetchall()]
     own = [list(filter(trace.is_named, names)) for names in lists]

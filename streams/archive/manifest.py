@@ -1,4 +1,4 @@
-"""What the store holds of the archive: the list of its files, and the rows not yet in any."""
+"""The archive's part of the store: the manifest of its files, and the tail of rows in no file."""
 
 from pathlib import Path
 
@@ -8,7 +8,7 @@ from footfall.models.errors import FootfallError
 from footfall.streams.archive.rows import Row
 from footfall.streams.state.store import Store, Table, decoder_of
 
-# Of the manifest, the tail and the files' columns.
+# The format of the manifest, the tail and the files' columns.
 VERSION = 1
 MANIFEST = "archive"
 # The batch of the files that expired rows are summed into.
@@ -31,13 +31,16 @@ class File(Struct, array_like=True, frozen=True):
 
 
 class Manifest(Struct):
+    """The list of the archive's files. A file that is not in it does not count."""
+
     version: int = 0  # 0 where there is no archive
-    batch: int = EXPIRED + 1  # that the tail will become
+    batch: int = EXPIRED + 1  # the number that the tail will get
     files: list[File] = []
-    has_gap: bool = False  # a worker's: its topic had dropped rows before they were read
+    has_gap: bool = False  # Kafka had dropped rows before this worker read them
 
 
 def manifest_in(store: Store, folder: Path) -> Manifest:
+    """Read the manifest, and refuse a newer format."""
     manifest = store.cell(MANIFEST, Manifest)
     if manifest.version > VERSION:
         raise FootfallError(
@@ -48,14 +51,14 @@ def manifest_in(store: Store, folder: Path) -> Manifest:
 
 
 def tail_in(store: Store) -> Table[tuple[int, int], bytes]:
-    """The newest rows: an entry for each commit, by batch and number."""
+    """Open the tail, which has the rows of each commit, by batch and number."""
     tail = store.table("archive.tail", tuple[int, int], bytes)
     tail.most_cached = 0
     return tail
 
 
 def tail_entries(store: Store, manifest: Manifest) -> list[list[Row]]:
-    """The committed entries of the tail, oldest first."""
+    """Read the committed entries of the tail, oldest first."""
     return [decode_rows(rows) for _, rows in sorted(tail_in(store).scan(manifest.batch))]
 
 

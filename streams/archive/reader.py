@@ -3,20 +3,14 @@
 import fcntl
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import chain
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from footfall.streams.archive.engine import Connection, connect
-from footfall.streams.archive.manifest import (
-    File,
-    Manifest,
-    manifest_in,
-    missing,
-    tail_entries,
-)
+from footfall.streams.archive.manifest import File, Manifest, manifest_in, missing, tail_entries
 from footfall.streams.archive.rows import Row
-from footfall.streams.archive.tables import columns_of
+from footfall.streams.archive.tables import columns_by_table
 from footfall.streams.files import locked
 from footfall.streams.state.database import StateError
 from footfall.streams.state.directory import EMBEDDED, read_state
@@ -26,7 +20,8 @@ from footfall.streams.state.store import Saved, Store
 ARCHIVE, ARCHIVE_REPLICA = "archive", "archive-copy"
 
 _CULPRITS = '[{"name": "TEXT", "requests": "BIGINT", "bytes": "HUGEINT"}]'
-# Their names and columns are a contract. Times are UTC.
+_TOP = ", ".join(f'"{name}": {_CULPRITS}' for name in ("agents", "networks", "paths", "owners"))
+# The tables of `footfall query`. Their names and columns are a contract. Times are UTC.
 _RECORD_VIEWS = f"""
 CREATE MACRO utc(seconds) AS make_timestamp(seconds * 1000000);
 
@@ -50,18 +45,17 @@ LEFT JOIN (SELECT session, pages, pages_cut FROM stored_pages) p USING (session)
 WHERE final AND requests > 0;
 
 CREATE VIEW alerts AS
-SELECT id, utc(time) AS time, kind, state, value, baseline,
-    from_json(top, '{{"agents": {_CULPRITS}, "networks": {_CULPRITS}, "paths": {_CULPRITS},
-        "owners": {_CULPRITS}}}') AS top,
+SELECT id, utc(time) AS time, kind, state, value, baseline, from_json(top, '{{{_TOP}}}') AS top,
     unit, utc(start) AS start, utc("end") AS "end",
     from_json(leader, '{{"name": "TEXT", "kind": "TEXT", "requests": "BIGINT", "bytes": "HUGEINT",
-        "agents": {_CULPRITS}, "networks": {_CULPRITS}, "paths": {_CULPRITS},
-        "owners": {_CULPRITS}}}') AS leader
+        {_TOP}}}') AS leader
 FROM stored_alerts;
 """
 
 
 class ArchiveReader(NamedTuple):
+    """Opens DuckDB connections to an archive."""
+
     saved: Saved
     folder: Path
     # Takes a newer snapshot, if `saved` is one: its files may have been replaced since.
@@ -72,10 +66,7 @@ class ArchiveReader(NamedTuple):
         """Open a run's or a worker's archive, if it has one. `saved` spares a new snapshot."""
         if not any((directory / name).exists() for name in (EMBEDDED, ARCHIVE_REPLICA)):
             return None
-
-        def snapshot() -> Saved:
-            return read_state(directory, ARCHIVE_REPLICA)
-
+        snapshot = partial(read_state, directory, ARCHIVE_REPLICA)
         reader = cls(snapshot() if saved is None else saved, directory / ARCHIVE, snapshot)
         return reader if manifest_in(Store(reader.saved), reader.folder).version else None
 
@@ -92,19 +83,16 @@ class ArchiveReader(NamedTuple):
 
     @contextmanager
     def open(self, choose: Callable[[list[File]], list[File]]) -> Iterator[Connection]:
-        """Open a connection to the tail and the chosen files.
-
-        No file is deleted while it is open, so close it soon.
-        """
+        """Connect to the tail and the chosen files. Close it soon: it holds up every deletion."""
         if not self.folder.is_dir():
             raise StateError(self.folder.parent, f"Corruption: {self.folder.name}/ is missing")
-        with locked(self.folder, fcntl.LOCK_SH):  # files are deleted only while no reader has it
+        with locked(self.folder, fcntl.LOCK_SH):
             manifest, rows = self._committed(self.saved)
             if self.reopen and missing(manifest, self.folder):
                 manifest, rows = self._committed(self.reopen())
             if damage := missing(manifest, self.folder):
                 raise StateError(self.folder.parent, damage)
-            tail = columns_of(rows, manifest.batch)
+            tail = columns_by_table(rows, manifest.batch)
             with connect(self.folder, choose(manifest.files), tail) as db:
                 yield db
 
@@ -113,6 +101,6 @@ class ArchiveReader(NamedTuple):
         store = Store(saved)
         while True:
             manifest = manifest_in(store, self.folder)
-            rows = list(chain.from_iterable(tail_entries(store, manifest)))
+            rows = [row for entry in tail_entries(store, manifest) for row in entry]
             if manifest == manifest_in(store, self.folder):
                 return manifest, rows

@@ -1,4 +1,4 @@
-"""What the other stages send to the archive."""
+"""The rows that the stages send to the archive."""
 
 from typing import Self
 
@@ -31,6 +31,7 @@ class RequestRows(Columns, tag=8):
 
     @classmethod
     def from_requests(cls, r: Requests, sessions: Texts) -> Self:
+        """Make the rows of the requests that were really logged."""
         who = r.time, sessions, r.client, r.user_agent, r.host
         what = r.method, r.path.recode(_short), r.referer.recode(_short)
         answer = r.resource, r.status, r.size, r.upstream_seconds, r.seconds
@@ -42,7 +43,7 @@ def _short(url: str | None) -> str | None:
     return url and url[:LONGEST_PAGE].partition("?")[0].partition("#")[0]
 
 
-class Pages(Struct, array_like=True, gc=False, tag=9):
+class SessionPages(Struct, array_like=True, gc=False, tag=9):
     """The pages of a closed session. Its final verdict has the rest of its record."""
 
     session: str
@@ -52,7 +53,7 @@ class Pages(Struct, array_like=True, gc=False, tag=9):
 
 
 class Merge(Struct, array_like=True, gc=False, tag=10):
-    """A line that came out of order joined two sessions. Requests of one now have the other's."""
+    """Two sessions that a late line joined. The requests of `session` now belong to `into`."""
 
     time: int
     session: str
@@ -60,7 +61,7 @@ class Merge(Struct, array_like=True, gc=False, tag=10):
 
 
 class CarriedCost(Struct, array_like=True, gc=False, tag=11):
-    """Requests from before there was an archive. They count under their session's verdict."""
+    """The sums of a session's requests that have no rows. They count under its verdict."""
 
     time: int
     session: str
@@ -85,9 +86,13 @@ class OutcomeRow(Struct, array_like=True, gc=False, tag=20):
 
 
 class AlertRow(Struct, array_like=True, gc=False, tag=12):
+    """An alert."""
+
     alert: Alert
 
     def without_queries(self) -> "AlertRow":
+        """Cut the query strings off the alert's paths."""
+
         def cut(paths: list[Culprit]) -> list[Culprit]:
             return [structs.replace(each, name=each.name.partition("?")[0]) for each in paths]
 
@@ -97,4 +102,4 @@ class AlertRow(Struct, array_like=True, gc=False, tag=12):
         return AlertRow(structs.replace(self.alert, top=top, leader=leader))
 
 
-Row = RequestRows | Verdict | Pages | Merge | CarriedCost | OutcomeRow | AlertRow
+Row = RequestRows | Verdict | SessionPages | Merge | CarriedCost | OutcomeRow | AlertRow

@@ -7,6 +7,8 @@ Either way, the sessions that were still open are looked up now, so the answer i
 """
 
 from copy import copy
+from datetime import UTC, datetime
+from typing import Any, Self
 
 from msgspec import Struct, structs
 
@@ -17,7 +19,7 @@ from footfall.models.sessions.settings import LONGEST_SECONDS
 from footfall.models.time import END_OF_TIME, HOUR, MINUTE
 from footfall.streams.archive.engine import ROBOT_NAMES, SUMS, Connection, of_table
 from footfall.streams.archive.manifest import File
-from footfall.streams.archive.tables import COSTS, JUDGEMENT, SCHEMAS, SUMMARIES
+from footfall.streams.archive.tables import COSTS, SCHEMAS, SUMMARIES, VERDICT_COLUMNS
 
 # The traffic class of an open session that has had no verdict.
 UNJUDGED = len(TrafficClass)
@@ -25,22 +27,24 @@ ROBOTS = int(TrafficClass.DECLARED), int(TrafficClass.DISGUISED)
 # What `Selection.who` may be.
 WHO: dict[str, tuple[int, ...]] = {each.name.lower(): (int(each),) for each in TrafficClass}
 WHO |= {"unjudged": (UNJUDGED,), "robots": ROBOTS}
-# Every summary has these columns. A filter on another reads the requests, but finds few of them.
+# Every summary has the BROAD columns. A NARROW filter reads the requests, but matches few of them.
 BROAD, NARROW = ("host", "kind", "actor"), ("owner", "network", "client", "agent", "path")
-# All of a session's requests have the same.
+# The columns that are the same in all of a session's requests.
 OF_SESSION = "host", "owner", "network", "client", "agent"
-# These two are small, and are read once for all the queries.
+# The summaries that are small enough to be read once for all the queries.
 SMALL = "by_minute", "by_reason"
-# A period this short reads the requests too, which tell its seconds and its sessions.
+# A period this short reads the requests, so that it can show single seconds and sessions.
 SHORT_SECONDS = 3 * HOUR
-# A longer one of an owner, a user agent or a path may have millions, and tells no shorter time.
+# The time step of a longer period of an owner, agent or path, which may have millions of requests.
 COARSE_SECONDS = 15 * MINUTE
+# Far enough from the end of the year 9999 that any time zone can write it.
+LAST_SECOND = int(datetime(9999, 1, 1, tzinfo=UTC).timestamp())
 
 _ACTOR = "rtrim(robot_kind || ' ' || robot_name)"
 
 
-def judgements(verdicts: str) -> str:
-    """Write the query that gives a table of verdicts the columns of JUDGEMENT.
+def with_verdict_columns(verdicts: str) -> str:
+    """Write the query that gives a table of verdicts the columns of VERDICT_COLUMNS.
 
     A reader is a person, or a browser that loaded a page's assets and may well be one.
     """
@@ -50,7 +54,8 @@ def judgements(verdicts: str) -> str:
         FROM (SELECT *, {ROBOT_NAMES} FROM {verdicts})"""
 
 
-_FRESH = f"""
+# The selected requests that are in no summary.
+_UNSUMMARISED = f"""
 SELECT * EXCLUDE (method, resource, status),
     method = 'GET' AND resource = {Resource.PAGE} AND status IN (200, 304) AS is_view,
     CASE WHEN status = {CHALLENGED} AND method = 'GET' AND resource = {Resource.PAGE} THEN 'met'
@@ -62,7 +67,7 @@ _VISITS = f"""
 SELECT session, challenge, min(time) AS start, max(time) AS time, {SUMS},
     count_if(is_view) AS views,
     {", ".join(f"any_value({name}) AS {name}" for name in OF_SESSION)}
-FROM fresh GROUP BY session, challenge, time // {{grain}}, if(session = '', hash(host, agent), 0)"""
+FROM raw GROUP BY session, challenge, time // {{grain}}, if(session = '', hash(host, agent), 0)"""
 # A row for each session that is read, under its stored id. `id` is that after any merge.
 _LATEST = f"""
 WITH wanted AS MATERIALIZED (
@@ -79,17 +84,18 @@ SELECT * REPLACE (coalesce(final, id = '') AS final,
     coalesce(traffic_class, if(id = '', {TrafficClass.UNATTRIBUTABLE:d}, {UNJUDGED}))::SMALLINT
         AS traffic_class)
 FROM wanted LEFT JOIN (
-    SELECT session AS id, final, {", ".join(JUDGEMENT)} FROM ({judgements("found")})
+    SELECT session AS id, final, {", ".join(VERDICT_COLUMNS)} FROM ({with_verdict_columns("found")})
     SEMI JOIN (SELECT session, max(rank) AS rank FROM found GROUP BY 1) USING (session, rank))
     USING (id)"""
-_UNSUMMARISED = {"by_path": "fresh", "page_views": "(FROM fresh WHERE is_view)"}
+# What stands in for a summary that is not made yet, if not `visits`.
+_STAND_INS = {"by_path": "raw", "page_views": "(FROM raw WHERE is_view)"}
 _TOTALS = f"""
 SELECT * EXCLUDE (robot_kind, robot_name), robot_kind AS kind, {_ACTOR} AS actor
 FROM stored_totals"""
 
 
-class Selection(Struct, frozen=True, omit_defaults=True):
-    """Some of the traffic. Each field that is set narrows it."""
+class Selection(Struct, frozen=True):
+    """A period and some filters. Each field that is set narrows the traffic."""
 
     start: int = 0
     end: int = END_OF_TIME  # the first second that is left out
@@ -114,7 +120,7 @@ class Selection(Struct, frozen=True, omit_defaults=True):
 
     @property
     def has_sessions(self) -> bool:
-        """Whether it is small enough to tell its sessions and its seconds."""
+        """Whether it is small enough to list its sessions and to chart single seconds."""
         return bool(self.client or self.network) or self.end - self.start <= SHORT_SECONDS
 
     @property
@@ -123,7 +129,7 @@ class Selection(Struct, frozen=True, omit_defaults=True):
         return 1 if self.has_sessions else COARSE_SECONDS if self.is_narrow else MINUTE
 
     def files(self, files: list[File]) -> list[File]:
-        """Choose the files that have it, with no request both by itself and in a summary."""
+        """Choose the files to read, so that no request counts both by itself and in a summary."""
         within = {
             file.batch
             for file in of_table("requests", files)
@@ -148,33 +154,63 @@ class Selection(Struct, frozen=True, omit_defaults=True):
         return list(filter(is_needed, files))
 
 
+def period_of(start: str, end: str) -> tuple[int, int]:
+    """Read two times in ISO 8601. One with no offset is UTC, and a blank one is no bound.
+
+    >>> period_of("1970-01-02", "1970-01-02 03:00+02:00")
+    (86400, 90000)
+    """
+    period = _seconds(start) if start else 0, _seconds(end) if end else END_OF_TIME
+    if period[0] >= period[1]:
+        raise ValueError(
+            f"the period must end after it begins, and {end} is not after {start or 1970}"
+        )
+    return period
+
+
+def _seconds(text: str) -> int:
+    try:
+        time = datetime.fromisoformat(text.strip())
+    except ValueError:
+        raise ValueError(
+            f"{text!r} is no time, such as 2026-03-01, '2026-03-01 14:30' (UTC) "
+            "or 2026-03-01T14:30+01:00"
+        ) from None
+    return min(max(0, int(time.replace(tzinfo=time.tzinfo or UTC).timestamp())), LAST_SECOND)
+
+
 class Selected:
-    """A selection, ready to be queried. `db` must have its files."""
+    """A selection that is open for queries. `db` must cover `selection.files`."""
 
     def __init__(self, db: Connection, selection: Selection) -> None:
         self.db, self.selection, self._made = db, selection, set[str]()
         for name, value in selection.filters.items():
             db.execute(f"SET VARIABLE {name} = ?", [value])
-        fresh = _FRESH.format(condition=f"{self.during()} AND {self.matching('host', *NARROW)}")
+        raw = _UNSUMMARISED.format(
+            condition=f"{self.during()} AND {self.matching('host', *NARROW)}"
+        )
         # An address's few requests take a scan of all to find, and are worth keeping.
         is_kept = selection.client or selection.network
-        db.execute(f"CREATE TEMP {'TABLE' if is_kept else 'VIEW'} fresh AS {fresh}")
+        db.execute(f"CREATE TEMP {'TABLE' if is_kept else 'VIEW'} raw AS {raw}")
         self._table("visits", _VISITS.format(grain=selection.grain))
         # A session's owner may differ from its requests', if the database has changed meanwhile.
         of_session = self.matching("host", "network", "client", "agent")
         self._table("latest", _LATEST.format(condition=of_session))
 
-    def of_robots(self) -> "Selected":
-        return self._with(who="robots")
+    def fetch(self, query: str, *parameters: object) -> list[Any]:
+        """Run a query, and return its rows as tuples."""
+        return self.db.execute(query, parameters).fetchall()
 
-    def of_everybody(self) -> "Selected":
-        """Drop the filters on verdicts."""
-        return self._with(who="", kind="", actor="")
+    def with_verdicts(self, who: str = "", kind: str = "", actor: str = "") -> Self:
+        """Replace the filters on verdicts. The temporary tables do not depend on those."""
+        other = copy(self)
+        other.selection = structs.replace(self.selection, who=who, kind=kind, actor=actor)
+        return other
 
     def rows(self, summary: str) -> str:
         """Write the subquery that has the selected traffic, with at least a summary's columns."""
-        keys, fresh = SUMMARIES[summary].keys, _UNSUMMARISED.get(summary, "visits")
-        looked_up = {name: name for name in JUDGEMENT} | {"visit": "id"}
+        keys, raw = SUMMARIES[summary].keys, _STAND_INS.get(summary, "visits")
+        looked_up = {name: name for name in VERDICT_COLUMNS} | {"visit": "id"}
         stored = ", ".join(
             f"coalesce(latest.{looked_up[name]}, s.{name}) AS {name}"
             if name in looked_up
@@ -184,7 +220,7 @@ class Selected:
         hour = self.during(last=f"time + {HOUR - 1}")
         has_totals = self.selection.filters.keys().isdisjoint(NARROW)
         rows = f"""(
-            SELECT *, id AS visit FROM {fresh} JOIN latest USING (session)
+            SELECT *, id AS visit FROM {raw} JOIN latest USING (session)
             UNION ALL BY NAME SELECT {stored}, id, coalesce(final, true) AS final
                 FROM stored_{summary} s LEFT JOIN latest USING (session)
             UNION ALL BY NAME {_TOTALS} WHERE {has_totals} AND {hour})"""
@@ -203,12 +239,6 @@ class Selected:
         if "who" in names and self.selection.who:
             terms.append(f"traffic_class IN {WHO[self.selection.who]}")
         return " AND ".join(terms) or "true"
-
-    def _with(self, **filters: str) -> "Selected":
-        """Share the tables, which no filter on verdicts has gone into."""
-        other = copy(self)
-        other.selection = structs.replace(self.selection, **filters)
-        return other
 
     def _table(self, name: str, query: str) -> str:
         if name not in self._made:

@@ -1,4 +1,4 @@
-"""Making the summaries of each batch and of each day, on a thread that nobody waits for."""
+"""Making the summaries of each batch and of each day, on a background thread."""
 
 import logging
 from collections import defaultdict
@@ -12,7 +12,7 @@ from footfall.models.time import DAY, HOUR
 from footfall.streams.archive.engine import SUMS, connect, of_table, write_tables
 from footfall.streams.archive.manifest import File
 from footfall.streams.archive.selection import Selected, Selection
-from footfall.streams.archive.tables import JUDGEMENT, SUMMARIES
+from footfall.streams.archive.tables import SUMMARIES, VERDICT_COLUMNS
 
 # A batch is summarised once most of its sessions have closed, unless it is quick to read whole.
 LEAST_AGE, LEAST_ROWS = HOUR, 20_000
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 
 class Summariser:
-    """It reads the files that it was given, so none may be deleted while it `is_busy`."""
+    """Runs one summary job at a time. No file may be deleted while it `is_busy`."""
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._thread = folder, ThreadPoolExecutor(1, "summaries")
@@ -42,7 +42,7 @@ class Summariser:
             self._job = self._thread.submit(self._make_all, list(files), watermark)
 
     def collect(self, files: list[File], *, wait: bool) -> tuple[list[File], list[File]]:
-        """Give the new summaries that hold for `files`, and those whose requests have changed."""
+        """Return the new summaries: those that are valid for `files`, and the outdated ones."""
         if self._job is None or (self.is_busy and not wait):
             return [], []
         made, self._job = self._job.result(), None
@@ -51,7 +51,7 @@ class Summariser:
         return valid, [file for file in made if file not in valid]
 
     def close(self) -> list[File]:
-        """Wait for the job, and give what it made that was not collected."""
+        """Wait for the job, and return the files that were not collected."""
         self._thread.shutdown()
         return self._job.result() if self._job else []
 
@@ -66,7 +66,7 @@ class Summariser:
         return files[known:]
 
     def _next_due(self, files: list[File], watermark: int) -> list[File]:
-        """Give the requests of a batch that lacks its summaries, or else of a day that does."""
+        """Find the requests of a batch that lacks its summaries, or else of a day that does."""
         covers, until = {file.covers for file in files}, watermark - LEAST_AGE
         in_days = {batch for each in covers if len(each) > 1 for batch in each}
         newest_first = sorted(of_table("requests", files), key=lambda file: -file.batch)
@@ -101,7 +101,10 @@ class Summariser:
 
 def _query(selected: Selected, name: str) -> str:
     summary = SUMMARIES[name]
-    keys = [f"if(final, {key}, NULL) AS {key}" if key in JUDGEMENT else key for key in summary.keys]
+    keys = [
+        f"if(final, {key}, NULL) AS {key}" if key in VERDICT_COLUMNS else key
+        for key in summary.keys
+    ]
     keys += [f"time // {summary.seconds}"] if summary.seconds else []
     return (
         f"SELECT if(final, NULL, session) AS session, {', '.join(keys)}, max(time) AS time, {SUMS} "

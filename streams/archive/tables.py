@@ -17,9 +17,9 @@ from footfall.streams.archive.rows import (
     CarriedCost,
     Merge,
     OutcomeRow,
-    Pages,
     RequestRows,
     Row,
+    SessionPages,
 )
 
 
@@ -59,11 +59,11 @@ SCHEMAS = {
         JSON="top leader",
         DOUBLE="value baseline",
     ),
-    # What is left of expired alerts. It has no address.
+    # What is left of expired alerts, with no address.
     "spikes": _schema(
         BIGINT="time start end", TEXT="id state unit leader leader_kind", DOUBLE="value baseline"
     ),
-    # What is left of expired rows, by the hour. It has no address.
+    # What is left of expired requests, by the hour, with no address.
     "totals": _schema(
         BIGINT="time requests size errors refused sessions",
         TEXT="robot_kind robot_name identity",
@@ -73,12 +73,12 @@ SCHEMAS = {
     ),
 }
 
-SCHEMAS["old_outcomes"] = SCHEMAS["outcomes"]  # what is left of them, by the hour
+SCHEMAS["old_outcomes"] = SCHEMAS["outcomes"]  # expired ones, by the hour
 
 # What some requests cost. `errors` were answered 5xx, and `refused` were turned away.
 COSTS = _schema(BIGINT="requests size errors refused", DOUBLE="upstream_seconds request_seconds")
 # What a request takes from its session's latest verdict.
-JUDGEMENT = _schema(
+VERDICT_COLUMNS = _schema(
     SMALLINT="traffic_class",
     TEXT="kind actor identity",
     JSON="reasons campaign",
@@ -86,8 +86,8 @@ JUDGEMENT = _schema(
 )
 
 
-class Summary(NamedTuple):
-    """Sums of one batch's requests. Each row's `time` is that of its last request.
+class SummaryTable(NamedTuple):
+    """A grouping in which requests are summed in advance. A row's `time` is its last request's.
 
     A row of a session that was still open has that `session` in place of the verdict's columns.
     """
@@ -102,21 +102,23 @@ class Summary(NamedTuple):
 
 
 SUMMARIES = {
-    "by_minute": Summary("identity", MINUTE),
-    "by_reason": Summary("identity reasons campaign"),
-    "by_client": Summary("client network owner agent identity reasons campaign challenge is_sure"),
-    "by_path": Summary("path", DAY),
-    "page_views": Summary("visit path referer is_reader", 1, "is_reader OR NOT final"),
+    "by_minute": SummaryTable("identity", MINUTE),
+    "by_reason": SummaryTable("identity reasons campaign"),
+    "by_client": SummaryTable(
+        "client network owner agent identity reasons campaign challenge is_sure"
+    ),
+    "by_path": SummaryTable("path", DAY),
+    "page_views": SummaryTable("visit path referer is_reader", 1, "is_reader OR NOT final"),
 }
 SCHEMAS |= {
-    name: {key: JUDGEMENT.get(key, "TEXT") for key in ("session", *summary.keys)}
+    name: {key: VERDICT_COLUMNS.get(key, "TEXT") for key in ("session", *summary.keys)}
     | {"time": "BIGINT", **COSTS}
     for name, summary in SUMMARIES.items()
 }
 
 _TABLES: dict[type, str] = {
     Verdict: "verdicts",
-    Pages: "pages",
+    SessionPages: "pages",
     Merge: "merges",
     CarriedCost: "carried",
     OutcomeRow: "outcomes",
@@ -125,8 +127,8 @@ _TABLES: dict[type, str] = {
 _DTYPES = {"BIGINT": np.int64, "SMALLINT": np.int16, "DOUBLE": np.float64, "BOOLEAN": np.bool_}
 
 
-def columns_of(rows: Iterable[Row], batch: int) -> dict[str, dict[str, Column]]:
-    """Sort rows into the tables that they belong to. `batch` numbers them in order of arrival."""
+def columns_by_table(rows: Iterable[Row], batch: int) -> dict[str, dict[str, Column]]:
+    """Turn rows into the columns of their tables. `batch` numbers them in order of arrival."""
     by_type: defaultdict[type, list[Any]] = defaultdict(list)
     for row in rows:
         by_type[type(row)].append(row)
@@ -172,7 +174,10 @@ def _latest(verdicts: list[Verdict]) -> list[Verdict]:
 
 def _column(rows: Sequence[object], name: str, kind: str) -> Column:
     values = map(attrgetter(name), rows)
-    if name in ("reasons", "campaign"):  # which repeat themselves
+    if name in (
+        "reasons",
+        "campaign",
+    ):  # few distinct values, so encoding each once is twice as fast
         return Texts.of(list(values)).map(lambda value: json.encode(value).decode(), object)
     if kind == "JSON":
         return objects(map(bytes.decode, map(json.encode, values)), len(rows))

@@ -28,17 +28,19 @@ FROM json_tree(json_serialize_sql($sql)) WHERE type = 'OBJECT'"""
 
 
 class QueryError(FootfallError):
-    """The SQL is at fault, and not the state. The message may have several lines."""
+    """An error in the user's SQL. The message may have several lines."""
 
 
 class Answer(NamedTuple):
+    """A query's column names, and its rows in batches."""
+
     columns: list[str]
     batches: Iterator[list[tuple[Any, ...]]]
 
 
 @contextmanager
 def answer(archive: ArchiveReader, sql: str) -> Iterator[Answer]:
-    """Run one SELECT. Its rows are worked out as they are taken."""
+    """Run one SELECT. Its rows are computed as they are read."""
     import duckdb  # slow to import
 
     with archive.connect() as db:

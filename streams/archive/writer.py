@@ -8,7 +8,6 @@ Why a crash at any step neither loses nor repeats a row:
 """
 
 import fcntl
-from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from itertools import groupby
@@ -39,9 +38,9 @@ from footfall.streams.archive.manifest import (
     tail_entries,
     tail_in,
 )
-from footfall.streams.archive.rows import AlertRow, Merge, Pages, RequestRows, Row
+from footfall.streams.archive.rows import AlertRow, Merge, RequestRows, Row, SessionPages
 from footfall.streams.archive.summaries import Summariser
-from footfall.streams.archive.tables import columns_of
+from footfall.streams.archive.tables import columns_by_table
 from footfall.streams.files import locked
 from footfall.streams.settings import ArchiveSettings
 from footfall.streams.state.database import StateError
@@ -72,7 +71,7 @@ SELECT time, traffic_class, robot_kind, robot_name, identity, {SUMS}, sum(sessio
     arg_max(reasons, coalesce(requests, 0)) FILTER (robot_kind IS NOT NULL) AS reasons
 FROM (FROM expiring WHERE traffic_class IS NOT NULL UNION ALL BY NAME FROM stored_totals)
 GROUP BY 1, 2, 3, 4, 5"""
-# What stays of two more tables. Neither then has an address.
+# What outlasts the retention of alerts and outcomes. It has no address.
 _LASTING = {
     "spikes": """
         SELECT * EXCLUDE (kind, top, leader), leader->>'kind' AS leader_kind,
@@ -87,8 +86,9 @@ _LASTING = {
 
 
 class Archive:
+    """The one writer. Commits must be durable, or a power cut could bring back a stale manifest."""
+
     def __init__(self, store: Store, folder: Path, settings: ArchiveSettings) -> None:
-        """The store's commits must be durable, or a power cut could bring back a stale manifest."""
         self._folder, self._settings = folder, settings
         self._manifest, self._tail = manifest_in(store, folder), tail_in(store)
         self._manifest.version = VERSION
@@ -112,12 +112,13 @@ class Archive:
         self.after_commit()
 
     def add(self, rows: list[Row]) -> None:
+        """Take rows, which the next commit makes durable."""
         self._hold(rows)
         if self._bytes >= MOST_BYTES:
             self._spill()
 
     def note_gap(self) -> None:
-        """Some rows will never come, which the report should say."""
+        """Record that some rows will never come, so that the report can say so."""
         self._manifest.has_gap = True
 
     def on_watermark(self, time: int) -> None:
@@ -126,7 +127,7 @@ class Archive:
             self._watermark = max(self._watermark, time)
 
     def await_summaries(self) -> None:
-        """Before the last commit: finish the summaries that are due."""
+        """Finish the summaries that are due, before the last commit."""
         self._await_spill()
         for _ in range(2):  # those that were begun, and then the rest
             self._summarise(wait=True)
@@ -150,6 +151,7 @@ class Archive:
         return bool(self._garbage or self._replaced)
 
     def before_commit(self) -> None:
+        """Put the new rows in the tail or in files, and apply the retention and the size cap."""
         cutoff = (self._watermark - self._settings.retention_days * DAY) // HOUR * HOUR
         if self._bytes >= TAIL_BYTES or self._commits >= TAIL_COMMITS or self._first < cutoff:
             self._spill()
@@ -193,7 +195,7 @@ class Archive:
             if isinstance(row, Verdict):
                 size += 2 * ROW_BYTES + len(row.user_agent or "") + len(row.features)
                 times.append(row.time)
-            elif isinstance(row, Pages):
+            elif isinstance(row, SessionPages):
                 size += ROW_BYTES + len(text := "".join(row.pages))
                 times.append(row.time)
                 if "?" in text:
@@ -223,7 +225,7 @@ class Archive:
                 self._write(db, batch, {table: f"FROM stored_{table}" for table in tables})
 
         batch = self._manifest.batch
-        tables = columns_of(self._rows, batch)
+        tables = columns_by_table(self._rows, batch)
         self._await_spill()
         self._summarise()
         self._spilling = self._thread.submit(write)
@@ -234,7 +236,7 @@ class Archive:
         self._bytes = self._commits = self._saved = 0
 
     def _await_spill(self) -> None:
-        """Until this returns, the list of files is the thread's."""
+        """Wait for the spill, whose thread owns the list of files until then."""
         if self._spilling:
             self._spilling.result()
             self._spilling = None
@@ -299,14 +301,14 @@ class Archive:
         self._replaced += [file.name for file in files]
 
     def _batches(self) -> list[list[File]]:
-        """The files of each batch, oldest first, without the totals."""
+        """Group the files by batch, oldest first, without the totals."""
         files = sorted(self._manifest.files, key=(batch := attrgetter("batch")))
         return [list(group) for number, group in groupby(files, batch) if number != EXPIRED]
 
 
-def _rows(files: Sequence[File]) -> int:
+def _rows(files: list[File]) -> int:
     return sum(file.rows for file in files if not file.covers)
 
 
-def _size(files: Sequence[File]) -> int:
+def _size(files: list[File]) -> int:
     return sum(file.size for file in files)
