@@ -12,18 +12,18 @@ from msgspec import DecodeError, json
 
 from footfall.models.errors import FootfallError
 
-PATIENCE_SECONDS = 30
+TIMEOUT_SECONDS = 30
 
 
 def ask(url: str, token: str, method: str, path: str, **query: str) -> tuple[bytes, Message]:
-    """Give the body and the headers of the answer."""
+    """Send a request, and return the answer's body and headers."""
     if not url.startswith(("http://", "https://")):
         raise click.UsageError("--url must start with http:// or https://")
     try:
         request = Request(f"{url.rstrip('/')}{path}?{urlencode(query)}", method=method)
         if token:
             request.add_unredirected_header("Authorization", f"Bearer {token}")
-        with urlopen(request, timeout=PATIENCE_SECONDS) as response:
+        with urlopen(request, timeout=TIMEOUT_SECONDS) as response:
             return response.read(), response.headers
     except (OSError, HTTPException, ValueError) as error:
         raise FootfallError(f"cannot get an answer from {url}: {_cause(error)}") from None

@@ -1,4 +1,4 @@
-"""The routes by which the operator decides, and by which nginx gets a pass for a visitor."""
+"""The routes for the operator's decisions, and for the passes that nginx gives to visitors."""
 
 import time
 from collections.abc import Callable
@@ -9,20 +9,20 @@ from footfall.models.defence.decisions import Decision, decide
 from footfall.models.defence.passes import key_of, make_pass
 from footfall.streams.server import PASS_ROUTE
 from footfall.streams.settings import Settings
-from footfall.streams.view import View
+from footfall.streams.view import StateView
 from footfall.tools.api.routing import TEXT, RefusalError, Response, Route
 from footfall.tools.scopes import ScopeStatus, scopes_of
 
-# Of deploy/nginx/defence-server.conf: it sets the cookie and sends the visitor back.
+# This location of deploy/nginx/defence-server.conf sets the cookie and sends the visitor back.
 RETURN_LOCATION = "@footfall_return"
 
 
 class Controls:
-    """`changed` is called after each change to the decisions."""
+    """Holds those routes. `changed` is called after each change to the decisions."""
 
     def __init__(
         self,
-        view: Callable[[], View],
+        view: Callable[[], StateView],
         settings: Callable[[], Settings],
         changed: Callable[[], None],
     ) -> None:
@@ -30,17 +30,17 @@ class Controls:
         self.routes = [
             Route("/v1/scopes", self.scopes, slow=True),
             Route("/v1/decisions", self.decisions),
-            Route("/v1/decisions", self.add, method="POST", changes=True, slow=True),
-            Route("/v1/decisions", self.remove, method="DELETE", changes=True, slow=True),
+            Route("/v1/decisions", self.add, method="POST", writes=True, slow=True),
+            Route("/v1/decisions", self.remove, method="DELETE", writes=True, slow=True),
             Route(PASS_ROUTE, self.issue_pass, TEXT, method="POST"),
         ]
 
     def scopes(self) -> list[ScopeStatus]:
-        """The scopes that are on."""
+        """List the scopes that are on."""
         return scopes_of(view := self._view(), view.blocklist())
 
     def decisions(self) -> list[Decision]:
-        """The operator's decisions that are in force."""
+        """List the operator's decisions that are in force."""
         return self._view().decisions.current()
 
     def add(
@@ -63,11 +63,11 @@ class Controls:
         return decision
 
     def issue_pass(self, holder: str, key: str = "") -> Response:
-        """For nginx alone: sign a pass. The export's key takes the place of the token."""
+        """Sign a pass, for nginx alone. The export's key takes the place of the token."""
         settings = self._settings().challenge
         ours = key_of(settings.secret)
         if not (settings.secret and compare_digest(key.encode(), ours.encode())):
-            raise RefusalError(HTTPStatus.FORBIDDEN, "the export has another challenge.secret")
+            raise RefusalError("the export has another challenge.secret", HTTPStatus.FORBIDDEN)
         signed = make_pass(holder, int(time.time()) + settings.pass_seconds, ours)
         headers = ("X-Footfall-Pass", signed), ("X-Accel-Redirect", RETURN_LOCATION)
-        return Response(b"", TEXT, headers=headers)
+        return Response(b"", headers=headers)

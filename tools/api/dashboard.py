@@ -3,7 +3,6 @@
 import time
 from collections import ChainMap
 from collections.abc import Callable, Generator, Mapping, Sequence
-from http import HTTPStatus
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -14,15 +13,13 @@ from msgspec.structs import replace
 from footfall.models.defence.blocklist import Blocklist
 from footfall.models.records import Alert
 from footfall.models.time import END_OF_TIME
-from footfall.streams.archive.selection import WHO, Selection
+from footfall.streams.archive.selection import WHO, Selection, period_of
 from footfall.streams.liveness import Liveness
-from footfall.streams.view import View
-from footfall.tools.api.cache import SHARE, Cached
-from footfall.tools.api.routing import RefusalError, Response, Route
+from footfall.streams.view import StateView
+from footfall.tools.api.routing import CPU_SHARE, Cached, RefusalError, Response, Route
 from footfall.tools.report.data import PARTS, report_parts
+from footfall.tools.report.display import Data
 from footfall.tools.report.page import report_page
-from footfall.tools.report.periods import PeriodError, period_of
-from footfall.tools.report.rows import Data
 from footfall.tools.report.search import search
 
 HTML = "text/html; charset=utf-8"
@@ -31,16 +28,16 @@ NOW = {"last": "900"}
 FRESH_SECONDS = 1
 # With no backlog to work off, an open view may take this part of the processor.
 IDLE_SHARE = 0.2
-# Those who look at the same view share its answer. So many views are kept.
+# Readers of the same view share its answer. This many views are cached.
 MOST_VIEWS = 32
 
 
 class Dashboard:
-    """`opening` has the choices that the page starts with, as they stand in its address."""
+    """Holds those routes. `opening` is the view that the page starts with, as in its address."""
 
     def __init__(
         self,
-        view: Callable[[], View],
+        view: Callable[[], StateView],
         blocklist: Callable[[], Blocklist],
         liveness: Callable[[], Liveness],
         opening: Mapping[str, str],
@@ -63,7 +60,7 @@ class Dashboard:
         ]
 
     def page(self) -> Response:
-        """The dashboard."""
+        """Serve the dashboard."""
         body = report_page(self._setup).encode()
         return Response(body, HTML, headers=(("X-Frame-Options", "DENY"),))
 
@@ -84,21 +81,21 @@ class Dashboard:
         path: str = "",
         streamed: str = "",
     ) -> Any:
-        """What the dashboard shows. Its parameters and fields may change in any release.
+        """Get the dashboard's data. The parameters and fields may change in any release.
 
         The period is from `start` to `end`, in ISO 8601, or else all; or the `last` seconds.
         If `streamed` is set, each part comes when it is ready, as a line of JSON.
         """
         try:
             period = period_of(start, end)
-        except PeriodError as error:
-            raise RefusalError(HTTPStatus.BAD_REQUEST, str(error)) from None
+        except ValueError as error:
+            raise RefusalError(str(error)) from None
         if last and not (last.isdecimal() and len(last) < 10 and int(last)):
-            raise RefusalError(HTTPStatus.BAD_REQUEST, "`last` takes seconds, such as 900")
+            raise RefusalError("`last` takes seconds, such as 900")
         wanted = tuple(dict.fromkeys(parts.split(",")))
         for name, given, known in ("who", {who} - {""}, WHO), ("parts", set(wanted), PARTS):
             if not given.issubset(known):
-                raise RefusalError(HTTPStatus.BAD_REQUEST, f"{name} takes {', '.join(known)}")
+                raise RefusalError(f"{name} takes {', '.join(known)}")
         selection = Selection(*period, who, host, kind, actor, owner, network, client, agent, path)
 
         def make() -> Generator[Data, None, None]:
@@ -113,28 +110,27 @@ class Dashboard:
         return cached()
 
     def search(self, text: str) -> list[dict[str, Any]]:
-        """What the dashboard's search box finds. Its fields may change in any release."""
+        """Answer the dashboard's search box. The fields may change in any release."""
         return search(self._view(), text, self._blocklist())
 
     def status(self) -> Liveness:
-        """Whether the answers are those of the present, and the age of the newest line."""
+        """Tell whether the answers are up to date, and the age of the newest line."""
         self._view()  # a worker without one cannot speak for the cluster
         return self._liveness()
 
     def alerts(self) -> list[Alert]:
-        """The alerts that are firing."""
+        """List the alerts that are firing."""
         return self._view().firing()
 
-    def forget(self) -> None:
-        """Make every answer anew."""
+    def clear_cache(self) -> None:
         with self._lock:
             self._reports.clear()
 
     def _share(self) -> float:
-        return SHARE if self._liveness().state == "behind" else IDLE_SHARE
+        return CPU_SHARE if self._liveness().state == "behind" else IDLE_SHARE
 
     def _of_last(self, seconds: int, selection: Selection) -> Selection:
-        """End the period now, or at the last line that can be seen if that is before it all."""
+        """Select the last `seconds` up to now, or up to the newest line if that is older."""
         now, last_line = int(time.time()), self._liveness().last_line
         seen = min(last_line or now, self._view().clock() or END_OF_TIME)
         end = 1 + (max(now, seen) if now - seen < seconds else seen)

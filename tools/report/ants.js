@@ -1,7 +1,11 @@
+// Replays a simulation: the ants on the site's links, and their throughput.
 
 const data = embedded;
 const COLOURS = { before: "blue", after: "orange" };
-const WIDTH = 560, HEIGHT = 420, STEPS_A_SECOND = 8, MOST_LABELS = 8;
+const WIDTH = 560,
+  HEIGHT = 420,
+  STEPS_A_SECOND = 8,
+  MOST_LABELS = 8;
 const lastStep = data.replays.before.ants.length;
 
 // A column for each distance from home. Within one, pages keep the order in which they were found.
@@ -21,7 +25,10 @@ const spots = layOut(data.pages);
 function along(from, to, part) {
   const [[x1, y1], [x2, y2]] = [spots[from], spots[to]];
   const bend = 0.5 * part * (1 - part);
-  return [x1 + (x2 - x1) * part + (y2 - y1) * bend * 0.5, y1 + (y2 - y1) * part - (x2 - x1) * bend * 0.5];
+  return [
+    x1 + (x2 - x1) * part + (y2 - y1) * bend * 0.5,
+    y1 + (y2 - y1) * part - (x2 - x1) * bend * 0.5,
+  ];
 }
 
 function curve(from, to) {
@@ -35,27 +42,53 @@ function labels() {
   return [...new Set(named)].slice(0, MOST_LABELS).map((n) => {
     const [x, y] = spots[n];
     const anchor = x < 100 ? "start" : x > WIDTH - 100 ? "end" : "middle";
-    return svg("text", { x, y: y - 10, "text-anchor": anchor }, shorten(data.pages[n].name, 28));
+    return svgText(x, y - 10, anchor, shorten(data.pages[n].name, 28));
   });
 }
 
-// Gives the function that draws the site at a time, counted in steps.
+// Returns the function that draws the site at a time, counted in steps.
 function siteView(name, replay) {
   const changed = new Set(data.changed.map(String));
   const trails = replay.links.map((link) =>
-    svg("path", { d: curve(...link), class: changed.has(String(link)) ? "trail changed" : "trail" }));
-  const pages = data.pages.map((page, n) => svg("circle", {
-    cx: spots[n][0], cy: spots[n][1], r: page.target || !n ? 6 : 4,
-    class: `page ${n ? (page.target ? "target" : "") : "home"}`,
-  }, svg("title", {}, page.name)));
+    svg("path", {
+      d: curve(...link),
+      class: changed.has(String(link)) ? "trail changed" : "trail",
+    }),
+  );
+  const pages = data.pages.map((page, n) =>
+    svg(
+      "circle",
+      {
+        cx: spots[n][0],
+        cy: spots[n][1],
+        r: page.target || !n ? 6 : 4,
+        class: `page ${n ? (page.target ? "target" : "") : "home"}`,
+      },
+      svg("title", {}, page.name),
+    ),
+  );
   const ants = replay.ants[0].map(() => svg("circle", { r: 2.4, class: "ant" }));
-  $("sites").append(html("section", { id: name },
-    html("h2", {}, swatch(COLOURS[name]), name === "after" ? "After" : data.after ? "Before" : "As it is"),
-    !data[name].clicks && html("p", { class: "faint" }, "No ant arrives."),
-    svg("svg", {
-      viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": `The site's links, ${name}`,
-      style: `color: var(--${COLOURS[name]})`,
-    }, trails, pages, ants, labels())));
+  const title = name === "after" ? "After" : data.after ? "Before" : "As it is";
+  $("sites").append(
+    section(
+      name,
+      [swatch(COLOURS[name]), title],
+      !data[name].clicks && note("No ant arrives."),
+      svg(
+        "svg",
+        {
+          viewBox: `0 0 ${WIDTH} ${HEIGHT}`,
+          role: "img",
+          "aria-label": `The site's links, ${name}`,
+          style: `color: var(--${COLOURS[name]})`,
+        },
+        trails,
+        pages,
+        ants,
+        labels(),
+      ),
+    ),
+  );
 
   return (time) => {
     const step = Math.floor(time);
@@ -78,7 +111,9 @@ function siteView(name, replay) {
 }
 
 function curvesView() {
-  const width = Math.max(300, $("curves").clientWidth), height = 240, end = data.times.at(-1);
+  const width = Math.max(300, $("curves").clientWidth),
+    height = 240,
+    end = data.times.at(-1);
   const x = (time) => 45 + ((width - 70) * time) / end;
   const y = (share) => 210 - 200 * Math.max(0, Math.min(1, share));
   const chart = $("curves");
@@ -86,40 +121,57 @@ function curvesView() {
   for (const part of [0, 0.25, 0.5, 0.75, 1]) {
     chart.append(
       svg("path", { d: `M${x(0)},${y(part)} H${x(end)}`, class: "grid" }),
-      svg("text", { x: 38, y: y(part) + 4, "text-anchor": "end" }, `${100 * part} %`),
-      svg("text", { x: x(part * end), y: 230, "text-anchor": "middle" }, `${Math.round(part * end)} s`));
+      svgText(38, y(part) + 4, "end", `${100 * part} %`),
+      svgText(x(part * end), 230, "middle", `${Math.round(part * end)} s`),
+    );
   }
   for (const name of Object.keys(data.replays)) {
-    const figures = data[name].throughput, colour = `var(--${COLOURS[name]})`;
-    const edge = (side) => figures.map((f, n) => [x(data.times[n]), y(f.mean + side * f.deviation)]);
+    const figures = data[name].throughput,
+      colour = `var(--${COLOURS[name]})`;
+    const edge = (side) =>
+      figures.map((f, n) => [x(data.times[n]), y(f.mean + side * f.deviation)]);
     chart.append(
-      svg("polygon", { points: [...edge(1), ...edge(-1).reverse()].join(" "), fill: colour, opacity: 0.15 }),
-      svg("polyline", { points: edge(0).join(" "), fill: "none", stroke: colour, "stroke-width": 2.5 }));
+      svg("polygon", {
+        points: [...edge(1), ...edge(-1).reverse()].join(" "),
+        fill: colour,
+        opacity: 0.15,
+      }),
+      svg("polyline", {
+        points: edge(0).join(" "),
+        fill: "none",
+        stroke: colour,
+        "stroke-width": 2.5,
+      }),
+    );
     $("legend").append(html("span", {}, swatch(COLOURS[name]), name));
   }
   const cursor = chart.appendChild(svg("path", { stroke: "var(--faint)" }));
   return (time) => cursor.setAttribute("d", `M${x(time * data.hop)},10 V210`);
 }
 
-const { opening, gain, rows: [heads, ...rows], footnote } = data.account;
+const { opening, gain, footnote } = data.account;
+const [heads, ...rows] = data.account.rows;
 fill($("about"), {}, [
   opening.map((line) => html("p", {}, line)),
   data.added.map(([from, to]) => html("p", {}, `Added: ${from} → ${to}`)),
   data.removed.map(([from, to]) => html("p", {}, `Removed: ${from} → ${to}`)),
   gain && html("p", { id: "gain" }, gain),
 ]);
+const heading = (scope, text) => html("th", { scope }, text);
+const cell = (text) => html("td", {}, text);
 fill($("figures"), {}, [
-  html("tr", {}, heads.map((head) => html("th", { scope: "col" }, head))),
-  rows.map(([name, ...cells]) =>
-    html("tr", {}, html("th", { scope: "row" }, name), cells.map((cell) => html("td", {}, cell)))),
+  html("tr", {}, ...heads.map((head) => heading("col", head))),
+  rows.map(([name, ...cells]) => html("tr", {}, heading("row", name), cells.map(cell))),
 ]);
 $("footnote").textContent = footnote;
-$("key").textContent = `One run, on ${data.pages.length} of ${data.page_count} pages. ` +
+$("key").textContent =
+  `One run, on ${data.pages.length} of ${data.page_count} pages. ` +
   "Dots are ants, which stand for visitors, " +
   "red pages are targets, a thick link has much pheromone, and a dashed one was added or removed.";
 
 const views = [...Object.entries(data.replays).map((entry) => siteView(...entry)), curvesView()];
-let now = 0, frame = null;
+let now = 0,
+  frame = null;
 
 function show(time) {
   now = Math.min(time, lastStep);
@@ -135,7 +187,8 @@ function pause() {
 }
 
 function play() {
-  const from = now < lastStep ? now : 0, began = performance.now();
+  const from = now < lastStep ? now : 0,
+    began = performance.now();
   const draw = () => {
     show(from + ((performance.now() - began) * STEPS_A_SECOND) / 1000);
     if (now < lastStep) frame = requestAnimationFrame(draw);
@@ -146,7 +199,10 @@ function play() {
 }
 
 $("time").max = lastStep;
-$("time").addEventListener("input", () => { pause(); show(Number($("time").value)); });
+$("time").addEventListener("input", () => {
+  pause();
+  show(Number($("time").value));
+});
 $("play").addEventListener("click", () => (frame === null ? play() : pause()));
 show(0);
 if (!matchMedia("(prefers-reduced-motion: reduce)").matches) play();

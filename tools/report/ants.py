@@ -11,7 +11,7 @@ from footfall.models.links.ants import Colony, Floats, Ints
 from footfall.models.links.graph import Site
 from footfall.tools.report.page import page
 
-# More would be a tangle. The pages that the ants were on most are drawn.
+# Only the ants' busiest pages are drawn, since more would be a tangle.
 DRAWN_PAGES = 70
 # Bounds the file: of a longer run only the start is replayed, and of more ants only some.
 MOST_STEPS = 600
@@ -28,11 +28,14 @@ class Account(Struct):
 
 
 class Recording:
+    """Where the ants were and how the trails grew, in one run."""
+
     def __init__(self) -> None:
         self.places: list[Ints] = []  # of each ant after each step; -1 where it is not on its way
         self.trails: list[Floats] = []  # the pheromone on each link in each iteration
 
     def watch(self, colony: Colony) -> None:
+        """Record the colony's latest step."""
         self.colony, s = colony, colony.settings
         if colony.step > MOST_STEPS:
             return
@@ -51,6 +54,7 @@ def ants_page(
     recordings: Mapping[str, Recording],
     demand: Mapping[str, float],
 ) -> str:
+    """Write the page, with the site before and after the change."""
     before, after = sites["before"], sites.get("after", sites["before"])
     changed = [
         (source, to)

@@ -1,5 +1,7 @@
 "use strict";
 
+const [MINUTE, HOUR, DAY] = [60, 3600, 86400];
+
 const $ = (id) => document.getElementById(id);
 const embedded = JSON.parse($("data").textContent);
 
@@ -19,5 +21,9 @@ const html = (tag, attributes = {}, ...children) =>
 const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
+const svgText = (x, y, anchor, text) => svg("text", { x, y, "text-anchor": anchor }, text);
+const section = (id, title, ...children) =>
+  html("section", { id }, html("h2", {}, title), children);
+const note = (...children) => html("p", { class: "faint" }, children);
 const swatch = (colour) => html("span", { class: "swatch", style: `background: var(--${colour})` });
 const shorten = (text, most) => (text.length > most ? `…${text.slice(1 - most)}` : text);

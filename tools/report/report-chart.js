@@ -17,8 +17,7 @@ const TICK_SECONDS = [
 // In pixels from the chart's left edge: where the reader points, and where a drag began.
 const pointer = { at: null, from: null };
 
-function chartOf(data) {
-  const { start, step, points } = data.chart;
+function chartOf({ start, step, points }) {
   const { left, top, bottom } = CHART;
   const isBytes = view.measure === "bytes";
   const width = Math.max(200, document.body.clientWidth - MARGINS);
@@ -45,11 +44,7 @@ function* axes({ start, most, width, isBytes, x, y }) {
   const rise = Math.max(1, unit * [1, 2, 5, 10].find((factor) => most / (unit * factor) <= 4));
   for (let value = 0; value <= most; value += rise) {
     yield svg("path", { d: `M${CHART.left},${y(value)} H${width}`, class: "grid" });
-    yield svg(
-      "text",
-      { x: CHART.left - 6, y: y(value) + 4, "text-anchor": "end" },
-      (isBytes ? bytes : brief)(value),
-    );
+    yield svgText(CHART.left - 6, y(value) + 4, "end", (isBytes ? bytes : brief)(value));
   }
   const every = TICK_SECONDS.find((each) => x(start + each) - CHART.left > TICK_PIXELS) ?? Infinity;
   for (
@@ -57,13 +52,8 @@ function* axes({ start, most, width, isBytes, x, y }) {
     x(local - zoneOffset(local)) < width - 30;
     local += every
   ) {
-    const text =
-      local % DAY ? iso(local).slice(11, every < MINUTE ? 19 : 16) : iso(local).slice(0, 10);
-    yield svg(
-      "text",
-      { x: x(local - zoneOffset(local)), y: CHART.height - 5, "text-anchor": "middle" },
-      text,
-    );
+    const text = local % DAY ? iso(local).slice(11, every < MINUTE ? 19 : 16) : dayOf(local);
+    yield svgText(x(local - zoneOffset(local)), CHART.height - 5, "middle", text);
   }
 }
 
@@ -140,7 +130,7 @@ function chartHandlers({ start, step, bar, width, barAt }) {
 }
 
 function chart(data) {
-  const shape = chartOf(data);
+  const shape = chartOf(data.chart);
   const { start, step, stacks, bar, width, isBytes, x, barAt } = shape;
   const at = pointer.at === null ? null : barAt(pointer.at);
   const from = pointer.from === null ? at : barAt(pointer.from);
@@ -149,9 +139,7 @@ function chart(data) {
       "div",
       { class: "bar", "data-key": "measure" },
       choice("measure", "Measure", { requests: "Requests", bytes: "Bytes" }),
-      html(
-        "span",
-        { class: "faint" },
+      faint(
         `A bar is ${duration(step)}.`,
         html("span", { class: "hint" }, " Drag to choose a period."),
       ),

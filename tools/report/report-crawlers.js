@@ -17,20 +17,11 @@ function ledgerColumns(rows, { ledger, period, expired_until: until }, isByDay) 
   ];
   const claimed = (row) => row.requests + row.impostors;
   return [
-    {
-      title: "Crawler",
-      value: (row) => row.name,
-      show: (_, row) => [
-        groupLink("actor", { name: `${row.kind} ${row.name}` }),
-        small(joined(row.company, kindName(row.kind), PURPOSES[row.purpose])),
-      ],
-    },
-    isByDay && {
-      title: "Day (UTC)",
-      value: (row) => row.day,
-      show: (day) => iso(day).slice(0, 10),
-      isTime: true,
-    },
+    texts("Crawler", "name", (_, row) => [
+      groupLink("actor", { name: `${row.kind} ${row.name}` }),
+      small(joined(row.company, kindName(row.kind), PURPOSES[row.purpose])),
+    ]),
+    isByDay && times("Day (UTC)", "day", dayOf),
     ...costColumns(rows).slice(0, 3),
     numbers(
       "Verified",
@@ -64,9 +55,7 @@ function ledgerSection(data) {
     "ledger",
     "What each crawler costs, and what comes back",
     ai.length > 0 &&
-      html(
-        "p",
-        { class: "lead" },
+      lead(
         `${counted(ai.length, "AI crawler")} made `,
         strong(counted(sum(ai.map((row) => row.requests)), "request")),
         " and took ",

@@ -1,6 +1,6 @@
 // What is challenged or blocked, and the operator's controls.
 
-const ORDERS = {
+const ACTIONS = {
   allow: "Allow",
   block: "Block",
   human: "Correct: a person",
@@ -14,8 +14,8 @@ const DECIDED = {
   lift: "challenges lifted",
 };
 
-// The token is kept in this tab's memory alone. `said` is the outcome of the last change.
-const operator = { token: "", said: "", hasFailed: false };
+// The token is kept in this tab's memory alone. `message` is the outcome of the last change.
+const operator = { token: "", message: "", hasFailed: false };
 
 async function decide(method, query) {
   try {
@@ -25,33 +25,26 @@ async function decide(method, query) {
     const until =
       `until ${moment(secondsOf(decision.until))} ${zoneName()}. ` +
       "nginx follows with its next export.";
-    const said =
+    const message =
       method === "DELETE"
         ? "The decision is removed."
         : `${decision.client ?? "All scopes"}: ${DECIDED[decision.action]}, ${until}`;
-    Object.assign(operator, { said, hasFailed: false });
+    Object.assign(operator, { message, hasFailed: false });
   } catch (error) {
-    Object.assign(operator, { said: error.message, hasFailed: true });
+    Object.assign(operator, { message: error.message, hasFailed: true });
   }
   await load();
 }
 
-// A form for decisions, with a button for each of `orders`.
-function decisionForm(id, orders, client) {
+// A form for decisions, with a button for each of `actions`.
+function decisionForm(id, actions, client) {
   if (!embedded.takes_decisions) {
+    const action = client ? ["block", client] : ["lift"];
     return note(
       "To decide from this page, start footfall with http.token. Or run ",
-      code(
-        "footfall",
-        "control",
-        ...(client ? ["block", client] : ["lift"]),
-        "--state",
-        embedded.state ?? "DIR",
-      ),
+      code("footfall", "control", ...action, "--state", embedded.state ?? "DIR"),
     );
   }
-  const field = (label, attributes) =>
-    html("label", {}, `${label} `, html("input", { autocomplete: "off", ...attributes }));
   return [
     form(
       { id, class: "bar controls" },
@@ -61,68 +54,62 @@ function decisionForm(id, orders, client) {
         type: "password",
         size: 12,
         placeholder: operator.token ? "as given" : "http.token",
-        input: (event) => {
-          operator.token = event.target.value;
-        },
+        input: (event) => (operator.token = event.target.value),
       }),
       field("For", { name: "duration", size: 7, placeholder: client ? "1d, 12h…" : "1h, 30m…" }),
       field("Note", { name: "note", size: 16 }),
-      Object.entries(orders).map(([value, text]) =>
+      Object.entries(actions).map(([value, text]) =>
         html("button", { name: "action", value }, text),
       ),
     ),
-    operator.said &&
+    operator.message &&
       html(
         "p",
-        { class: operator.hasFailed ? "bad" : "good", role: "alert", "data-key": "said" },
-        sentence(operator.said),
+        { class: operator.hasFailed ? "bad" : "good", role: "alert", "data-key": "message" },
+        sentence(operator.message),
       ),
   ];
 }
+
+const removeButton = (id) => button("Remove", () => decide("DELETE", { id }));
 
 const decisionTable = (decisions) =>
   decisions.length > 0 &&
   table({
     id: "decisions",
-    label: "decisions",
     rows: decisions,
-    key: (row) => row.id,
+    key: "id",
     columns: [
-      {
-        title: "Decided on",
-        value: (row) => row.client ?? "All scopes",
-        show: (whom, row) => [whom, small(row.user_agent)],
-      },
-      {
-        title: "Decision",
-        value: (row) => DECIDED[row.action],
-        show: (text, row) => [text, small(row.note)],
-      },
-      { title: "Until", value: (row) => secondsOf(row.until), show: moment, isTime: true },
-      embedded.takes_decisions && {
-        title: "Undo",
-        value: (row) => row.id,
-        isTime: true,
-        show: (id) =>
-          html("button", { type: "button", click: () => decide("DELETE", { id }) }, "Remove"),
-      },
+      texts(
+        "Decided on",
+        (row) => row.client ?? "All scopes",
+        (whom, row) => [whom, small(row.user_agent)],
+      ),
+      texts(
+        "Decision",
+        (row) => DECIDED[row.action],
+        (text, row) => [text, small(row.note)],
+      ),
+      times("Until", (row) => secondsOf(row.until)),
+      embedded.takes_decisions && texts("Undo", "id", removeButton, { isTime: true }),
     ],
   });
 
 function controls(dimension, client, decisions = []) {
-  const orders = dimension === "client" ? ORDERS : picked(ORDERS, ["allow", "block"]);
+  const actions = dimension === "client" ? ACTIONS : picked(ACTIONS, ["allow", "block"]);
   if (!isAddress(client.split("/")[0])) return false; // nginx knows neither a hash nor a host name
   return html(
     "div",
     { id: "controls" },
-    html("h3", {}, "Overrule footfall"),
-    decisionForm("decide", orders, client),
+    subheading("Overrule footfall"),
+    decisionForm("decide", actions, client),
     decisionTable(decisions.filter((each) => each.client === client)),
   );
 }
 
-function challengesMet({ challenges, scopes, parties }) {
-  const { refused, requests } = parties.at(-1);
+function challengeResults(data) {
+  const { challenges, scopes } = data;
+  const { refused, requests } = totalOf(data);
   const { visitors, passed } = challenges ?? {};
   return html(
     "p",
@@ -154,29 +141,24 @@ function defenceSection(data) {
   return section(
     "defence",
     "Challenged or blocked",
-    challengesMet(data),
+    challengeResults(data),
     scopes.length > 0 && [
-      html("h3", {}, "Scopes that are on"),
+      subheading("Scopes that are on"),
       table({
         id: "scopes",
-        label: "scopes",
         rows: scopes,
-        key: (row) => row.summary,
+        key: "summary",
         firstRows: 5,
         columns: [
-          {
-            title: "Scope",
-            value: (row) => row.summary,
-            show: (text, row) => [
-              text,
-              row.challenged ? listedTag("challenge") : tag("idle", "not acted on"),
-            ],
-          },
-          { title: "Since", value: (row) => secondsOf(row.began), show: moment, isTime: true },
+          texts("Scope", "summary", (text, row) => [
+            text,
+            row.challenged ? listedTag("challenge") : tag("idle", "not acted on"),
+          ]),
+          times("Since", (row) => secondsOf(row.began)),
         ],
       }),
     ],
-    html("h3", {}, "On the lists"),
+    subheading("On the lists"),
     note(
       lists.length
         ? `${sentence(lists.join(", "))} They do not follow the period, ` +
@@ -190,26 +172,25 @@ function defenceSection(data) {
         rows: listed,
         key: (row) => `${row.scope} ${row.value}`,
         firstRows: 5,
-        lacking,
+        whereToLook,
         columns: [
-          {
-            title: "Listed",
-            value: (row) => row.value,
-            show: (_, row) => [groupLink(listedAs(row), row, "value"), listedTag(row.action)],
-          },
-          {
-            title: "As",
-            value: (row) => kindName(row.kind),
-            show: (kind, row) => [kind, small(!row.actor.includes(":") && row.actor)],
-          },
-          { title: "Until", value: (row) => row.until, show: moment, isTime: true },
+          texts("Listed", "value", (_, row) => [
+            groupLink(listedAs(row), row, "value"),
+            listedTag(row.action),
+          ]),
+          texts(
+            "As",
+            (row) => kindName(row.kind),
+            (kind, row) => [kind, small(!row.actor.includes(":") && row.actor)],
+          ),
+          times("Until", "until"),
         ],
       }),
     (decisions.length > 0 || embedded.is_dashboard) &&
       html(
         "div",
         { id: "controls" },
-        html("h3", {}, "Your decisions"),
+        subheading("Your decisions"),
         decisionTable(decisions),
         embedded.is_dashboard && [
           note("To allow, block or correct somebody, open their address or network."),

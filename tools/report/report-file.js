@@ -35,10 +35,10 @@ function searchFile(text) {
   );
 }
 
+const moreSection = (command) => section("more", "For more", command);
+
 function subjectInFile(dimension) {
-  const row = rowsInFile(dimension).find(
-    (each) => (each.keys?.name ?? each.name) === view[dimension],
-  );
+  const row = rowsInFile(dimension).find((each) => exact(each) === view[dimension]);
   const reasons = (row?.main?.reasons ?? []).map((text) => ({
     text,
     traffic_class: row.main.traffic_class,
@@ -48,7 +48,7 @@ function subjectInFile(dimension) {
     row?.clients &&
       section("places", "Its top addresses", groupTable("places", "client", row.clients)),
     row?.paths && section("paths", "Its top paths", groupTable("paths", "path", row.paths)),
-    section("more", "For more", lacking(dimension === "client" ? view.client : "", Boolean(row))),
+    moreSection(whereToLook(view.client ?? "", Boolean(row))),
   ];
 }
 
@@ -66,9 +66,7 @@ function contents() {
   return html(
     "nav",
     { id: "pages", "aria-label": "Sections" },
-    Object.entries(titles).map(([id, title]) =>
-      html("button", { type: "button", click: () => $(id).scrollIntoView() }, title),
-    ),
+    Object.entries(titles).map(([id, title]) => button(title, () => $(id).scrollIntoView())),
   );
 }
 
@@ -76,8 +74,7 @@ function fileSections(data) {
   const dimension = subjectOf();
   if (view.q) return foundSection(searchFile(view.q));
   if (dimension) return subjectInFile(dimension);
-  if (view.from || view.to)
-    return [openedSpike(data.spikes), section("more", "For more", periodCommand())];
+  if (view.from || view.to) return [openedSpike(data.spikes), moreSection(periodCommand())];
   return [
     contents(),
     overview(data),

@@ -1,6 +1,4 @@
-// Numbers, times and names, as they are shown.
-
-const [MINUTE, HOUR, DAY] = [60, 3600, 86400];
+// Formatting numbers, times and names, and the small elements that all sections use.
 
 const count = (number) => Math.round(number).toLocaleString("en-US");
 const counted = (number, noun, plural = `${noun}s`) =>
@@ -33,6 +31,7 @@ const isLocal = () => view.tz === "local";
 const zoneName = () => (isLocal() ? Intl.DateTimeFormat().resolvedOptions().timeZone : "UTC");
 const zoneOffset = (time) => (isLocal() ? -MINUTE * new Date(time * 1000).getTimezoneOffset() : 0);
 const iso = (time) => `${new Date(time * 1000).toISOString().slice(0, -5)}Z`;
+const dayOf = (time) => iso(time).slice(0, 10);
 const instant = (time) =>
   iso(time + zoneOffset(time))
     .slice(0, -1)
@@ -51,7 +50,7 @@ function typedTime(text) {
   return exists ? secondsOf(`${date}T${hour.padStart(2, "0")}${rest}${offset}`) : NaN;
 }
 
-// By their stored numbers.
+// The traffic classes, by their stored numbers.
 const CLASSES = [
   { who: "people", name: "People", colour: "green" },
   { who: "declared", name: "Declared robots", colour: "blue", isRobot: true },
@@ -60,15 +59,14 @@ const CLASSES = [
   { who: "unattributable", name: "Unattributable", colour: "grey" },
   { who: "unjudged", name: "Undecided so far", colour: "pale" },
 ];
-const DIMENSIONS = {
-  actor: ["Actor", "Actors"],
-  kind: ["Kind", "Kinds"],
-  client: ["Address", "Addresses"],
-  network: ["Network", "Networks"],
-  owner: ["Owner", "Owners"],
-  agent: ["User agent", "User agents"],
-  host: ["Site", "Sites"],
-  path: ["Path", "Paths"],
+const classesOf = (data) => [...data.parties.slice(0, -1), data.unjudged];
+const totalOf = (data) => data.parties.at(-1);
+
+const BLANK_NAMES = {
+  path: "Not HTTP",
+  agent: "No user agent",
+  owner: "Unknown owner",
+  host: "No site named",
 };
 
 const kindName = (kind) =>
@@ -92,15 +90,10 @@ function nameIn(dimension, name) {
   if (dimension === "actor") return actorName(name);
   if (dimension === "kind") return kindName(name);
   if (name === "-" && dimension !== "agent") return "No address in the log";
-  return (
-    name ||
-    { path: "Not HTTP", agent: "No user agent", owner: "Unknown owner", host: "No site named" }[
-      dimension
-    ]
-  );
+  return name || BLANK_NAMES[dimension];
 }
 
-const joined = (...texts) => texts.filter(Boolean).join(" · ");
+const joined = (...parts) => parts.filter(Boolean).join(" · ");
 const sentence = (text) =>
   `${text[0].toUpperCase()}${text.slice(1)}${/[.!?]$/.test(text) ? "" : "."}`;
 const small = (...children) => children.flat().some(Boolean) && html("small", {}, children);
@@ -109,6 +102,10 @@ const tag = (kind, text = kind) =>
   Boolean(kind) && [" ", html("span", { class: `tag ${kind}` }, text)];
 // footfall only lists. What the server did is in the log's statuses.
 const listedTag = (action) => tag(action, `on the ${action} list`);
-const section = (id, title, ...children) =>
-  html("section", { id }, html("h2", {}, title), children);
-const note = (...children) => html("p", { class: "faint" }, children);
+const subheading = (text) => html("h3", {}, text);
+const lead = (...children) => html("p", { class: "lead" }, children);
+const faint = (...children) => html("span", { class: "faint" }, children);
+const errorNote = (text) => html("p", { class: "bad", role: "alert" }, text);
+const button = (text, click, more) => html("button", { type: "button", click, ...more }, text);
+const field = (label, attributes) =>
+  html("label", {}, `${label} `, html("input", { autocomplete: "off", ...attributes }));

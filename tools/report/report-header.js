@@ -8,7 +8,6 @@ const SPANS = {
   "30 d": 30 * DAY,
   All: "all",
 };
-const PAGES = { traffic: "Traffic", crawlers: "Crawler ledger", people: "People and links" };
 const STATES = {
   live: ["Live", "good"],
   quiet: ["Quiet", "faint"],
@@ -29,9 +28,9 @@ function siteName(data) {
   return names.length > 3 ? `${names.slice(0, 3).join(", ")} and more` : names.join(", ");
 }
 
-function liveness({ state, age, detail, heard }) {
+function liveness({ state, age, detail, receivedAt }) {
   const [word, tone] = STATES[state];
-  const seconds = age + (Date.now() - heard) / 1000;
+  const seconds = age + (Date.now() - receivedAt) / 1000;
   return html(
     "p",
     { id: "live", role: "status", "aria-live": "off" },
@@ -61,44 +60,30 @@ function choosePeriod({ from, to }) {
       ? "The period must end after it begins."
       : "";
   if (typingError) render();
-  else
-    location.hash = during(
-      start === null && end === null
-        ? { last: "all" }
-        : { from: start !== null && iso(start), to: end !== null && iso(end) },
-    );
+  else if (start === null && end === null) location.hash = during({ last: "all" });
+  else location.hash = during({ from: start !== null && iso(start), to: end !== null && iso(end) });
 }
+
+const navLink = (href, text, current) => html("a", { href, "aria-current": current || null }, text);
 
 function periodAndSearch(data) {
   const bounds = [view.from, view.to].map((text, n) => secondsOf(text) || data?.period?.[n]);
-  const field = (name, label, time) =>
-    html(
-      "label",
-      {},
-      `${label} `,
-      html("input", {
-        name,
-        size: 17,
-        autocomplete: "off",
-        placeholder: "YYYY-MM-DD hh:mm",
-        value: time ? instant(time).replace(/:00$/, "") : "",
-      }),
-    );
+  const timeField = (name, label, time) =>
+    field(label, {
+      name,
+      size: 17,
+      placeholder: "YYYY-MM-DD hh:mm",
+      value: time ? instant(time).replace(/:00$/, "") : "",
+    });
   const spans = Object.entries(SPANS).map(([text, last]) =>
-    html(
-      "a",
-      { href: during({ last }), "aria-current": String(last) === view.last ? "true" : null },
-      text,
-    ),
+    navLink(during({ last }), text, String(last) === view.last && "true"),
   );
   return html(
     "div",
     { id: "toolbar" },
     form(
       { id: "search", role: "search" },
-      ({ q }) => {
-        location.hash = about({ q: q.trim() }, []);
-      },
+      ({ q }) => (location.hash = about({ q: q.trim() }, [])),
       html("input", {
         type: "search",
         name: "q",
@@ -112,12 +97,12 @@ function periodAndSearch(data) {
     form(
       { id: "period" },
       choosePeriod,
-      field("from", "From", bounds[0]),
-      field("to", "To", bounds[1]),
+      timeField("from", "From", bounds[0]),
+      timeField("to", "To", bounds[1]),
       html("button", {}, "Show"),
     ),
     choice("tz", "Time zone", { utc: "UTC", local: "Local" }),
-    Boolean(typingError) && html("p", { class: "bad", role: "alert" }, typingError),
+    Boolean(typingError) && errorNote(typingError),
   );
 }
 
@@ -140,21 +125,15 @@ function filterChips() {
   const isMoved = chips.length > 0 || (!embedded.is_dashboard && Boolean(view.from || view.to));
   const home = embedded.is_dashboard
     ? link(about({}, []), "All traffic")
-    : link(addressOf(picked(view, HABITS)), "Back to the report");
+    : link(addressOf(picked(view, PREFERENCES)), "Back to the report");
   return isMoved && html("p", { id: "filters" }, home, chips);
 }
 
 function header(data, status, firing) {
-  const pages = Object.entries(PAGES).map(([page, text], n) =>
-    html(
-      "a",
-      {
-        href: changed({ page: n ? page : null, q: null, ...(page === "people" && { path: null }) }),
-        "aria-current": page === chosen("page", PAGES) ? "page" : null,
-      },
-      text,
-    ),
-  );
+  const pages = Object.entries(PAGES).map(([page, { title }], n) => {
+    const changes = { page: n ? page : null, q: null, ...(page === "people" && { path: null }) };
+    return navLink(changed(changes), title, page === chosen("page", PAGES) && "page");
+  });
   const period = data?.period && `${data.period.map(moment).join(" to ")} ${zoneName()}`;
   return html(
     "header",

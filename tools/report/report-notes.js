@@ -1,4 +1,4 @@
-// What the figures lack: trouble with the input, and what only a command can tell.
+// Caveats on the figures, and the commands that tell what the page cannot.
 
 const LACKS = {
   http_user_agent: "The log has no user agents, so nearly every verdict is undecided.",
@@ -6,49 +6,35 @@ const LACKS = {
     "The log has no referers, so robots that pose as browsers are not told from people.",
 };
 
-function troubleNotice({ rejected, lacks, warnings }) {
+function inputTrouble({ rejected, lacks, warnings }) {
   const lines = sum(rejected.map((each) => each.count));
-  const troubles = [
-    ...warnings.map(sentence),
-    ...lacks.flatMap((field) => LACKS[field] ?? []),
-    ...(lines
-      ? [
-          `${counted(lines, "line")} of the whole log could not be used. ` +
-            "The page ends with examples.",
-        ]
-      : []),
-  ];
+  const troubles = [...warnings.map(sentence), ...lacks.flatMap((field) => LACKS[field] ?? [])];
+  if (lines)
+    troubles.push(
+      `${counted(lines, "line")} of the whole log could not be used. The page ends with examples.`,
+    );
+  const items = troubles.map((text) => html("li", {}, text));
+  const title = strong("Trouble with the input bears on these figures.");
   return (
-    troubles.length > 0 &&
-    html(
-      "div",
-      { id: "trouble", role: "note" },
-      strong("Trouble with the input bears on these figures."),
-      html(
-        "ul",
-        {},
-        troubles.map((text) => html("li", {}, text)),
-      ),
-    )
+    items.length > 0 && html("div", { id: "trouble", role: "note" }, title, html("ul", {}, items))
   );
 }
 
-// All that bears on the figures, to stand beside them.
-const notices = (data) => [
-  troubleNotice(data),
+const warning = (id, ...children) => html("p", { id, class: "warning" }, children);
+
+const caveats = (data) => [
+  inputTrouble(data),
   data.expired_until &&
-    html(
-      "p",
-      { id: "expired", class: "warning" },
+    warning(
+      "expired",
       `Before ${moment(data.expired_until)}, ` +
         "the archive has only whole hours' totals by class, kind and actor. ",
       "Addresses, paths, pages, " +
         "visits referred and requests against robots.txt count from then on.",
     ),
   data.has_census &&
-    html(
-      "p",
-      { id: "census", class: "warning" },
+    warning(
+      "census",
       "Some of this was counted before the state had an archive. " +
         "That part is in the tables of all the traffic, but does not open, " +
         "and is not in the ledger.",
@@ -67,40 +53,32 @@ const rejectSection = ({ rejected }) =>
       id: "rejects",
       label: "rejected lines",
       rows: rejected,
-      key: (row) => row.reason,
+      key: "reason",
       columns: [
-        {
-          title: "For example",
-          value: (row) => row.text,
-          show: (text, row) => [text, small(`${row.source}:${row.line}`)],
-        },
-        { title: "Reason", value: (row) => row.reason.replaceAll("_", " ") },
+        texts("For example", "text", (text, row) => [text, small(`${row.source}:${row.line}`)]),
+        texts("Reason", (row) => row.reason.replaceAll("_", " ")),
         numbers("Lines", "count"),
       ],
     }),
   );
 
-const credit = (data) =>
-  html(
+function credit(data) {
+  const source = html(
+    "a",
+    { href: "https://db-ip.com", rel: "noreferrer" },
+    "IP Geolocation by DB-IP",
+  );
+  return html(
     "footer",
     {},
-    data?.credits_db_ip &&
-      note(
-        "The networks' owners are from ",
-        html("a", { href: "https://db-ip.com", rel: "noreferrer" }, "IP Geolocation by DB-IP"),
-        ".",
-      ),
+    data?.credits_db_ip && note("The networks' owners are from ", source, "."),
   );
+}
 
 // A command that may be pasted into a shell, whatever its words are.
-const code = (...words) =>
-  html(
-    "code",
-    {},
-    words
-      .map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`))
-      .join(" "),
-  );
+const code = (...words) => html("code", {}, words.map(shellWord).join(" "));
+const shellWord = (word) =>
+  /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 
 // Names the command that asks the state. A run that kept none must be made again first.
 function stateCommand(text, command, ...options) {
@@ -123,7 +101,7 @@ const isAddress = (text) =>
   /^(\d{1,3}(\.\d{1,3}){3}|[\da-f]{0,4}:[\da-f.]*:[\da-f:.]*)$/i.test(text);
 
 // Says where to look for what a table or a file does not have.
-function lacking(text, hasFoundSome = false) {
+function whereToLook(text, hasFoundSome = false) {
   if (embedded.is_dashboard)
     return note("No row here has that. ", link(about({ q: text }, []), "Search all the traffic."));
   const summary = hasFoundSome
@@ -136,11 +114,6 @@ function lacking(text, hasFoundSome = false) {
 
 function periodCommand() {
   const bounds = ["from", "to"].flatMap((name) => (view[name] ? [`--${name}`, view[name]] : []));
-  return stateCommand(
-    "This file has one period. For the report of the one that you chose,",
-    ["report"],
-    ...bounds,
-    "--output",
-    "period.html",
-  );
+  const text = "This file has one period. For the report of the one that you chose,";
+  return stateCommand(text, ["report"], ...bounds, "--output", "period.html");
 }

@@ -9,8 +9,7 @@ function isSelected(node) {
 }
 const isInUse = (node) => isSelected(node) || node.contains(document.activeElement);
 
-// With `isRefresh`, the reader did not ask for the change, and what they have in hand is left
-// alone.
+// With `isRefresh`, the reader did not ask for the change, so what they are using is left alone.
 function patchChildren(parent, wanted, isRefresh) {
   const spare = new Map();
   for (const node of parent.childNodes) {

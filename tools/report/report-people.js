@@ -1,9 +1,7 @@
 // How people move through the site, and the links that it lacks.
 
-function foreseen({
-  clicks: { total, first, listed },
-  prefetches: { pages, size, hits, hit_size: hitSize },
-}) {
+function predictionResults({ clicks: { total, first, listed }, prefetches }) {
+  const { pages, size, hits, hit_size: hitSize } = prefetches;
   return html(
     "p",
     { id: "predicted", class: "lead" },
@@ -18,8 +16,8 @@ function foreseen({
       : "No session with a click has closed in this period.",
     pages > 0 &&
       ` Of ${counted(pages, "prefetched page")}, ` +
-        `${count(hits)} ${hits === 1 ? "was" : "were"} then viewed; `,
-    pages > 0 && `${bytes(Math.max(0, size - hitSize))} went unused.`,
+        `${count(hits)} ${hits === 1 ? "was" : "were"} then viewed; ` +
+        `${bytes(Math.max(0, size - hitSize))} went unused.`,
   );
 }
 
@@ -27,21 +25,21 @@ const peopleSection = (data) =>
   section(
     "people",
     "How people move",
-    !FILTERS.some((name) => name !== "host" && view[name]) && foreseen(data),
+    !FILTERS.some((name) => name !== "host" && view[name]) && predictionResults(data),
     data.pages.length
       ? table({
           id: "pages",
-          label: "pages",
           rows: data.pages,
-          key: (row) => row.name,
+          key: "name",
           columns: [
-            { title: "Page", value: (row) => row.name },
-            !view.path && {
-              title: "Where they go next, of those who go on",
-              value: (row) => row.next[0]?.[0],
-              show: (_, row) =>
-                row.next.map(([page, share]) => small(`${Math.round(100 * share)} % ${page}`)),
-            },
+            texts("Page", "name"),
+            !view.path &&
+              texts(
+                "Where they go next, of those who go on",
+                (row) => row.next[0]?.[0],
+                (_, row) =>
+                  row.next.map(([page, share]) => small(`${Math.round(100 * share)} % ${page}`)),
+              ),
             numbers("Views", "views", count, { hasBar: true }),
             !view.path && numbers("First page", "entries"),
             !view.path &&
@@ -69,15 +67,12 @@ const linkSection = ({ links, searches }) =>
     links.length > 0 &&
       table({
         id: "links",
-        label: "links",
         rows: links,
         key: (row) => `${row.host} ${row.target} ${row.expected}`,
         columns: [
-          ...[
-            ["Link to", "target"],
-            ["From", "expected"],
-            ["People now find it from", "actual"],
-          ].map(([title, place]) => ({ title, value: (row) => row.host + row[place] })),
+          texts("Link to", (row) => row.host + row.target),
+          texts("From", (row) => row.host + row.expected),
+          texts("People now find it from", (row) => row.host + row.actual),
           numbers(
             "Looked there",
             "backtracks",

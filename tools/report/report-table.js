@@ -1,21 +1,18 @@
 // A table that sorts and filters. Its order, its filter and its length are part of the view.
-// A column has a `title` and a `value` to sort by, and may have `show`, `isNumber` and `hasBar`.
 
 const FIRST_ROWS = 10;
-// The server cuts the list of a table that `isCut` at about this many.
-const MOST_ROWS = 150;
-// So few need no filter.
+// A table this short needs no filter.
 const UNFILTERED_ROWS = 3;
 
-const paper = { isPrinting: false };
+let isPrinting = false;
 
-const numbers = (title, value, show = count, more = {}) => ({
-  title,
-  value: typeof value === "string" ? (row) => row[value] : value,
-  show,
-  isNumber: true,
-  ...more,
-});
+// The three kinds of column. `value` is what it sorts by: a field's name or a function of the row.
+// `show` is given that value and the row.
+const texts = (title, value, show, more) => ({ title, value: getter(value), show, ...more });
+const numbers = (title, value, show = count, more) =>
+  texts(title, value, show, { isNumber: true, ...more });
+const times = (title, value, show = moment) => texts(title, value, show, { isTime: true });
+const getter = (value) => (typeof value === "string" ? (row) => row[value] : value);
 
 function cell(column, row, rows) {
   const value = column.value(row);
@@ -38,15 +35,15 @@ function wordsIn(node) {
   return ["TD", "SMALL"].includes(node.nodeName) ? ` ${words} ` : words;
 }
 
-// Rows come in their default order. `lacking` says where to look for what the filter does not find.
-// `none` stands in for a table with no rows, and `choices` stand beside the filter.
+// `rows` come in their default order; with `isCut`, the server may have left some out. The text is
+// `none` if there are no rows, and `whereToLook` if none matches. `choices` go beside the filter.
 function table({
   id,
-  label,
+  label = id,
   columns,
   rows,
   key,
-  lacking = () => "Nothing matches.",
+  whereToLook = () => "Nothing matches.",
   none = "None.",
   firstRows = FIRST_ROWS,
   isCut = true,
@@ -63,7 +60,7 @@ function table({
   const line = (row) =>
     html(
       "tr",
-      { "data-key": key(row) },
+      { "data-key": getter(key)(row) },
       columns.map((column) => cell(column, row, rows)),
     );
   const words = (view[filter] ?? "").toLowerCase().split(/\s+/).filter(Boolean);
@@ -72,7 +69,8 @@ function table({
     return words.every((word) => text.includes(word));
   };
   const found = words.length ? sorted.filter(hasWords) : sorted;
-  const isWhole = !isCut || rows.length < MOST_ROWS || words.length > 0;
+  const isWhole = !isCut || rows.length < embedded.most_rows || words.length > 0;
+  const showMore = `Show ${isWhole ? "all" : "the top"} ${count(found.length)}`;
 
   function heading(column) {
     const descends = column === by ? sign > 0 : column.isNumber || column.isTime;
@@ -83,14 +81,7 @@ function table({
         class: column.isNumber ? "number" : null,
         "aria-sort": column === by ? (sign > 0 ? "ascending" : "descending") : null,
       },
-      html(
-        "button",
-        {
-          type: "button",
-          click: () => adjust({ [sort]: `${descends ? "-" : ""}${column.title}` }),
-        },
-        column.title,
-      ),
+      button(column.title, () => adjust({ [sort]: `${descends ? "-" : ""}${column.title}` })),
     );
   }
 
@@ -110,10 +101,8 @@ function table({
           input: (event) => adjust({ [filter]: event.target.value }),
         }),
       found.length > firstRows &&
-        html(
-          "button",
-          { type: "button", click: () => adjust({ [all]: view[all] ? null : "1" }) },
-          view[all] ? "Show fewer" : `Show ${isWhole ? "all" : "the top"} ${count(found.length)}`,
+        button(view[all] ? "Show fewer" : showMore, () =>
+          adjust({ [all]: view[all] ? null : "1" }),
         ),
     ),
     rows.length > 0 &&
@@ -124,6 +113,6 @@ function table({
         html("tbody", {}, found.slice(0, view[all] ? Infinity : firstRows).map(line)),
       ),
     !found.length &&
-      html("div", { class: "faint" }, rows.length ? lacking(view[filter].trim()) : none),
+      html("div", { class: "faint" }, rows.length ? whereToLook(view[filter].trim()) : none),
   );
 }

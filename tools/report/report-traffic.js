@@ -5,29 +5,21 @@ const SPIKE_MARGIN = 5 * MINUTE;
 
 const isNow = () => view.last === String(SPANS.Now);
 const isPresent = ({ period }) => isNow() && period?.[1] > Date.now() / 1000 - SPANS.Now;
-const classesOf = (data) => [...data.parties.slice(0, -1), data.unjudged];
-
+const robotsCost = (data, cost) =>
+  sum(classesOf(data).map((each, n) => (CLASSES[n].isRobot ? each[cost] : 0)));
 const requestsIn = (points) => sum(points.flat().filter((_, n) => n % 2 === 0));
 
 function headline(data) {
-  const all = data.parties.at(-1);
-  const robots = (cost) =>
-    sum(
-      classesOf(data)
-        .filter((_, n) => CLASSES[n].isRobot)
-        .map((each) => each[cost]),
-    );
+  const all = totalOf(data);
   if (!all.requests) {
     const elsewhere =
       embedded.is_dashboard &&
       view.last !== "all" &&
       link(during({ last: "all" }), "Try the whole archive.");
-    return [
-      isFiltered() ? "No such request in this period. " : "No request in this period. ",
-      elsewhere,
-    ];
+    return [`No ${isFiltered() ? "such " : ""}request in this period. `, elsewhere];
   }
-  if (isFiltered() && [0, all.requests].includes(robots("requests"))) {
+  const [requests, size] = ["requests", "size"].map((cost) => robotsCost(data, cost));
+  if (isFiltered() && [0, all.requests].includes(requests)) {
     return [
       "This traffic is ",
       strong(counted(all.requests, "request")),
@@ -38,16 +30,17 @@ function headline(data) {
   }
   return [
     "Robots made ",
-    strong(percent(robots("requests"), all.requests)),
+    strong(percent(requests, all.requests)),
     ` of ${counted(all.requests, "request")} and took `,
-    strong(percent(robots("size"), all.size)),
+    strong(percent(size, all.size)),
     ` of ${bytes(all.size)}.`,
   ];
 }
 
-function rate({ chart: { step, points }, parties }) {
+function rate(data) {
+  const { step, points } = data.chart;
   const requests = requestsIn(points.slice(-1 - MINUTE / step, -1));
-  const { sessions, refused } = parties.at(-1);
+  const { sessions, refused } = totalOf(data);
   return html(
     "p",
     { id: "rate", class: "lead" },
@@ -59,10 +52,10 @@ function rate({ chart: { step, points }, parties }) {
 }
 
 function cards(data) {
-  const all = data.parties.at(-1);
+  const all = totalOf(data);
   return html(
     "div",
-    { id: "parties", class: "cards" },
+    { id: "classes", class: "cards" },
     classesOf(data).map((each, n) => {
       const { who, name, colour } = CLASSES[n];
       return (
@@ -87,12 +80,12 @@ function cards(data) {
 }
 
 function overview(data) {
-  const strays = data.chart && data.parties.at(-1).requests - requestsIn(data.chart.points);
+  const strays = data.chart && totalOf(data).requests - requestsIn(data.chart.points);
   return section(
     "traffic",
     isNow() ? `The ${isPresent(data) ? "" : "log's "}last 15 minutes` : "Who the traffic is",
     html("p", { id: "headline", class: "lead" }, headline(data)),
-    notices(data),
+    caveats(data),
     isNow() && data.chart?.step <= MINUTE && rate(data),
     cards(data),
     data.chart && chart(data),
@@ -105,13 +98,13 @@ function subject(data) {
   const { row, reasons = [] } = data.subject ?? {};
   const dimension = subjectOf();
   const main = row?.main ?? {};
-  const whole = data.parties?.at(-1).requests;
+  const whole = embedded.is_dashboard && totalOf(data).requests;
   const isOneActor = dimension !== "kind" && main.actor;
   const opens = (name) => name !== dimension && main[name] && groupLink(name, main, name, []);
   // A file's tables have only the robots' part of an address or a path.
   const isWhole = embedded.is_dashboard || GROUPINGS.robots.includes(dimension);
   const costTitle = isWhole ? "Cost" : row?.is_partial ? "That robot's cost" : "Robots' cost";
-  const facts = {
+  const details = {
     Mostly: dimension !== "actor" &&
       row?.main && [
         whose(main, []),
@@ -129,7 +122,7 @@ function subject(data) {
   };
   const named = (name) =>
     view[name] && `${DIMENSIONS[name][0]}: ${shorten(nameIn(name, view[name]), 200)}`;
-  const title = [joined(...SUBJECTS.map(named)) || whoName(), listedTag(row?.action)];
+  const title = [joined(...embedded.subjects.map(named)) || whoName(), listedTag(row?.action)];
   const reason = ({ text, traffic_class: number, requests }) =>
     html(
       "li",
@@ -137,9 +130,7 @@ function subject(data) {
       swatch(CLASSES[number].colour),
       text,
       whole > 0 &&
-        html(
-          "span",
-          { class: "faint" },
+        faint(
           ` (${CLASSES[number].name.toLowerCase()}, ${percent(requests, whole)} of these requests)`,
         ),
     );
@@ -153,15 +144,15 @@ function subject(data) {
         html(
           "dl",
           {},
-          Object.entries(facts).map(
-            ([name, fact]) => Boolean(fact) && [html("dt", {}, name), html("dd", {}, fact)],
+          Object.entries(details).map(
+            ([name, detail]) => Boolean(detail) && [html("dt", {}, name), html("dd", {}, detail)],
           ),
         ),
       reasons.length > 0 &&
         html(
           "div",
           {},
-          html("h3", {}, "Why its sessions were judged so"),
+          subheading("Why its sessions were judged so"),
           html("ul", { id: "reasons" }, reasons.map(reason)),
           reasons.some(({ text }) => /\d/.test(text)) &&
             small("A reason's numbers are those of one session, when it was judged."),
@@ -184,11 +175,8 @@ function spikeAddress({ start, end, is_firing: isFiring }, kept = FILTERS) {
 
 function leaderOf({ leader, leader_kind: kind }) {
   if (kind === "swarm") return "a swarm of many addresses";
-  return (
-    leader ||
-    { network: "one network", agent: "robots with no user agent" }[kind] ||
-    "unnamed robots"
-  );
+  const unnamed = { network: "one network", agent: "robots with no user agent" }[kind];
+  return leader || unnamed || "unnamed robots";
 }
 
 const spikeRate = (value, { unit }) =>
@@ -208,25 +196,21 @@ const spikeCause = (spike) =>
 
 function openedSpike(spikes) {
   const spike = spikes.find(({ start }) => iso(start) === view.spike);
-  return (
-    Boolean(spike) &&
-    section(
-      "spike",
-      ["Robot spike", tag(spike.is_firing && "firing")],
-      html(
-        "p",
-        { class: "lead" },
-        `From ${instant(spike.start)} to ${instant(spike.end)} ` +
-          `${zoneName()}${spike.is_firing ? " so far" : ""}: `,
-        strong(duration(spike.end - spike.start)),
-        ` of ${againstUsual(spike)}. Led by `,
-        strong(leaderOf(spike)),
-        ".",
-      ),
-      note(spikeCause(spike)),
-      embedded.is_dashboard &&
-        note(`Below is the traffic of that time, and of ${duration(SPIKE_MARGIN)} on either side.`),
-    )
+  if (!spike) return false;
+  return section(
+    "spike",
+    ["Robot spike", tag(spike.is_firing && "firing")],
+    lead(
+      `From ${instant(spike.start)} to ${instant(spike.end)} ` +
+        `${zoneName()}${spike.is_firing ? " so far" : ""}: `,
+      strong(duration(spike.end - spike.start)),
+      ` of ${againstUsual(spike)}. Led by `,
+      strong(leaderOf(spike)),
+      ".",
+    ),
+    note(spikeCause(spike)),
+    embedded.is_dashboard &&
+      note(`Below is the traffic of that time, and of ${duration(SPIKE_MARGIN)} on either side.`),
   );
 }
 
@@ -239,27 +223,17 @@ const spikeSection = ({ spikes }) =>
     table({
       id: "spikes",
       isCut: false,
-      label: "spikes",
       rows: [...spikes].reverse(),
-      key: (spike) => spike.start,
-      firstRows: paper.isPrinting ? Infinity : 5,
+      key: "start",
+      firstRows: isPrinting ? Infinity : 5,
       columns: [
-        {
-          title: "Led by",
-          value: leaderOf,
-          show: (name, spike) => [
-            link(spikeAddress(spike), name),
-            tag(spike.is_firing && "firing"),
-            small(spikeCause(spike)),
-          ],
-        },
-        { title: "Began", value: (spike) => spike.start, show: moment, isTime: true },
-        {
-          title: "Ended",
-          value: (spike) => spike.end,
-          show: (end, spike) => (spike.is_firing ? "not yet" : moment(end)),
-          isTime: true,
-        },
+        texts("Led by", leaderOf, (name, spike) => [
+          link(spikeAddress(spike), name),
+          tag(spike.is_firing && "firing"),
+          small(spikeCause(spike)),
+        ]),
+        times("Began", "start"),
+        times("Ended", "end", (end, spike) => (spike.is_firing ? "not yet" : moment(end))),
         numbers("Length", (spike) => spike.end - spike.start, duration),
         numbers("Per minute", "value", spikeRate),
         numbers("Usually", "baseline", spikeRate),

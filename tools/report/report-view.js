@@ -1,9 +1,19 @@
 // The view: all that the reader has chosen. It lives in the address bar, so that it can be shared.
 
+const DIMENSIONS = {
+  actor: ["Actor", "Actors"],
+  kind: ["Kind", "Kinds"],
+  client: ["Address", "Addresses"],
+  network: ["Network", "Networks"],
+  owner: ["Owner", "Owners"],
+  agent: ["User agent", "User agents"],
+  host: ["Site", "Sites"],
+  path: ["Path", "Paths"],
+};
 const PERIOD = ["from", "to", "last", "spike"];
 const FILTERS = ["who", ...Object.keys(DIMENSIONS)];
-// What outlasts a move to other traffic, besides the period.
-const HABITS = ["tz", "measure"];
+// What is kept on a move to other traffic, besides the period.
+const PREFERENCES = ["tz", "measure"];
 
 const picked = (object, names) =>
   Object.fromEntries(names.flatMap((name) => (object[name] ? [[name, object[name]]] : [])));
@@ -19,24 +29,20 @@ function viewInAddress() {
 let view = viewInAddress();
 
 const isFiltered = () => FILTERS.some((name) => view[name]);
-// The view is about the first of these that it filters by.
-const SUBJECTS = ["client", "network", "agent", "owner", "actor", "kind", "path", "host"];
-const subjectOf = () => SUBJECTS.find((name) => view[name]);
+const subjectOf = () => embedded.subjects.find((name) => view[name]);
 const whoName = () => CLASSES.find(({ who }) => who === view.who)?.name ?? "Robots";
 
-function addressOf(wanted) {
-  return `#${new URLSearchParams(picked(wanted, Object.keys(wanted)))}`
-    .replaceAll("%3A", ":")
-    .replaceAll("%2F", "/");
-}
+const queryString = (values) => String(new URLSearchParams(picked(values, Object.keys(values))));
+const addressOf = (wanted) =>
+  `#${queryString(wanted).replaceAll("%3A", ":").replaceAll("%2F", "/")}`;
 
 // Addresses of other views: with some choices changed, of another period, and of other traffic.
 const changed = (changes) => addressOf({ ...view, ...changes });
 const during = (period) => changed({ ...cleared([...PERIOD, "q"]), ...period });
 const about = (filters, kept = FILTERS) =>
-  addressOf({ ...picked(view, [...PERIOD, ...HABITS, ...kept]), ...filters });
+  addressOf({ ...picked(view, [...PERIOD, ...PREFERENCES, ...kept]), ...filters });
 
-// A choice that needs no other data, such as a table's order. The Back button passes over it.
+// Makes a small choice, such as a table's order, which the Back button skips.
 function adjust(changes) {
   history.replaceState(null, "", changed(changes));
   view = viewInAddress();
@@ -45,8 +51,7 @@ function adjust(changes) {
 
 const link = (href, ...children) => html("a", { href }, children);
 
-// Buttons of which one is pressed. `options` has a text for each value, and the first is the
-// default.
+// Buttons of which one is pressed. `options` has a text for each value; the first is the default.
 const chosen = (name, options) =>
   Object.hasOwn(options, view[name]) ? view[name] : Object.keys(options)[0];
 const choice = (name, label, options) =>
@@ -54,16 +59,10 @@ const choice = (name, label, options) =>
     "div",
     { class: "choice", role: "group", "aria-label": label },
     Object.entries(options).map(([value, text], n) =>
-      html(
-        "button",
-        {
-          type: "button",
-          "data-key": value,
-          "aria-pressed": value === chosen(name, options),
-          click: () => adjust({ [name]: n ? value : null }),
-        },
-        text,
-      ),
+      button(text, () => adjust({ [name]: n ? value : null }), {
+        "data-key": value,
+        "aria-pressed": value === chosen(name, options),
+      }),
     ),
   );
 

@@ -1,8 +1,45 @@
-// Puts the page together. A file has its data within it, and the dashboard asks again and again.
+// Puts the page together. A file has its data within it, and the dashboard polls for it.
 
-const REFRESH_MILLISECONDS = 1000;
+// The dashboard's pages: the `parts` that each asks for (see PARTS in data.py), and the `sections`
+// that it makes of them. Parts arrive one by one, so a section must cope with missing data.
+const PAGES = {
+  traffic: {
+    title: "Traffic",
+    parts: () => [
+      "subject",
+      "sessions",
+      "defence",
+      !view.actor && grouping("robots"),
+      grouping("places"),
+      !view.path && "path",
+    ],
+    sections: (data) => [
+      openedSpike(data.spikes),
+      isFiltered() && subject(data),
+      overview(data),
+      trafficSections(data),
+      rejectSection(data),
+    ],
+  },
+  crawlers: {
+    title: "Crawler ledger",
+    parts: () => ["ledger"],
+    sections: (data) => [caveats(data), data.ledger ? ledgerSection(data) : note("Loading…")],
+  },
+  people: {
+    title: "People and links",
+    parts: () => ["people"],
+    sections: (data) => [
+      caveats(data),
+      data.pages ? [peopleSection(data), linkSection(data)] : note("Loading…"),
+    ],
+  },
+};
+const currentPage = () => PAGES[chosen("page", PAGES)];
+
+const REFRESH_MS = 1000;
 // A suspended footfall accepts a connection and then says nothing.
-const STATUS_PATIENCE_MILLISECONDS = 4000;
+const STATUS_TIMEOUT_MS = 4000;
 
 // The dashboard's last answers. `asked` is the question that `data` or `found` answers.
 const answers = { asked: {}, data: null, found: null, error: "", status: null, firing: null };
@@ -10,17 +47,12 @@ let loading = null;
 
 async function request(route, query = {}, options = {}) {
   // A page opened with a password in its address may not fetch relative to that address.
-  const url = new URL(
-    `${route}?${new URLSearchParams(picked(query, Object.keys(query)))}`,
-    location.origin + location.pathname,
-  );
+  const url = new URL(`${route}?${queryString(query)}`, location.origin + location.pathname);
   const response = await fetch(url, options);
   if (response.status === 401) throw new Error("that is not http.token");
-  if (!response.ok)
-    throw new Error(
-      (await response.json().catch(() => ({}))).error ?? `the server answers ${response.status}`,
-    );
-  return response;
+  if (response.ok) return response;
+  const { error } = await response.json().catch(() => ({}));
+  throw new Error(error ?? `the server answers ${response.status}`);
 }
 const ask = async (...question) => (await request(...question)).json();
 
@@ -36,22 +68,12 @@ async function* linesOf(response) {
 // What the view needs from the server: a search, or else some parts of some traffic.
 function question() {
   if (view.q) return { text: view.q };
-  const [robots, places] = Object.keys(GROUPINGS).map((id) => chosen(id, groupings(id)));
-  const traffic = [
-    "subject",
-    "sessions",
-    "defence",
-    !view.actor && robots,
-    places,
-    !view.path && "path",
-  ];
-  const parts = { traffic, crawlers: ["ledger"], people: ["people"] }[chosen("page", PAGES)];
   return {
     ...picked(view, FILTERS),
     start: view.from,
     end: view.to,
     last: view.last !== "all" && view.last,
-    parts: parts.filter(Boolean).join(),
+    parts: currentPage().parts().filter(Boolean).join(),
   };
 }
 const isSame = (one, other) => JSON.stringify(one) === JSON.stringify(other);
@@ -62,9 +84,8 @@ const isOfSameTraffic = (asked) =>
 // A new view shows each part as it comes. Those of the same traffic stay until then.
 async function loadParts(asked, signal) {
   let data = isOfSameTraffic(asked) ? answers.data : {};
-  for await (const part of linesOf(
-    await request("v1/report", { ...asked, streamed: 1 }, { signal }),
-  )) {
+  const response = await request("v1/report", { ...asked, streamed: 1 }, { signal });
+  for await (const part of linesOf(response)) {
     signal.throwIfAborted();
     if (part.error) throw new Error(part.error);
     Object.assign(answers, { asked, data: (data = { ...data, ...part }), error: "" });
@@ -78,12 +99,9 @@ async function load({ isRefresh = false } = {}) {
   const { signal } = (loading = Object.assign(new AbortController(), { asked }));
   try {
     if (view.q) {
-      Object.assign(answers, {
-        asked,
-        found: await ask("v1/search", asked, { signal }),
-        error: "",
-      });
-      if (answers.found[0]?.is_exact) location.replace(foundAddress(answers.found[0]));
+      const found = await ask("v1/search", asked, { signal });
+      Object.assign(answers, { asked, found, error: "" });
+      if (found[0]?.is_exact) location.replace(foundAddress(found[0]));
     } else if (isRefresh && isAnswered(asked)) {
       Object.assign(answers, { data: await ask("v1/report", asked, { signal }), error: "" });
     } else await loadParts(asked, signal);
@@ -98,12 +116,12 @@ async function load({ isRefresh = false } = {}) {
 
 async function checkStatus() {
   try {
-    const options = { signal: AbortSignal.timeout(STATUS_PATIENCE_MILLISECONDS) };
+    const options = { signal: AbortSignal.timeout(STATUS_TIMEOUT_MS) };
     const [status, [alert]] = await Promise.all([
       ask("v1/status", {}, options),
       ask("v1/alerts", {}, options),
     ]);
-    answers.status = { ...status, heard: Date.now() };
+    answers.status = { ...status, receivedAt: Date.now() };
     answers.firing = alert && {
       ...alert,
       start: secondsOf(alert.start),
@@ -123,8 +141,8 @@ async function checkStatus() {
 }
 
 function trafficSections(data) {
-  const hasTraffic = data.parties.at(-1).requests > 0;
-  const hasRobots = CLASSES.some(({ isRobot }, n) => isRobot && data.parties[n].requests);
+  const hasTraffic = totalOf(data).requests > 0;
+  const hasRobots = robotsCost(data, "requests") > 0;
   const robots = hasRobots && !view.actor && groupSection("robots", "Who the robots are", data);
   const places = hasTraffic && groupSection("places", "Where it comes from", data);
   const paths =
@@ -142,31 +160,12 @@ function trafficSections(data) {
 }
 
 function dashboardSections({ data, found, error }) {
-  if (error)
-    return section(
-      "error",
-      "No figures",
-      html("p", { class: "bad", role: "alert" }, sentence(error)),
-    );
+  if (error) return section("error", "No figures", errorNote(sentence(error)));
   if (view.q) return found ? foundSection(found) : note("Searching…");
   // Another period may show the old figures meanwhile. Other traffic may not, under its new name.
   if (!data || FILTERS.some((name) => view[name] !== answers.asked[name]) || answers.asked.text)
     return note("Loading…");
-  const page = chosen("page", PAGES);
-  if (page === "crawlers")
-    return [notices(data), data.ledger ? ledgerSection(data) : note("Loading…")];
-  if (page === "people")
-    return [
-      notices(data),
-      data.pages ? [peopleSection(data), linkSection(data)] : note("Loading…"),
-    ];
-  return [
-    openedSpike(data.spikes),
-    isFiltered() && subject(data),
-    overview(data),
-    trafficSections(data),
-    rejectSection(data),
-  ];
+  return currentPage().sections(data);
 }
 
 function render(isRefresh = false) {
@@ -200,21 +199,21 @@ async function repeat(step) {
   try {
     await step();
   } finally {
-    setTimeout(repeat, REFRESH_MILLISECONDS, step);
+    setTimeout(repeat, REFRESH_MS, step);
   }
 }
 
 addEventListener("hashchange", () => {
   const before = view;
   view = viewInAddress();
-  [typingError, operator.said, answers.found, answers.error] = ["", "", null, ""];
+  [typingError, operator.message, answers.found, answers.error] = ["", "", null, ""];
   follow();
   for (const each of document.forms) each.reset(); // so that its fields show the new view
   if ([...FILTERS, "spike", "q"].some((name) => view[name] !== before[name])) scrollTo(0, 0);
 });
 for (const event of ["beforeprint", "afterprint"]) {
   addEventListener(event, () => {
-    paper.isPrinting = event === "beforeprint";
+    isPrinting = event === "beforeprint";
     render();
   });
 }

@@ -10,13 +10,13 @@ from footfall.models.addresses import address_of, canonical_client, network_of
 from footfall.models.defence.blocklist import Blocklist
 from footfall.models.parsing.proxies import address_in
 from footfall.models.request import path_of
+from footfall.streams.archive.groups import Group, costliest
 from footfall.streams.archive.selection import Selection
-from footfall.streams.archive.statistics import Group, costliest
-from footfall.streams.view import View
+from footfall.streams.view import StateView
 from footfall.tools.report.data import ROWS
-from footfall.tools.report.rows import Data, GroupRows
+from footfall.tools.report.display import Data, GroupRows
 
-# Of each dimension, for a part of a name.
+# The most results in each dimension, for a part of a name.
 MOST_FOUND = 5
 
 # The page's names for robots that have none of their own, and the kind that each stands for.
@@ -25,14 +25,14 @@ _UNNAMED = re.compile(r"^(?:other (disguised).*|(scanner)s$|(impostor)s(?: of)?)
 Found = Iterator[tuple[str, Group]]  # each with its dimension
 
 
-def search(view: View, text: str, blocklist: Blocklist) -> list[Data]:
-    """Give the rows that are found. One `is_exact` if it is the very address or network."""
+def search(view: StateView, text: str, blocklist: Blocklist) -> list[Data]:
+    """Find the groups that match. A row `is_exact` if it is the very address or network."""
     if not (text := text.strip()):
         return []
     exact = None
     if address := _address_in(text):
         exact = view.settings.recorded(address)
-        found = _around(view, exact)
+        found = _client_and_network(view, exact)
     elif network := _network_in(text):
         exact, found = str(network), _overlapping(view, network)
     elif text.startswith(("http://", "https://")):
@@ -46,14 +46,14 @@ def search(view: View, text: str, blocklist: Blocklist) -> list[Data]:
     ]
 
 
-def _around(view: View, client: str) -> Found:
+def _client_and_network(view: StateView, client: str) -> Found:
     network = network_of(client)
     with view.select(Selection(network=network)) as selected:
         for dimension, name in ("client", client), ("network", network):
             yield from ((dimension, each) for each in costliest(selected, dimension, 0, [name]))
 
 
-def _overlapping(view: View, network: IPv4Network | IPv6Network) -> Found:
+def _overlapping(view: StateView, network: IPv4Network | IPv6Network) -> Found:
     """Find the busiest of the archive's networks that overlap this one, by their common start."""
     separator, bits, most = (".", 8, 3) if network.version == 4 else (":", 16, 4)
     whole = str(network[0]).split(separator)[: min(most, network.prefixlen // bits)]
@@ -64,12 +64,12 @@ def _overlapping(view: View, network: IPv4Network | IPv6Network) -> Found:
                 yield "network", group
 
 
-def _containing(view: View, text: str) -> Found:
-    dimensions: tuple[str, ...] = "actor", "kind", "owner", "host", "client", "agent", "path"
+def _containing(view: StateView, text: str) -> Found:
+    dimensions = ["actor", "kind", "owner", "host", "client", "agent", "path"]
     if text.startswith("/"):
-        dimensions = ("path",)
+        dimensions = ["path"]
     elif "." in text and text.replace(".", "").isdigit():
-        dimensions = "client", "network"
+        dimensions = ["client", "network"]
     with view.select(Selection()) as selected:
         for dimension in dimensions:
             groups = costliest(selected, dimension, MOST_FOUND, containing=text)

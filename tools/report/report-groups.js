@@ -1,19 +1,19 @@
-// The tables of who made the traffic and where it went. Every name in them opens.
+// The tables of who made the traffic and where it went. Every name in them is a link.
 
 const GROUPINGS = {
   robots: ["actor", "kind"],
   places: ["client", "network", "owner", "agent", "host"],
 };
+const NO_GROUPS = {
+  owner: "No owner is known. networks.database names them.",
+  host: "The log names no site.",
+};
 
-const titlesOf = (dimensions) =>
-  Object.fromEntries(dimensions.map((name) => [name, DIMENSIONS[name][1]]));
 // There is nothing to group by what the view has fixed.
+const canGroupBy = (name) => !view[name] && !(view.client && ["network", "owner"].includes(name));
 const groupings = (id) =>
-  titlesOf(
-    GROUPINGS[id].filter(
-      (name) => !view[name] && !(view.client && ["network", "owner"].includes(name)),
-    ),
-  );
+  Object.fromEntries(GROUPINGS[id].filter(canGroupBy).map((name) => [name, DIMENSIONS[name][1]]));
+const grouping = (id) => chosen(id, groupings(id));
 
 // What the log has no field for, or never shows, is left out.
 function costColumns(rows) {
@@ -28,9 +28,12 @@ function costColumns(rows) {
   ];
 }
 
+// A name as the archive has it, which the displayed one may not be.
+const exact = (row, field = "name") => row.keys?.[field] ?? row[field];
+
 // A link to a group's own traffic, within the filters that are kept. A file has no such part.
 function groupLink(dimension, row, field = "name", kept = embedded.is_dashboard ? FILTERS : []) {
-  const key = row.keys?.[field] ?? row[field];
+  const key = exact(row, field);
   const name = nameIn(dimension, row[field]);
   return key ? link(about({ [dimension]: key }, kept), name) : name;
 }
@@ -38,9 +41,10 @@ function groupLink(dimension, row, field = "name", kept = embedded.is_dashboard 
 // A robot's name, or else the traffic class.
 const whoseName = ({ actor, traffic_class: number }) =>
   actor ? actorName(actor) : CLASSES[number].name;
-const whose = (judged, kept) => [
-  swatch(CLASSES[judged.traffic_class].colour),
-  judged.actor ? groupLink("actor", judged, "actor", kept) : whoseName(judged),
+const mostly = (row) => row.main && whoseName(row.main);
+const whose = (verdict, kept) => [
+  swatch(CLASSES[verdict.traffic_class].colour),
+  verdict.actor ? groupLink("actor", verdict, "actor", kept) : whoseName(verdict),
 ];
 const campaignText = ([shared, name]) =>
   `its members share the ${shared.replace("agent", "user agent")} ${name || "(none)"}`;
@@ -59,28 +63,24 @@ function groupColumns(dimension, rows) {
   const share = ({ main, requests }) =>
     main.requests < requests && ` ${percent(main.requests, requests)} of these requests`;
   return [
-    {
-      title: DIMENSIONS[dimension][0],
-      value: (row) => nameIn(dimension, row.name),
-      show: (_, row) => [
+    texts(
+      DIMENSIONS[dimension][0],
+      (row) => nameIn(dimension, row.name),
+      (_, row) => [
         groupLink(dimension, row),
         tag(isVerified(row) && "verified"),
         listedTag(row.action),
         small(detail(row)),
       ],
-    },
+    ),
     rows.some((row) => row.main) &&
       (dimension === "actor"
-        ? { title: "Why", value: (row) => row.main && firstReasons(row.main.reasons) }
-        : {
-            title: "Mostly",
-            value: (row) => row.main && whoseName(row.main),
-            show: (_, row) => [
-              whose(row.main),
-              html("span", { class: "faint" }, share(row)),
-              small(firstReasons(row.main.reasons)),
-            ],
-          }),
+        ? texts("Why", (row) => row.main && firstReasons(row.main.reasons))
+        : texts("Mostly", mostly, (_, row) => [
+            whose(row.main),
+            faint(share(row)),
+            small(firstReasons(row.main.reasons)),
+          ])),
     rows.some((row) => row.addresses) && numbers("Addresses", "addresses"),
     !isRobot &&
       rows.some((row) => row.main && row.robots < row.requests) &&
@@ -96,11 +96,7 @@ function groupColumns(dimension, rows) {
 
 function groupTable(id, dimension, rows, choices) {
   const label = id === "robots" ? id : DIMENSIONS[dimension][1].toLowerCase();
-  const none = rows
-    ? { owner: "No owner is known. networks.database names them.", host: "The log names no site." }[
-        dimension
-      ]
-    : "Loading…";
+  const none = rows ? NO_GROUPS[dimension] : "Loading…";
   rows = rows?.some((row) => row.name) ? rows : [];
   return table({
     id,
@@ -108,20 +104,16 @@ function groupTable(id, dimension, rows, choices) {
     rows,
     columns: groupColumns(dimension, rows),
     key: (row) => `${dimension} ${row.name}`,
-    lacking,
+    whereToLook,
     none,
     choices,
   });
 }
 
 function groupSection(id, title, data) {
-  const options = groupings(id);
-  const dimension = chosen(id, options);
-  return section(
-    id,
-    title,
-    groupTable(id, dimension, data[`${dimension}s`], choice(id, "Group by", options)),
-  );
+  const dimension = grouping(id);
+  const choices = choice(id, "Group by", groupings(id));
+  return section(id, title, groupTable(id, dimension, data[`${dimension}s`], choices));
 }
 
 const sessionSection = ({ sessions, sites, period }) =>
@@ -131,34 +123,27 @@ const sessionSection = ({ sessions, sites, period }) =>
     isPresent({ period }) ? "Who is active" : "The latest sessions",
     table({
       id: "sessions",
-      label: "sessions",
       rows: sessions,
-      key: (row) => row.id,
-      lacking,
+      key: "id",
+      whereToLook,
       columns: [
-        {
-          title: "Visitor",
-          value: (row) => row.client,
-          show: (_, row) => [
-            groupLink("client", row, "client"),
-            small(joined(sites.length > 1 && row.host, row.agent)),
-          ],
-        },
-        {
-          title: "Verdict",
-          value: whoseName,
-          show: (_, row) => [
-            whose(row),
-            tag(!row.final && !isNow() && "open", "session open"),
-            small(row.reasons?.join("; ") ?? `${counted(row.views, "page")} viewed`),
-          ],
-        },
-        { title: "Last seen", value: (row) => row.time, show: instant, isTime: true },
+        texts("Visitor", "client", (_, row) => [
+          groupLink("client", row, "client"),
+          small(joined(sites.length > 1 && row.host, row.agent)),
+        ]),
+        texts("Verdict", whoseName, (_, row) => [
+          whose(row),
+          tag(!row.final && !isNow() && "open", "session open"),
+          small(row.reasons?.join("; ") ?? `${counted(row.views, "page")} viewed`),
+        ]),
+        times("Last seen", "time", instant),
         numbers("Length", (row) => row.time - row.start, duration),
         ...costColumns(sessions),
       ],
     }),
   );
+
+const kindOf = (row) => row.dimension === "actor" && kindName(row.name.split(" ")[0]);
 
 const foundSection = (found) =>
   section(
@@ -172,25 +157,16 @@ const foundSection = (found) =>
         key: (row) => `${row.dimension} ${row.name}`,
         firstRows: Infinity,
         columns: [
-          {
-            title: "Found",
-            value: (row) => nameIn(row.dimension, row.name),
-            show: (name, row) => [
+          texts(
+            "Found",
+            (row) => nameIn(row.dimension, row.name),
+            (name, row) => [
               link(foundAddress(row), name),
               listedTag(row.action),
-              small(
-                joined(
-                  DIMENSIONS[row.dimension][0],
-                  row.dimension === "actor" && kindName(row.name.split(" ")[0]),
-                ),
-              ),
+              small(joined(DIMENSIONS[row.dimension][0], kindOf(row))),
             ],
-          },
-          {
-            title: "Mostly",
-            value: (row) => row.main && whoseName(row.main),
-            show: (name, row) => [name, small(firstReasons(row.main.reasons))],
-          },
+          ),
+          texts("Mostly", mostly, (name, row) => [name, small(firstReasons(row.main.reasons))]),
           ...costColumns(found),
         ],
       }),
@@ -202,15 +178,10 @@ const foundSection = (found) =>
                 "It keeps addresses and paths for archive.retention_days, " +
                 "and finds a hashed address only with its privacy.key.",
         )
-      : lacking(view.q, found.length > 0),
+      : whereToLook(view.q, found.length > 0),
   );
 
-const foundAddress = (row) =>
-  about(
-    {
-      ...cleared(PERIOD),
-      last: embedded.is_dashboard && "all",
-      [row.dimension]: row.keys?.name ?? row.name,
-    },
-    [],
-  );
+function foundAddress(row) {
+  const period = { ...cleared(PERIOD), last: embedded.is_dashboard && "all" };
+  return about({ ...period, [row.dimension]: exact(row) }, []);
+}
