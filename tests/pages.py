@@ -1,10 +1,36 @@
 """Using the report and the dashboard in Chromium."""
 
 import json
+import shutil
+from contextlib import asynccontextmanager
 
-from playwright.async_api import expect
+import pytest
+from playwright.async_api import async_playwright, expect
 
 from tests.cluster import PATIENCE
+
+# Chromium's own user agent says HeadlessChrome.
+CHROME = (
+    "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) "
+    "Chrome/140.0.0.0 Safari/537.36"
+)
+
+
+@asynccontextmanager
+async def chromium():
+    """Launch the system's Chromium, so that it can reach nothing but loopback."""
+    if not (program := shutil.which("chromium")):
+        pytest.skip("needs Chromium")
+    flags = [
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--no-proxy-server",
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    ]
+    async with async_playwright() as playwright:
+        launched = await playwright.chromium.launch(executable_path=program, args=flags)
+        yield launched
+        await launched.close()
 
 
 async def shows(locator, text):
@@ -12,7 +38,7 @@ async def shows(locator, text):
 
 
 async def opened(browser, url):
-    """Gives the list that takes the page's errors, dialogs and requests."""
+    """Open a page, and return the list that takes the page's errors, dialogs and requests."""
     events = []
     for name in "pageerror", "console", "dialog", "request":
         browser.on(name, lambda event: events.append(event))

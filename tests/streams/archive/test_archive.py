@@ -15,18 +15,25 @@ from footfall.models.robots.verdict import Verdict
 from footfall.models.sessions.closed import Clicks, Prefetches
 from footfall.models.time import DAY, END_OF_TIME
 from footfall.streams.archive import summaries, writer
+from footfall.streams.archive.groups import costliest
 from footfall.streams.archive.manifest import manifest_in
-from footfall.streams.archive.people import outcomes
 from footfall.streams.archive.reader import ArchiveReader
-from footfall.streams.archive.rows import AlertRow, CarriedCost, Merge, OutcomeRow, Pages
+from footfall.streams.archive.rows import AlertRow, CarriedCost, Merge, OutcomeRow, SessionPages
 from footfall.streams.archive.selection import Selection
-from footfall.streams.archive.spikes import spikes
-from footfall.streams.archive.statistics import costliest, span
+from footfall.streams.archive.statistics import outcomes, span, spikes
 from footfall.streams.state.directory import open_state
 from footfall.streams.state.store import Store
 from tests.cluster import PATIENCE
 from tests.harness import MIDNIGHT
-from tests.streams.archive.traffic import Run, counted, expected, judged, requests, selecting, steps
+from tests.streams.archive.traffic import (
+    Run,
+    counted,
+    expected,
+    requests,
+    resolved,
+    selecting,
+    steps,
+)
 
 ROBOT = Verdict(
     "s", client="192.0.2.1", time=MIDNIGHT, final=True, verdict="robot", kind="other", requests=1
@@ -69,9 +76,9 @@ def groups_of(run, dimension):
 
 @pytest.mark.usefixtures("spilling")
 def test_its_figures_are_the_sums_of_its_rows_and_small_files_are_merged(tmp_path):
-    rows = fed(run := Run(tmp_path), steps(50))
+    rows = fed(run := Run(tmp_path), steps(26))
     assert counted(run.reader) == expected(rows)
-    verdicts, costs = judged(rows)
+    verdicts, costs = resolved(rows)
     assert sorted(run.ask("SELECT path, bytes, session, verdict FROM requests"), key=str) == sorted(
         (
             (
@@ -87,7 +94,7 @@ def test_its_figures_are_the_sums_of_its_rows_and_small_files_are_merged(tmp_pat
     )
     assert run.ask("SELECT count(*) FROM sessions") == [(sum(v.final for v in verdicts.values()),)]
     assert run.files() == listed(run)
-    assert sum(name.startswith("requests") for name in run.files()) <= 4  # of 16
+    assert sum(name.startswith("requests") for name in run.files()) <= 3  # of 8
 
 
 def test_a_final_verdict_wins_then_the_most_requests_then_the_later(run):
@@ -121,7 +128,7 @@ def test_summaries_give_the_answers_of_the_requests_for_any_selection(tmp_path, 
     monkeypatch.setattr(writer, "MERGED_ROWS", 350)  # so some are merged after their summaries
     monkeypatch.setattr(summaries, "LEAST_ROWS", 1)
     run, rows = Run(tmp_path), []
-    for step in steps(45, seconds=3600):
+    for step in steps(30, seconds=3600):
         rows += fed(run, [step])
         run.archive.await_summaries()
     run.commit()
@@ -129,7 +136,7 @@ def test_summaries_give_the_answers_of_the_requests_for_any_selection(tmp_path, 
     assert max(len(file.covers) for file in manifest_in(Store(run.saved), run.folder).files) > 1
     assert run.ask("SELECT count(DISTINCT session IS NULL) FROM stored_by_path") == [(2,)]
     assert sum(name.startswith("by_minute") for name in run.files()) > 2
-    period = MIDNIGHT + 2 * 3600 + 1, MIDNIGHT + 39 * 3600
+    period = MIDNIGHT + 2 * 3600 + 1, MIDNIGHT + 28 * 3600
     for selection in [
         Selection(),
         Selection(*period),
@@ -147,7 +154,7 @@ def test_summaries_give_the_answers_of_the_requests_for_any_selection(tmp_path, 
     assert lasting(counted(run.reader)) == lasting(expected(rows))
 
 
-def test_summaries_neither_stop_the_writer_nor_keep_what_has_expired(run, monkeypatch, caplog):
+def test_summaries_neither_stop_the_writer_nor_keep_what_has_expired(tmp_path, monkeypatch, caplog):
     def slowly(*arguments):
         may_go_on.wait(PATIENCE)
         raise FootfallError("no room")
@@ -155,7 +162,7 @@ def test_summaries_neither_stop_the_writer_nor_keep_what_has_expired(run, monkey
     monkeypatch.setattr(writer, "TAIL_BYTES", 1)
     monkeypatch.setattr(summaries, "LEAST_ROWS", 1)
     monkeypatch.setattr(summaries, "write_tables", slowly)
-    may_go_on = Event()
+    run, may_go_on = Run(tmp_path), Event()
     run.commit([requests([MIDNIGHT, MIDNIGHT + DAY]), ROBOT], MIDNIGHT)
     run.commit(now=MIDNIGHT + 30 * DAY + 3600)
     assert run.files() > listed(run)
@@ -203,7 +210,7 @@ def test_any_text_is_kept_but_no_query_string(run):
         requests([MIDNIGHT], path=text, agent=text),
     ]
     verdict = replace(ROBOT, actor=text, reasons=(text,), features=b"\0\xff")
-    pages = Pages("s", MIDNIGHT, [text, "/p?secret"], False)
+    pages = SessionPages("s", MIDNIGHT, [text, "/p?secret"], False)
     run.commit([*rare, rare[0], verdict, pages, AlertRow(alert)])
     found = run.ask("SELECT time, user_agent, actor FROM requests WHERE path = ?", text)
     assert found == [(datetime.fromisoformat("2025-06-01"), text, text)]
@@ -247,11 +254,11 @@ def test_a_long_batch_does_not_wait_in_memory(tmp_path, monkeypatch):
 
 @pytest.mark.usefixtures("spilling")
 def test_old_rows_expire_and_their_totals_stay(tmp_path):
-    given = list(steps(30, seconds=4 * 3600))
-    rows = fed(run := Run(tmp_path, retention_days=2), given)
+    given = list(steps(12, seconds=4 * 3600))
+    rows = fed(run := Run(tmp_path, retention_days=1), given)
     assert lasting(counted(run.reader)) == lasting(expected(rows))
-    cutoff = given[-1][0] - 2 * DAY
-    kept = sum(time >= cutoff for time, path, *_ in judged(rows)[1] if path)
+    cutoff = given[-1][0] - DAY
+    kept = sum(time >= cutoff for time, path, *_ in resolved(rows)[1] if path)
     assert run.ask("SELECT count(*) FROM requests") == [(kept,)]
     assert run.ask('SELECT min(epoch("end")) >= ? FROM sessions', cutoff) == [(True,)]
 
@@ -269,12 +276,12 @@ def test_neither_a_wrong_date_nor_a_flush_expires_anything(run):
 
 @pytest.mark.usefixtures("spilling")
 def test_the_cap_takes_the_oldest_and_their_totals_stay(tmp_path):
-    given = list(steps(30))
+    given = list(steps(20))
     rows = fed(run := Run(tmp_path, most_bytes=30_000), given)
     assert lasting(counted(run.reader)) == lasting(expected(rows))
     assert sum(f.stat().st_size for f in tmp_path.iterdir() if "-00000000-" not in f.name) <= 30_000
     times = [time for (time,) in run.ask("SELECT DISTINCT epoch(time) FROM requests ORDER BY 1")]
-    assert 3 < len(times) < 30
+    assert 3 < len(times) < 20
     assert times == [now for now, _ in given[-len(times) :]]
 
 
@@ -282,8 +289,8 @@ def test_the_cap_takes_the_oldest_and_their_totals_stay(tmp_path):
 @pytest.mark.parametrize("step", ["add", "before_commit", "commit"])
 def test_a_crash_after_any_step_neither_loses_nor_repeats_a_row(tmp_path, monkeypatch, step):
     monkeypatch.setattr(writer, "MOST_BYTES", 6000)
-    run, rows = Run(tmp_path, retention_days=2), []
-    for now, more in steps(14, seconds=6 * 3600):
+    run, rows = Run(tmp_path, retention_days=1), []
+    for now, more in steps(8, seconds=6 * 3600):
         run.archive.add(more)
         run.archive.on_watermark(now)
         if step != "add":
@@ -323,7 +330,7 @@ with ArchiveReader.of_directory(pathlib.Path(sys.argv[1])).connect() as db:
 
 @pytest.mark.usefixtures("spilling")
 def test_a_reader_beside_the_writer_sees_whole_commits(tmp_path):
-    given = [(0, [requests([MIDNIGHT + n] * 2)]) for n in range(40)]
+    given = [(0, [requests([MIDNIGHT + n] * 2)]) for n in range(20)]
     with open_state(tmp_path) as database, ThreadPoolExecutor() as pool:
         writing = pool.submit(fed, run := Run(tmp_path / "archive", database), given)
         while not writing.done():

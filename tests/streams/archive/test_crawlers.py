@@ -36,6 +36,15 @@ PARTS = (
 PATHS = sorted({"/" + "".join(parts)[1:] for parts in product(PARTS, repeat=3)})
 
 
+@pytest.fixture(scope="module")
+def all_paths(tmp_path_factory):
+    """A selection in which one crawler has fetched each of PATHS."""
+    run = Run(tmp_path_factory.mktemp("archive"))
+    run.commit([*(requests([MIDNIGHT], path=path) for path in PATHS), CRAWLER])
+    with selecting(run.reader) as selected:
+        yield selected
+
+
 @pytest.mark.parametrize(
     "rules",
     [
@@ -47,11 +56,9 @@ PATHS = sorted({"/" + "".join(parts)[1:] for parts in product(PARTS, repeat=3)})
         "Disallow:\n\nUser-agent: Other\nDisallow: /",
     ],
 )
-def test_a_few_questions_to_the_library_give_its_answer_for_every_path(tmp_path, rules):
+def test_a_few_questions_to_the_library_give_its_answer_for_every_path(all_paths, rules):
     text = f"User-agent: *\nDisallow: /\n\nUser-agent: gptbot\n{rules}"
-    (run := Run(tmp_path)).commit([*(requests([MIDNIGHT], path=path) for path in PATHS), CRAWLER])
-    with selecting(run.reader) as selected:
-        [day] = crawler_days(selected, RobotsTxt(text))
+    [day] = crawler_days(all_paths, RobotsTxt(text))
     library = Protego.parse(text)
     assert day.disallowed == sum(not library.can_fetch(f"//site{p}", "GPTBot") for p in PATHS)
 

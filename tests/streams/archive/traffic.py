@@ -10,8 +10,9 @@ from msgspec.structs import replace
 from footfall.models.addresses import network_of
 from footfall.models.robots.verdict import Verdict
 from footfall.streams.archive import statistics
+from footfall.streams.archive.groups import costliest
 from footfall.streams.archive.reader import ArchiveReader
-from footfall.streams.archive.rows import CarriedCost, Merge, Pages, RequestRows
+from footfall.streams.archive.rows import CarriedCost, Merge, RequestRows, SessionPages
 from footfall.streams.archive.selection import UNJUDGED, WHO, Selected, Selection
 from footfall.streams.archive.writer import Archive
 from footfall.streams.settings import ArchiveSettings
@@ -19,7 +20,7 @@ from footfall.streams.state.store import Store
 from tests.harness import MIDNIGHT, Memory
 
 EVERYTHING = Selection()
-JUDGEMENTS = [
+VERDICTS = [
     {"verdict": "human"},
     {"verdict": "undecided"},
     {"verdict": "undecided", "kind": "mail_proxy"},
@@ -56,9 +57,9 @@ def steps(count, seconds=600, seed=0):
             rows.append(requests([now] * more, each.session, each.client, *cost))
             each = sessions[place] = replace(each, time=now, requests=each.requests + more)
             if (luck := random.random()) < 0.7:
-                rows.append(replace(each, final=luck < 0.4, **random.choice(JUDGEMENTS)))
+                rows.append(replace(each, final=luck < 0.4, **random.choice(VERDICTS)))
             if luck < 0.4:
-                rows.append(Pages(each.session, now, ["/"], False))
+                rows.append(SessionPages(each.session, now, ["/"], False))
                 sessions[place] = None
         sessions = list(filter(None, sessions))
         for into in [each for each in sessions[:-1] if each.client == sessions[-1].client][:1]:
@@ -67,7 +68,7 @@ def steps(count, seconds=600, seed=0):
         yield now, [*rows, requests([now], session="", client="-")]
 
 
-def judged(rows):
+def resolved(rows):
     """Give the latest verdicts, and each cost: time, path, three sums, session and client."""
     into = {row.session: row.into for row in rows if isinstance(row, Merge)}
     verdicts = {r.session: r for r in rows if isinstance(r, Verdict) and r.session not in into}
@@ -93,7 +94,7 @@ def judged(rows):
 
 def expected(rows, selection=EVERYTHING):
     """Add up requests, size, errors and sessions, by dimension and name."""
-    verdicts, costs = judged(rows)
+    verdicts, costs = resolved(rows)
     sums, sessions = defaultdict(Counter), defaultdict(set)
     for time, path, count, size, errors, session, client in costs:
         verdict = verdicts.get(session)
@@ -127,7 +128,7 @@ def counted(reader, selection=EVERYTHING):
     with selecting(reader, selection) as selected:
         found = {("class", n): each for n, each in enumerate(statistics.class_totals(selected))}
         for dimension in "kind", "actor", "client", "network", "path":
-            groups = statistics.costliest(selected, dimension, 1000)
+            groups = costliest(selected, dimension, 1000)
             found |= {(dimension, each.name): each for each in groups}
         hours = statistics.over_time(selected, 0, 3600)
     costs = "requests", "size", "errors", "sessions"

@@ -5,25 +5,31 @@ from base64 import b64encode
 import pytest
 from jsonschema import validate
 
+from footfall.tools.synthetic.traffic import START
 from tests import hostile, seekers
 from tests.cluster import free_port, until
 from tests.harness import MIDNIGHT, footfall, line, time_of, write_log
 from tests.live import Port, following
-from tests.pages import search, shows
 
 ROBOT = "192.0.2.66"
+# Enough of the synthetic day for predictions and a link to suggest.
+HOURS = 9
 
 
 @pytest.fixture(scope="module")
 def lines():
-    lines = list(seekers.traffic())
+    lines = [
+        text
+        for text in seekers.traffic(misled=30)
+        if time_of(text) < START - MIDNIGHT + HOURS * 3600
+    ]
     end = time_of(lines[-1])
     return lines + [line(end + 4000 + n // 5, f"/{n}", ROBOT, "EvilBot") for n in range(3000)]
 
 
 def knows_all(port, lines):
-    report = port.json("/v1/report")
-    return report and report["parties"][-1]["requests"] == len(lines) and report["spikes"][1:]
+    report = port.json("/v1/report", parts="subject")
+    return report and report["parties"][-1]["requests"] == len(lines) and port.json("/v1/alerts")
 
 
 def has_heard_of_every_stage(port):
@@ -77,26 +83,27 @@ async def test_a_run_answers_as_its_description_says(lines, tmp_path):
         assert port.get("/v1/report", {"Host": "evil.example"}).status == 421
 
 
-async def test_any_worker_answers_for_the_whole_cluster(cluster, lines, browser):
-    cluster.set("ants.seconds=60", "kafka.site_partitions=3")
+async def test_any_worker_answers_for_the_whole_cluster(cluster, lines):
+    cluster.set("ants.seconds=60", "kafka.partitions=2", "kafka.site_partitions=3")
     workers = cluster.start("a"), cluster.start("b")
     await asyncio.gather(*(worker.ready() for worker in workers))
     cluster.send(lines=[*lines, "junk"])
-    for port in (Port(worker.port) for worker in workers):
+    for port in (ports := [Port(worker.port) for worker in workers]):
         await until(lambda port=port: knows_all(port, lines), "the lines")
         await until(lambda port=port: has_heard_of_every_stage(port), "the other stages")
         check_answers(port)
         assert [each["count"] for each in port.json("/v1/report")["rejected"]] == [1]
+
+    def robots_sessions():
+        return port.json("/v1/report", client=ROBOT, parts="sessions")["sessions"]
+
+    assert port.json("/v1/search", text=ROBOT)[0]["requests"] == 3000
+    assert robots_sessions()[0]["reasons"] == ["its user agent names EvilBot"]
+    for port in ports:
         await until(lambda port=port: port.json("/v1/status")["state"] == "quiet", "the calm")
         assert port.json("/v1/status")["last_line"] == MIDNIGHT + time_of(lines[-1])
-
-    await browser.goto(port.url)
-    await shows(browser.locator("#firing"), "Led by EvilBot")
-    await search(browser, ROBOT)
-    await shows(browser.locator("#sessions"), "its user agent names EvilBot")
-    await shows(browser.locator("#headline"), "3,000 requests")
     cluster.send(lines=[line(time_of(lines[-1]) + 1, "/new", ROBOT, "EvilBot")])
-    await shows(browser.locator("#headline"), "3,001 requests")
+    await until(lambda: robots_sessions()[0]["requests"] == 3001, "one more line")
 
 
 async def test_a_token_guards_all_but_the_checks(tmp_path):

@@ -1,19 +1,18 @@
 """An engineer's jobs on the dashboard, in Chromium."""
 
-import asyncio
-import json
 import re
 import signal
 import time
 from urllib.parse import parse_qs
 
 import pytest
+import pytest_asyncio
 from playwright.async_api import expect
 
 from footfall.models.robots.wordings import numbered
 from tests import bursts, hostile
 from tests.cluster import until
-from tests.harness import MIDNIGHT, footfall, line, records, write_log
+from tests.harness import MIDNIGHT, line, records, write_log
 from tests.live import following, viewing, with_defaults
 from tests.nginx import PAGES, REAL_IP
 from tests.pages import choose_period, opened, rows_in, search, shows
@@ -21,17 +20,16 @@ from tests.pages import choose_period, opened, rows_in, search, shows
 TOKEN = {"Authorization": "Bearer sesame"}
 
 
-@pytest.fixture(scope="module")
-def saved(example):
+@pytest_asyncio.fixture(scope="module", loop_scope="module")
+async def saved(example):
     with viewing(example / "state") as port:
-        asyncio.run(until(lambda: port.json("/v1/status"), "the dashboard"))
+        await until(lambda: port.json("/v1/status"), "the dashboard")
         yield port
 
 
-def count_of(example, condition):
-    sql = f"SELECT count(*) n FROM requests WHERE {condition}"
-    [row] = json.loads(footfall("query", "--state", example / "state", "--json", sql).stdout)
-    return numbered(row["n"], "request")
+@pytest.fixture
+def count_of(ask):
+    return lambda condition: numbered(ask("count(*)", condition), "request")
 
 
 def append(log, lines):
@@ -39,10 +37,10 @@ def append(log, lines):
         file.writelines(f"{text}\n" for text in lines)
 
 
-async def test_any_period_is_dragged_or_typed_and_can_be_shared(example, saved, browser):
+async def test_any_period_is_dragged_or_typed_and_can_be_shared(saved, count_of, browser):
     await browser.goto(saved.url)
     await shows(browser.get_by_role("status"), "Saved state")
-    await shows(browser.locator("#headline"), count_of(example, "true"))
+    await shows(browser.locator("#headline"), count_of("true"))
     box = await browser.locator("#chart").bounding_box()
     await browser.mouse.move(box["x"] + 300, box["y"] + 100)
     await browser.mouse.down()
@@ -50,7 +48,7 @@ async def test_any_period_is_dragged_or_typed_and_can_be_shared(example, saved, 
     await browser.mouse.up()
     await browser.wait_for_url("**/#*from=*")
     [start], [end] = (parse_qs(browser.url.partition("#")[2])[name] for name in ("from", "to"))
-    dragged = count_of(example, f"time >= '{start[:-1]}' AND time < '{end[:-1]}'")
+    dragged = count_of(f"time >= '{start[:-1]}' AND time < '{end[:-1]}'")
     await shows(browser.locator("#headline"), dragged)
     await expect(browser.locator("#spikes")).to_have_count(0)
 
@@ -61,13 +59,13 @@ async def test_any_period_is_dragged_or_typed_and_can_be_shared(example, saved, 
     await choose_period(abroad, "2025-02-30", "")
     await shows(abroad.get_by_role("alert"), "Write a time as")
     await choose_period(abroad, "2025-03-03 20:30", "2025-03-03 21:30")
-    await shows(abroad.locator("#headline"), count_of(example, "hour(time) = 15"))
+    await shows(abroad.locator("#headline"), count_of("hour(time) = 15"))
     assert (await rows_in(abroad, "#spikes"))[0]["Began"] == "2025-03-03 20:30"
     await abroad.go_back()
     await shows(abroad.locator("#headline"), dragged)
 
 
-async def test_a_spike_leads_to_its_network_an_address_and_a_path(example, saved, browser):
+async def test_a_spike_leads_to_its_network_an_address_and_a_path(saved, count_of, browser):
     async def open_first(section, title):
         link = browser.locator(f"{section} td[data-title='{title}'] a").first
         name = await link.inner_text()
@@ -79,7 +77,7 @@ async def test_a_spike_leads_to_its_network_an_address_and_a_path(example, saved
     await browser.locator("#spikes").get_by_role("link").click()
     await shows(browser.locator("#spike"), re.compile(r"10 min of 15\d requests a minute"))
     chosen = "time >= '2025-03-03 14:55' AND time < '2025-03-03 15:15'"
-    await shows(browser.locator("#headline"), count_of(example, chosen))
+    await shows(browser.locator("#headline"), count_of(chosen))
     await browser.get_by_role("button", name="Networks").click()
     for section, title, column in [
         ("#places", "Network", "network"),
@@ -87,11 +85,11 @@ async def test_a_spike_leads_to_its_network_an_address_and_a_path(example, saved
         ("#paths", "Path", "path"),
     ]:
         chosen += f" AND {column} = '{await open_first(section, title)}'"
-        await shows(browser.locator("#headline"), count_of(example, chosen))
+        await shows(browser.locator("#headline"), count_of(chosen))
         await shows(browser.locator("#reasons"), "disguised robots")
 
 
-async def test_one_box_finds_an_address_a_network_and_a_robot(example, saved, browser):
+async def test_one_box_finds_an_address_a_network_and_a_robot(example, saved, count_of, browser):
     sessions = records(example, "sessions")
     client = next(each["client"] for each in sessions if each["verdict"] == "human")
     await browser.goto(f"{saved.url}#last=900")
@@ -104,10 +102,10 @@ async def test_one_box_finds_an_address_a_network_and_a_robot(example, saved, br
 
     await search(browser, "203.0.113.251")  # which never came
     await browser.locator("#found").get_by_role("link", name="203.0.113.0/24").click()
-    await shows(browser.locator("#headline"), count_of(example, "client LIKE '203.0.113.%'"))
+    await shows(browser.locator("#headline"), count_of("client LIKE '203.0.113.%'"))
     await search(browser, "claudebot")
     await browser.locator("#found").get_by_role("link", name="ClaudeBot", exact=True).click()
-    await shows(browser.locator("#headline"), count_of(example, "actor = 'ClaudeBot'"))
+    await shows(browser.locator("#headline"), count_of("actor = 'ClaudeBot'"))
 
 
 @pytest.mark.slow
@@ -123,26 +121,6 @@ async def test_one_box_finds_an_address_a_network_and_a_robot(example, saved, br
 )
 def test_search_knows_the_names_on_the_screen_and_wider_networks(saved, text, names):
     assert {row["name"] for row in saved.json("/v1/search", text=text)} >= names
-
-
-async def test_the_ledger_tells_each_ai_crawlers_cost_and_return(example, browser):
-    def asked(what, condition):
-        sql = f"SELECT {what} AS n FROM requests WHERE {condition}"
-        return footfall("query", "--state", example / "state", sql).stdout.split()[1]
-
-    await browser.goto((example / "report.html").as_uri())
-    await browser.get_by_role("button", name="AI crawlers").click()
-    rows = {row["Crawler"]: row for row in await rows_in(browser, "#ledger")}
-    assert rows.keys() == {"GPTBot", "Bytespider", "ClaudeBot", "OAI-SearchBot", "PerplexityBot"}
-    gpt = rows["GPTBot"]
-    assert gpt["Requests"] == asked("count(*)", "actor = 'GPTBot'")
-    assert gpt["Server time"] == asked("round(sum(upstream_seconds), 1)", "actor = 'GPTBot'") + " s"
-    assert gpt["Visits referred"] == asked("count(DISTINCT session)", "referer LIKE '%chatgpt%'")
-    assert [name for name, row in rows.items() if row["Against robots.txt"] != "0"] == [
-        "Bytespider"
-    ]
-    await browser.get_by_role("button", name="By day").click()
-    assert {**gpt, "Day (UTC)": "2025-03-03"} in await rows_in(browser, "#ledger")
 
 
 async def test_a_request_to_nginx_shows_within_seconds(nginx, browser, record_property):
@@ -161,6 +139,7 @@ async def test_a_request_to_nginx_shows_within_seconds(nginx, browser, record_pr
 
         for page in PAGES * 10:
             nginx.get(page, "203.0.113.5")
+        nginx.log.unlink()  # it counts as lost only after some seconds, which the next steps use
         await shows(browser.locator("#robots"), "Other disguised robots")
         await shows(browser.locator("#headline"), "of 201 requests")
 
@@ -169,7 +148,6 @@ async def test_a_request_to_nginx_shows_within_seconds(nginx, browser, record_pr
             await shows(browser.get_by_role("status"), "No answer")
         finally:
             port.process.send_signal(signal.SIGCONT)
-        nginx.log.unlink()
         await shows(browser.get_by_role("status"), "Log lost")
         await expect(browser).to_have_title(re.compile("^Log lost"))
 

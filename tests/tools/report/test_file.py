@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 import pytest
 from playwright.async_api import expect
 
-from footfall.tools.report import static
+from footfall.tools.report.page import TOP
 from tests import hostile
 from tests.harness import ROOT, footfall, line, records, write_log
 from tests.pages import choose_period, data_of, opened, rows_in, search, shows
@@ -46,7 +46,7 @@ async def test_every_robots_row_is_the_sum_of_its_final_verdicts(example, browse
     await shows(browser.locator("#reasons"), "its user agent names GPTBot")
     rows = await rows_in(browser, "#places")
     assert {row["Address"]: int(row["Requests"]) for row in rows} == clients["GPTBot"]
-    assert len(await rows_in(browser, "#paths")) == static.TOP
+    assert len(await rows_in(browser, "#paths")) == TOP
     assert len(events) == 1  # the file itself
 
 
@@ -57,11 +57,11 @@ async def test_it_agrees_with_the_terminal_also_on_lines_with_no_address(tmp_pat
     assert re.search(r"robots +1 +100.0 % +1 +33.3 % +100 B +33.3 %", result.stdout)
     await browser.goto(page.as_uri())
     await shows(browser.locator("#headline"), "33.3 % of 3 requests and took 33.3 % of 300 B")
-    await shows(browser.locator("#parties"), "of bytes (100 B)1 session")
+    await shows(browser.locator("#classes"), "of bytes (100 B)1 session")
     await expect(browser).to_have_title("shop.log · footfall")
 
 
-async def test_a_spike_has_its_end_and_the_file_names_the_commands_for_more(example, browser):
+async def test_a_spike_has_its_end_and_the_file_names_the_commands_for_more(example, ask, browser):
     async def run_the_command():
         words = shlex.split(await browser.locator(".command code").inner_text())
         return footfall(*(example / word if word == "period.html" else word for word in words[1:]))
@@ -79,9 +79,25 @@ async def test_a_spike_has_its_end_and_the_file_names_the_commands_for_more(exam
     await choose_period(browser, "2025-03-03 15:00", "2025-03-03 16:00")
     await shows(browser.locator("#more"), "--from 2025-03-03T15:00:00Z")
     await run_the_command()
-    sql = "SELECT count(*) n FROM requests WHERE hour(time) = 15"
-    counted = footfall("query", "--state", example / "state", sql).stdout.split()[1]
-    assert data_of(example / "period.html")["parties"][-1]["requests"] == int(counted)
+    assert data_of(example / "period.html")["parties"][-1]["requests"] == ask(
+        "count(*)", "hour(time) = 15"
+    )
+
+
+async def test_the_ledger_tells_each_ai_crawlers_cost_and_return(example, ask, browser):
+    await browser.goto((example / "report.html").as_uri())
+    await browser.get_by_role("button", name="AI crawlers").click()
+    rows = {row["Crawler"]: row for row in await rows_in(browser, "#ledger")}
+    assert rows.keys() == {"GPTBot", "Bytespider", "ClaudeBot", "OAI-SearchBot", "PerplexityBot"}
+    gpt, is_gpt = rows["GPTBot"], "actor = 'GPTBot'"
+    assert gpt["Requests"] == str(ask("count(*)", is_gpt))
+    assert gpt["Server time"] == f"{ask('sum(upstream_seconds)', is_gpt):.1f} s"
+    assert gpt["Visits referred"] == str(ask("count(DISTINCT session)", "referer LIKE '%chatgpt%'"))
+    assert [name for name, row in rows.items() if row["Against robots.txt"] != "0"] == [
+        "Bytespider"
+    ]
+    await browser.get_by_role("button", name="By day").click()
+    assert {**gpt, "Day (UTC)": "2025-03-03"} in await rows_in(browser, "#ledger")
 
 
 async def test_tables_sort_and_filter_by_the_words_on_the_screen(example, browser):
@@ -136,8 +152,14 @@ async def test_a_strangers_text_stays_text(tmp_path, browser):
     assert (await browser.locator("img").count(), len(events)) == (0, 1)
 
 
+def test_a_run_with_open_sessions_prints_the_reports_headline(tmp_path):
+    log = write_log(tmp_path / "log", [line(0, agent=GPTBOT), line(1)])
+    result = footfall("run", log, "--out", tmp_path, "--state", tmp_path / "state", page=True)
+    assert "too, robots made 50.0 % of 2 requests and took 50.0 % of 200 B." in result.stdout
+
+
 def test_endless_long_names_leave_it_under_its_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr(static, "MOST_BYTES", 2_000_000)
+    monkeypatch.setattr("footfall.tools.report.page.MOST_BYTES", most := 2_000_000)
     wide = "<" * 300
     lines = (
         line(n, f"/{n}{wide}", f"203.{n % 250}.{n // 250}.1", f"Some{n % 160}Bot {wide}{n}")
@@ -145,8 +167,8 @@ def test_endless_long_names_leave_it_under_its_limit(tmp_path, monkeypatch):
     )
     page, _ = report_of(lines, tmp_path)
     actors = data_of(page)["actors"]
-    assert page.stat().st_size < static.MOST_BYTES
-    assert (len(actors) < 150, len(actors[0]["paths"])) == (True, static.TOP)
+    assert page.stat().st_size < most
+    assert (len(actors) < 150, len(actors[0]["paths"])) == (True, TOP)
 
 
 def test_an_actor_whose_name_has_spaces_shows_its_action(tmp_path):
