@@ -1,4 +1,4 @@
-"""Keeping the operator's decisions.
+"""Storage for the operator's decisions.
 
 They are no part of a stage's state, so that a command can add one while a run holds that state.
 """
@@ -20,7 +20,7 @@ from footfall.streams.state.store import Saved, Table
 
 FORMAT = 1
 FILE = "decisions.json"
-# On Kafka: the topic and a worker's copy of it, and the table within.
+# On Kafka: the name of the topic and of a worker's replica, and the table in it.
 TOPIC, TABLE = "decisions", f"decisions.v{FORMAT}"
 # Long lists belong in the settings.
 MOST_DECISIONS = 1000
@@ -29,22 +29,23 @@ DecisionChanges = dict[str, Decision | None]  # by id; None removes
 
 
 class Decisions:
-    """The decisions, kept in memory. Subclasses make them last."""
+    """The decisions, in memory. Subclasses persist them."""
 
     def __init__(self) -> None:
         self._by_id: dict[str, Decision] = {}
         self._lock = RLock()
 
     def current(self) -> list[Decision]:
-        """Give those in force, the oldest first."""
+        """List the decisions in force, the oldest first."""
         now = time.time()
         found = (each for each in self._read().values() if each.until.timestamp() > now)
         return sorted(found, key=attrgetter("time", "id"))
 
     def add(self, decision: Decision) -> None:
+        """Store a decision, and drop those that have expired."""
         stored, now = self._read(), time.time()
         ended = [id for id, each in stored.items() if each.until.timestamp() <= now]
-        if len(stored.keys() - {decision.id}) - len(ended) >= MOST_DECISIONS:
+        if len(stored.keys() - {decision.id, *ended}) >= MOST_DECISIONS:
             raise DecisionError(
                 f"{MOST_DECISIONS:,} decisions are in force; remove some, or use lists.allow and "
                 "lists.deny"
@@ -72,7 +73,7 @@ class _Stored(Struct):
 
 
 class DecisionFile(Decisions):
-    """The embedded runner's, in a file of its state directory that any process may change."""
+    """The decisions in a file of a run's state directory, which any process may change."""
 
     def __init__(self, directory: Path) -> None:
         super().__init__()
@@ -86,24 +87,24 @@ class DecisionFile(Decisions):
             return self._by_id
 
     def _write(self, changes: DecisionChanges) -> None:
-        # A run has the lock of the directory itself, so this takes its database's folder.
+        # A run holds the lock on the state directory, so lock the database's folder instead.
         with locked(self._path.with_name(EMBEDDED), fcntl.LOCK_EX):
             kept = [each for each in (self._read() | changes).values() if each]
-            # The directory guards it. A file that root wrote must stay readable for the service.
+            # The service must be able to read what root wrote. The directory keeps others out.
             write_atomically(self._path, json.format(json.encode(_Stored(FORMAT, kept))), 0o644)
 
     def _decode(self, data: bytes) -> dict[str, Decision]:
         try:
             stored = json.decode(data, type=_Stored)
         except DecodeError as error:
-            raise FootfallError(f"{self._path} is damaged ({error}); mend or delete it") from None
+            raise FootfallError(f"{self._path} is damaged ({error}); fix or delete it") from None
         if stored.format > FORMAT:
             raise FootfallError(f"{self._path} is in a newer format; upgrade footfall")
         return {each.id: each for each in stored.decisions}
 
 
-class DecisionCopy(Decisions):
-    """A worker's copy of the topic, for reading only."""
+class DecisionReplica(Decisions):
+    """A worker's read-only replica of the decisions topic."""
 
     def __init__(self, saved: Saved | None) -> None:
         super().__init__()
@@ -119,16 +120,16 @@ class DecisionCopy(Decisions):
 
 
 def decisions_in(directory: Path) -> Decisions:
-    """Give those of a run's or a worker's state directory."""
+    """Open the decisions of a run's or a worker's state directory."""
     if (directory / EMBEDDED).exists():
         return DecisionFile(directory)
     if not any(directory.glob("*/MANIFEST-*")):
         raise FootfallError(f"{directory} holds no state; make it with `footfall run --state`")
-    return DecisionCopy(read_state(directory, TOPIC) if (directory / TOPIC).exists() else None)
+    return DecisionReplica(read_state(directory, TOPIC) if (directory / TOPIC).exists() else None)
 
 
 def corrections(decisions: list[Decision], settings: Settings) -> dict[tuple[str, str | None], str]:
-    """Give the corrected verdicts, by the client as records name it and the user agent, if any."""
+    """Map each corrected (client as recorded, user agent or None) to its verdict."""
     return {
         (settings.recorded(each.client), each.user_agent): each.action
         for each in decisions

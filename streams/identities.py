@@ -1,24 +1,26 @@
-"""Whether a client is the crawler that it names."""
+"""Verifying that a client is the crawler it claims to be, by range files or reverse DNS."""
 
 import re
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from ipaddress import ip_network
 from pathlib import Path
 
-from msgspec import field
+from msgspec import Struct, field, json
+from msgspec.structs import astuple
 
 from footfall.models.addresses import address_of
 from footfall.models.columns import Column, Texts, together
+from footfall.models.errors import FootfallError
 from footfall.models.networks import Networks
 from footfall.models.robots.agents import Identity, crawler_of
 from footfall.models.robots.crawlers import Crawler
 from footfall.models.sections import Section
-from footfall.streams.range_files import read_ranges
 
 # Not googleusercontent.com: anyone can rent an address with a name in it.
 _GOOGLE = "googlebot.com", "google.com"
 
-# By the start of a crawler's name: the domains in which its addresses have their names.
+# The domains of a crawler's reverse DNS names, by the start of the crawler's name.
 DOMAINS = {
     "Googlebot": _GOOGLE,
     "GoogleOther": _GOOGLE,
@@ -38,7 +40,7 @@ DOMAINS = {
     "Yeti": ("naver.com",),
 }
 DNS_PORT = 53
-# The list has 1,500 names, and strangers may invent more.
+# 1,500 crawlers are known, and clients may invent more names.
 CACHE_SIZE = 1 << 12
 
 _DOMAIN = re.compile(r"(?=.{,253}$)[\w-]{1,63}(?:\.[\w-]{1,63})+\.?", re.ASCII)
@@ -47,7 +49,9 @@ _WITH_PORT = re.compile(r"(?:\[(.+)\]|([^:]+)):(\d{1,5})", re.ASCII)
 _ByName = dict[str, str | tuple[str, ...]]
 
 
-class CrawlerSettings(Section, frozen=True):
+class CrawlerSettings(Section, frozen=True, dict=True):
+    """The `[crawlers]` settings. The range files are read once, when these are loaded."""
+
     ranges: _ByName = field(default_factory=dict)  # files
     reverse_dns: bool = False
     domains: _ByName = field(default_factory=dict)  # beside DOMAINS
@@ -59,9 +63,13 @@ class CrawlerSettings(Section, frozen=True):
                 raise ValueError(f"{name!r} = {given!r}: give both a crawler's name and a value")
         for domain in _flat(self.domains.values()):
             if not _DOMAIN.fullmatch(domain):
-                raise ValueError(f"{domain!r} is no domain, such as crawl.example.com")
-        _server(self.resolver)
-        _read(self.ranges)  # now, since a worker needs them only once it has a partition
+                raise ValueError(f"{domain!r} is not a domain, such as crawl.example.com")
+        _parse_resolver(self.resolver)
+        _ = self.ranges_by_file  # fail at the start, not when a worker gets its first partition
+
+    @cached_property
+    def ranges_by_file(self) -> dict[str, list[str]]:
+        return {file: read_ranges(Path(file)) for file in _flat(self.ranges.values())}
 
     @property
     def needs_addresses(self) -> bool:
@@ -69,16 +77,19 @@ class CrawlerSettings(Section, frozen=True):
 
 
 class Identities:
+    """Classifies a crawler's claim as verified, unverified or an impostor's."""
+
     def __init__(self, settings: CrawlerSettings) -> None:
         self._dns = None
-        self.read_ranges(settings)
+        self.use_ranges(settings)
         if settings.reverse_dns:
             from footfall.streams.reverse_dns import ReverseDns  # slow to import
 
-            self._dns = ReverseDns(_server(settings.resolver))
+            self._dns = ReverseDns(_parse_resolver(settings.resolver))
 
-    def read_ranges(self, settings: CrawlerSettings) -> None:
-        self._files, self._settings = _read(settings.ranges), settings
+    def use_ranges(self, settings: CrawlerSettings) -> None:
+        self._settings = settings
+        self._files = {file: Networks(each) for file, each in settings.ranges_by_file.items()}
         self._proofs = lru_cache(CACHE_SIZE)(self._proofs_of)
 
     def column(self, clients: Texts, agents: Texts) -> Column:
@@ -89,7 +100,7 @@ class Identities:
         return together(clients, crawlers).map(lambda who: who[1] and self.of(*who), object)
 
     def of(self, client: str, crawler: Crawler) -> Identity:
-        """Range files grow stale, so DNS has the last word on an address that they lack."""
+        """Verify one client. Range files grow stale, so DNS decides on an address they lack."""
         ranges, domains = self._proofs(crawler.name)
         if not (ranges or domains) or address_of(client) is None:
             return "unverified"
@@ -98,26 +109,26 @@ class Identities:
         return self._dns.identity(client, domains) if self._dns and domains else "impostor"
 
     def _proofs_of(self, crawler: str) -> tuple[list[Networks], tuple[str, ...]]:
-        ranges = [self._files[file] for file in _for(crawler, self._settings.ranges)]
-        domains = *_for(crawler, DOMAINS), *_for(crawler, self._settings.domains)
+        ranges = [self._files[file] for file in _lookup(crawler, self._settings.ranges)]
+        domains = *_lookup(crawler, DOMAINS), *_lookup(crawler, self._settings.domains)
         return ranges, domains if self._dns else ()
 
 
 def decisive_ranges(settings: CrawlerSettings) -> dict[str, list[str]]:
-    """Give the ranges of each name for which they alone tell an impostor, with no DNS to ask."""
+    """Give the ranges of each crawler that has no DNS check, so that they alone decide."""
     domains = {**DOMAINS, **settings.domains} if settings.reverse_dns else {}
+    by_file = settings.ranges_by_file
     return {
-        name: sorted(
-            {each for file in _for(name, settings.ranges) for each in read_ranges(Path(file))}
-        )
+        name: sorted({each for file in _lookup(name, settings.ranges) for each in by_file[file]})
         for name in settings.ranges
-        if not any(_for(name, {other: "-"}) or _for(other, {name: "-"}) for other in domains)
+        if not any(_lookup(name, {other: "-"}) or _lookup(other, {name: "-"}) for other in domains)
     }
 
 
-def _for(crawler: str, table: Mapping[str, str | tuple[str, ...]]) -> list[str]:
-    """
-    >>> _for("Googlebot-Image", {"googlebot": "a", "Googlebot-Image": ("b", "c"), "bot": "d"})
+def _lookup(crawler: str, table: Mapping[str, str | tuple[str, ...]]) -> list[str]:
+    """Give the values of every key that is a prefix of the crawler's name.
+
+    >>> _lookup("Googlebot-Image", {"googlebot": "a", "Googlebot-Image": ("b", "c"), "bot": "d"})
     ['a', 'b', 'c']
     """
     starts = crawler.casefold().startswith
@@ -128,13 +139,10 @@ def _flat(values: Iterable[str | tuple[str, ...]]) -> list[str]:
     return [each for given in values for each in ([given] if isinstance(given, str) else given)]
 
 
-def _read(ranges: _ByName) -> dict[str, Networks]:
-    return {file: Networks(read_ranges(Path(file))) for file in _flat(ranges.values())}
+def _parse_resolver(text: str) -> tuple[str, int] | None:
+    """Split a resolver into its address and port.
 
-
-def _server(text: str) -> tuple[str, int] | None:
-    """
-    >>> _server("::1"), _server("[::1]:5353"), _server("127.0.0.1:5353")
+    >>> _parse_resolver("::1"), _parse_resolver("[::1]:5353"), _parse_resolver("127.0.0.1:5353")
     (('::1', 53), ('::1', 5353), ('127.0.0.1', 5353))
     """
     if not text:
@@ -144,3 +152,54 @@ def _server(text: str) -> tuple[str, int] | None:
     if address_of(address) is None or not 0 < port < 1 << 16:
         raise ValueError(f"the resolver {text!r} is not ADDRESS or ADDRESS:PORT")
     return address, port
+
+
+class _Prefix(Struct):
+    """One entry. Amazon spells the keys with underscores in some files, and all others without."""
+
+    ipv4: str = field(default="", name="ipv4Prefix")
+    ipv6: str = field(default="", name="ipv6Prefix")
+    ip_prefix: str = ""
+    ipv6_prefix: str = ""
+
+
+class _Published(Struct):
+    """The JSON that Google, Bing, OpenAI and Amazon publish."""
+
+    prefixes: list[_Prefix]
+    ipv6_prefixes: list[_Prefix] = []  # Amazon's
+
+
+def read_ranges(path: Path) -> list[str]:
+    """Read a crawler's networks from its owner's JSON, or from a file with one to a line."""
+    try:
+        text = path.read_text("utf-8-sig")
+        ranges = _parse_json(text) if text.lstrip().startswith("{") else _parse_lines(text)
+    except OSError as error:
+        raise FootfallError(f"{path}: cannot read the address ranges: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise FootfallError(
+            f"{path}: not a file of address ranges ({error}); give the JSON that the crawler's "
+            "owner publishes, or one network a line"
+        ) from None
+    if not ranges:  # a failed download must not turn the real crawler into an impostor
+        raise FootfallError(f"{path}: holds no address ranges; fetch it again")
+    return ranges
+
+
+def _parse_json(text: str) -> list[str]:
+    file = json.decode(text, type=_Published)
+    listed = (each for prefix in file.prefixes + file.ipv6_prefixes for each in astuple(prefix))
+    return [_network(each, "a prefix") for each in listed if each]
+
+
+def _parse_lines(text: str) -> list[str]:
+    lines = (line.partition("#")[0].strip() for line in text.splitlines())
+    return [_network(line, f"line {number}") for number, line in enumerate(lines, 1) if line]
+
+
+def _network(text: str, place: str) -> str:
+    try:
+        return str(ip_network(text, strict=False))
+    except ValueError:
+        raise ValueError(f"{place}, {text[:50]!r}, is not a network") from None

@@ -1,7 +1,7 @@
-"""Whether the answers are those of the present, and if not, why.
+"""Whether footfall is keeping up with the log, and if not, why.
 
-A runner notes the facts in its `Status`. The judgement is made by whoever asks, on another thread,
-since a runner that is stuck cannot say so itself.
+A runner only updates its `Status`. The thread that asks interprets it, since a runner that is stuck
+cannot report so itself.
 """
 
 from typing import Literal
@@ -10,17 +10,19 @@ from msgspec import Struct
 
 from footfall.streams.summary import AHEAD_SECONDS, RECENT_SECONDS, Status
 
-# A runner comes round every second or two, even with nothing to read.
+# A runner's loop turns every second or two, even with nothing to read.
 STALL_SECONDS = 5
 # A busy worker commits this far apart, so a shorter gap between lines is no pause.
 PAUSE_SECONDS = 6
-# Fewer in a row are the strays of any log, such as errors on a container's output.
+# Any log may have fewer in a row, such as errors on a container's output.
 MANY_REJECTS = 10
 
 State = Literal["live", "quiet", "behind", "stalled", "lost", "finished"]
 
 
 class Liveness(Struct):
+    """How current the data is, for the dashboard's status line."""
+
     state: State
     last_line: int | None  # the time of the newest line that has been read
     age: int | None  # seconds from it to the wall clock
@@ -28,14 +30,15 @@ class Liveness(Struct):
 
 
 def liveness(status: Status, now: float) -> Liveness:
+    """Classify a runner's status at the wall-clock time `now`."""
     last_line = status.arrivals.last_line
     age = None if last_line is None else max(0, int(now) - last_line)
-    state, detail = _trouble(status, now) or _calm(status, now)
+    state, detail = _trouble(status, now) or _without_trouble(status, now)
     return Liveness(state, last_line, age, detail)
 
 
 def _trouble(status: Status, now: float) -> tuple[State, str] | None:
-    """Give the worst that is wrong."""
+    """Give the most serious problem, if there is one."""
     arrivals = status.arrivals
     if (stuck := int(now - status.came_round)) >= STALL_SECONDS:
         return "stalled", f"Nothing has been read for {stuck:,} s; {status.stall_advice}."
@@ -51,15 +54,12 @@ def _trouble(status: Status, now: float) -> tuple[State, str] | None:
     return None
 
 
-def _calm(status: Status, now: float) -> tuple[State, str]:
+def _without_trouble(status: Status, now: float) -> tuple[State, str]:
     arrivals = status.arrivals
     last_line = arrivals.last_line or 0
     if arrivals.is_ahead or last_line > now + AHEAD_SECONDS:
-        state: State = "live" if now - arrivals.usable < RECENT_SECONDS else "quiet"
-        return (
-            state,
-            "The last line is dated in the future; check the server's clock and time zone.",
-        )
+        advice = "The last line is dated in the future; check the server's clock and time zone."
+        return "live" if now - arrivals.usable < RECENT_SECONDS else "quiet", advice
     if now - last_line < RECENT_SECONDS:
         return "live", ""
     if arrivals.rejects:

@@ -9,6 +9,7 @@ Every label takes its values from a fixed set, never from the traffic.
 import time
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 
 from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -25,6 +26,7 @@ GROUPS = [("human", ""), ("robot", ""), ("undecided", "")]
 
 
 def make_registry(summary: Summary, status: Status) -> CollectorRegistry:
+    """Make a registry of footfall's metrics and the process's."""
     registry = CollectorRegistry(auto_describe=True)
     registry.register(_Collector(summary, status))
     ProcessCollector(registry=registry)
@@ -33,8 +35,7 @@ def make_registry(summary: Summary, status: Status) -> CollectorRegistry:
 
 class _Collector(Collector):
     def __init__(self, summary: Summary, status: Status) -> None:
-        self._summary = summary
-        self._status = status
+        self._summary, self._status = summary, status
 
     def collect(self) -> Iterator[Metric]:
         yield from _counters(self._summary)
@@ -44,10 +45,7 @@ class _Collector(Collector):
 def _counters(summary: Summary) -> Iterator[Metric]:
     rejects, clicks = dict(summary.rejects), summary.clicks
     yield _counter("lines", "Lines read.", summary.requests + sum(rejects.values()))
-    family = CounterMetricFamily("footfall_rejects", "Lines not used.", labels=["reason"])
-    for reason, count in rejects.items():
-        family.add_metric([reason], count)
-    yield family
+    yield _counter("rejects", "Lines not used.", rejects, "reason")
     yield _counter("late_lines", "Lines that came after the allowed lateness.", summary.late)
     expired = sum(dict(summary.expired).values())
     yield _counter("expired_messages", "Messages that Kafka deleted unread.", expired)
@@ -57,28 +55,22 @@ def _counters(summary: Summary) -> Iterator[Metric]:
     yield _counter("predictions", "Predictions emitted.", summary.predictions)
     yield _counter("alerts", "Alerts that fired.", summary.alerts)
     yield _counter("clicks", "Clicks in closed sessions not judged robots.", clicks.total)
-    family = CounterMetricFamily("footfall_hits", "Clicks that were predicted.", labels=["rank"])
-    family.add_metric(["first"], clicks.first)
-    family.add_metric(["listed"], clicks.listed)
-    yield family
+    hits = {"first": clicks.first, "listed": clicks.listed}
+    yield _counter("hits", "Clicks that were predicted.", hits, "rank")
 
 
 def _gauges(summary: Summary, status: Status) -> Iterator[Metric]:
     yield _gauge("ready", "1 when /readyz answers 200.", status.ready)
     yield _gauge("open_sessions", "Sessions not closed yet.", status.open_sessions)
     yield _gauge("rules", "Rules in the rule book.", status.rule_count)
-    yield _gauge(
-        "event_time_lag_seconds", "The wall clock less the log's clock.", _age(status.log_time)
-    )
-    yield _gauge(
-        "checkpoint_age_seconds", "Time since the last checkpoint.", _age(status.checkpointed)
-    )
-    yield _gauges_by("table", "evicted_entries", "Dropped so far, for room.", status.evicted)
-    yield _gauges_by("stage", "consumer_lag_messages", "Messages waiting.", status.consumer_lag)
+    yield _gauge("event_time_lag_seconds", "Wall clock minus log time.", _age(status.log_time))
+    yield _gauge("checkpoint_age_seconds", "Age of the last checkpoint.", _age(status.checkpointed))
+    yield _gauge("evicted_entries", "Entries evicted by a cap.", status.evicted, "table")
+    yield _gauge("consumer_lag_messages", "Messages waiting.", status.consumer_lag, "stage")
     firing = {} if status.firing is None else {KIND: len(status.firing)}
-    yield _gauges_by("kind", "alert_firing", "1 while an alert fires.", firing)
+    yield _gauge("alert_firing", "1 while an alert fires.", firing, "kind")
     versions = {model.version: 1} if (model := status.model) else {}
-    yield _gauges_by("version", "model_info", "The robot model.", versions)
+    yield _gauge("model_info", "The robot model.", versions, "version")
     yield _gauge(
         "model_error",
         "The robot model's root mean square error on recent held-out examples.",
@@ -87,7 +79,7 @@ def _gauges(summary: Summary, status: Status) -> Iterator[Metric]:
 
 
 def _error(model: RobotModel, summary: Summary) -> float | None:
-    """The measure by which retraining compares two models."""
+    """Compute the error by which retraining compares two models."""
     examples = [example for recent in summary.held_out for example in recent.copy()]
     if not has_both_classes(examples):
         return None
@@ -98,20 +90,23 @@ def _age(moment: float | None) -> float | None:
     return None if moment is None else time.time() - moment
 
 
-def _counter(name: str, meaning: str, value: int) -> Metric:
-    return CounterMetricFamily(f"footfall_{name}", meaning, value)
-
-
-def _gauges_by(label: str, name: str, about: str, values: dict[str, int]) -> Metric:
-    family = GaugeMetricFamily(f"footfall_{name}", about, labels=[label])
-    for key, value in dict(values).items():  # a runner may be changing it
-        family.add_metric([key], value)
+def _metric(
+    kind: type[CounterMetricFamily | GaugeMetricFamily],
+    name: str,
+    meaning: str,
+    value: float | dict[str, int] | None,
+    label: str = "",
+) -> Metric:
+    """Make a metric of one value, or of one for each value of `label`. None gives no sample."""
+    if not isinstance(value, dict):
+        return kind(f"footfall_{name}", meaning, value)
+    family = kind(f"footfall_{name}", meaning, labels=[label])
+    for key, each in dict(value).items():
+        family.add_metric([key], each)
     return family
 
 
-def _gauge(name: str, meaning: str, value: float | None) -> Metric:
-    """What is not known has no sample, since a zero would read as a fact."""
-    return GaugeMetricFamily(f"footfall_{name}", meaning, value)
+_counter, _gauge = partial(_metric, CounterMetricFamily), partial(_metric, GaugeMetricFamily)
 
 
 def _grouped(name: str, meaning: str, counts: Counter[tuple[str, str]]) -> Metric:

@@ -15,11 +15,13 @@ _NUMBER, _ORGANISATION = "autonomous_system_number", "autonomous_system_organiza
 
 
 class NetworkSettings(Section, frozen=True):
+    """The `[networks]` settings."""
+
     database: str = ""
 
     def __post_init__(self) -> None:
         if self.database:
-            _open(self.database).close()  # now, since a worker needs it only once it has lines
+            _open(self.database).close()  # fail at the start, not at a worker's first line
 
 
 def owner_finder(settings: NetworkSettings) -> Callable[[str], str] | None:
@@ -47,8 +49,8 @@ def owner_finder(settings: NetworkSettings) -> Callable[[str], str] | None:
 
 
 @cache
-def is_db_ips(settings: NetworkSettings) -> bool:
-    """Whether the database is DB-IP's, whose licence asks a page that shows its data for a link."""
+def needs_db_ip_credit(settings: NetworkSettings) -> bool:
+    """Tell whether the database is DB-IP's, whose licence requires a link beside its data."""
     if not settings.database:
         return False
     with _open(settings.database) as reader:
@@ -64,7 +66,9 @@ def _open(path: str) -> "Reader":
     except OSError as error:
         raise ValueError(f"cannot read {path}: {error.strerror}") from None
     except InvalidDatabaseError:
-        raise ValueError(f"{path} is no whole MaxMind DB file; give the unpacked .mmdb") from None
+        raise ValueError(
+            f"{path} is not a whole MaxMind DB file; give the unpacked .mmdb"
+        ) from None
     if not (isinstance(first, dict) and _NUMBER in first):
         raise ValueError(f"{path} has no {_NUMBER}; give a database like GeoLite2-ASN")
     return reader

@@ -4,5 +4,5 @@ from zlib import crc32
 
 
 def partition_of(name: str, count: int) -> int:
-    """Part of the stored format: another function would send a name away from its state."""
+    """Hash a name to a partition. The stored state depends on this hash, so it cannot change."""
     return crc32(name.encode()) % count

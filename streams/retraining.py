@@ -1,80 +1,26 @@
-"""Retraining on another core, the model that is current, and those that were.
+"""When to retrain the robot model, and when to adopt the result.
 
 A job is fixed by the log time at which it starts. Until its result is adopted the job is part of
 the state, so a restart simply runs it again.
 """
 
 from collections.abc import Iterator
-from typing import Literal
 
 from msgspec import Struct
 
-from footfall.models.errors import FootfallError
 from footfall.models.robots.labels import Example
 from footfall.models.robots.model import RobotModel
 from footfall.models.robots.settings import RobotSettings
 from footfall.models.robots.training import Job
 from footfall.models.time import HOUR
-from footfall.streams.model_files import load_model
+from footfall.streams.model_store import ModelSource, Versions, load_model, retrained_models
 from footfall.streams.stages.base import Output, Stream
 from footfall.streams.stages.training import Training
-from footfall.streams.state.store import Saved, Store, Table
+from footfall.streams.state.store import Store
 from footfall.streams.trainer import Trainer
 
 # Jobs start and end at multiples of this. A replay at full speed then seldom waits for the trainer.
 ADOPTION_SECONDS = 12 * HOUR
-# Years of retraining at its usual pace, in a few hundred kilobytes.
-KEPT_VERSIONS = 20
-
-Source = Literal["shipped", "file", "retrained"]
-
-
-class Adoption(Struct):
-    version: str
-    source: Source
-    time: int | None = None  # in the log; None until its clock first moves
-
-
-class _History(Struct):
-    adoptions: list[Adoption] = []
-
-
-class Versions:
-    """The models that a state has used. The last of `adoptions` is in use."""
-
-    def __init__(self, store: Store) -> None:
-        self.adoptions = store.cell("versions", _History).adoptions
-        self._models = store.table("versions.models", str, RobotModel)
-
-    def find(self, version: str) -> tuple[RobotModel, Source]:
-        for adoption in self.adoptions:
-            if adoption.version == version and (model := self._models.peek(version)):
-                return model, adoption.source
-        known = ", ".join(adoption.version for adoption in self.adoptions) or "none"
-        raise FootfallError(f"the state has no robot model {version!r}; its versions are: {known}")
-
-    def adopt(self, model: RobotModel, source: Source) -> None:
-        adoptions = self.adoptions
-        self._models[model.version] = model
-        if not adoptions or adoptions[-1].version != model.version:
-            others = [adoption for adoption in adoptions if adoption.version != model.version]
-            adoptions[:] = [*others, Adoption(model.version, source)]
-        if len(adoptions) > KEPT_VERSIONS:
-            self._models[adoptions.pop(0).version] = None
-
-
-def current_model(saved: Saved) -> RobotModel:
-    """The model that last judged in a state: a run's, or a worker's task `training-0`."""
-    store = Store(saved)
-    versions = Versions(store)
-    if versions.adoptions:
-        return versions.find(versions.adoptions[-1].version)[0]
-    return _own_models(store).peek("current") or load_model()
-
-
-def _own_models(store: Store) -> Table[str, RobotModel]:
-    """Its one entry, "current", is absent while the site follows the shipped or given model."""
-    return store.table("retraining.models", str, RobotModel)
 
 
 class _Schedule(Struct):
@@ -95,7 +41,7 @@ class Retraining:
         self._enabled = settings.retrain and not settings.pin
         self._schedule = store.cell("retraining", _Schedule)
         self._jobs = store.table("retraining.jobs", str, Job)
-        self._models = _own_models(store)
+        self._models = retrained_models(store)
         self._versions = Versions(store)
         self._trainer: Trainer | None = None
         given = load_model(settings.model)
@@ -118,7 +64,7 @@ class Retraining:
             yield Stream.MODEL, [self.model]
 
     def _step(self, now: int) -> None:
-        self._date(now)
+        self._date_adoption(now)
         schedule = self._schedule
         if not self._enabled:
             return
@@ -131,10 +77,10 @@ class Retraining:
             if better := self._running().result():
                 self.model = self._models["current"] = better
                 self._versions.adopt(better, "retrained")
-                self._date(now)
+                self._date_adoption(now)
             schedule.adopt_at = self._jobs["current"] = self._trainer = None
 
-    def _choose(self, given: RobotModel, settings: RobotSettings) -> tuple[RobotModel, Source]:
+    def _choose(self, given: RobotModel, settings: RobotSettings) -> tuple[RobotModel, ModelSource]:
         if settings.pin not in ("", given.version):
             return self._versions.find(settings.pin)
         if not settings.pin and (own := self._models.peek("current")):
@@ -142,13 +88,13 @@ class Retraining:
         return given, "file" if settings.model else "shipped"
 
     def _start_from(self, model: RobotModel | None) -> None:
-        """A job under way descends from another model, and is dropped."""
+        """Make this the site's model, and drop any job under way: it descends from another."""
         self._models["current"] = model
         self._schedule.adopt_at = self._jobs["current"] = None
 
-    def _date(self, now: int) -> None:
+    def _date_adoption(self, now: int) -> None:
         latest = self._versions.adoptions[-1]
-        latest.time = latest.time or now or None  # a worker's clock is 0 until it hears a line
+        latest.time = latest.time or now or None  # a worker's clock is 0 until its first line
 
     def _running(self) -> Trainer:
         if self._trainer is None:

@@ -1,4 +1,4 @@
-"""Forward-confirmed reverse DNS, beside the stream: an answer is there, or it is asked for."""
+"""Forward-confirmed reverse DNS on background threads, so that the stream never waits."""
 
 import time
 from collections import deque
@@ -17,18 +17,18 @@ from footfall.models.time import DAY
 
 # The large crawlers use some thousands of addresses between them.
 MOST_ANSWERS = 50_000
-# A flood of impostors must not fill memory. What finds no room is asked when it is next needed.
+# A flood of impostors must not fill memory. A dropped look-up is made when next needed.
 MOST_WAITING = 1_000
 # Enough that a few dead name servers hold up nobody else, and gentle on the resolver.
 MOST_THREADS = 8
 # An address has one name as a rule, and its owner may give it any number.
 MOST_NAMES = 4
 # The resolver library's own default.
-PATIENCE_SECONDS = 5.0
+TIMEOUT_SECONDS = 5.0
 # Crawlers keep their addresses for years, and an outage is usually over in minutes.
 ANSWER_SECONDS = DAY
 FAILURE_SECONDS = 5 * 60
-# Other crawlers' owners promise a forward record for each name, and so disown one that has none.
+# All other owners promise a forward record for each name, so there a missing one is an impostor's.
 WITHOUT_FORWARD_RECORDS = "baidu.com", "baidu.jp"
 
 _Question = tuple[str, tuple[str, ...]]  # an address, and the domains that it should be in
@@ -43,15 +43,16 @@ _UNKNOWN = _Answer("unverified", float("-inf"))
 
 
 class ReverseDns:
+    """A cache of verified addresses, filled by asking `server` or else the system's resolver."""
+
     def __init__(self, server: tuple[str, int] | None) -> None:
-        """Without a server, it asks the system's."""
         try:
             self._resolver = Resolver(configure=server is None)
         except DNSException as error:
             raise FootfallError(f"no DNS resolver ({error}); set crawlers.resolver") from None
         if server:
             self._resolver.port, self._resolver.nameservers = server[1], [server[0]]
-        self._resolver.lifetime = PATIENCE_SECONDS
+        self._resolver.lifetime = TIMEOUT_SECONDS
         self._lock = Lock()
         # Not a TTLCache, which would drop the old answer before the new one is there.
         self._answers: LRUCache[_Question, _Answer] = LRUCache(MOST_ANSWERS)
@@ -59,23 +60,20 @@ class ReverseDns:
         self._threads = 0
 
     def identity(self, address: str, domains: tuple[str, ...]) -> Identity:
-        """Never waits. An old answer serves until the new one is there."""
+        """Give the cached answer at once, and queue a look-up if it is missing or stale."""
         question = address, domains
         with self._lock:
             answer = self._answers.get(question, _UNKNOWN)
             if answer.until <= time.monotonic() and len(self._waiting) < MOST_WAITING:
                 self._answers[question] = answer._replace(until=float("inf"))  # ask only once
-                self._ask(question)
+                self._waiting.append(question)
+                if self._threads < MOST_THREADS:
+                    self._threads += 1
+                    Thread(target=self._work, name="reverse-dns", daemon=True).start()
         return answer.identity
 
-    def _ask(self, question: _Question) -> None:
-        self._waiting.append(question)
-        if self._threads < MOST_THREADS:
-            self._threads += 1
-            Thread(target=self._work, name="reverse-dns", daemon=True).start()
-
     def _work(self) -> None:
-        """Ends when nothing waits, so there is nothing to close."""
+        """Do the queued look-ups, then end, so that there is no thread to close."""
         while question := self._next():
             try:
                 identity, seconds = self._look_up(*question), ANSWER_SECONDS
@@ -92,7 +90,7 @@ class ReverseDns:
             return None
 
     def _look_up(self, address: str, domains: tuple[str, ...]) -> Identity:
-        """Only names in the crawler's domains are followed, since a stranger chose the others."""
+        """Verify an address. Names outside `domains` are untrusted, and never resolved."""
         names = [record.target for record in self._resolver.resolve_address(address)]
         own = [name for name in names if any(name.is_subdomain(from_text(d)) for d in domains)]
         forward = [self._addresses_of(name, address) for name in own[:MOST_NAMES]]

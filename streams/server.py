@@ -32,16 +32,16 @@ from footfall.streams.summary import Status, Summary
 IDLE_SECONDS = 10
 # How long an exit waits for answers that are being made.
 SHUTDOWN_SECONDS = 0.1
-# The loop waits this long for a busy pipeline's GIL after each system call. At Python's 5 ms, an
-# answer takes ten times as long.
+# After each system call, a thread that does I/O (ours, or Faust's) waits this long for a busy
+# pipeline's GIL. At Python's 5 ms, an answer takes ten times as long.
 SWITCH_SECONDS = 0.0005
 # nginx's auth_request connects once for each request.
 BACKLOG = 512
 # Of a request line or a header. nginx takes 8 kB by default, and is often set to take more.
 LONGEST_LINE = 1 << 16
 # nginx may pass these routes' answers on to the site's visitors, who must get no login prompt.
-FOR_VISITORS = "/v1/speculation-rules", "/v1/auth"
-# It checks a key of its own, which nginx has from the export.
+VISITOR_ROUTES = "/v1/speculation-rules", "/v1/auth"
+# This route needs no token: it checks a key that nginx has from the export.
 PASS_ROUTE = "/v1/pass"
 
 Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
@@ -57,10 +57,10 @@ _log.addFilter(lambda r: not (r.exc_info and isinstance(r.exc_info[1], HttpProce
 @contextmanager
 def serve(
     port: int | None, settings: HttpSettings, summary: Summary, status: Status, api: Handler
-) -> Iterator[None]:
-    """Serve for as long as the block runs. Without a port, do nothing."""
+) -> Iterator[str]:
+    """Serve for as long as the block runs, and give the URL. Without a port, do nothing."""
     if port is None:
-        yield
+        yield ""
         return
     handler, stop = _handler(summary, status, api, settings.token), Future[None]()
     sys.setswitchinterval(SWITCH_SECONDS)
@@ -69,15 +69,11 @@ def serve(
         thread.daemon = True
         thread.start()
         try:
-            yield
+            host = f"[{settings.bind}]" if ":" in settings.bind else settings.bind
+            yield f"http://{host}:{port}/"
         finally:
             stop.set_result(None)
             thread.join()
-
-
-def url_of(port: int, settings: HttpSettings) -> str:
-    host = f"[{settings.bind}]" if ":" in settings.bind else settings.bind
-    return f"http://{host}:{port}/"
 
 
 def _listen(bind: str, port: int) -> socket.socket:
@@ -141,10 +137,10 @@ def _handler(summary: Summary, status: Status, api: Handler, token: str) -> Hand
         if request.path == PASS_ROUTE:
             return await api(request)
         if token and not compare_digest(_token_in(request), token.encode()):
-            scheme = "Bearer" if request.path in FOR_VISITORS else "Basic"
+            scheme = "Bearer" if request.path in VISITOR_ROUTES else "Basic"
             challenge = "WWW-Authenticate", f'{scheme} realm="footfall: any name, and http.token"'
             return _plain(HTTPStatus.UNAUTHORIZED, challenge)
-        # A stranger's page could point its own name at 127.0.0.1, and read through a browser.
+        # DNS rebinding: another site could point its name at 127.0.0.1, and read through a browser.
         if not token and not _names_loopback(request.headers.get("Host", "localhost")):
             return _plain(HTTPStatus.MISDIRECTED_REQUEST)
         return await api(request)
@@ -152,8 +148,8 @@ def _handler(summary: Summary, status: Status, api: Handler, token: str) -> Hand
     return handle
 
 
-def bears_token(request: web.BaseRequest, token: str) -> bool:
-    """Whether a request has the token in a form that another site's page cannot make it send.
+def has_bearer_token(request: web.BaseRequest, token: str) -> bool:
+    """Tell whether a request has the bearer token, which another site's page cannot send.
 
     A browser adds a password that it was once given to any request, but never a bearer token.
     """

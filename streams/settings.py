@@ -2,13 +2,14 @@
 
 import re
 import tomllib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from pathlib import Path
+from threading import Event
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 import msgspec
-from msgspec.structs import fields
+from msgspec.structs import fields, replace
 
 from footfall.models.addresses import HASHED, is_loopback
 from footfall.models.defence.settings import ChallengeSettings
@@ -34,10 +35,12 @@ VARIABLE_PREFIX = "FOOTFALL_"
 
 
 class SettingsError(FootfallError):
-    pass
+    """A setting is unknown or has a bad value."""
 
 
 class InputSettings(Section, frozen=True):
+    """The `[input]` settings: how logs are read."""
+
     batch_bytes: Positive = 4 * 1024 * 1024
     format: str = ""
 
@@ -46,19 +49,25 @@ class InputSettings(Section, frozen=True):
             format_of(self.format)
 
 
-Output = Literal["sessions", "predictions", "verdicts", "alerts", "rejects"]
+OutputName = Literal["sessions", "predictions", "verdicts", "alerts", "rejects"]
 
 
 class OutputSettings(Section, frozen=True):
-    records: tuple[Output, ...] = get_args(Output)
+    """The `[outputs]` settings: which records are written."""
+
+    records: tuple[OutputName, ...] = get_args(OutputName)
 
 
 class ArchiveSettings(Section, frozen=True):
+    """The `[archive]` settings: its retention."""
+
     retention_days: Positive = 30
     most_bytes: Positive = 4 << 30  # a month of 80 requests a second
 
 
 class ReportSettings(Section, frozen=True):
+    """The `[report]` settings."""
+
     robots_txt: str = ""  # a file
 
     def __post_init__(self) -> None:
@@ -72,11 +81,13 @@ class ReportSettings(Section, frozen=True):
         except OSError as error:
             raise ValueError(f"cannot read {self.robots_txt}: {error.strerror}") from None
         if "\0" in text:
-            raise ValueError(f"{self.robots_txt} is no plain text in UTF-8, as a robots.txt is")
+            raise ValueError(f"{self.robots_txt} is not plain text in UTF-8, as a robots.txt is")
         return text
 
 
 class HttpSettings(Section, frozen=True):
+    """The `[http]` settings: who may reach the server."""
+
     bind: str = "127.0.0.1"
     token: str = ""
 
@@ -86,6 +97,8 @@ class HttpSettings(Section, frozen=True):
 
 
 class Settings(Section, frozen=True):
+    """All settings, with a field for each TOML table."""
+
     input: InputSettings = InputSettings()
     outputs: OutputSettings = OutputSettings()
     archive: ArchiveSettings = ArchiveSettings()
@@ -117,18 +130,19 @@ class Settings(Section, frozen=True):
             )
 
     def recorded(self, client: str) -> str:
-        """Give the name that a client has in the records."""
+        """Give a client as the records name it: its pseudonym, if privacy.key is set."""
         if not self.privacy.key or client.endswith(HASHED):
             return client
         return hashed(client, self.privacy, Clusters(self.rules.clusters))
 
 
 def defaults() -> Iterator[tuple[str, object]]:
+    """List every setting's dotted name and its default."""
     return flattened(Settings())
 
 
 def flattened(section: msgspec.Struct, prefix: str = "") -> Iterator[tuple[str, object]]:
-    """Every setting's dotted name and its value."""
+    """List every setting's dotted name and its value."""
     for field in fields(section):
         value = getattr(section, field.name)
         if isinstance(value, msgspec.Struct):
@@ -140,13 +154,13 @@ def flattened(section: msgspec.Struct, prefix: str = "") -> Iterator[tuple[str, 
 def load_settings(
     file: Path | None, environment: Mapping[str, str], assignments: Iterable[str]
 ) -> Settings:
-    """`assignments` read `section.key=value`."""
+    """Load and validate the settings. Each of `assignments` is `section.key=value`."""
     known = dict(defaults())
     tree = _read(file) if file else {}
     by_variable = _variables(known)
     sections = tuple(f"{VARIABLE_PREFIX}{field.name.upper()}_" for field in fields(Settings))
     given = [
-        (by_variable[_known(variable, by_variable)], text)
+        (by_variable[_checked_name(variable, by_variable)], text)
         for variable, text in environment.items()
         if variable.startswith(sections)
     ]
@@ -154,9 +168,9 @@ def load_settings(
         name, equals, text = assignment.partition("=")
         if not equals:
             raise SettingsError(f"{assignment!r} has no value; write section.key=value")
-        given.append((_known(name.strip(), known), text.strip()))
+        given.append((_checked_name(name.strip(), known), text.strip()))
     for name, text in given:
-        _assign(tree, name, text if isinstance(known[name], str) else _value(name, text))
+        _assign(tree, name, text if isinstance(known[name], str) else _parse_value(name, text))
     if isinstance(rules := tree.get("rules"), dict) and rules.get("preset") == "paper":
         tree["rules"] = PAPER | rules
     try:
@@ -167,7 +181,7 @@ def load_settings(
 
 
 def misspelt_variables(environment: Iterable[str]) -> Iterator[tuple[str, str]]:
-    """Give those that are ignored, each with the one that may be meant.
+    """List the ignored variables that resemble a setting's, each with the one it resembles.
 
     They are no error, since Kubernetes sets some with this prefix for a service of our name.
     """
@@ -184,7 +198,7 @@ def _variables(names: Iterable[str]) -> dict[str, str]:
 
 
 def _choices(message: str) -> str:
-    """msgspec names a wrong choice and its place, but not the right ones."""
+    """List the valid choices for an enum error, which msgspec's message lacks."""
     if not message.startswith("Invalid enum value"):
         return ""
     kind: Any = Settings
@@ -202,14 +216,14 @@ def _read(file: Path) -> dict[str, Any]:
         raise SettingsError(f"{file} cannot be read as TOML in UTF-8: {error}") from None
 
 
-def _known(name: str, names: Iterable[str]) -> str:
+def _checked_name(name: str, names: Iterable[str]) -> str:
     if name not in names:
         hints = "".join(f"; did you mean {near}?" for near in get_close_matches(name, names, 1))
         raise SettingsError(f"there is no setting {name}{hints}")
     return name
 
 
-def _value(name: str, text: str) -> object:
+def _parse_value(name: str, text: str) -> object:
     try:
         return tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
@@ -225,3 +239,32 @@ def _assign(tree: dict[str, Any], name: str, value: object) -> None:
         if not isinstance(tree, dict):
             raise SettingsError(f"bad setting: `{section}` must be a table, written [{section}]")
     tree[key] = value
+
+
+class Reloader:
+    """Reloads the settings on request. Any thread may set `requested`; the runner polls."""
+
+    def __init__(
+        self, load: Callable[[], Settings], tell: Callable[[str], None], warn: Callable[[str], None]
+    ) -> None:
+        self.requested = Event()
+        self._load, self._tell, self._warn = load, tell, warn
+
+    def reloaded(self, old: Settings) -> Settings | None:
+        """Give `old` with the new lists, policy and range files, if a reload is due and works."""
+        if not self.requested.is_set():
+            return None
+        self.requested.clear()
+        try:
+            given = self._load()
+            crawlers = replace(old.crawlers, ranges=given.crawlers.ranges)
+            sections = {name: getattr(given, name) for name in ("lists", "export", "challenge")}
+            new = replace(old, crawlers=crawlers, **sections)
+        except (FootfallError, ValueError) as error:
+            self._warn(f"the settings stay as they were: {error}")
+            return None
+        taken = dict(flattened(new))
+        if waiting := [name for name, value in flattened(given) if value != taken[name]]:
+            self._warn(f"only a restart changes {', '.join(waiting)}")
+        self._tell("Reloaded the lists, the policy and the range files")
+        return new

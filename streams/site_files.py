@@ -17,17 +17,12 @@ from footfall.models.links.graph import Site, Times
 
 MOST_BYTES = 64 << 20
 
-_COLUMNS = {
-    "from": "from",
-    "source": "from",
-    "to": "to",
-    "destination": "to",
-    "target": "to",
-    "share": "share",
-}
+_COLUMNS = {name: name for name in ("from", "to", "share")}
+_COLUMNS |= {"source": "from", "destination": "to", "target": "to"}
 # Excel takes the delimiter from such a first line.
 _SEPARATOR = re.compile(r'"?sep=(.)', re.IGNORECASE)
 _THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
+_SCHEMES = "http://", "https://"
 _LARGEST = 1e9
 _Page = Annotated[str, Meta(min_length=1)]
 _Amount = Annotated[float, Meta(ge=0, le=_LARGEST)]
@@ -39,7 +34,7 @@ class _Link(Struct, forbid_unknown_fields=True):
     share: _Amount | None = None
 
 
-class _Details(Struct, forbid_unknown_fields=True):
+class _PageDetails(Struct, forbid_unknown_fields=True):
     load: _Amount = Times().load
     reading: _Amount = Times().reading
     visits: _Amount = 0
@@ -48,10 +43,11 @@ class _Details(Struct, forbid_unknown_fields=True):
 class _File(Struct, forbid_unknown_fields=True):
     links: Annotated[list[_Link | tuple[_Page, _Page]], Meta(min_length=1)]
     home: str = ""
-    pages: dict[_Page, _Details] = {}
+    pages: dict[_Page, _PageDetails] = {}
 
 
 def load_site(path: Path) -> Site:
+    """Read a site's link graph from a JSON file, or from any other as CSV."""
     try:
         if path.stat().st_size > MOST_BYTES:
             raise ValueError(f"it is over {MOST_BYTES >> 20} MB")
@@ -62,7 +58,7 @@ def load_site(path: Path) -> Site:
         tree = {"links": data} if isinstance(data, list) else data
         return _site(msgspec.convert(tree, _File, strict=False))
     except UnicodeDecodeError:
-        raise FootfallError(f"{path} is no text in UTF-8; save it as CSV UTF-8 or JSON") from None
+        raise FootfallError(f"{path} is not text in UTF-8; save it as CSV UTF-8 or JSON") from None
     except (ValueError, csv.Error, msgspec.MsgspecError, RecursionError, FootfallError) as error:
         raise FootfallError(f"{path} is not a site file: {error}") from None
     except OSError as error:
@@ -70,7 +66,7 @@ def load_site(path: Path) -> Site:
 
 
 def _rows(text: str) -> Iterator[_Link]:
-    """A header may name the columns in any order, among others. Rows above it are a title."""
+    """Parse CSV. A header may name the columns in any order, and rows above it are a title."""
     lines = text.split("\n")
     delimiter = max(";\t,", key=lambda each: sum(each in line for line in lines[:100]))
     if declared := _SEPARATOR.match(text):
@@ -102,14 +98,14 @@ def _header(cells: list[str]) -> list[str | None] | None:
 
 
 def _share(cell: str, delimiter: str) -> float:
-    """Spreadsheets that write a decimal comma put semicolons between cells, or quotes around."""
+    """Parse a share. With a decimal comma, spreadsheets use semicolons or quotes."""
     if delimiter != ";" and _THOUSANDS.fullmatch(cell):
-        raise ValueError(f"the share {cell!r} may have a decimal comma or not; write it with none")
+        raise ValueError(f"the share {cell!r} is ambiguous; write it without a comma")
     with suppress(ValueError):
         number = float(cell.removesuffix("%").replace(",", "."))
         if 0 <= number <= _LARGEST:
             return number / 100 if cell.endswith("%") else number
-    raise ValueError(f"the share {cell[:40]!r} is no number such as 0.4 or 40%; mend or empty it")
+    raise ValueError(f"the share {cell[:40]!r} is not a number like 0.4 or 40%; fix or empty it")
 
 
 def _site(file: _File) -> Site:
@@ -138,9 +134,9 @@ def _site(file: _File) -> Site:
 
 
 def _host(name: str) -> str:
-    return urlsplit(name).netloc if name.startswith(("http://", "https://")) else ""
+    return urlsplit(name).netloc if name.startswith(_SCHEMES) else ""
 
 
 def _page(name: str) -> str:
-    """A crawler's export has whole addresses."""
-    return urlsplit(name).path or "/" if name.startswith(("http://", "https://")) else name
+    """Reduce a whole URL, as in a crawler's export, to its path."""
+    return urlsplit(name).path or "/" if name.startswith(_SCHEMES) else name

@@ -1,3 +1,5 @@
+"""`python -m footfall.tools`"""
+
 from footfall.tools.cli import main
 
 main(prog_name="footfall")

@@ -20,9 +20,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             return None
-        return cast(
-            click.Command, getattr(import_module(f"{commands.__name__}.{cmd_name}"), cmd_name)
-        )
+        module = import_module(f"{commands.__name__}.{cmd_name}")
+        return cast(click.Command, getattr(module, cmd_name))
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -19,7 +19,7 @@ _HEADERS = {"User-Agent": "footfall", "Accept-Encoding": "identity"}
 _GZIP = b"\x1f\x8b"
 
 
-class NotThere(FootfallError):
+class NotFoundError(FootfallError):
     """The server has no such file."""
 
 
@@ -34,7 +34,7 @@ def download(url: str, most_bytes: int) -> bytes:
     except aiohttp.TooManyRedirects:
         raise FootfallError("the server redirects too often") from None
     except aiohttp.RedirectClientError:
-        raise FootfallError("the server redirects to something that is no HTTP URL") from None
+        raise FootfallError("the server redirects to something that is not an HTTP URL") from None
     except aiohttp.ClientResponseError as error:  # its text has the URL, which may hold a key
         raise FootfallError(f"the answer cannot be used: {error.message}") from None
     except aiohttp.ClientPayloadError:
@@ -60,8 +60,8 @@ async def _get(url: str, most_bytes: int) -> bytes:
     )
     async with session, session.get(url) as response:
         if response.status != 200:
-            # A store of objects answers 403 for a file that it lacks.
-            kind = NotThere if response.status in (403, 404) else FootfallError
+            # An object store answers 403 for a missing file.
+            kind = NotFoundError if response.status in (403, 404) else FootfallError
             raise kind(f"the server answered {response.status} {response.reason}")
         data = bytearray()
         async for chunk in response.content.iter_any():

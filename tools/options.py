@@ -18,7 +18,7 @@ DIRECTORY = click.Path(file_okay=False, path_type=Path)
 _LOADER = "footfall.load_settings"
 
 
-def _addresses(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
+def _check_addresses(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
     for address in () if text is None else text.split(","):
         found = re.fullmatch(r"(?:[\w.-]+|\[[\da-fA-F:.]+\]):(\d{1,5})", address.strip())
         if not (found and 0 < int(found[1]) < 1 << 16):
@@ -26,12 +26,9 @@ def _addresses(_: click.Context, __: click.Parameter, text: str | None) -> str |
     return text
 
 
-def _syslog(context: click.Context, option: click.Parameter, text: str | None) -> Any:
-    if text is None:
-        return None
-    _addresses(context, option, text)
-    host, _, port = text.rpartition(":")
-    return host.strip("[]"), int(port)
+def _parse_syslog(context: click.Context, option: click.Parameter, text: str | None) -> Any:
+    host, _, port = (_check_addresses(context, option, text) or "").rpartition(":")
+    return (host.strip("[]"), int(port)) if text else None
 
 
 _LOG = click.Path(allow_dash=True, readable=False, path_type=Path)
@@ -43,17 +40,20 @@ _broker = partial(
     "--broker",
     envvar="FOOTFALL_BROKER",
     metavar="HOST:PORT",
-    callback=_addresses,
+    callback=_check_addresses,
     help="A Kafka broker, or several with commas between.",
 )
 broker_option, optional_broker_option = _broker(required=True), _broker()
+state_option = click.option(
+    "--state", type=DIRECTORY, required=True, help="The state directory of a run or a worker."
+)
 port_option = click.option(
     "--port", type=click.IntRange(1, 65535), help="Serve the dashboard, the API and /metrics here."
 )
 
 
 def with_settings(command: Callable[..., None]) -> Callable[..., None]:
-    """Add `--config` and `--set`, and pass the command what they come to as `settings`."""
+    """Add `--config` and `--set`, and pass the result to the command as `settings`."""
 
     @click.option("--config", type=FILE, envvar="FOOTFALL_CONFIG", help="A TOML file of settings.")
     @click.option(
@@ -85,7 +85,7 @@ def settings_loader() -> Callable[[], Settings]:
 
 
 def with_log_settings(command: Callable[..., None]) -> Callable[..., None]:
-    """The settings, and `--format`."""
+    """Add `--format` to the options of `with_settings`."""
     return click.option(
         "--format",
         "log_format",
@@ -100,7 +100,10 @@ def with_inputs(command: Callable[..., None]) -> Callable[..., None]:
     @optional_logs_argument
     @click.option("--follow", is_flag=True, help="Keep reading as the logs grow and are rotated.")
     @click.option(
-        "--syslog", metavar="HOST:PORT", callback=_syslog, help="Receive nginx's syslog, over UDP."
+        "--syslog",
+        metavar="HOST:PORT",
+        callback=_parse_syslog,
+        help="Receive nginx's syslog, over UDP.",
     )
     @wraps(command)
     def supplied(logs: tuple[Path, ...], follow: bool, syslog: Any, **arguments: Any) -> None:

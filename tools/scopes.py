@@ -1,4 +1,4 @@
-"""The scopes as the operator sees them: in the API, the report and the terminal."""
+"""Challenge scopes as the API, the report and the terminal show them."""
 
 from datetime import datetime
 
@@ -12,6 +12,8 @@ from footfall.streams.view import View
 
 
 class ScopeStatus(Struct):
+    """An active scope, and whether nginx challenges its visitors."""
+
     cause: str
     actor: str | None
     conditions: Conditions
@@ -22,6 +24,7 @@ class ScopeStatus(Struct):
 
 
 def scopes_of(view: View, blocklist: Blocklist) -> list[ScopeStatus]:
+    """List the active scopes."""
     in_force = [str(scope) for scope in blocklist.scopes]
     return [
         ScopeStatus(

@@ -9,7 +9,7 @@ from footfall.streams.archive.statistics import ClassTotal, class_totals
 from footfall.streams.stages.rules import ListedRule
 from footfall.streams.summary import Summary, by_verdict
 from footfall.streams.view import View
-from footfall.tools.terminal import percent, printable, size, table
+from footfall.tools.terminal import percentage, printable, size, table
 
 TOP = 5
 VERDICTS = {"human": "people", "robot": "robots", "undecided": "undecided"}
@@ -17,6 +17,7 @@ NO_ADDRESS = "no address"
 
 
 def as_data(summary: Summary, rules: list[ListedRule]) -> dict[str, object]:
+    """Give the summary as `run --json` prints it."""
     rejected = summary.rejects.total()
     return {
         "lines": summary.requests + rejected,
@@ -40,20 +41,18 @@ def as_data(summary: Summary, rules: list[ListedRule]) -> dict[str, object]:
     }
 
 
-def as_text(summary: Summary, rules: list[ListedRule], ending: str = "") -> str:
-    return "\n\n".join(filter(None, [*_paragraphs(summary, rules), ending]))
-
-
-def arrow(rule: ListedRule, width: int | None = None) -> str:
+def format_rule(rule: ListedRule, width: int | None = None) -> str:
+    """Write a rule as `/a -> /b`, or as `/a -(2)-> /b` if it skips two pages."""
     after, pages = (" ".join(printable(p, width) for p in run) for run in (rule.after, rule.pages))
     after = f"{rule.host}: {after}" if rule.host else after
     return f"{after} -({rule.gap})-> {pages}" if rule.gap else f"{after} -> {pages}"
 
 
-def _paragraphs(summary: Summary, rules: list[ListedRule]) -> Iterator[str]:
+def paragraphs(summary: Summary, rules: list[ListedRule]) -> Iterator[str]:
+    """Give the summary as paragraphs of text."""
     yield "\n".join(_intake(summary))
     if summary.sessions:
-        yield _split(summary)
+        yield _shares(summary)
     if summary.robots:
         rows = (
             (f"{requests:,}", kind, printable(agent or "(no user agent)", 100))
@@ -63,14 +62,14 @@ def _paragraphs(summary: Summary, rules: list[ListedRule]) -> Iterator[str]:
     if summary.alerts:
         yield f"Alerts on robot spikes: {summary.alerts:,}"
     if rules:
-        rows = ((f"{r.sessions:,}", percent(r.confidence), arrow(r, 50)) for r in rules)
+        rows = ((f"{r.sessions:,}", percentage(r.confidence), format_rule(r, 50)) for r in rules)
         heading = "Top rules, by sessions, and as a share of the sessions with the left side"
         yield f"{heading}\n" + table(rows, ">><", "  ")
     if (clicks := summary.clicks).total:
         yield (
             f"{numbered(summary.predictions, 'prediction')}. Of {numbered(clicks.total, 'click')}, "
-            f"{percent(clicks.first, clicks.total)} went to the page predicted first "
-            f"and {percent(clicks.listed, clicks.total)} to one of those listed."
+            f"{percentage(clicks.first, clicks.total)} went to the page predicted first "
+            f"and {percentage(clicks.listed, clicks.total)} to one of those listed."
         )
 
 
@@ -86,21 +85,20 @@ def _intake(summary: Summary) -> Iterator[str]:
     yield f"{numbered(summary.sessions.total(), 'session')} closed{still_open}"
 
 
-def _split(summary: Summary) -> str:
-    """Share the traffic out as the report does, which also counts the lines with no address."""
+def _shares(summary: Summary) -> str:
+    """Tabulate the traffic by verdict. As in the report, lines with no address count too."""
     sessions, requests, sizes = (
         by_verdict(counts)
         for counts in (summary.sessions, summary.session_requests, summary.session_bytes)
     )
     requests[NO_ADDRESS], sizes[NO_ADDRESS] = summary.nameless, summary.nameless_bytes
     rows = [["", "sessions", "", "requests", "", "bytes", ""]]
-    for verdict, name in (
-        VERDICTS | ({NO_ADDRESS: NO_ADDRESS} if summary.nameless else {})
-    ).items():
+    names = VERDICTS | ({NO_ADDRESS: NO_ADDRESS} if summary.nameless else {})
+    for verdict, name in names.items():
         rows.append([name])
         for counts in sessions, requests, sizes:
             amount = size(counts[verdict]) if counts is sizes else f"{counts[verdict]:,}"
-            rows[-1] += [amount, percent(counts[verdict], counts.total())]
+            rows[-1] += [amount, percentage(counts[verdict], counts.total())]
     others = " and the lines with no address" * bool(summary.nameless)
     base = (
         f"Shares of the {numbered(sessions.total(), 'session')} that closed in this run{others}, "
@@ -110,7 +108,7 @@ def _split(summary: Summary) -> str:
 
 
 def headline(view: View) -> str:
-    """Say what the report's first line does."""
+    """Give the report's first line: the robots' share of all the traffic in the state."""
     with view.select(Selection()) as selected:
         classes = view.census(Selection()).added_to(class_totals(selected))
     whole, robots = (
@@ -118,6 +116,6 @@ def headline(view: View) -> str:
     )
     return (
         f"In all that the state has, open sessions too, robots made "
-        f"{percent(robots.requests, whole.requests)} of {numbered(whole.requests, 'request')} "
-        f"and took {percent(robots.size, whole.size)} of {size(whole.size)}."
+        f"{percentage(robots.requests, whole.requests)} of {numbered(whole.requests, 'request')} "
+        f"and took {percentage(robots.size, whole.size)} of {size(whole.size)}."
     )

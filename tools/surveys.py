@@ -1,4 +1,4 @@
-"""What `links` and `simulate` share: where the site comes from."""
+"""What `links` and `simulate` share: their input options, and how they print figures."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -12,19 +12,19 @@ from footfall.models.errors import FootfallError
 from footfall.models.links.advice import Survey
 from footfall.models.records import Estimate, Gain
 from footfall.models.robots.wordings import numbered
-from footfall.streams.collector import spare_the_collector
 from footfall.streams.embedded.replay import state_after
 from footfall.streams.settings import Settings
 from footfall.streams.sources.feed import Inputs
 from footfall.streams.view import View
 from footfall.tools.options import DIRECTORY, FILE, optional_logs_argument, with_log_settings
+from footfall.tools.process import tune_garbage_collector
 from footfall.tools.terminal import warn
 
 Surveys = Callable[[], list[Survey]]
 
 
 def with_surveys(command: Callable[..., None]) -> Callable[..., None]:
-    """Add LOG..., `--state`, `--site` and `--host`. `surveys` is None without the first two."""
+    """Add LOG..., `--state`, `--site` and `--host`. Pass `surveys`, None without LOG or state."""
 
     @optional_logs_argument
     @click.option("--state", type=DIRECTORY, help="The state directory of a run, instead of LOGs.")
@@ -46,7 +46,7 @@ def with_surveys(command: Callable[..., None]) -> Callable[..., None]:
             settings = replace(settings, links=replace(settings.links, site=str(site)))
 
         def surveys() -> list[Survey]:
-            found = _mined(logs, state, settings)
+            found = _load(logs, state, settings)
             if host and host not in (hosts := [each.host for each in found]):
                 others = ", ".join(filter(None, hosts[:10])) or "no host"
                 raise FootfallError(f"people viewed no page of {host}; the log names {others}")
@@ -57,22 +57,24 @@ def with_surveys(command: Callable[..., None]) -> Callable[..., None]:
     return supplied
 
 
-def shown(figure: Estimate | None, scale: float = 1, *, is_change: bool = False) -> str:
-    """A change comes with its standard error, and any other figure with its deviation."""
+def format_estimate(figure: Estimate | None, scale: float = 1, *, is_change: bool = False) -> str:
+    """Write a mean with its deviation, or for a change with its standard error."""
     if figure is None:
         return "-"
     spread = figure.error if is_change else figure.deviation
     return f"{figure.mean * scale:{'+' * is_change}z.1f} ± {spread * scale:.1f}"
 
 
-def shown_gain(gain: Gain) -> str:
+def format_gain(gain: Gain) -> str:
+    """Describe what a change to the links gains."""
     return (
-        f"throughput {shown(gain.throughput, 100, is_change=True)} points, "
-        f"clicks saved {shown(gain.clicks, is_change=True)}"
+        f"throughput {format_estimate(gain.throughput, 100, is_change=True)} points, "
+        f"clicks saved {format_estimate(gain.clicks, is_change=True)}"
     )
 
 
 def no_suggestion(surveys: list[Survey]) -> str:
+    """Explain why no link can be suggested."""
     searches = numbered(sum(each.searches for each in surveys), "search", "searches")
     return (
         f"Too little evidence to suggest a link. Of {searches} by people, "
@@ -81,10 +83,10 @@ def no_suggestion(surveys: list[Survey]) -> str:
     )
 
 
-def _mined(logs: tuple[Path, ...], state: Path | None, settings: Settings) -> list[Survey]:
+def _load(logs: tuple[Path, ...], state: Path | None, settings: Settings) -> list[Survey]:
     if state:
         return View.of_directory(state, settings).surveys()
     Inputs(logs).check()
-    spare_the_collector()
+    tune_garbage_collector()
     with state_after(logs, settings, warn) as saved:
         return View.of_run(saved, settings).surveys()

@@ -1,4 +1,4 @@
-"""Text for a terminal. What came from a log is a stranger's, and must not steer the terminal."""
+"""Text for a terminal. Text from a log is untrusted, and must not control the terminal."""
 
 import re
 import textwrap
@@ -16,7 +16,8 @@ _THREE_DIGITS = Context(3, ROUND_HALF_UP)
 
 
 def printable(text: str, width: int | None = None) -> str:
-    r"""
+    r"""Escape control characters, and shorten the text in its middle to fit `width`.
+
     >>> print(printable("a\x1b[2Jb"), printable("abcdefgh", 5))
     a\x1b[2Jb ab…gh
     """
@@ -41,7 +42,8 @@ def table(rows: Iterable[Sequence[str]], align: str, indent: str = "") -> str:
     return textwrap.indent(text, indent)
 
 
-def percent(part: float, whole: float = 1) -> str:
+def percentage(part: float, whole: float = 1) -> str:
+    """Write a share as "12.3 %", or "-" if the whole is 0."""
     return f"{100 * part / whole:.1f} %" if whole else "-"
 
 
@@ -57,15 +59,17 @@ def size(count: int) -> str:
 
 
 def echo_json(value: object) -> None:
+    """Print a value as one line of JSON."""
     click.echo(safe_json(msgspec.json.encode(value)))
 
 
 def safe_json(data: bytes) -> bytes:
-    """JSON leaves DEL and the C1 controls as they are, and some terminals obey those."""
+    """Escape DEL and the C1 controls, which JSON allows and some terminals obey."""
     return _CONTROLS.sub(lambda found: b"\\u%04x" % found[0][-1], data)
 
 
 def warn(message: str) -> None:
+    """Print a warning on standard error."""
     tell(f"Warning: {message}")
 
 

@@ -1,23 +1,23 @@
 """Keeping a directory of range files and a network database up to date."""
 
-import os
 import tomllib
 from collections import defaultdict
 from datetime import date, timedelta
+from functools import partial
 from html.parser import HTMLParser
 from importlib import resources
 from ipaddress import ip_network
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated, Literal
 
 from msgspec import Meta, convert, json
 
 from footfall.models.errors import FootfallError
 from footfall.models.sections import Section
+from footfall.streams.files import write_atomically
+from footfall.streams.identities import read_ranges
 from footfall.streams.network_database import NetworkSettings
-from footfall.streams.range_files import read_ranges
-from footfall.tools.downloads import NotThere, download
+from footfall.tools.downloads import NotFoundError, download
 from footfall.tools.terminal import printable, safe_json
 
 # Amazon's pages, the largest, have 150 kB.
@@ -57,28 +57,18 @@ def read_sources(file: Path | None) -> dict[str, Source]:
     try:
         return convert(tomllib.loads(table.read_text("utf-8-sig")), dict[_FileName, Source])
     except (OSError, ValueError) as error:
-        raise FootfallError(f"{table} is no table of sources: {error}") from None
+        raise FootfallError(f"{table} is not a table of sources: {error}") from None
 
 
 def refresh(source: Source, path: Path, today: date) -> bool:
-    """Fetch a source, check it and rename it to `path`. Tell whether the file has changed."""
+    """Download and validate a source, store it at `path`, and tell whether the file changed."""
     data = _fetch(source, today)
     if source.form == "page":
         data = _json_in(data)
-    # Beside the file, since a rename is atomic only within one file system.
-    with TemporaryDirectory(prefix=".draft-", dir=path.parent) as folder:
-        draft = Path(folder, path.name)
-        with draft.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        try:
-            _check(source, draft)
-        except (FootfallError, ValueError) as error:
-            raise FootfallError(str(error).replace(str(draft), "the download")) from None
-        if path.is_file() and path.read_bytes() == data:
-            return False
-        draft.replace(path)
+    if path.is_file() and path.read_bytes() == data:
+        _validate(source, path)
+        return False
+    write_atomically(path, data, validate=partial(_validate, source))
     return True
 
 
@@ -102,12 +92,9 @@ def settings_for(sources: dict[str, Source], directory: Path) -> str:
         for crawler, paths in ranges.items()
         if all(path.is_file() for path in paths)
     ]
-    tables = [*_table("crawlers.ranges", proven), *_table("networks", databases[:1])]
-    return "\n".join(tables + credits)
-
-
-def _table(name: str, lines: list[str]) -> list[str]:
-    return ["\n".join([f"[{name}]", *lines, ""])] if lines else []
+    tables = {"crawlers.ranges": proven, "networks": databases[:1]}
+    blocks = ["\n".join([f"[{name}]", *lines, ""]) for name, lines in tables.items() if lines]
+    return "\n".join(blocks + credits)
 
 
 def _toml(value: str | list[str]) -> str:
@@ -120,21 +107,24 @@ def _fetch(source: Source, today: date) -> bytes:
     most_bytes = MOST_DATABASE_BYTES if source.is_database else MOST_RANGE_BYTES
     try:
         return download(source.url.replace(_MONTH, f"{today:%Y-%m}"), most_bytes)
-    except NotThere:
+    except NotFoundError:
         if _MONTH not in source.url:
             raise
     last_month = today - timedelta(days=today.day)
     return download(source.url.replace(_MONTH, f"{last_month:%Y-%m}"), most_bytes)
 
 
-def _check(source: Source, draft: Path) -> None:
+def _validate(source: Source, file: Path) -> None:
     """Read a file as a run would, and refuse a range that is too wide to be a crawler's."""
-    if source.is_database:
-        NetworkSettings(database=str(draft))
-        return
-    for network in map(ip_network, read_ranges(draft)):
-        if network.prefixlen < SHORTEST_PREFIX[network.version]:
-            raise FootfallError(f"{network} is too wide to be a crawler's")
+    try:
+        if source.is_database:
+            NetworkSettings(database=str(file))
+            return
+        for network in map(ip_network, read_ranges(file)):
+            if network.prefixlen < SHORTEST_PREFIX[network.version]:
+                raise ValueError(f"{network} is too wide to be a crawler's")
+    except (FootfallError, ValueError) as error:
+        raise FootfallError(str(error).replace(str(file), "the download")) from None
 
 
 def _json_in(page: bytes) -> bytes:

@@ -10,7 +10,7 @@ import pytest
 
 from footfall.models.robots.agents import Crawler
 from footfall.streams import reverse_dns
-from footfall.streams.identities import Identities
+from footfall.streams.identities import Identities, decisive_ranges, read_ranges
 from footfall.streams.settings import SettingsError
 from tests.harness import Bench, configured, footfall, line
 
@@ -127,8 +127,8 @@ def test_verdicts_carry_the_identity(tmp_path):
     [
         ("", "holds no address ranges"),
         ('{"prefixes": []}', "holds no address ranges"),
-        ("192.0.2.0/24\n<html>", "line 2, '<html>', is no network"),
-        ('{"prefixes": [{"ipv4Prefix": "private"}]}', "'private', is no network"),
+        ("192.0.2.0/24\n<html>", "line 2, '<html>', is not a network"),
+        ('{"prefixes": [{"ipv4Prefix": "private"}]}', "'private', is not a network"),
         ('{"error": 404}', "prefixes"),
         ("\udcff", "not a file of address ranges"),
     ],
@@ -207,3 +207,25 @@ def test_a_flood_is_bounded(resolver, monkeypatch):
     finish_lookups()
     assert len(set(resolver.asked)) <= 2 + 5 + reverse_dns.MOST_THREADS
     assert identities.of("192.0.2.21", GOOGLEBOT) == "unverified"
+
+
+def test_amazons_keys_and_bare_addresses_are_read(tmp_path):
+    published = {
+        "prefixes": [
+            {"ip_prefix": "192.0.2.0/28", "service": "AMAZON"},
+            {"ipv4Prefix": "192.0.2.99"},
+            {"ipv6_prefix": "2001:db8:1::/64"},
+        ],
+        "ipv6_prefixes": [{"ipv6_prefix": "2001:db8:2::/64"}],
+    }
+    (tmp_path / "ranges").write_text(json.dumps(published))
+    expected = ["192.0.2.0/28", "192.0.2.99/32", "2001:db8:1::/64", "2001:db8:2::/64"]
+    assert read_ranges(tmp_path / "ranges") == expected
+
+
+def test_range_files_are_read_only_when_the_settings_are_loaded(tmp_path):
+    (file := tmp_path / "ranges").write_text("192.0.2.0/24")
+    settings = configured(f'crawlers.ranges={{Googlebot="{file}"}}').crawlers
+    file.unlink()
+    assert Identities(settings).of("192.0.2.1", GOOGLEBOT) == "verified"
+    assert decisive_ranges(settings) == {"Googlebot": ["192.0.2.0/24"]}

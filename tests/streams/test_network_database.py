@@ -87,5 +87,5 @@ def test_a_file_that_is_no_such_database_is_refused(tmp_path):
         (tmp_path / name).write_bytes(content)
     causes = {"absent": "cannot read", "city": "like GeoLite2-ASN"}
     for name in "absent", "city", "packed", "cut", "empty":
-        with pytest.raises(SettingsError, match=causes.get(name, "no whole MaxMind DB file")):
+        with pytest.raises(SettingsError, match=causes.get(name, "not a whole MaxMind DB file")):
             configured(f"networks.database={tmp_path / name}")

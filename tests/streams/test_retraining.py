@@ -5,15 +5,15 @@ from msgspec.structs import replace
 
 from footfall.models.errors import FootfallError
 from footfall.models.robots.training import train
-from footfall.streams.model_files import load_model, save_model
-from footfall.streams.retraining import (
-    ADOPTION_SECONDS,
+from footfall.streams.model_store import (
     KEPT_VERSIONS,
     Adoption,
-    Retraining,
     Versions,
     current_model,
+    load_model,
+    save_model,
 )
+from footfall.streams.retraining import ADOPTION_SECONDS, Retraining
 from footfall.streams.state.store import Store
 from tests.harness import Memory
 from tests.models.robots.cases import QUICK, examples

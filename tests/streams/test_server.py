@@ -17,7 +17,7 @@ from footfall.models.errors import FootfallError
 from footfall.models.robots.features import scale
 from footfall.models.robots.training import is_held_out
 from footfall.streams import server
-from footfall.streams.model_files import load_model
+from footfall.streams.model_store import load_model
 from footfall.streams.server import serve
 from footfall.streams.settings import HttpSettings
 from footfall.streams.stages.base import Stream

@@ -28,9 +28,9 @@ def test_a_site_file_as_a_spreadsheet_saves_it(tmp_path, text):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (b'/,/a,"1,234"', "line 1: the share '1,234' may have a decimal comma"),
-        (b"sep=,\n/,/a,N/A", "line 2: the share 'N/A' is no number"),
-        (b"/,/a,nan", "the share 'nan' is no number"),
+        (b'/,/a,"1,234"', "line 1: the share '1,234' is ambiguous"),
+        (b"sep=,\n/,/a,N/A", "line 2: the share 'N/A' is not a number"),
+        (b"/,/a,nan", "the share 'nan' is not a number"),
         (b"/,/a,0,25", "and has '/,/a,0,25'"),
         (b"from,to\n", "it has no links"),
         ("/,/a".encode("utf-16"), "save it as CSV UTF-8"),

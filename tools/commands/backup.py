@@ -18,7 +18,6 @@ def backup(state: Path, destination: Path) -> None:
     checkpoint. To restore it, copy it back with the same command.
 
     \b
-    Examples:
       footfall backup --state state backups/monday
       footfall backup --state backups/monday state
     """

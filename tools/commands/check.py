@@ -18,7 +18,7 @@ from footfall.models.parsing.proxies import proxy_advice
 from footfall.models.parsing.w3c import is_directive
 from footfall.models.robots.wordings import numbered
 from footfall.models.time import future_warning
-from footfall.streams.model_files import load_model
+from footfall.streams.model_store import load_model
 from footfall.streams.settings import InputSettings, Settings, misspelt_variables
 from footfall.streams.site_files import load_site
 from footfall.streams.sources.cursors import quoted
@@ -30,7 +30,7 @@ from footfall.tools.terminal import printable
 
 # Any log has a few torn lines. More than this share is the wrong format.
 MOST_REJECTED = 0.1
-# Of a folder, the newest so many access logs are enough.
+# Only this many of a folder's newest access logs are checked.
 MOST_LOGS = 3
 # Enough to notice a prefix that was taken for the site.
 MOST_SITES = 5
@@ -53,10 +53,10 @@ def check(logs: tuple[Path, ...], broker: str | None, settings: Settings) -> Non
     checks = _Checks(settings)
     checks.settings()
     for log in logs:
-        with checks.noting_faults():
+        with checks.catching_faults():
             checks.log(log)
     if broker:
-        with checks.noting_faults():
+        with checks.catching_faults():
             checks.cluster(broker)
     if checks.lacks_variables:
         unset = ", with no --format or input.format" * bool(settings.input.format)
@@ -74,36 +74,38 @@ class _Checks:
         self._advised: set[str] = set()
 
     @contextmanager
-    def noting_faults(self) -> Iterator[None]:
+    def catching_faults(self) -> Iterator[None]:
         try:
             yield
         except FootfallError as error:
-            self._say("fault", str(error))
+            self._report("fault", str(error))
 
     def settings(self) -> None:
-        """Try what loading the settings has not: the files that they name, and likely slips."""
+        """Check what loading the settings does not: the files they name, and likely typos."""
         settings = self._settings
-        with self.noting_faults():
+        with self.catching_faults():
             load_model(settings.robots.model)
-        with self.noting_faults():
+        with self.catching_faults():
             if settings.links.site:
                 load_site(Path(settings.links.site)).starting_at(settings.links.home)
-        with self.noting_faults():
+        with self.catching_faults():
             if settings.kafka.tls.enabled:
                 from footfall.streams.kafka.connection import client_options
 
                 client_options("", settings.kafka)
         try:
-            check_globs(settings.prefetch.exclude)  # the first release took any, so a run does
+            check_globs(settings.prefetch.exclude)  # a run accepts any, for compatibility
         except ValueError as error:
-            self._say("fault", f"prefetch.exclude: {error}")
+            self._report("fault", f"prefetch.exclude: {error}")
         for variable, near in misspelt_variables(os.environ):
-            self._say("fault", f"{variable} is no setting, and is ignored; did you mean {near}?")
+            self._report(
+                "fault", f"{variable} is not a setting, and is ignored; did you mean {near}?"
+            )
         if not self.faults:
-            self._say("ok", "the settings are valid, and so are the files that they name")
+            self._report("ok", "the settings are valid, and so are the files that they name")
 
     def log(self, path: Path) -> None:
-        """Like a run, it leaves out what is no access log from a folder that has one."""
+        """Check a log or a folder. As in a run, a folder may hold other files too."""
         Inputs([path]).check()
         intake, files = Intake(self._settings), files_to_sample(path)
         failures: list[str] = []
@@ -111,13 +113,13 @@ class _Checks:
             if tried - len(failures) == MOST_LOGS:
                 break
             try:
-                self._judge(sample_of(file, intake), intake)
+                self._check_sample(sample_of(file, intake), intake)
             except FootfallError as error:
                 failures.append(str(error))
         for failure in failures:
-            self._say("fault" if len(failures) == len(files) else "advice", failure)
+            self._report("fault" if len(failures) == len(files) else "advice", failure)
         if not files:
-            self._say("advice", f"{path} has no lines yet")
+            self._report("advice", f"{path} has no lines yet")
 
     def cluster(self, broker: str) -> None:
         import asyncio  # a check of files needs neither
@@ -129,43 +131,43 @@ class _Checks:
         total = len(found.present) + len(found.missing)
         exist = f"{len(found.present)} of the {total} topics exist"
         later = ", and a worker creates the rest" * bool(found.missing)
-        self._say("ok", f"Kafka at {broker} answers; {exist}{later}")
+        self._report("ok", f"Kafka at {broker} answers; {exist}{later}")
         for fault in found.faults:
-            self._say("fault", fault)
+            self._report("fault", fault)
         if found.present and not found.faults:
-            self._say("ok", "those topics fit, and no running worker has other shared settings")
+            self._report("ok", "those topics fit, and no running worker has other shared settings")
         if not found.lines:
-            self._say("advice", f"{raw} has no lines yet")
+            self._report("advice", f"{raw} has no lines yet")
         for form, lines in found.lines.items():
-            with self.noting_faults():
+            with self.catching_faults():
                 try:
                     given = InputSettings(format=form) if form else self._settings.input
                 except ValueError as error:
-                    raise FootfallError(f"{raw}: {FORMAT_HEADER} cannot serve: {error}") from None
+                    raise FootfallError(f"{raw}: {FORMAT_HEADER} is unusable: {error}") from None
                 intake = Intake(replace(self._settings, input=given))
-                self._judge(LogSample(raw, lines, "newest"), intake)
+                self._check_sample(LogSample(raw, lines, "newest"), intake)
 
-    def _judge(self, sample: LogSample, intake: Intake) -> None:
-        """Raises if no line can be read."""
+    def _check_sample(self, sample: LogSample, intake: Intake) -> None:
+        """Report on a sample of lines. Raise if none can be read."""
         name, settings = sample.name, self._settings
         lines = [text for text in sample.lines if text.strip() and not is_directive(text)]
         if not lines:
-            self._say("advice", f"{name} has no lines yet")
+            self._report("advice", f"{name} has no lines yet")
             return
         requests, rejects, _ = intake.read([Lines(name, 0, lines)])
-        counted = f"{len(requests):,} of {' '.join(filter(None, ['its', sample.part]))} "
-        result = f"{name}: {counted}{numbered(len(lines), 'line')} can be read"
-        # A container's output has the error log in it, and that is no fault of the format.
-        odd = [each for each in rejects if each.reason != "error_log"]
+        its = f"its {sample.part}".strip()
+        result = f"{name}: {len(requests):,} of {its} {numbered(len(lines), 'line')} can be read"
+        # A container's output has the error log in it, which is not the format's fault.
+        bad = [each for each in rejects if each.reason != "error_log"]
         if rejects:
-            text = lines[(odd or rejects)[0].line]
+            text = lines[(bad or rejects)[0].line]
             result += f". One that cannot{quoted(text, intake)}: {intake.why(text, sample.header)}"
         if not len(requests):
             raise FootfallError(result)
-        self._say("fault" if len(odd) > MOST_REJECTED * len(lines) else "ok", result)
+        self._report("fault" if len(bad) > MOST_REJECTED * len(lines) else "ok", result)
         if sites := [host for host, _ in Counter(requests.host.tolist()).most_common() if host]:
-            shown = ", ".join(sites[:MOST_SITES]) + ", ..." * (len(sites) > MOST_SITES)
-            self._say("ok", f"{name} names {numbered(len(sites), 'site')}: {shown}")
+            names = ", ".join(sites[:MOST_SITES]) + ", ..." * (len(sites) > MOST_SITES)
+            self._report("ok", f"{name} names {numbered(len(sites), 'site')}: {names}")
         entries = []
         for text in lines:
             with suppress(UnusableLineError):
@@ -178,8 +180,8 @@ class _Checks:
         for advice in proxy, *gaps, asset_advice(requests), future:
             if advice and advice not in self._advised:
                 self._advised.add(advice)
-                self._say("advice", advice)
+                self._report("advice", advice)
 
-    def _say(self, kind: str, text: str) -> None:
+    def _report(self, kind: str, text: str) -> None:
         self.faults += kind == "fault"
         click.echo(f"{kind:8}{printable(text)}")

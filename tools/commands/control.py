@@ -23,7 +23,7 @@ T = TypeVar("T")
 Command = Callable[..., None]
 
 
-class _Where(NamedTuple):
+class _Target(NamedTuple):
     """A state directory, or else a running footfall."""
 
     state: Path | None
@@ -31,45 +31,42 @@ class _Where(NamedTuple):
     settings: Settings
 
     def ask(self, kind: type[T], method: str, path: str = "/v1/decisions", **query: str) -> T:
+        body, _ = ask(self.url, self.settings.http.token, method, path, **query)
         try:
-            return json.decode(
-                ask(self.url, self.settings.http.token, method, path, **query)[0], type=kind
-            )
+            return json.decode(body, type=kind)
         except DecodeError:
-            raise FootfallError(f"{self.url} answers, but is no footfall") from None
+            raise FootfallError(f"{self.url} answers, but is not footfall") from None
 
 
-def _with_where(command: Command) -> Command:
+def _with_target(command: Command) -> Command:
     @click.option("--state", type=DIRECTORY, help="The state directory of a run, stopped or not.")
-    @click.option("--url", help="Or a running footfall, or any worker. Changes need http.token.")
+    @click.option("--url", help="Or the URL of a run or any worker. Changes need http.token.")
     @json_option
     @with_settings
     @wraps(command)
     def located(state: Path | None, url: str | None, settings: Settings, **arguments: Any) -> None:
         if bool(state) == bool(url):
             raise click.UsageError("give either --state or --url")
-        command(_Where(state, url or "", settings), **arguments)
+        command(_Target(state, url or "", settings), **arguments)
 
     return located
 
 
-def _lasting(action: str) -> Callable[[Command], Command]:
+def _with_duration(action: str) -> Callable[[Command], Command]:
     default = USUAL_DURATIONS[action]
     duration = click.option("--for", "duration", default=default, help="Such as 30m, 12h or 7d.")
-    note = click.option("--note", default="", help="Why, for whoever lists the decisions.")
-    return lambda command: duration(note(_with_where(command)))
+    note = click.option("--note", default="", help="A reason, shown by `list`.")
+    return lambda command: duration(note(_with_target(command)))
 
 
-_agent_option = click.option(
-    "--agent", default="", help="Only the visitor with this whole user agent."
-)
+_agent_option = click.option("--agent", default="", help="Only for this exact user agent.")
 
 
 @click.group(context_settings={"show_default": True})
 def control() -> None:
     """Allow or block somebody, correct a verdict, or lift the challenges.
 
-    A decision outranks all that footfall finds. nginx follows it with the next export.
+    A decision overrides footfall's own verdicts. It reaches nginx with the next export.
 
     \b
       footfall control allow 203.0.113.7 --for 7d --note "a reader wrote in" --state state
@@ -80,60 +77,60 @@ def control() -> None:
 @control.command()
 @click.argument("client")
 @_agent_option
-@_lasting("allow")
-def allow(where: _Where, **given: Any) -> None:
+@_with_duration("allow")
+def allow(target: _Target, **given: Any) -> None:
     """Never block, limit or challenge an address or a network."""
-    _decide(where, "allow", **given)
+    _decide(target, "allow", **given)
 
 
 @control.command()
 @click.argument("client")
 @_agent_option
-@_lasting("block")
-def block(where: _Where, **given: Any) -> None:
+@_with_duration("block")
+def block(target: _Target, **given: Any) -> None:
     """Block an address or a network."""
-    _decide(where, "block", **given)
+    _decide(target, "block", **given)
 
 
 @control.command()
 @click.argument("client")
 @click.argument("verdict", type=click.Choice(["human", "robot"]))
 @_agent_option
-@_lasting("human")
-def correct(where: _Where, verdict: str, **given: Any) -> None:
+@_with_duration("human")
+def correct(target: _Target, verdict: str, **given: Any) -> None:
     """Give an address's sessions this verdict. A human is allowed, and a robot blocked."""
-    _decide(where, verdict, **given)
+    _decide(target, verdict, **given)
 
 
 @control.command()
-@_lasting("lift")
-def lift(where: _Where, **given: Any) -> None:
-    """Lift all scopes: challenge nobody for a time. Blocks and limits stay."""
-    _decide(where, "lift", client="", agent="", **given)
+@_with_duration("lift")
+def lift(target: _Target, **given: Any) -> None:
+    """Suspend all challenges for a time. Blocks and limits stay."""
+    _decide(target, "lift", client="", agent="", **given)
 
 
 @control.command()
 @click.argument("id")
-@_with_where
-def remove(where: _Where, id: str, as_json: bool) -> None:
+@_with_target
+def remove(target: _Target, id: str, as_json: bool) -> None:
     """Remove a decision, by the id that `list` shows."""
-    if where.state:
-        removed = decisions_in(where.state).remove(id)
+    if target.state:
+        removed = decisions_in(target.state).remove(id)
     else:
-        removed = where.ask(Decision, "DELETE", id=id)
+        removed = target.ask(Decision, "DELETE", id=id)
     echo_json(removed) if as_json else click.echo(f"Removed: {table([_cells(removed)], '<<<<<')}")
 
 
 @control.command("list")
-@_with_where
-def show(where: _Where, as_json: bool) -> None:
-    """List the decisions in force, and the scopes that are on."""
-    if where.state:
-        view = View.of_directory(where.state, where.settings).as_run()
+@_with_target
+def show(target: _Target, as_json: bool) -> None:
+    """List the decisions in force, and the active challenge scopes."""
+    if target.state:
+        view = View.of_directory(target.state, target.settings).as_run()
         decisions, scopes = view.decisions.current(), scopes_of(view, view.blocklist())
     else:
-        decisions = where.ask(list[Decision], "GET")
-        scopes = where.ask(list[ScopeStatus], "GET", "/v1/scopes")
+        decisions = target.ask(list[Decision], "GET")
+        scopes = target.ask(list[ScopeStatus], "GET", "/v1/scopes")
     if as_json:
         echo_json({"decisions": decisions, "scopes": scopes})
         return
@@ -145,24 +142,23 @@ def show(where: _Where, as_json: bool) -> None:
 
 
 def _decide(
-    where: _Where, action: str, client: str, agent: str, duration: str, note: str, as_json: bool
+    target: _Target, action: str, client: str, agent: str, duration: str, note: str, as_json: bool
 ) -> None:
     try:
-        made = decide(action, client, agent, duration, note, int(time.time()))
+        decision = decide(action, client, agent, duration, note, int(time.time()))
     except DecisionError as error:
         raise click.UsageError(printable(str(error))) from None
-    if where.state:
-        decisions_in(where.state).add(made)
+    if target.state:
+        decisions_in(target.state).add(decision)
     else:
         terms = {"client": client, "agent": agent, "duration": duration, "note": note}
-        made = where.ask(Decision, "POST", action=action, **terms)
-    echo_json(made) if as_json else click.echo(_table([made]))
+        decision = target.ask(Decision, "POST", action=action, **terms)
+    echo_json(decision) if as_json else click.echo(_table([decision]))
 
 
 def _table(decisions: list[Decision]) -> str:
-    return table(
-        [["id", "action", "whom", "until (UTC)", "note"], *map(_cells, decisions)], "<<<<<"
-    )
+    heading = ["id", "action", "whom", "until (UTC)", "note"]
+    return table([heading, *map(_cells, decisions)], "<<<<<")
 
 
 def _cells(decision: Decision) -> list[str]:

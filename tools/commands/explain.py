@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import zip_longest
+from math import ceil
 from pathlib import Path
 
 import click
@@ -14,8 +15,7 @@ from footfall.models.robots.outlines import Outline, outlines_of
 from footfall.models.robots.wordings import counted
 from footfall.streams.decisions import decisions_in
 from footfall.streams.explanations import Explanation, from_logs, from_state
-from footfall.streams.model_files import load_model
-from footfall.streams.retraining import current_model
+from footfall.streams.model_store import current_model, load_model
 from footfall.streams.settings import Settings
 from footfall.streams.sources.feed import Inputs
 from footfall.streams.state.directory import EMBEDDED, read_state
@@ -23,8 +23,7 @@ from footfall.streams.view import SITE_REPLICA, View
 from footfall.tools.options import DIRECTORY, json_option, optional_logs_argument, with_log_settings
 from footfall.tools.terminal import echo_json, printable, table
 
-# Of features, to a line of 100 characters.
-COLUMNS = 3
+FEATURE_COLUMNS = 3
 
 
 @click.command()
@@ -44,7 +43,7 @@ def explain(
 ) -> None:
     """Show a client's sessions, with their verdicts, reasons and features.
 
-    A state has the sessions that its archive keeps. From logs, all are shown.
+    With --state, only the sessions still in the archive are shown.
 
     \b
       footfall explain 203.0.113.7 access.log
@@ -67,7 +66,7 @@ def _explain_client(
     client, listings = settings.recorded(address), list[str]()
     if state:
         explanations = from_state(client, state, settings)
-        explanations, listings = _as_decided(address, explanations, state, settings)
+        explanations, listings = _apply_decisions(address, explanations, state, settings)
         missing = (
             f"{state} knows no session of {given}. Its archive keeps only what "
             "archive.retention_days and archive.most_bytes allow; give the logs instead"
@@ -85,13 +84,13 @@ def _explain_client(
     for listing in listings:
         click.echo(printable(f"  {listing}"))
     for explanation in explanations:
-        click.echo("\n".join(["", *map(printable, _told(explanation))]))
+        click.echo("\n".join(["", *map(printable, _session_lines(explanation))]))
 
 
-def _as_decided(
+def _apply_decisions(
     address: str, explanations: list[Explanation], state: Path, settings: Settings
 ) -> tuple[list[Explanation], list[str]]:
-    """Apply the operator's corrections. Also tells how the address is listed now, and why."""
+    """Apply the operator's corrections. Also tell how the address is listed now, and why."""
     decided, listings = Decided(decisions_in(state).current()), list[str]()
     has_site = (state / EMBEDDED).exists() or any(state.glob(f"{SITE_REPLICA}-*"))
     blocklist = View.of_directory(state, settings).as_run().blocklist() if has_site else None
@@ -110,7 +109,7 @@ def _as_decided(
     return found, list(dict.fromkeys(listings))
 
 
-def _told(explanation: Explanation) -> Iterator[str]:
+def _session_lines(explanation: Explanation) -> Iterator[str]:
     span = f"{explanation.start:%Y-%m-%d %H:%M:%S} to {explanation.time:%H:%M:%S} UTC"
     heading = f"{span}, {counted(explanation.requests, 'request')}"
     if not explanation.final:
@@ -131,11 +130,10 @@ def _told(explanation: Explanation) -> Iterator[str]:
         ("model", explanation.model),
     ]
     yield from table([(name, text) for name, text in rows if text], "<<", "  ").splitlines()
-    if features := [
-        (name, _number(value)) for name, value in explanation.features.items() if value
-    ]:
+    features = [(name, _number(value)) for name, value in explanation.features.items() if value]
+    if features:
         yield "  features that are not 0"
-        height = -(-len(features) // COLUMNS)
+        height = ceil(len(features) / FEATURE_COLUMNS)
         columns = [features[start : start + height] for start in range(0, len(features), height)]
         lines = zip_longest(*columns, fillvalue=("", ""))
         cells = [[cell for feature in line for cell in feature] for line in lines]
@@ -157,10 +155,10 @@ def _explain_model(state: Path | None, settings: Settings, as_json: bool) -> Non
         "A score is the mean of the rules' proposals, weighted by how well the session fits each."
     )
     for number, outline in enumerate(outlines, 1):
-        click.echo("\n".join(["", f"Rule {number}", *_spelt(outline)]))
+        click.echo("\n".join(["", f"Rule {number}", *_rule_lines(outline)]))
 
 
-def _spelt(outline: Outline) -> Iterator[str]:
+def _rule_lines(outline: Outline) -> Iterator[str]:
     terms = [f"{c.feature} is {c.level} (about {_number(c.about)})" for c in outline.conditions]
     yield "  IF   " + ("\n  and  ".join(terms) or "any session")
     yield f"  THEN {outline.verdict} (proposes {outline.score:.2f})"

@@ -7,7 +7,6 @@ import click
 from click.core import ParameterSource
 
 from footfall.models.addresses import address_of, canonical_client
-from footfall.models.defence.decisions import Decision
 from footfall.models.erasure import digest_of, erasure_of
 from footfall.models.errors import FootfallError
 from footfall.streams.decisions import decisions_in
@@ -20,7 +19,7 @@ from footfall.tools.terminal import table, tell
 OUT_OF_REACH = [
     "the log files; reading its lines again brings the client back",
     "the records and the report in --out, and reports and exports that were made before",
-    "back-ups of the state, and alerts that went to a webhook",
+    "backups of the state, and alerts that went to a webhook",
     "lists in the settings that name it, and what is known of its network (its /24 or /64)",
     "its address within a path, a referer or a user agent of another client",
 ]
@@ -41,23 +40,21 @@ ON_KAFKA = [
 def forget(client: str, state: Path | None, broker: str | None, settings: Settings) -> None:
     """Erase a client from the state and the archive.
 
-    CLIENT is an address, a host name, or the pseudonym that privacy.key made of one. What was
-    erased is printed, and what is out of reach. On Kafka, give --broker.
+    CLIENT is an address, a host name, or its pseudonym under privacy.key. Prints what was erased,
+    and what footfall cannot reach. On Kafka, give --broker.
 
     \b
       footfall forget 203.0.113.7 --state state
     """
     name = canonical_client(client.removeprefix("[").removesuffix("]"))
     if name is None or name == "-" or (name.replace(".", "").isdigit() and not address_of(name)):
-        raise click.UsageError(f"{client!a} is no address or host name, such as 203.0.113.7")
+        raise click.UsageError(f"{client!a} is not an address or a host name, such as 203.0.113.7")
     recorded = settings.recorded(name)
     erasure = erasure_of(name, recorded, settings.privacy, int(time.time()))
-    decisions = decisions_in(state).current() if state else []  # it refuses what is no state
+    decisions = decisions_in(state).current() if state else []  # fails unless it is a state
     if state and (state / EMBEDDED).exists():
-        if (
-            click.get_current_context().get_parameter_source("broker")
-            is ParameterSource.COMMANDLINE
-        ):
+        source = click.get_current_context().get_parameter_source("broker")
+        if source is ParameterSource.COMMANDLINE:
             raise click.UsageError(f"{state} is a run's, not a worker's; give --state or --broker")
         counts, waiting = erase_in(state, recorded, erasure, settings, tell), list[str]()
         out_of_reach, where = OUT_OF_REACH, f"--state {state}"
@@ -68,7 +65,7 @@ def forget(client: str, state: Path | None, broker: str | None, settings: Settin
         out_of_reach, where = ON_KAFKA, "--url URL"
     elif state:
         raise FootfallError(
-            f"{state} is one worker's, and nothing was erased; give --broker to reach them all"
+            f"{state} is a worker's, so nothing was erased; give --broker to reach all workers"
         )
     else:
         raise click.UsageError("give --state, or --broker on Kafka")
@@ -79,7 +76,7 @@ def forget(client: str, state: Path | None, broker: str | None, settings: Settin
     elif not waiting:
         click.echo(f"{name} is unknown here, so there was nothing to erase.")
     for each in decisions:
-        if _is_on(each, erasure.names, settings):
+        if each.client and digest_of(settings.recorded(each.client)) in erasure.names:
             click.echo(
                 f"\nYour decision on it ({each.action}) is kept, with its address. To lift it:\n"
                 f"  footfall control remove {each.id} {where}"
@@ -90,7 +87,3 @@ def forget(client: str, state: Path | None, broker: str | None, settings: Settin
             f"the erasure is recorded, but has yet to reach {', '.join(waiting)}; workers carry it "
             "out as soon as they run"
         )
-
-
-def _is_on(decision: Decision, names: frozenset[str], settings: Settings) -> bool:
-    return bool(decision.client and digest_of(settings.recorded(decision.client)) in names)

@@ -11,12 +11,14 @@ from footfall.models.links.settings import Strategy
 from footfall.models.records import Suggestion
 from footfall.streams.settings import Settings
 from footfall.tools.options import json_option
-from footfall.tools.surveys import Surveys, no_suggestion, shown_gain, with_surveys
+from footfall.tools.surveys import Surveys, format_gain, no_suggestion, with_surveys
 from footfall.tools.terminal import echo_json, printable
 
 
 @click.command()
-@click.option("--strategy", type=click.Choice(get_args(Strategy)), help="How places are scored.")
+@click.option(
+    "--strategy", type=click.Choice(get_args(Strategy)), help="How candidate links are ranked."
+)
 @json_option
 @with_surveys
 def links(
@@ -49,7 +51,7 @@ def _paragraph(each: Suggestion) -> str:
         f"   {100 * each.backtracks / each.visits:.0f} % of its visits looked there first "
         f"({each.backtracks:,} of {each.visits:,}), and would each save {clicks}",
         f"   It is found from {each.actual}",
-        f"   Simulated: {shown_gain(each.gain)}",
+        f"   Simulated: {format_gain(each.gain)}",
     ]
     if each.gain.throughput.mean < 0:
         lines.append("   It helps those visitors, but in the simulation it leads others astray")

@@ -7,18 +7,17 @@ import click
 from msgspec import Struct
 
 from footfall.models.records import utc
-from footfall.streams.model_files import save_model
-from footfall.streams.retraining import Source, Versions
+from footfall.streams.model_store import ModelSource, Versions, save_model
 from footfall.streams.state.directory import read_state
 from footfall.streams.state.store import Store
-from footfall.tools.options import DIRECTORY, FILE, json_option
-from footfall.tools.terminal import echo_json, printable, table, warn
+from footfall.tools.options import FILE, json_option, state_option
+from footfall.tools.terminal import echo_json, table, tell, warn
 
 
 class _Listed(Struct):
     version: str
     adopted: datetime | None
-    source: Source
+    source: ModelSource
     current: bool
 
     def cells(self) -> list[str]:
@@ -27,7 +26,7 @@ class _Listed(Struct):
 
 
 @click.command()
-@click.option("--state", type=DIRECTORY, required=True, help="The state directory of a run.")
+@state_option
 @click.option(
     "--export", type=(str, FILE), metavar="VERSION FILE", help="Write one model to a file instead."
 )
@@ -35,13 +34,13 @@ class _Listed(Struct):
 def models(state: Path, export: tuple[str, Path] | None, as_json: bool) -> None:
     """List the robot models that a state keeps, the newest first.
 
-    To hold on to one, or go back to it, run with --set robots.pin=VERSION.
+    To keep using one, or roll back to it, run with --set robots.pin=VERSION.
     """
     versions = Versions(Store(read_state(state, "training-0")))
     if export:
         version, path = export
         save_model(versions.find(version)[0], path)
-        click.echo(printable(f"Wrote model {version} to {path}"), err=True)
+        tell(f"Wrote model {version} to {path}")
         return
     listed = [
         _Listed(each.version, utc(each.time) if each.time else None, each.source, current=not age)

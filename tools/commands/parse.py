@@ -40,15 +40,15 @@ def parse(logs: tuple[Path, ...], in_full: bool, settings: Settings) -> None:
             feed = Feed(Inputs([log]), Store(database), intake, settings.input.batch_bytes, warn)
             with closing(feed):
                 for run in (run for batch in feed for run in batch):
-                    readings = list(_readings(run, intake, in_full, bool(settings.privacy.key)))
-                    sys.stdout.buffer.write(safe_json(json.Encoder().encode_lines(readings)))
+                    parsed = list(_parsed(run, intake, in_full, bool(settings.privacy.key)))
+                    sys.stdout.buffer.write(safe_json(json.Encoder().encode_lines(parsed)))
                     sys.stdout.flush()
             problems += feed.problems
     if problems:
         raise FootfallError("; ".join(problems))
 
 
-def _readings(run: Lines, intake: Intake, in_full: bool, private: bool) -> Iterator[object]:
+def _parsed(run: Lines, intake: Intake, in_full: bool, private: bool) -> Iterator[object]:
     entries, places, reasons = intake.entries(run.lines)
     requests, is_usable = intake.reader.requests(entries)
     reasons |= dict.fromkeys(places[~is_usable].tolist(), "client")

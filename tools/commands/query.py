@@ -10,8 +10,8 @@ from footfall.models.errors import FootfallError
 from footfall.streams.archive.reader import ArchiveReader
 from footfall.streams.archive.user_sql import QueryError, answer
 from footfall.streams.state.directory import FORMAT_FILE
-from footfall.tools.options import DIRECTORY, json_option
-from footfall.tools.rows import aligned, csv_lines, json_list
+from footfall.tools.options import json_option, state_option
+from footfall.tools.query_output import aligned, csv_lines, json_list
 from footfall.tools.terminal import printable, warn
 
 TABLES = "The tables are requests, sessions and alerts; `DESCRIBE requests` lists one's columns."
@@ -21,9 +21,7 @@ INTERRUPTED = 128 + signal.SIGINT
 
 @click.command()
 @click.argument("sql")
-@click.option(
-    "--state", type=DIRECTORY, required=True, help="The state directory of a run or a worker."
-)
+@state_option
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV, even in a terminal.")
 @json_option
 def query(sql: str, state: Path, as_csv: bool, as_json: bool) -> None:

@@ -7,23 +7,23 @@ from msgspec.structs import replace
 
 from footfall.models.records import utc
 from footfall.streams.archive.selection import Selection
+from footfall.streams.files import replace_file
 from footfall.streams.settings import ReportSettings, Settings
 from footfall.streams.summary import Status, Summary
 from footfall.streams.view import View
-from footfall.tools.exports.files import replace_file
-from footfall.tools.interrupts import stop_requests
-from footfall.tools.options import DIRECTORY, FILE, with_settings
+from footfall.tools.options import FILE, state_option, with_settings
+from footfall.tools.process import stop_requests
 from footfall.tools.report.periods import PeriodError, period_of
 from footfall.tools.report.static import static_report
 
 
 @click.command()
-@click.option("--state", type=DIRECTORY, required=True, help="A run's or a worker's directory.")
+@state_option
 @click.option("--from", "start", metavar="TIME", default="", help="The period's start.")
-@click.option("--to", "end", metavar="TIME", default="", help="Its end, which is left out.")
+@click.option("--to", "end", metavar="TIME", default="", help="The period's end, exclusive.")
 @click.option("--output", type=FILE, help="Write the report to this file.")
 @click.option("--port", type=click.IntRange(1, 65535), help="Or serve the dashboard here.")
-@click.option("--robots-txt", metavar="FILE", help="The site's, to hold crawlers against.")
+@click.option("--robots-txt", metavar="FILE", help="Check crawlers against this robots.txt.")
 @with_settings
 def report(
     state: Path,
@@ -36,8 +36,8 @@ def report(
 ) -> None:
     """Write the report of a period, or serve the dashboard of a state.
 
-    TIME is in ISO 8601, and in UTC unless it has an offset. The period is all that the state has,
-    unless it is narrowed.
+    TIME is in ISO 8601, and in UTC unless it has an offset. By default, the period is everything
+    in the state.
 
     \b
       footfall report --state state --from 2026-03-01 --to "2026-03-02 12:00" --output day.html
@@ -60,10 +60,11 @@ def report(
 
 
 def _serve(state: Path, port: int, settings: Settings, opening: dict[str, str]) -> None:
-    from footfall.streams.server import serve, url_of  # aiohttp is slow to import
+    from footfall.streams.server import serve  # aiohttp is slow to import
     from footfall.tools.api.saved import saved_api
 
     routes = saved_api(state, settings, opening)
-    with stop_requests() as stop, serve(port, settings.http, Summary(), Status(ready=True), routes):
-        click.echo(f"The dashboard is at {url_of(port, settings.http)}", err=True)
+    server = serve(port, settings.http, Summary(), Status(ready=True), routes)
+    with stop_requests() as stop, server as url:
+        click.echo(f"The dashboard is at {url}", err=True)
         stop.wait()

@@ -12,20 +12,20 @@ from footfall.streams.settings import Settings
 from footfall.streams.stages.rules import Rules
 from footfall.streams.state.directory import read_state
 from footfall.streams.state.store import Store
-from footfall.tools.options import DIRECTORY, json_option, with_settings
-from footfall.tools.summary import arrow
-from footfall.tools.terminal import echo_json, percent, table, tell, warn
+from footfall.tools.options import json_option, state_option, with_settings
+from footfall.tools.summary import format_rule
+from footfall.tools.terminal import echo_json, percentage, table, tell, warn
 
-BASES = "Support is a share of the cluster's sessions, and confidence of those with the left side."
+LEGEND = "Support is a share of the cluster's sessions, and confidence of those with the left side."
 
 
 @click.command()
 @click.argument("page", required=False)
-@click.option("--state", type=DIRECTORY, required=True, help="The state directory of a run.")
+@state_option
 @click.option(
     "--profile", type=click.Choice(get_args(Profile)), default="global", show_default=True
 )
-@click.option("--host", help="Only this site's, where the log names hosts.")
+@click.option("--host", help="Only this site, where the log names hosts.")
 @click.option("--limit", type=click.IntRange(min=1), help="List only this many.")
 @json_option
 @with_settings
@@ -53,18 +53,12 @@ def rules(
     if as_json:
         echo_json(found)
     elif found:
-        rows = [["count", "support", "confidence", "cluster", "rule"]] + [
-            [
-                f"{r.count:,}",
-                percent(r.support),
-                percent(r.confidence),
-                r.cluster or "all",
-                arrow(r),
-            ]
-            for r in found
-        ]
+        rows = [["count", "support", "confidence", "cluster", "rule"]]
+        for rule in found:
+            shares = map(percentage, (rule.support, rule.confidence))
+            rows.append([f"{rule.count:,}", *shares, rule.cluster or "all", format_rule(rule)])
         click.echo(table(rows, ">>><<"))
-        tell(BASES)
+        tell(LEGEND)
     elif near := get_close_matches(page or "", {rule.after[-1] for rule in listed}, 1):
         warn(f"no {profile} rule starts from {page}; did you mean {near[0]}?")
     else:

@@ -11,17 +11,13 @@ from tqdm import tqdm
 from footfall.models.errors import FootfallError
 from footfall.models.robots.wordings import numbered
 from footfall.streams.archive.selection import Selection
-from footfall.streams.collector import spare_the_collector
 from footfall.streams.embedded.runner import Runner
-from footfall.streams.reloading import Reloader
-from footfall.streams.settings import Settings
+from footfall.streams.files import replace_file
+from footfall.streams.settings import Reloader, Settings
 from footfall.streams.sources.feed import Feed, Inputs
 from footfall.streams.sources.files import Growth
 from footfall.streams.state.directory import open_state
-from footfall.streams.webhook import webhook
 from footfall.tools import summary
-from footfall.tools.exports.files import replace_file
-from footfall.tools.interrupts import stop_requests
 from footfall.tools.options import (
     DIRECTORY,
     json_option,
@@ -30,8 +26,10 @@ from footfall.tools.options import (
     with_inputs,
     with_log_settings,
 )
+from footfall.tools.process import stop_requests, tune_garbage_collector
 from footfall.tools.report.static import static_report
 from footfall.tools.terminal import echo_json, tell, warn
+from footfall.tools.webhook import Webhook
 
 REPORT = "report.html"
 MOST_WARNINGS = 20
@@ -61,12 +59,11 @@ def run(
     in --out are replaced.
 
     \b
-    Examples:
       footfall run access.log --out out
       footfall run /var/log/nginx --out out --state state
       footfall run access.log --follow --out out --state state
     """
-    spare_the_collector()
+    tune_garbage_collector()
     warnings: list[str] = []
 
     def note(warning: str) -> None:
@@ -77,20 +74,19 @@ def run(
         reloader = Reloader(settings_loader(), tell, note)
         stop = stack.enter_context(stop_requests(reloader.requested))
         database = stack.enter_context(open_state(state))
-        alerts = settings.alerts
-        notify = stack.enter_context(webhook(alerts.webhook, warn, alerts.webhook_format))
+        notify = stack.enter_context(closing(Webhook(settings.alerts, warn)))
         runner = Runner(
             database, settings, out, append=bool(state), warn=note, notify=notify, tell=tell
         )
         stack.enter_context(closing(runner))
         notify.watch(lambda: runner.status.firing)
         if port:
-            from footfall.streams.server import serve, url_of  # aiohttp is slow to import
+            from footfall.streams.server import serve  # aiohttp is slow to import
             from footfall.tools.api.routes import api
 
             routes = api(settings, runner.status, note, warnings)
-            stack.enter_context(serve(port, settings.http, runner.summary, runner.status, routes))
-            click.echo(f"The dashboard is at {url_of(port, settings.http)}", err=True)
+            server = serve(port, settings.http, runner.summary, runner.status, routes)
+            tell(f"The dashboard is at {stack.enter_context(server)}")
         if runner.outputs.unexpected:
             warn(f"{out} has records that did not come from {state}; the new ones follow them")
         was_used = bool(runner.pipeline.clock.now)
@@ -99,30 +95,29 @@ def run(
         is_cut_short = not _read(runner, feed, stop, reloader) and not feed.is_live
         runner.finish(flush=state is None or (flush and not is_cut_short))
         if runner.summary.late:
-            note(_lateness(runner, settings, state if was_used else None))
-        headline = ""
-        if out and (
-            runner.summary.requests or runner.summary.sessions or not (out / REPORT).exists()
-        ):
+            note(_lateness_warning(runner, settings, state if was_used else None))
+        headline = []
+        has_changed = runner.summary.requests or runner.summary.sessions
+        if out and (has_changed or not (out / REPORT).exists()):
             page = static_report(runner.view, Selection(), state, [*warnings, *feed.problems])
             replace_file(out / REPORT, page)
             if was_used or runner.summary.open_sessions:  # the report has more than this run closed
-                headline = summary.headline(runner.view)
+                headline = [summary.headline(runner.view)]
         rules = nlargest(summary.TOP, runner.pipeline.rules.listing("global"), lambda r: r.sessions)
     if runner.summary.requests or not feed.problems:
         if as_json:
             echo_json(summary.as_data(runner.summary, rules))
         else:
-            click.echo(summary.as_text(runner.summary, rules, headline))
+            click.echo("\n\n".join([*summary.paragraphs(runner.summary, rules), *headline]))
     if feed.skipped:
-        click.echo(f"Skipped {numbered(feed.skipped, 'line')} that had been read before", err=True)
+        tell(f"Skipped {numbered(feed.skipped, 'line')} that had been read before")
     stopped = "stopped before the end of the logs" + "; run it again to carry on" * bool(state)
     if problems := feed.problems + [stopped] * is_cut_short:
         raise FootfallError("; ".join(problems))
 
 
 def _read(runner: Runner, feed: Feed, stop: Event, reloader: Reloader) -> bool:
-    """Tells whether the feed came to its end."""
+    """Process the feed until `stop` is set, and tell whether it was read to its end."""
     total = None if feed.is_live else feed.size()
     unit = " lines" if feed.is_live else "B"
     with tqdm(total=total, unit=unit, unit_scale=True, leave=False, disable=None) as bar:
@@ -139,7 +134,7 @@ def _read(runner: Runner, feed: Feed, stop: Event, reloader: Reloader) -> bool:
     return True
 
 
-def _lateness(runner: Runner, settings: Settings, earlier_state: Path | None) -> str:
+def _lateness_warning(runner: Runner, settings: Settings, earlier_state: Path | None) -> str:
     late = runner.summary.late
     if earlier_state and 2 * late > runner.summary.requests:
         return (

@@ -17,8 +17,8 @@ from footfall.streams.sources.files import Growth
 from footfall.streams.stages.intake import Intake, Lines
 from footfall.streams.state.directory import open_state
 from footfall.streams.state.store import Store
-from footfall.tools.interrupts import stop_requests
 from footfall.tools.options import DIRECTORY, broker_option, with_inputs, with_log_settings
+from footfall.tools.process import stop_requests
 from footfall.tools.terminal import warn
 
 
@@ -68,12 +68,12 @@ async def _send(
     flush: bool,
     settings: Settings,
 ) -> int:
-    """A crash between an acknowledgement and its commit sends that one batch again."""
+    """Send and commit each batch. A crash between the two sends that one batch again."""
     from footfall.streams.kafka.sender import sending  # other commands need no aiokafka
 
     count = 0
     async with sending(broker, settings.kafka, settings.input.format, warn) as sender:
-        # It has said why if it could not connect. From here on it would log every retry.
+        # aiokafka's log explains a failure to connect. From here on it would log every retry.
         logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
         # Reading may block, and the producer needs the event loop meanwhile.
         while (batch := await asyncio.to_thread(next, batches, None)) is not None:

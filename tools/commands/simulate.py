@@ -17,13 +17,19 @@ from footfall.streams.settings import Settings
 from footfall.streams.site_files import load_site
 from footfall.tools.options import FILE, json_option
 from footfall.tools.report.ants import Account, Recording, ants_page
-from footfall.tools.surveys import Surveys, no_suggestion, shown, shown_gain, with_surveys
+from footfall.tools.surveys import (
+    Surveys,
+    format_estimate,
+    format_gain,
+    no_suggestion,
+    with_surveys,
+)
 from footfall.tools.terminal import echo_json, printable, table, warn
 
 # Without --target, the ants look for this many of the most wanted pages.
 TARGETS = 20
 # The times of the paper's table, where the run reaches them.
-SHOWN_SECONDS = 60, 360, 960, 2460
+TABLE_SECONDS = 60, 360, 960, 2460
 
 
 @click.command()
@@ -65,7 +71,9 @@ def simulate(
       footfall simulate --site links.csv --target /jobs --remove-link /about /jobs
     """
     ants = settings.ants
-    surveyed = _surveyed(surveys)
+    surveyed = surveys() if surveys else []
+    if surveys and not surveyed:
+        raise FootfallError("people viewed no page in this log, so there is no site to simulate")
     survey, finding, notes = next(iter(surveyed), None), None, list[str]()
     if html and not (targets or added or removed or best):
         if suggested := ranked(surveyed):
@@ -111,7 +119,7 @@ def simulate(
     wanted = next(iter(demand)) if len(demand) == 1 else f"{len(demand)} pages, weighted by demand"
     account = Account(
         [*notes, f"Ants leave {before.home} and look for {wanted}"],
-        f"Gain: {shown_gain(worth)}" if html and worth else None,
+        f"Gain: {format_gain(worth)}" if html and worth else None,
         _rows(results),
         f"Mean ± deviation of {numbered(ants.runs, 'run')}; for a change, ± its standard error.",
     )
@@ -121,14 +129,6 @@ def simulate(
         echo_json(report)
     else:
         click.echo(_as_text(account, added, removed))
-
-
-def _surveyed(surveys: Surveys | None) -> list[Survey]:
-    if surveys is None:
-        return []
-    if not (found := surveys()):
-        raise FootfallError("people viewed no page in this log, so there is no site to simulate")
-    return found
 
 
 def _site_file(settings: Settings) -> Site:
@@ -163,7 +163,7 @@ def _demand(before: Site, after: Site, targets: tuple[str, ...]) -> dict[str, fl
 
 
 def _candidates(survey: Survey | None, site: Site, demand: dict[str, float]) -> list[Link]:
-    """Where people looked for the targets, then links to them from the pages nearest to home."""
+    """List links to try: from where people looked, then from the pages nearest to home."""
     looked = [(f.expected, f.target) for f in (survey.findings if survey else ())]
     links = dict.fromkeys([*looked, *product(site.depths(), demand)])
     return [(a, b) for a, b in links if b in demand and a != b and b not in site.links[a]]
@@ -182,15 +182,17 @@ def _rows(results: dict[str, Result]) -> list[list[str]]:
     figures = {
         f"throughput % at {time:,} s": [100 * each.throughput[:, n] for each in results.values()]
         for n, time in enumerate(times)
-        if time in SHOWN_SECONDS or time == times[-1]
+        if time in TABLE_SECONDS or time == times[-1]
     }
     figures["throughput %, mean over time"] = [100 * each.overall for each in results.values()]
     figures["clicks to the target"] = [each.clicks for each in results.values()]
     figures["seconds to the target"] = [each.seconds for each in results.values()]
     rows = [["", *results, *["change"] * (len(results) - 1)]]
     for name, (first, *others) in figures.items():
-        changes = [shown(estimate(other - first), is_change=True) for other in others]
-        rows.append([name, *(shown(estimate(each)) for each in (first, *others)), *changes])
+        changes = [format_estimate(estimate(other - first), is_change=True) for other in others]
+        rows.append(
+            [name, *(format_estimate(estimate(each)) for each in (first, *others)), *changes]
+        )
     return rows
 
 

@@ -4,18 +4,15 @@ import asyncio
 import logging
 import os
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import click
 
-from footfall.streams.collector import spare_the_collector
 from footfall.streams.kafka.logs import OPERATOR_LOG, start_logging
-from footfall.streams.reloading import Reloader
-from footfall.streams.settings import Settings
+from footfall.streams.settings import Reloader, Settings
 from footfall.streams.state.directory import claim
 from footfall.streams.summary import Status, Summary
-from footfall.streams.webhook import webhook
-from footfall.tools.interrupts import reload_requests
 from footfall.tools.options import (
     DIRECTORY,
     broker_option,
@@ -23,9 +20,8 @@ from footfall.tools.options import (
     settings_loader,
     with_log_settings,
 )
-
-# Faust fetches in a thread, which waits this long for a busy stage at each of a fetch's many steps.
-SWITCH_SECONDS = 0.0005
+from footfall.tools.process import reload_requests, tune_garbage_collector
+from footfall.tools.webhook import Webhook
 
 
 @click.command()
@@ -34,7 +30,7 @@ SWITCH_SECONDS = 0.0005
 @click.option(
     "--no-copies",
     is_flag=True,
-    help="Do not follow the whole cluster's counts. Leaves the API and the exports to others.",
+    help="Keep no replicas or archive. Other workers must then serve the API and the exports.",
 )
 @port_option
 @with_log_settings
@@ -47,11 +43,11 @@ def worker(broker: str, state: Path, no_copies: bool, port: int | None, settings
     """
     # Faust and aiohttp take most of a second to import, which --help should not pay.
     from footfall.streams.kafka.worker import work
-    from footfall.streams.server import serve
+    from footfall.streams.server import SWITCH_SECONDS, serve
     from footfall.tools.api.routes import api
 
     start_logging()
-    spare_the_collector()
+    tune_garbage_collector()
     sys.setswitchinterval(SWITCH_SECONDS)
     summary, status = Summary(), Status(keeps_replicas=not no_copies)
     warn, warnings = logging.getLogger("footfall").warning, []
@@ -62,15 +58,15 @@ def worker(broker: str, state: Path, no_copies: bool, port: int | None, settings
     with (
         reload_requests(reloader.requested),
         claim(state),
-        webhook(settings.alerts.webhook, warn, settings.alerts.webhook_format) as notify,
+        closing(Webhook(settings.alerts, warn)) as notify,
         serve(port, settings.http, summary, status, api(settings, status, warn, warnings)),
     ):
         notify.watch(lambda: status.firing)
         # Not asyncio.run: at its end it waits for clients that may be waiting for a lost broker.
         asyncio.set_event_loop(loop := asyncio.new_event_loop())
-        again = loop.run_until_complete(
+        must_restart = loop.run_until_complete(
             work(broker, state, settings, summary, status, notify, reloader)
         )
-    if again:
+    if must_restart:
         os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
     os._exit(0)

@@ -1,7 +1,7 @@
-"""The part of the nginx export that says whom to challenge, and that checks their passes.
+"""The part of the nginx export that decides whom to challenge, and checks passes.
 
-Each `map` either ends the question or hands it to the next. So a request that is in no scope costs
-a look-up or two, and never reads `$secure_link`.
+Each `map` either decides or defers to the next. So a request that is in no scope costs a look-up or
+two, and never reads `$secure_link`.
 """
 
 import re
@@ -17,14 +17,14 @@ from footfall.models.defence.scopes import BROWSER_PREFIX, Conditions, Facet, Sc
 from footfall.models.parsing.pages import FEED_QUERY
 from footfall.models.resources import page_patterns
 from footfall.models.time import HOUR
-from footfall.tools.exports.directives import EMPTY, any_of, block, literal, mapping, matching
+from footfall.tools.exports.directives import EMPTY, block, literal, mapping, matching, matching_any
 
 COOKIE = "footfall_pass"
-# While footfall is down, a person is asked again after this long.
+# While footfall is down, a person is challenged again after this long.
 SPARE_PASS_SECONDS = HOUR
 
-# What follows once a request is in a scope, or its visitor is listed.
-DOUBTED = "$footfall_if_get"
+# The next step for a request that is in a scope, or whose visitor is listed.
+CHECK_EXEMPTIONS = "$footfall_if_get"
 
 _TOP_PAGE = r"^/[^/?]*(?:\?|$)"
 # An IPv4 /24 or an IPv6 /64, as text.
@@ -32,53 +32,54 @@ _NETWORKS = r"^(.*\.)", r"^((?:[0-9a-f]+:){3})0:", r"^((?:[0-9a-f]+:){4})", r"^(
 
 
 def holds_key(export: str) -> bool:
+    """Tell whether an export contains the key that signs passes, and so must be kept secret."""
     return bool(re.search(r"^    default [0-9a-f]{64};$", export, re.MULTILINE))
 
 
-def challenges(blocklist: Blocklist) -> Iterator[str]:
+def challenge_blocks(blocklist: Blocklist) -> Iterator[str]:
     """Set `$footfall_challenge`, and what deploy/nginx/defence-server.conf reads."""
     settings = blocklist.policy.challenge
     key = settings.secret and key_of(settings.secret)
-    is_listing = any(each.action == "challenge" for each in blocklist.entries)
-    is_listing |= any(each.action == "challenge" for each in blocklist.crawlers.patterns)
-    is_asking = blocklist.challenges and (bool(blocklist.scopes) or is_listing)
-    if is_asking:
-        blocks = [*_doubts(blocklist), *_exemptions(blocklist)]
+    actions = {each.action for each in blocklist.entries}
+    actions |= {each.action for each in blocklist.crawlers.patterns}
+    is_challenging = blocklist.challenges and (bool(blocklist.scopes) or "challenge" in actions)
+    if is_challenging:
+        blocks = [*_candidates(blocklist), *_exemptions(blocklist)]
     else:
         blocks = [mapping("$request_method", "challenge"), mapping("$request_method", "if_get")]
     spare = spare_pass("".join([*blocks, str(blocklist.now // HOUR)]), key)
     yield from blocks
-    if is_asking:
+    if is_challenging:
         yield from _pass_checks(key, spare)
     yield mapping("$remote_addr", "network", [(matching(each), "$1") for each in _NETWORKS])
-    # Whatever follows an odd byte is left out, since it might not survive the way to footfall.
+    # Cut at the first unusual byte, which might not reach footfall unchanged.
     agent = [(matching("^([ -~]{0,500})"), '"$1"')]
     yield mapping("$http_user_agent", "plain_agent", agent)
     yield mapping("$request_method", "holder", (), '"$footfall_network|$footfall_plain_agent|"')
     yield mapping("$request_method", "key", (), key or EMPTY)
     cookie = f'"{COOKIE}={{}}; Max-Age={{}}; Path=/; HttpOnly; SameSite=Lax"'
     signed = cookie.format("$upstream_http_x_footfall_pass", settings.pass_seconds)
-    unsigned = cookie.format(f"{spare * is_asking}.$remote_addr", SPARE_PASS_SECONDS)
-    # An error that came before footfall was asked may be the visitor's doing, and earns nothing.
+    unsigned = cookie.format(f"{spare * is_challenging}.$remote_addr", SPARE_PASS_SECONDS)
+    # An error that came before footfall was asked may be the visitor's doing: give no pass.
     rows = [(matching("^ $"), EMPTY), (matching(" $"), unsigned)]
     yield mapping('"$upstream_status $upstream_http_x_footfall_pass"', "cookie", rows, signed)
 
 
-def _doubts(blocklist: Blocklist) -> Iterator[str]:
-    """Send those who are listed, and the newcomers in any scope, on to DOUBTED."""
+def _candidates(blocklist: Blocklist) -> Iterator[str]:
+    """Send listed visitors, and newcomers in any scope, on to CHECK_EXEMPTIONS."""
     numbers, following = count(1), EMPTY
     for conditions in _merged(blocklist.scopes):
-        then = DOUBTED
+        then = CHECK_EXEMPTIONS
         for facet, values in conditions.items():
             name = f"scope_{next(numbers)}"
             yield from _condition(name, facet, values, then, following)
             then = f"$footfall_{name}"
         following = then
     listed = [each for each in blocklist.entries if each.action == "challenge"]
-    standings = dict.fromkeys(sorted(blocklist.readers), "reader")
-    standings |= {each.value: "suspect" for each in sorted(listed) if each.scope != "agent"}
-    yield block("geo $footfall_standing", standings.items())
-    rows = [("reader", EMPTY), ("suspect", DOUBTED)]
+    reputations = dict.fromkeys(sorted(blocklist.readers), "reader")
+    reputations |= {each.value: "suspect" for each in sorted(listed) if each.scope != "agent"}
+    yield block("geo $footfall_standing", reputations.items())
+    rows = [("reader", EMPTY), ("suspect", CHECK_EXEMPTIONS)]
     yield mapping("$footfall_standing", "challenge", rows, following)
 
 
@@ -118,7 +119,7 @@ def _condition(
 
 
 def _exemptions(blocklist: Blocklist) -> Iterator[str]:
-    """Let all through but a GET of a page by somebody who is not welcome in any case."""
+    """Exempt all but GETs of pages, and exempt welcome crawlers unless they are impostors."""
     policy, further = blocklist.policy, "$footfall_if_unwelcome"
     yield mapping("$request_method", "if_get", [("GET", "$footfall_if_page")])
     # $uri has dot segments and escapes resolved, but may have been rewritten by now.
@@ -131,20 +132,16 @@ def _exemptions(blocklist: Blocklist) -> Iterator[str]:
         rows.append((matching(pattern), "$footfall_if_no_call" if is_page else EMPTY))
     yield mapping("$footfall_path", "if_page", rows)
     calls = rf"^[^?]*\?.*{FEED_QUERY}", LIKELY_CALLS.pattern
-    yield mapping(
-        "$request_uri", "if_no_call", [(matching(each), EMPTY) for each in calls], further
-    )
+    yield mapping("$request_uri", "if_no_call", [(matching(c), EMPTY) for c in calls], further)
 
-    rows, unless_passed = [], "$footfall_if_no_pass"
+    rows, unless_passed, unless_welcome = [], "$footfall_if_no_pass", "$footfall_unless_welcome"
     for number, name in enumerate(sorted(policy.ranges, key=len, reverse=True), 1):
-        yield block(f"geo $footfall_ranges_{number}", [(each, "1") for each in policy.ranges[name]])
-        outside = [(EMPTY, unless_passed)]
-        yield mapping(
-            f"$footfall_ranges_{number}", f"impostor_{number}", outside, "$footfall_unless_welcome"
-        )
+        in_range = f"$footfall_ranges_{number}"
+        yield block(f"geo {in_range}", [(each, "1") for each in policy.ranges[name]])
+        yield mapping(in_range, f"impostor_{number}", [(EMPTY, unless_passed)], unless_welcome)
         rows.append((matching(claim_pattern(name)), f"$footfall_impostor_{number}"))
-    yield mapping("$http_user_agent", "if_unwelcome", rows, "$footfall_unless_welcome")
-    welcome = [(key, EMPTY) for key in any_of(blocklist.crawlers.welcome)]
+    yield mapping("$http_user_agent", "if_unwelcome", rows, unless_welcome)
+    welcome = [(key, EMPTY) for key in matching_any(blocklist.crawlers.welcome)]
     yield mapping("$footfall_agent", "unless_welcome", welcome, unless_passed)
 
 

@@ -1,4 +1,4 @@
-"""nginx's `geo` and `map` blocks, and text that stays text inside them."""
+"""Writing nginx's `geo` and `map` blocks, with safe quoting."""
 
 from collections.abc import Iterable, Iterator
 
@@ -21,7 +21,7 @@ def literal(text: str) -> str:
 
 
 def matching(pattern: str) -> str:
-    r"""Quote a regular expression as the key of a `map`. A stranger's text goes in as a `literal`.
+    r"""Quote a regular expression as the key of a `map`. Use `literal` for untrusted text.
 
     >>> print(matching(r'^a\.b"\t'))
     "~^a\.b\"\\t"
@@ -34,8 +34,8 @@ def matching(pattern: str) -> str:
     return f'"~{text}"'
 
 
-def any_of(patterns: Iterable[str]) -> Iterator[str]:
-    """Give as few keys as will hold these patterns. Sorted, each starts with few characters."""
+def matching_any(patterns: Iterable[str]) -> Iterator[str]:
+    """Join patterns into as few `map` keys as fit. Sorted, a key has few first characters."""
     joined = ""
     for pattern in sorted(patterns):
         if joined and len(joined) + len(pattern) >= LONGEST_PATTERN:
@@ -53,5 +53,5 @@ def block(head: str, rows: Rows, default: str = EMPTY) -> str:
 
 
 def mapping(source: str, name: str, rows: Rows = (), default: str = EMPTY) -> str:
-    """Write a `map` that sets `$footfall_NAME`. nginx works a variable out only if it is read."""
+    """Write a `map` that sets `$footfall_NAME`. nginx evaluates it only if that is read."""
     return block(f"map {source} $footfall_{name}", rows, default)

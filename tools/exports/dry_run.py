@@ -25,10 +25,14 @@ TOP = 20
 EXACT_PERIODS, LEAST_REQUESTS = 500, 50
 TOO_MANY_REQUESTS = 429
 ACTIONS = "block", "limit", "challenge"
+_PAGES = Resource.PAGE, Resource.PREFETCH
 
 
 class DryRun:
-    """People are told by the scorer's rules, on the log as it was, whatever footfall made of it."""
+    """Replays requests against a blocklist, and counts what it would stop.
+
+    People are identified by the evaluation's labelling rules, not by footfall's verdicts.
+    """
 
     def __init__(self) -> None:
         self._entries: list[Entry] = []
@@ -39,24 +43,25 @@ class DryRun:
         self._by_agent: Counter[str] = Counter()
         self._hits_by_agent: Counter[str] = Counter()
         self._hits: defaultdict[tuple[str, str, str], Load] = defaultdict(Load)
-        self._agents: defaultdict[str, set[str]] = defaultdict(set)  # that are listed, by actor
+        self._agents: defaultdict[str, set[str]] = defaultdict(set)  # listed ones, by actor
         self._mail_proxies: set[str] = set()
 
-    def against(self, view: View, requests: Iterable[Request]) -> None:
+    def against(self, view: View, requests: Iterator[Request]) -> None:
+        """Serve the requests with a state's blocklist, unchanged throughout."""
         blocklist, self._mail_proxies = view.blocklist(), view.mail_proxies()
-        remaining = iter(requests)
-        while batch := list(islice(remaining, BATCH)):
+        while batch := list(islice(requests, BATCH)):
             self._served(blocklist, batch)
 
-    def forward(self, requests: Iterable[Request], settings: Settings, refresh: int) -> None:
+    def forward(self, requests: Iterator[Request], settings: Settings, refresh: int) -> None:
         """Learn from the log while it is served, and export every `refresh` seconds of its time."""
         tolerance = Tolerance(refresh, settings.sessions.lateness)
         with Replay(settings) as replay:
-            for batch in _periods(_clocked(iter(requests), tolerance)):
+            for batch in _periods(_clocked(requests, tolerance)):
                 replay.feed(self._served(replay.view.blocklist(), batch))
                 self._mail_proxies |= replay.view.mail_proxies()
 
     def tables(self) -> Tables:
+        """Give the results by action, by group of people affected, and by actor."""
         return {
             "actions": [self._action(action) for action in ACTIONS],
             "bystanders": list(self._bystanders()),
@@ -67,7 +72,7 @@ class DryRun:
         }
 
     def _served(self, blocklist: Blocklist, requests: list[Request]) -> list[Request]:
-        """Give them as nginx would have logged them. Whoever loads assets passes a challenge."""
+        """Give requests as nginx would log them. Visitors that load assets pass challenges."""
         browsers = {each.visitor for each in requests if each.resource in ASSETS and each.referer}
         served = []
         for request in requests:
@@ -89,16 +94,10 @@ class DryRun:
             return None
         listed = blocklist.find(request.client, agent)
         if listed is None or listed.action == "challenge":
-            is_page = request.method == "GET" and request.resource in (
-                Resource.PAGE,
-                Resource.PREFETCH,
-            )
-            is_asked = is_page and self._passes.get(_holder(request), 0) <= request.time
-            listed = (
-                blocklist.challenge(request.client, agent, f"{request.path}?{request.query}")
-                if is_asked
-                else None
-            )
+            is_page = request.method == "GET" and request.resource in _PAGES
+            if not is_page or self._passes.get(_holder(request), 0) > request.time:
+                return None
+            listed = blocklist.challenge(request.client, agent, f"{request.path}?{request.query}")
         if listed:
             actor = f"{listed.kind} addresses" if listed.scope == "address" else listed.actor
             self._hits[listed.action, actor, listed.scope].add(1, size)
@@ -169,6 +168,7 @@ class DryRun:
 
 
 def refused(request: Request) -> Request:
+    """Give a request as nginx would log it after turning it away."""
     return request._replace(status=TOO_MANY_REQUESTS, page="", gone="", size=0)
 
 
@@ -188,7 +188,7 @@ def _periods(clocked: Iterable[tuple[int, Request]]) -> Iterator[list[Request]]:
 
 
 def _clocked(requests: Iterator[Request], tolerance: Tolerance) -> Iterator[tuple[int, Request]]:
-    """Give each request after its step of the log's clock, which a wrong date does not move."""
+    """Pair each request with its step of the log's clock, which a wrong date does not move."""
     clock, waiting = Clock(), list[Request]()
     while batch := list(islice(requests, BATCH)):
         waiting += batch

@@ -1,4 +1,4 @@
-"""The blocklist in the forms that servers read."""
+"""The blocklist as an nginx include, a list of addresses, or lines for robots.txt."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -20,25 +20,27 @@ from footfall.models.robots.policy import ExportSettings
 from footfall.models.robots.reputation import BlockEntry
 from footfall.models.robots.wordings import numbered
 from footfall.streams.view import View
-from footfall.tools.exports.challenges import DOUBTED, challenges
-from footfall.tools.exports.directives import EMPTY, any_of, block, literal, mapping, matching
+from footfall.tools.exports.challenges import CHECK_EXEMPTIONS, challenge_blocks
+from footfall.tools.exports.directives import EMPTY, block, literal, mapping, matching, matching_any
 
 HEADER = "# Written by footfall."
 
-# What is suggested for robots.txt even though the policy allows it: these bring no visitors.
+# Suggested for robots.txt even if the policy allows them, since they bring no visitors.
 UNWANTED_KINDS = "ai_training", "seo_tool"
 # Names that only robots.txt knows. With them, a search engine is told not to train on a site.
 TRAINING_TOKENS = "Applebot-Extended", "Google-Extended"
 
-# What a visitor is found to be, besides an actor's name. Neither can be one.
-_SPARED, _CHALLENGED = "-", "-challenge"
+# Values that stand in place of an actor's name. Neither is a valid name.
+_EXEMPT, _CHALLENGED = "-", "-challenge"
 _TOKEN = re.compile(r"[A-Za-z][A-Za-z0-9_-]+")
 
 
-def include(blocklist: Blocklist) -> str:
+def nginx_include(blocklist: Blocklist) -> str:
     """Write the file for the `http` block. It has no time in it, so it seldom changes."""
     contact = blocklist.policy.export.contact or "the owner of this site"
     as_html = re.sub(r"[^A-Za-z0-9 @.:/_-]", lambda odd: f"&#{ord(odd[0])};", contact)
+    always_served = [(matching(ALWAYS_SERVED.pattern), _EXEMPT)]
+    no_actor = [(_EXEMPT, EMPTY), (_CHALLENGED, EMPTY)]
     return "\n".join(
         [
             f"{HEADER} {numbered(len(blocklist.entries), 'entry', 'entries')} and "
@@ -47,29 +49,19 @@ def include(blocklist: Blocklist) -> str:
             "# $footfall_actor names a listed robot, and $footfall_action is limit or block.\n"
             "# For a visitor to challenge, the first is empty and the second is challenge.\n"
             "# For everybody else, and for robots.txt and ACME challenges, both are empty.\n",
-            *_findings(blocklist),
+            *_detections(blocklist),
             *_decisions(blocklist),
-            mapping(
-                "$request_uri",
-                "listed",
-                [(matching(ALWAYS_SERVED.pattern), _SPARED)],
-                "$footfall_decided",
-            ),
-            mapping(
-                "$footfall_listed",
-                "actor",
-                [(_SPARED, EMPTY), (_CHALLENGED, EMPTY)],
-                "$footfall_listed",
-            ),
+            mapping("$request_uri", "listed", always_served, "$footfall_decided"),
+            mapping("$footfall_listed", "actor", no_actor, "$footfall_listed"),
             mapping("$footfall_listed", "action", _actions(blocklist)),
             mapping("$request_method", "contact", (), f'"{as_html}"'),
-            *challenges(blocklist),
+            *challenge_blocks(blocklist),
         ]
     )
 
 
 def addresses(blocklist: Blocklist) -> str:
-    """List those that are blocked whatever user agent they send, one to a line."""
+    """List the addresses and networks that are blocked whatever their user agent."""
     found = (each.value for each in blocklist.entries if each.scope == "address")
     blocked = {v for v in found if (listed := blocklist.find(v, "")) and listed.action == "block"}
     decided = [(ip_network(d.client or ""), d) for d in blocklist.decisions if not d.user_agent]
@@ -102,16 +94,16 @@ def robots_txt(entries: Iterable[BlockEntry], settings: ExportSettings) -> str:
 
 
 FORMS: dict[str, Callable[[View], str]] = {
-    "nginx": lambda view: include(view.blocklist()),
+    "nginx": lambda view: nginx_include(view.blocklist()),
     "addresses": lambda view: addresses(view.blocklist()),
     "robots-txt": lambda view: robots_txt(view.entries(), view.settings.export),
 }
 
 
-def _findings(blocklist: Blocklist) -> Iterator[str]:
-    """Set `$footfall_found`: by the address, or else by the user agent, unless either is spared."""
+def _detections(blocklist: Blocklist) -> Iterator[str]:
+    """Set `$footfall_found` by the address, or else the user agent, unless either is exempt."""
     entries = sorted(blocklist.entries)
-    places = [(network, _SPARED) for network in blocklist.spared_networks] + [
+    places = [(network, _EXEMPT) for network in blocklist.spared_networks] + [
         (each.value, each.actor)
         for each in entries
         if each.scope != "agent" and each.action != "challenge"
@@ -126,21 +118,18 @@ def _findings(blocklist: Blocklist) -> Iterator[str]:
         for each in blocklist.crawlers.patterns
     ]
     yield mapping("$footfall_agent", "by_crawler", patterns)
-    # A match costs a request its $1 of the location, so people's requests must meet none here.
+    # A match overwrites the location's $1, so people's requests must match nothing here.
     unwelcome = (each.pattern for each in blocklist.crawlers.patterns if each.action != "allow")
-    yield mapping(
-        "$footfall_head",
-        "by_pattern",
-        [(key, "$footfall_by_crawler") for key in any_of(unwelcome)],
-    )
-    agents = [(f'"~*{literal(text)}"', _SPARED) for text in blocklist.policy.allow.agents] + [
+    rows = [(key, "$footfall_by_crawler") for key in matching_any(unwelcome)]
+    yield mapping("$footfall_head", "by_pattern", rows)
+    agents = [(f'"~*{literal(text)}"', _EXEMPT) for text in blocklist.policy.allow.agents] + [
         (matching(f"^{literal(each.value)}$"), _found(each.action, each.actor))
         for each in entries
         if each.scope == "agent"
     ]
     yield mapping("$http_user_agent", "by_agent", agents, "$footfall_by_pattern")
     yield _first("by_either", "$footfall_by_address", "$footfall_by_agent")
-    yield mapping("$footfall_by_agent", "found", [(_SPARED, _SPARED)], "$footfall_by_either")
+    yield mapping("$footfall_by_agent", "found", [(_EXEMPT, _EXEMPT)], "$footfall_by_either")
 
 
 def _found(action: str, actor: str) -> str:
@@ -148,19 +137,18 @@ def _found(action: str, actor: str) -> str:
 
 
 def _decisions(blocklist: Blocklist) -> Iterator[str]:
-    """Set `$footfall_decided`: by the operator's word, or else as it was found."""
+    """Set `$footfall_decided` by the operator's decision, or else from `$footfall_found`."""
     places, visitors = [], []
     for each in sorted(blocklist.decisions, key=lambda each: each.id):
         listed = listed_by(each)
-        value = listed.actor if each.blocks else _SPARED
+        value = listed.actor if each.blocks else _EXEMPT
         if each.user_agent:
             visitors.append((matching(f"^{literal(f'{each.client} {each.user_agent}')}$"), value))
         else:
             places.append((listed.value, value))
     yield block("geo $footfall_by_network", places)
-    yield mapping(
-        '"$remote_addr $http_user_agent"', "by_operator", visitors, "$footfall_by_network"
-    )
+    source = '"$remote_addr $http_user_agent"'
+    yield mapping(source, "by_operator", visitors, "$footfall_by_network")
     yield _first("decided", "$footfall_by_operator", "$footfall_found")
 
 
@@ -177,7 +165,12 @@ def _actions(blocklist: Blocklist) -> list[tuple[str, str]]:
         if action in ("block", "limit")
     }
     rows = [(matching(pattern), action) for pattern, action in sorted(patterns.items())]
-    return [(EMPTY, "$footfall_challenge"), (_SPARED, EMPTY), (_CHALLENGED, DOUBTED), *rows]
+    return [
+        (EMPTY, "$footfall_challenge"),
+        (_EXEMPT, EMPTY),
+        (_CHALLENGED, CHECK_EXEMPTIONS),
+        *rows,
+    ]
 
 
 def _group(crawler: Crawler, settings: ExportSettings, *, is_seen: bool) -> Iterator[str]:

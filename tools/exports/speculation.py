@@ -9,9 +9,9 @@ from pathlib import Path
 
 from footfall.models.links.advice import Survey
 from footfall.models.links.prefetch import speculation_rules
+from footfall.streams.files import replace_file
 from footfall.streams.view import View
 from footfall.tools.exports.directives import block, literal
-from footfall.tools.exports.files import replace_file
 from footfall.tools.exports.nginx import HEADER
 
 # The most viewed pages get rules. nginx tries each in turn.
@@ -25,6 +25,7 @@ _OURS = re.compile(r"[0-9a-f]{16}\.json")
 
 
 def prefetches_by_page(view: View, survey: Survey) -> dict[str, list[str]]:
+    """Give the pages to prefetch from each of the most viewed public pages."""
     usages = survey.usages
     pages = nlargest(MOST_PAGES, usages, lambda page: usages[page].views)
     public = filter(partial(view.predictor().is_public, survey.host), sorted(pages))
@@ -32,8 +33,8 @@ def prefetches_by_page(view: View, survey: Survey) -> dict[str, list[str]]:
     return {page: found for page in fitting if (found := view.prefetches(survey.host, page))}
 
 
-def write(folder: Path, prefetches: dict[str, list[str]]) -> None:
-    """A file is named by a hash of its page, so that no path of a stranger's is ever opened."""
+def write_rules(folder: Path, prefetches: dict[str, list[str]]) -> None:
+    """Write each page's rules, and the map. Names are hashes, since paths are untrusted."""
     folder.mkdir(parents=True, exist_ok=True)
     names = {
         page: f"{blake2b(page.encode(), digest_size=8).hexdigest()}.json" for page in prefetches

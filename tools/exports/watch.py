@@ -1,5 +1,7 @@
 """Keeping an export fresh: write it, test it and reload the server, whenever it changes."""
 
+import shlex
+import subprocess
 import time
 from collections.abc import Callable, Sequence
 from threading import Event
@@ -7,23 +9,22 @@ from threading import Event
 from click import UsageError
 
 from footfall.models.errors import FootfallError
-from footfall.tools.exports.files import run_command
 
 POLL_SECONDS = 1
 # Making an export takes at most about this share of the time, whoever makes it.
 BUSY_SHARE = 0.2
 
 
-def watch(
+def keep_fresh(
     write: Callable[[], bool],
     reload: Sequence[str],
     interval: float,
     stop: Event,
     tell: Callable[[str], None],
 ) -> None:
-    """Go on until `stop` is set. `write` renews the file, and tells whether it has changed.
+    """Call `write` until `stop` is set, and run `reload` whenever it reports a change.
 
-    Every reload starts new workers, so the next comes `interval` seconds later at the earliest.
+    Each reload starts new nginx workers, so reloads are at least `interval` seconds apart.
     """
     is_loaded, has_worked, last_problem = False, False, ""
     while not stop.is_set():
@@ -44,3 +45,15 @@ def watch(
                 tell(f"Warning: {error}; trying again")
             pause, last_problem = interval, str(error)
         stop.wait(pause)
+
+
+def run_command(command: Sequence[str], consequence: str) -> None:
+    """Run the operator's command, if there is one. A failure's message names `consequence`."""
+    try:
+        if command:
+            subprocess.check_output(command, stderr=subprocess.STDOUT, errors="replace")
+    except (subprocess.CalledProcessError, OSError) as error:
+        cause = " ".join(str(getattr(error, "output", "") or error).split())
+        if 'size" directive is duplicate' in cause:
+            cause += "; move that directive above the include of this file"
+        raise FootfallError(f"`{shlex.join(command)}` failed, so {consequence}: {cause}") from None

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from footfall.models.robots.model import FuzzyRule, RobotModel
-from footfall.streams.model_files import load_model, save_model
+from footfall.streams.model_store import load_model, save_model
 from tests.harness import footfall, line, records, write_log
 
 CLIENT = "2001:db8::1"

@@ -186,7 +186,7 @@ def test_a_decision_is_kept_and_named(state):
 
 def test_what_is_no_client_or_no_run_s_state_is_refused(tmp_path):
     for client in "192.0.2.0/24", "192.000.002.001", "192.0.2", "-", "", "a b\x1b":
-        assert "is no address or host name" in forget(client, tmp_path, status=2)
+        assert "is not an address or a host name" in forget(client, tmp_path, status=2)
     for directory in tmp_path, tmp_path / "missing":
         assert "holds no state" in forget(V4[0], directory, status=1)
     assert not any(tmp_path.iterdir())

@@ -3,7 +3,7 @@ import json
 import pytest
 from msgspec.structs import replace
 
-from footfall.streams.model_files import load_model, save_model
+from footfall.streams.model_store import load_model, save_model
 from tests.harness import footfall, line, records, write_log
 
 SHIPPED = load_model()

@@ -9,7 +9,7 @@ import pytest
 from footfall.streams.archive.reader import ArchiveReader
 from footfall.streams.archive.user_sql import answer
 from footfall.streams.state.directory import open_state
-from footfall.tools.rows import aligned
+from footfall.tools.query_output import aligned
 from tests import hostile
 from tests.harness import FOOTFALL, footfall, line, records, write_log
 

@@ -48,7 +48,7 @@ def test_forms_of_a_site_file(tmp_path, name, text):
     ("name", "text", "error"),
     [
         ("a.csv", "/,/a\n/b\n", "line 2: it needs from,to"),
-        ("a.csv", "/,/a,-1\n", "line 1: the share '-1' is no number"),
+        ("a.csv", "/,/a,-1\n", "line 1: the share '-1' is not a number"),
         ("a.csv", "", "it has no links"),
         ("a.json", "{", "is not a site file"),
         ("a.json", '{"links": [["/", "/a"]], "home": "/x"}', "has no page /x"),

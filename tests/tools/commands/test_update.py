@@ -15,7 +15,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from footfall.models.robots.agents import crawler_of
-from footfall.streams.range_files import read_ranges
+from footfall.streams.identities import read_ranges
 from footfall.tools import downloads
 from footfall.tools.updates import MOST_RANGE_BYTES, Source, read_sources, refresh
 from tests.harness import footfall, line, records, write_log
@@ -138,7 +138,7 @@ FAILURES = {
     "no HTTP": ("ranges", b"\x1b[2Jhello\r\n\r\n", "cannot be used"),
     "no answer": ("ranges", b"", "the download failed"),
     "empty": ("ranges", ok(b""), "the download: holds no address ranges"),
-    "HTML": ("ranges", ok(b"<html>\x1b[2J"), "is no network"),
+    "HTML": ("ranges", ok(b"<html>\x1b[2J"), "is not a network"),
     "cut": ("ranges", ok(b"192.0.2.0/2", missing=1), "cut short"),
     "cut JSON": ("ranges", ok(RANGES[:-2]), "truncated"),
     "cut gzip": ("ranges", ok(gzip.compress(RANGES)[:-4]), "cannot be unpacked"),
@@ -147,12 +147,12 @@ FAILURES = {
     "large": ("ranges", ok(TOO_LARGE), "has more than"),
     "bomb": ("ranges", ok(gzip.compress(TOO_LARGE)), "unpacks to more than"),
     "loop": ("ranges", redirect("/bad"), "redirects too often"),
-    "scheme": ("ranges", redirect("file:sources.toml"), "no HTTP URL"),
+    "scheme": ("ranges", redirect("file:sources.toml"), "not an HTTP URL"),
     "bare page": ("page", ok(page("")), "shows 0 lists"),
     "cut page": ("page", ok(page(RANGES.decode())[:-22]), "shows 0 lists"),
     "odd page": ("page", ok(b"<![odd]>"), "the page"),
     "two lists": ("page", ok(page(RANGES.decode()) * 2), "shows 2 lists"),
-    "no database": ("database", ok(gzip.compress(b"<html>")), "no whole MaxMind DB file"),
+    "no database": ("database", ok(gzip.compress(b"<html>")), "not a whole MaxMind DB file"),
 }
 
 
@@ -242,7 +242,7 @@ def test_an_unknown_name_is_refused_before_any_download(server, update):
     ids=["name", "scheme", "no crawlers", "misspelt"],
 )
 def test_bad_sources_are_refused(sources, update):
-    assert "sources.toml is no table of sources" in update(status=1, **sources).stderr
+    assert "sources.toml is not a table of sources" in update(status=1, **sources).stderr
 
 
 def test_built_in_sources_use_https_and_the_names_that_crawlers_go_by():

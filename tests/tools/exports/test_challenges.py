@@ -17,7 +17,7 @@ from footfall.models.parsing.pages import Pages
 from footfall.models.resources import Resource
 from footfall.models.robots.agents import Claim, claim_of, crawler_of
 from footfall.models.robots.crawlers import catalogue
-from footfall.tools.exports.nginx import include
+from footfall.tools.exports.nginx import nginx_include
 from footfall.tools.synthetic.identities import BROWSERS
 from tests import hostile
 from tests.cluster import PATIENCE, free_port, until
@@ -59,7 +59,7 @@ def under_attack(*settings):
 def everywhere():
     blocklist = under_attack("export.contact=ops@example.org <b>$host").view().blocklist()
     assert [scope.conditions for scope in blocklist.scopes] == [{}]
-    return include(blocklist)
+    return nginx_include(blocklist)
 
 
 def found(nginx, *request, **more):
@@ -70,10 +70,12 @@ def found(nginx, *request, **more):
 async def test_the_swarm_test(nginx, tmp_path, agents):
     swarm, bench = Swarm(AGENTS[agents], READERS_FOLDERS), Bench(SECRET)
     export = tmp_path / "robots.conf"
-    export.write_text(include(bench.feed(*site_lines(-3600, 0)).view().blocklist()))
+    export.write_text(nginx_include(bench.feed(*site_lines(-3600, 0)).view().blocklist()))
     await nginx.start(defended(), f"include {export};")
     for first, end, status in (0, 55, 200), (55, 45 * 60, 429):
-        export.write_text(include(bench.feed(*swarm.lines(first, end, status)).view().blocklist()))
+        export.write_text(
+            nginx_include(bench.feed(*swarm.lines(first, end, status)).view().blocklist())
+        )
         await nginx.reloaded()
         assert [nginx.get(*swarm.member()).status for _ in range(100)].count(429) >= 95
         for agent in BROWSERS:
@@ -93,7 +95,7 @@ PATHS = [
 
 async def test_only_gets_of_pages_are_challenged_whatever_their_headers(nginx):
     bench = under_attack('pages.exclude=["/hooks/*"]', 'pages.include=["*.cfm"]')
-    await nginx.start(REAL_IP + SHOW, include(bench.view().blocklist()))
+    await nginx.start(REAL_IP + SHOW, nginx_include(bench.view().blocklist()))
     pages = Pages(bench.settings.pages)
     for path in PATHS:
         is_page = pages.read(f"GET {path}")[3] is Resource.PAGE
@@ -114,7 +116,7 @@ async def test_search_engines_and_services_are_not_challenged_but_proven_imposto
 ):
     (ranges := tmp_path / "ranges").write_text("192.0.2.0/25\n")
     blocklist = under_attack(f'crawlers.ranges={{Googlebot="{ranges}"}}').view().blocklist()
-    await nginx.start(REAL_IP + SHOW, include(blocklist))
+    await nginx.start(REAL_IP + SHOW, nginx_include(blocklist))
     services = {
         text.split('"')[5]
         for name in ("certificate-check", "message-preview", "prefetch-proxy")
@@ -140,7 +142,7 @@ async def test_search_engines_and_services_are_not_challenged_but_proven_imposto
 async def test_the_policy_meets_crawlers_that_have_never_come(nginx, policy):
     bench = Bench(SECRET, *policy).feed(line(0))
     blocklist, export = bench.view().blocklist(), bench.settings.export
-    await nginx.start(REAL_IP + SHOW, include(blocklist))
+    await nginx.start(REAL_IP + SHOW, nginx_include(blocklist))
     phones = [
         f"Mozilla/5.0 (Linux; Android 10; {model}) Gecko/1 Safari/1" for model in ("Devin 5", "K")
     ]
@@ -175,7 +177,7 @@ async def test_a_block_holds_beside_a_suspect_of_the_same_campaign(nginx):
         if n < 6 or client == OTHER
     ]
     bench = Bench(SECRET).feed(*site_lines(-3600, 0), *Swarm([agent]).lines(0, 60), *scrapers)
-    await nginx.start(REAL_IP + SHOW, include(bench.view().blocklist()))
+    await nginx.start(REAL_IP + SHOW, nginx_include(bench.view().blocklist()))
     assert [found(nginx, "/", each, agent)[-1] for each in (OTHER, PERSON)] == [
         "block",
         "challenge",
@@ -188,7 +190,7 @@ async def test_a_block_holds_beside_a_suspect_of_the_same_campaign(nginx):
 async def test_a_swarm_with_an_odd_user_agent_is_met(nginx, sent):
     logged = "".join(chr(b) if b < 127 else f"\\x{b:02X}" for b in sent) or "-"
     bench = Bench(SECRET).feed(*site_lines(-3600, 0), *Swarm([logged]).lines(0, 60))
-    await nginx.start(REAL_IP + SHOW, include(bench.view().blocklist()))
+    await nginx.start(REAL_IP + SHOW, nginx_include(bench.view().blocklist()))
     assert found(nginx, "/archive/1", OTHER, sent) == ["challenge"]
 
 
@@ -197,7 +199,7 @@ async def test_an_export_leaves_the_captures_of_a_persons_location_alone(nginx):
     location = "location ~ ^/x/(.+)$ { try_files /articles/$1.html =404; }"
     await nginx.start(
         REAL_IP + location + snippet("robots-server"),
-        include(bench.view().blocklist()) + snippet("robots-http"),
+        nginx_include(bench.view().blocklist()) + snippet("robots-http"),
     )
     assert {nginx.get("/x/1", PERSON, agent).status for agent in BROWSERS} == {200}
 
@@ -285,7 +287,7 @@ async def test_a_pass_does_not_open_the_sites_own_secure_links_if_they_are_exclu
     own = """location /paid/ { secure_link $arg_md5; secure_link_md5 "own $uri";
         if ($secure_link = "") { return 403; } return 200; }"""
     blocklist = under_attack('challenge.exclude=["/paid/*"]').view().blocklist()
-    await nginx.start(defended() + own, include(blocklist))
+    await nginx.start(defended() + own, nginx_include(blocklist))
     made = make_pass(f"198.51.100.|{BROWSER}|", int(time.time()) + 600, KEY)
     signed = urlsafe_b64encode(md5(b"own /paid/a").digest()).decode().rstrip("=")
     answers = [
@@ -397,7 +399,7 @@ async def test_the_narrowest_decision_wins_and_a_lift_ends_challenges_alone(ngin
         ("block", "10.0.0.7", ""),
     ]:
         bench.pipeline.decisions.add(decide(*terms, "", "", int(time.time())))
-    export.write_text(include(blocklist := bench.view().blocklist()))
+    export.write_text(nginx_include(blocklist := bench.view().blocklist()))
     await nginx.start(REAL_IP + SHOW, f"include {export};")
     for who, right in {
         ("192.0.2.1", GOOGLEBOT): ["operator:192.0.2.0/24", "block"],
@@ -412,7 +414,7 @@ async def test_the_narrowest_decision_wins_and_a_lift_ends_challenges_alone(ngin
     assert not found(nginx, "/robots.txt", "192.0.2.1")
 
     bench.pipeline.decisions.add(decide("lift", "", "", "", "", int(time.time())))
-    export.write_text(include(bench.view().blocklist()))
+    export.write_text(nginx_include(bench.view().blocklist()))
     await nginx.reloaded()
     assert not found(nginx, "/", PERSON)
     assert found(nginx, "/", "192.0.2.1")

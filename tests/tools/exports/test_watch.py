@@ -3,7 +3,7 @@ import sys
 from click import UsageError
 
 from footfall.models.errors import FootfallError
-from footfall.tools.exports.watch import POLL_SECONDS, watch
+from footfall.tools.exports.watch import POLL_SECONDS, keep_fresh
 
 
 class Rounds:
@@ -33,7 +33,7 @@ def test_it_reloads_at_a_bounded_rate_and_outlives_failures(tmp_path):
         broken.touch() if step == "break" else broken.unlink(missing_ok=True)
         return step in ("new", "break")
 
-    watch(write, [sys.executable, "-c", script], 99, rounds := Rounds(8), said.append)
+    keep_fresh(write, [sys.executable, "-c", script], 99, rounds := Rounds(8), said.append)
     assert reloads.read_text() == "xxx"
     assert [pause == 99 for pause in rounds.pauses] == [True, False, *[True] * 5, False]
     assert min(rounds.pauses) >= POLL_SECONDS

@@ -1,5 +1,7 @@
-"""Stopping in good order, and reloading."""
+"""Setting the process up for a long run: its garbage collector and its signals."""
 
+import atexit
+import gc
 import os
 import signal
 from collections.abc import Iterator
@@ -7,6 +9,12 @@ from contextlib import contextmanager
 from threading import Event
 
 _STDERR = 2
+
+
+def tune_garbage_collector() -> None:
+    """Collect seldom: the stages make millions of objects, and no cycles."""
+    gc.set_threshold(100_000, 100)  # survivors are state, and seldom worth a second look
+    atexit.register(gc.freeze)  # the collections at exit take a sixth of a short run
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""The settings that a state was last run with, as far as its exports depend on them."""
+"""The export policy: the settings of a state's last run that its exports depend on."""
 
 from hashlib import blake2b
 from typing import Any, TypeVar
@@ -17,11 +17,12 @@ EXPORT_SECTIONS = "export.", "challenge.", "lists.", "proxies.", "pages.", "craw
 S = TypeVar("S", bound=Struct)
 
 
-def policy_in(store: Store) -> Policy:
+def stored_policy(store: Store) -> Policy:
+    """Open the policy that a state holds."""
     return store.cell("policy", Policy)
 
 
-def keep_policy(stored: Policy, settings: Settings) -> None:
+def store_policy(stored: Policy, settings: Settings) -> None:
     """Put a run's settings in its state. The secret stays out, since the state may be on Kafka."""
     stored.ranges, stored.deny = decisive_ranges(settings.crawlers), settings.lists.deny
     stored.has_secret = bool(settings.challenge.secret)
@@ -37,7 +38,7 @@ def policy_of(settings: Settings, stored: Policy) -> Policy:
     return replace(stored, allow=settings.lists.allow, trusted=settings.proxies.trusted, **sections)
 
 
-def under(stored: Policy, settings: Settings) -> Settings:
+def with_stored_policy(stored: Policy, settings: Settings) -> Settings:
     """Fill in what `settings` leave at its default from a stored policy, and join the lists."""
     export, allow = settings.export, settings.lists.allow
     tables = {
@@ -46,9 +47,9 @@ def under(stored: Policy, settings: Settings) -> Settings:
     joined = Entries(allow.networks + stored.allow.networks, allow.agents + stored.allow.agents)
     return replace(
         settings,
-        export=replace(_over(stored.export, export), **tables),
-        pages=_over(stored.pages, settings.pages),
-        challenge=_over(stored.challenge, settings.challenge),
+        export=replace(_overridden(stored.export, export), **tables),
+        pages=_overridden(stored.pages, settings.pages),
+        challenge=_overridden(stored.challenge, settings.challenge),
         lists=replace(settings.lists, allow=joined),
         proxies=replace(settings.proxies, trusted=settings.proxies.trusted + stored.trusted),
     )
@@ -64,6 +65,6 @@ def export_digests(settings: Settings) -> dict[str, str]:
     }
 
 
-def _over(stored: S, given: S) -> S:
+def _overridden(stored: S, given: S) -> S:
     default: Any = type(given)()
     return replace(stored, **{k: v for k, v in asdict(given).items() if v != getattr(default, k)})

@@ -1,4 +1,4 @@
-"""A query's rows as JSON, as CSV or in columns. Each form is made a batch of rows at a time."""
+"""Formatting a query's rows as JSON, CSV or a table, one batch at a time."""
 
 import csv
 import io
@@ -15,7 +15,7 @@ from footfall.tools.terminal import printable, safe_json, table
 
 Batches = Iterable[Sequence[Sequence[object]]]
 
-# Of a cell in a terminal: room for a browser's user agent.
+# Room for a browser's user agent.
 WIDEST_CELL = 130
 
 # What begins a formula. Some spreadsheets take the full-width signs too.
@@ -62,7 +62,8 @@ def _csv(rows: Iterable[Sequence[object]]) -> bytes:
 
 
 def _cell(value: object) -> str:
-    """
+    """Format a CSV cell, with an apostrophe before whatever could start a formula.
+
     >>> print(*map(_cell, [-1, "-1", " =A1", "a;@b", "a-b; +c"]), sep="|")
     -1|'-1|' =A1|a;'@b|a-b; +c
     """

@@ -1,7 +1,7 @@
 import json
 import shutil
 import subprocess
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from threading import Event, Thread
@@ -12,7 +12,8 @@ from msgspec.structs import replace
 
 from footfall.models.errors import FootfallError
 from footfall.models.records import Alert, Culprit, Leader, Top, utc
-from footfall.streams import alert_formats, webhook
+from footfall.models.traffic.settings import AlertSettings
+from footfall.tools import webhook
 from tests.bursts import crawler, on_a_site
 from tests.cluster import free_port, until
 from tests.harness import configured, footfall, records, write_log
@@ -32,9 +33,13 @@ class Receiver(BaseHTTPRequestHandler):
         pass
 
 
+def posting(url, warn, form="json"):
+    return closing(webhook.Webhook(AlertSettings(webhook=url, webhook_format=form), warn))
+
+
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setattr(webhook, "PAUSES", (0, 0))
+    monkeypatch.setattr(webhook, "RETRY_PAUSES", (0, 0))
     with HTTPServer(("127.0.0.1", 0), Receiver) as made:
         made.posts, made.answers, made.awake = [], [], Event()
         made.url = f"http://127.0.0.1:{made.server_port}/secret"
@@ -51,7 +56,7 @@ def server(monkeypatch):
 )
 def test_only_passing_failures_are_retried(server, answers, posts, warned):
     server.answers, warnings = answers, []
-    with webhook.webhook(server.url, warnings.append) as post:
+    with posting(server.url, warnings.append) as post:
         post(ALERT)
     assert (len(server.posts), len(warnings)) == (posts, warned)
     assert "secret" not in str(warnings)
@@ -61,7 +66,7 @@ def test_a_stuck_receiver_blocks_nothing_and_the_queue_is_bounded(server, monkey
     monkeypatch.setattr(webhook, "MOST_WAITING", 2)
     server.awake.clear()
     warnings = []
-    with webhook.webhook(server.url, warnings.append) as post:
+    with posting(server.url, warnings.append) as post:
         for _ in range(10):
             post(ALERT)
         server.awake.set()
@@ -101,7 +106,7 @@ def led_by(name, **changes):
     "name", ["<!channel> <@U1> <https://a.example|b> *c*\n\u202e", "&" * 5000, "\0" * 5000, ""]
 )
 def test_in_slack_a_strangers_text_stays_text(server, name):
-    with webhook.webhook(server.url, pytest.fail, "slack") as post:
+    with posting(server.url, pytest.fail, "slack") as post:
         post(led_by(name))
         post(ALERT)
     message, plain = server.posts
@@ -148,12 +153,13 @@ async def leaders_become(url, *names):
 async def test_alertmanager_has_one_alert_until_it_is_resolved(alertmanager, days):
     time, warnings = datetime.now(UTC) + timedelta(days), []
     await leaders_become(alertmanager)
-    with webhook.webhook(alertmanager, warnings.append, "alertmanager") as post:
+    with posting(alertmanager, warnings.append, "alertmanager") as post:
         post(led_by("a", start=time, time=time))
         [first] = await leaders_become(alertmanager, "a")
         post(led_by("b", start=time, time=time))
         [second] = await leaders_become(alertmanager, "b")
         assert first["fingerprint"] == second["fingerprint"]
+        post.watch(lambda: [led_by("b", start=time, time=time)])
         await until(lambda: active(alertmanager)[0]["endsAt"] > second["endsAt"], "a renewal")
         post(led_by("b", start=time, time=time, state="resolved"))
     assert active(alertmanager) == warnings == []
@@ -162,9 +168,9 @@ async def test_alertmanager_has_one_alert_until_it_is_resolved(alertmanager, day
 async def test_alertmanager_is_told_of_what_fires_and_ends_it_when_nobody_does(
     alertmanager, monkeypatch
 ):
-    monkeypatch.setattr(alert_formats, "LEASE", timedelta(seconds=2))
+    monkeypatch.setattr(webhook, "LEASE", timedelta(seconds=2))
     await leaders_become(alertmanager)
-    with webhook.webhook(alertmanager, pytest.fail, "alertmanager") as post:
+    with posting(alertmanager, pytest.fail, "alertmanager") as post:
         post.watch(lambda: [led_by("from before a restart")])
         assert await leaders_become(alertmanager, "from before a restart")
         post.watch(lambda: None)
@@ -174,7 +180,7 @@ async def test_alertmanager_is_told_of_what_fires_and_ends_it_when_nobody_does(
 async def test_renewals_warn_once_and_do_not_revive_what_is_resolved(server, monkeypatch):
     monkeypatch.setattr(webhook, "RENEWAL_SECONDS", 0.01)
     server.answers, warnings, asked = [400] * 3, [], []
-    with webhook.webhook(server.url, warnings.append, "alertmanager") as post:
+    with posting(server.url, warnings.append, "alertmanager") as post:
         post.watch(lambda: asked.append(1) or [ALERT])
         await until(lambda: len(server.posts) > 3, "renewals")
         post(replace(ALERT, state="resolved"))

@@ -4,7 +4,7 @@ import pytest
 
 from footfall.models.errors import FootfallError
 from footfall.models.robots.features import scale
-from footfall.streams.model_files import load_model, save_model
+from footfall.streams.model_store import load_model, save_model
 from tests.models.robots.cases import crawling, snapshot
 
 RULE = {"centres": [0], "widths": [1], "slopes": [0.5], "intercept": 0.25}
