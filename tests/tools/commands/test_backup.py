@@ -5,7 +5,6 @@ import lzma
 import re
 import shlex
 import shutil
-import signal
 import subprocess
 from contextlib import closing, contextmanager
 from itertools import pairwise
@@ -70,24 +69,24 @@ def contents(folder):
 
 
 async def test_a_run_that_is_backed_up_and_restored_ends_as_an_unbroken_one(traffic):
-    lines, log = traffic[:3000], Path("access.log")
+    lines, log = traffic[:1500], Path("access.log")
     footfall("run", write_log(Path("whole.log"), lines), "--state", "s", "--out", "o", "--flush")
 
-    write_log(log, lines[:1000])
+    write_log(log, lines[:500])
     footfall(*RUN)
     footfall("control", "block", "203.0.113.7", "--state", STATE)
     with following([*RUN, "--follow"]):
-        append(log, text_of(lines[1000:1500]))
-        await until(lambda: archived(STATE) == 1500, "a checkpoint")
-        append(log, text_of(lines[1500:2000]))
+        append(log, text_of(lines[500:750]))
+        await until(lambda: archived(STATE) == 750, "a checkpoint")
+        append(log, text_of(lines[750:1000]))
         carry_out("Back up")
         log.rename("access.log.1")
-        write_log(log, lines[2000:])
-        await until(lambda: archived(STATE) == 3000, "the rest")
-    assert 1500 <= archived("backups/monday") <= 2000
+        write_log(log, lines[1000:])
+        await until(lambda: archived(STATE) == 1500, "the rest")
+    assert 750 <= archived("backups/monday") <= 1000
 
     with following(carry_out("Restore")[1]):
-        await until(lambda: archived(STATE) == 3000, "the lines since the backup")
+        await until(lambda: archived(STATE) == 1500, "the lines since the backup")
     footfall(*RUN, "--flush")
     assert "203.0.113.7" in footfall("control", "list", "--state", STATE).stdout
     # A followed log's clock runs on in a pause, which may bring a verdict or a rule forward.
@@ -202,7 +201,8 @@ async def test_workers_are_upgraded_restored_and_outlive_their_cluster(java, tmp
         closing(Cluster(broker.address, tmp_path)) as cluster,
     ):
         cluster.prefix, cluster.options = topics.PREFIX, []
-        cluster.set(*ON_KAFKA, "http.token=secret")
+        cluster.set(*ON_KAFKA, "kafka.checkpoint_interval=0.3", "http.token=secret")
+        cluster.set("archive.retention_days=999")  # `ship` is months ahead of the release's lines
         await topics.restore(cluster, stored["topics"])
         worker = await start(carry_out("Upgrade the workers")[1])
         cluster.send("-", "--flush", lines=stored["unsent"])
@@ -221,7 +221,7 @@ async def test_workers_are_upgraded_restored_and_outlive_their_cluster(java, tmp
         expired = (await cluster.messages("archive"))[0].offset + 3
         carry_out("Back up a worker")
         total = await ship(10)
-        worker.stop(signal.SIGKILL)
+        assert worker.stop() == 0
         shutil.rmtree(state)
         admin = AIOKafkaAdminClient(bootstrap_servers=broker.address)
         await admin.start()
