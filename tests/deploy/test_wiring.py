@@ -1,6 +1,6 @@
 """The commands and files of docker-compose.yml, run as native processes.
 
-Only addresses and paths are changed. The broker is the tests' own, and one worker stands for both.
+Addresses, paths and delays are changed. The broker is the tests', and one worker stands for both.
 """
 
 import json
@@ -55,6 +55,8 @@ class Demo:
             "PATH": PATH,
             "FOOTFALL_HTTP_BIND": "127.0.0.1",
             "FOOTFALL_KAFKA_PREFIX": self._cluster.prefix,
+            "FOOTFALL_KAFKA_PARTITIONS": "2",
+            "FOOTFALL_KAFKA_CHECKPOINT_INTERVAL": "0.3",
         }
         with (self._cluster.folder / f"{name}.log").open("w") as log:
             self._processes[name] = subprocess.Popen(

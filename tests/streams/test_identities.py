@@ -151,7 +151,7 @@ def test_a_bad_setting_is_refused(assignment):
 @pytest.mark.parametrize(("client", "name", "target", "identity"), LOOKUPS)
 def test_reverse_dns(client, name, target, identity, resolver, monkeypatch):
     if name == SILENT:
-        monkeypatch.setattr(reverse_dns, "PATIENCE_SECONDS", 0.1)
+        monkeypatch.setattr(reverse_dns, "TIMEOUT_SECONDS", 0.1)
     assert settled(asking(resolver), client) == identity
 
 

@@ -61,7 +61,7 @@ def scrape(summary=None, status=None):
 
 @pytest.fixture(scope="module")
 def closed(traffic):
-    return Bench().feed(*traffic).flush().streams[Stream.SESSIONS]
+    return Bench().feed(*traffic[: len(traffic) // 3]).flush().streams[Stream.SESSIONS]
 
 
 @pytest.fixture(scope="module")

@@ -67,6 +67,11 @@ def original(tmp_path_factory):
         return make_state(tmp_path_factory.mktemp("forget") / "state", V4)
 
 
+@pytest.fixture(scope="module")
+def others_requests(original):
+    return query(original, f"FROM requests WHERE client IS DISTINCT FROM '{V4[0]}' ORDER BY ALL")
+
+
 @pytest.fixture
 def state(original, tmp_path):
     return shutil.copytree(original, tmp_path / "state")
@@ -84,9 +89,8 @@ def query(state, sql):
 def go_on(state, lines, *settings):
     """Give the sessions that a run with these lines closes."""
     log, out = write_log(state.with_suffix(".log"), lines), state.with_suffix(".out")
-    footfall(
-        "run", log, "--state", state, "--out", out, "--flush", *[f"--set={s}" for s in settings]
-    )
+    options = [f"--set={each}" for each in ("robots.retrain=false", *settings)]
+    footfall("run", log, "--state", state, "--out", out, "--flush", *options)
     return without_verdicts(records(out, "sessions"))
 
 
@@ -110,8 +114,15 @@ def assert_consistent(state):
 
 
 @pytest.mark.parametrize(("clients", "typed", "settings"), CASES.values(), ids=CASES)
-def test_nothing_is_left_of_a_client_and_all_of_the_others(clients, typed, settings, tmp_path):
-    state = make_state(tmp_path / "state", clients, *settings)
+def test_nothing_is_left_of_a_client_and_all_of_the_others(
+    clients, typed, settings, tmp_path, request
+):
+    is_usual = clients is V4
+    state = (
+        request.getfixturevalue("state")
+        if is_usual
+        else make_state(tmp_path / "state", clients, *settings)
+    )
     name, its = configured(*settings).recorded(clients[0]), needle(clients[0], *settings)
     places = PLACES + f" {PLACES_OF_A_HOST_NAME}" * clients[0][0].isalpha()
     assert traces(state, its) >= set(places.split() + ["site.totals"] * (not settings))
@@ -154,7 +165,7 @@ def test_a_visitor_whose_requests_have_expired_is_found_by_its_user_agent(tmp_pa
         *browsing(client=V4[0]),
         *(line(n * DAY + s, client=V4[1]) for n in range(1, 12) for s in range(40)),
     ]
-    go_on(state := tmp_path / "state", lines, "archive.retention_days=1", "robots.retrain=false")
+    go_on(state := tmp_path / "state", lines, "archive.retention_days=1")
     assert {"visitors.v2", "rules.tallies"} <= (found := traces(state, needle(V4[0])))
     assert not found & {"addresses", "roster.clients.v2", "archive.tail", "requests.parquet"}
     forget(V4[0], state)
@@ -204,25 +215,27 @@ def test_what_is_no_client_or_no_run_s_state_is_refused(tmp_path):
         (Database, "purge", "forget"),
     ],
 )
-def test_after_a_crash_the_next_command_finishes_it(owner, step, finisher, state, tmp_path):
+def test_after_a_crash_the_next_command_finishes_it(
+    owner, step, finisher, state, others_requests, tmp_path
+):
     """The copy is what kill -9 would leave at that moment."""
     crashed, real = tmp_path / "crashed", getattr(owner, step)
 
     def copying(self, *arguments):
         if not crashed.exists() and (step != "_delete_garbage" or self._garbage):
             shutil.copytree(state, crashed)
+            raise InterruptedError
         return real(self, *arguments)
 
     with patch.object(owner, step, copying):
-        forget(V4[0], state)
+        forget(V4[0], state, status=1)
     assert traces(crashed, needle(V4[0]))
     forget(V4[0], crashed) if finisher == "forget" else footfall(
         "run", "/dev/null", "--state", crashed
     )
     assert not traces(crashed, needle(V4[0]))
     assert not list(crashed.glob("erasure-*.json"))
-    sql = "FROM requests ORDER BY ALL"
-    assert query(crashed, sql) == query(state, sql)
+    assert query(crashed, "FROM requests ORDER BY ALL") == others_requests
 
 
 def test_a_run_answers_only_once_no_reader_keeps_an_old_file(state):
@@ -259,16 +272,17 @@ async def test_a_run_that_is_going_on_erases_it_and_carries_on(tmp_path):
     assert_consistent(state)
 
 
-@pytest.mark.parametrize(("name", "settings"), [("state", []), ("private", [KEY])])
+@pytest.mark.parametrize(
+    ("name", "settings"), [("state", []), pytest.param("private", [KEY], marks=pytest.mark.long)]
+)
 @pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.folder.name)
 def test_a_release_s_state_is_migrated_first(release, name, settings, tmp_path):
     state, expected = release.unpack(name, tmp_path), release.read(name)["sessions"]
     stored = entries(state / "db")
+    values = b"".join(stored.values())
     # One with an open session, and one that the census names.
     clients = [
-        next(
-            each["client"] for each in expected if each["id"].encode() in b"".join(stored.values())
-        ),
+        next(each["client"] for each in expected if each["id"].encode() in values),
         next(
             n.strip()
             for k, v in stored.items()

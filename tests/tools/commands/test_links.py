@@ -1,8 +1,9 @@
 import json
+from itertools import takewhile
 
 import pytest
 
-from tests.harness import footfall, write_log
+from tests.harness import footfall, time_of, write_log
 from tests.seekers import ACTUAL, EXPECTED, TARGET, traffic
 
 pytestmark = pytest.mark.slow
@@ -17,22 +18,26 @@ def links(*arguments):
 @pytest.fixture(scope="module")
 def state(tmp_path_factory):
     folder = tmp_path_factory.mktemp("links")
-    footfall(
-        "run", write_log(folder / "log", traffic()), "--state", folder / "s", "--flush", *QUICK
-    )
+    # The first half of the day has all the people who are misled.
+    start = time_of(next(day := traffic()))
+    lines = takewhile(lambda text: time_of(text) < start + 11 * 3600, day)
+    footfall("run", write_log(folder / "log", lines), "--state", folder / "s", "--flush", *QUICK)
     return folder / "s"
 
 
 @pytest.mark.parametrize("referers", [True, False])
-def test_a_misplaced_page_is_the_first_suggestion(tmp_path, referers):
-    [first, *_] = links(write_log(tmp_path / "log", traffic(referers=referers)))
+def test_a_misplaced_page_is_the_first_suggestion(state, tmp_path, referers):
+    source = (
+        f"--state={state}" if referers else write_log(tmp_path / "log", traffic(referers=False))
+    )
+    [first, *_] = links(source)
     assert (first["target"], first["expected"], first["actual"]) == (TARGET, EXPECTED, ACTUAL)
     assert 30 <= first["backtracks"] < 35 < 60 <= first["visits"]
     assert first["clicks_saved"] == pytest.approx(2, abs=0.3)
     assert first["gain"]["throughput"]["mean"] > 0 < first["gain"]["throughput"]["error"]
 
 
-@pytest.mark.parametrize("referers", [True, False])
+@pytest.mark.parametrize("referers", [False, pytest.param(True, marks=pytest.mark.long)])
 def test_a_site_with_none_gets_no_suggestion(tmp_path, referers):
     log = write_log(tmp_path / "log", traffic(misled=0, referers=referers))
     result = footfall("links", log, *QUICK, "--json")

@@ -66,13 +66,21 @@ def found(nginx, *request, **more):
     return nginx.get(*request, **more).headers["X-Found"].split()
 
 
-@pytest.mark.parametrize("agents", AGENTS)
-async def test_the_swarm_test(nginx, tmp_path, agents):
+@pytest.mark.parametrize(
+    ("agents", "minutes"),
+    [
+        ("one", 3),
+        ("64", 3),
+        ("the readers' three", 45),
+        *(pytest.param(agents, 45, marks=pytest.mark.long) for agents in ("one", "64")),
+    ],
+)
+async def test_the_swarm_test(nginx, tmp_path, agents, minutes):
     swarm, bench = Swarm(AGENTS[agents], READERS_FOLDERS), Bench(SECRET)
     export = tmp_path / "robots.conf"
     export.write_text(nginx_include(bench.feed(*site_lines(-3600, 0)).view().blocklist()))
     await nginx.start(defended(), f"include {export};")
-    for first, end, status in (0, 55, 200), (55, 45 * 60, 429):
+    for first, end, status in (0, 55, 200), (55, minutes * 60, 429):
         export.write_text(
             nginx_include(bench.feed(*swarm.lines(first, end, status)).view().blocklist())
         )
@@ -139,7 +147,9 @@ async def test_search_engines_and_services_are_not_challenged_but_proven_imposto
         ['export.actors={Safari="block", Mozilla="block"}', 'export.kinds={link_preview="block"}'],
     ],
 )
-async def test_the_policy_meets_crawlers_that_have_never_come(nginx, policy):
+@pytest.mark.parametrize("step", [8, pytest.param(1, marks=pytest.mark.long)])
+async def test_the_policy_meets_crawlers_that_have_never_come(nginx, policy, step):
+    """nginx is asked about every user agent that is listed, and about a sample of the others."""
     bench = Bench(SECRET, *policy).feed(line(0))
     blocklist, export = bench.view().blocklist(), bench.settings.export
     await nginx.start(REAL_IP + SHOW, nginx_include(blocklist))
@@ -151,7 +161,8 @@ async def test_the_policy_meets_crawlers_that_have_never_come(nginx, policy):
         assert not found(nginx, "/a", OTHER, agent), agent
     examples = {agent for each in catalogue() for agent in each.examples if agent == agent.strip()}
     wrong = []
-    for agent in sorted(examples | {"GPTBot/9.9", "Mozilla/5.0 (compatible; NewBot/1)"}):
+    examples |= {"GPTBot/9.9", "Mozilla/5.0 (compatible; NewBot/1)"}
+    for number, agent in enumerate(sorted(examples)):
         name, kind = crawler_of(agent) or ("", "")
         right = (
             export.action(kind, name, is_declared=True)
@@ -161,7 +172,9 @@ async def test_the_policy_meets_crawlers_that_have_never_come(nginx, policy):
         listed = blocklist.find(OTHER, agent)
         if listed and listed.action == "challenge":
             listed = blocklist.challenge(OTHER, agent, "/a")
-        assert found(nginx, "/a", OTHER, agent)[-1:] == ([listed.action] if listed else []), agent
+        if listed or number % step == 0:
+            actions = [listed.action] if listed else []
+            assert found(nginx, "/a", OTHER, agent)[-1:] == actions, agent
         wrong += [(agent, right)] * (right != (listed.action if listed else "allow"))
     # A few user agents name two crawlers. Once seen, each is listed by itself.
     assert len(wrong) <= 12, wrong
