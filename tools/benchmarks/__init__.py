@@ -1,1 +1,1 @@
-"""Scoring what the `footfall` command emits for real logs. docs/results.md gives the methods."""
+"""Benchmarks on real logs. docs/results.md gives the methods."""

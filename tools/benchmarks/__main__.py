@@ -3,9 +3,13 @@
 import asyncio
 import json
 import logging
-from collections.abc import Callable, Sequence
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import wraps
+from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import click
 
@@ -13,106 +17,90 @@ from footfall.models.errors import FootfallError
 from footfall.tools.benchmarks.alerts import AlertTest
 from footfall.tools.benchmarks.clicks import ClickTest
 from footfall.tools.benchmarks.dashboard import DashboardTest
-from footfall.tools.benchmarks.growth import crowd_of, growth_of
 from footfall.tools.benchmarks.kafka import KafkaTest
-from footfall.tools.benchmarks.logs import MODERN, NASA
-from footfall.tools.benchmarks.speed import SpeedTest
+from footfall.tools.benchmarks.speed import crowd_growth, embedded_speed, swarm_growth
 from footfall.tools.benchmarks.swarms import SwarmTest
-from footfall.tools.evaluation.tables import Row, markdown
-
-Command = Callable[..., None]
+from footfall.tools.benchmarks.workloads import Workload, find_logs
+from footfall.tools.evaluation.result_tables import Row, markdown
+from footfall.tools.evaluation.terms import not_a_page_option
+from footfall.tools.options import json_option
 
 COUNT = click.IntRange(1)
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 PARTS = "embedded", "kafka", "idle", "growth", "crowd"
 STRANGERS = 200_000, 2_000_000
 
 
-def shared_options(*default_logs: str) -> Callable[[Command], Command]:
-    options = [
-        click.option(
-            "--logs",
-            "folder",
-            required=True,
-            type=click.Path(exists=True, file_okay=False, path_type=Path),
-            help="The folder that holds NAME.log or NAME.log.gz for each log.",
-        ),
-        click.option(
-            "--log",
-            "names",
-            metavar="NAME",
-            multiple=True,
-            default=default_logs,
-            help="A log to measure. Repeat it for several.",
-        ),
-        click.option(
-            "--set",
-            "settings",
-            metavar="KEY=VALUE",
-            multiple=True,
-            help="A setting to pass to footfall. Repeat it for several.",
-        ),
-        click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables."),
-    ]
-
-    def decorate(command: Command) -> Command:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return decorate
-
-
 @click.group(context_settings={"show_default": True})
-def main() -> None:
-    """Score what the footfall command emits for real logs, beside baselines."""
+def benchmarks() -> None:
+    """Measure footfall on real logs, beside baselines."""
     # It warns of each retry, and the first write to a new topic often needs one.
     logging.getLogger("aiokafka.producer.sender").setLevel(logging.ERROR)
 
 
-@main.command()
-@shared_options(NASA, *MODERN)
-@click.option(
-    "--baselines", is_flag=True, help="Score only the baseline, without running footfall."
-)
+def benchmark(measure: Callable[..., Iterable[Row]]) -> click.Command:
+    """Make a command that calls `measure` on each log, and prints the rows."""
+
+    @benchmarks.command()
+    @click.option("--logs", type=FOLDER, required=True, help="A folder of NAME.log or NAME.log.gz.")
+    @click.option(
+        "--log",
+        metavar="NAME",
+        multiple=True,
+        help="Measure this log, not all. May be repeated. NAME-*.log are parts of the log NAME.",
+    )
+    @click.option("--set", "settings", metavar="KEY=VALUE", multiple=True, help="For footfall.")
+    @json_option
+    @wraps(measure)
+    def command(
+        logs: Path, log: Sequence[str], settings: Sequence[str], as_json: bool, **options: Any
+    ) -> None:
+        rows: list[Row] = []
+        try:
+            for name, files in find_logs(logs, log).items():
+                with TemporaryDirectory(prefix="footfall-") as scratch:
+                    rows += measure(Workload(name, files, settings, Path(scratch)), **options)
+                click.echo(f"Measured {name}", err=True)
+        except FootfallError as error:
+            raise click.ClickException(str(error)) from error
+        finally:
+            if rows:  # a late failure must not lose an hour's results
+                click.echo(json.dumps(rows, indent=2) if as_json else markdown(rows))
+
+    return command
+
+
+@benchmark
+@not_a_page_option
+@click.option("--baselines", is_flag=True, help="Score the baseline alone.")
 @click.option("--broker", metavar="HOST:PORT", help="Score one worker on this broker too.")
 @click.option("--rate", type=COUNT, default=1000, help="Lines a second, for Kafka.")
 def clicks(
-    folder: Path,
-    names: Sequence[str],
-    settings: Sequence[str],
-    as_json: bool,
-    baselines: bool,
-    broker: str | None,
-    rate: int,
-) -> None:
+    log: Workload, not_pages: Sequence[str], baselines: bool, broker: str | None, rate: int
+) -> Iterator[Row]:
     """How often the next page was predicted."""
-
-    def measure(name: str, scratch: Path) -> list[Row]:
-        test = ClickTest(folder, name)
-        rows = test.baselines() + ([] if baselines else test.product(scratch, settings))
-        if broker:
-            rows.append(asyncio.run(test.on_kafka(scratch, settings, broker, rate)))
-        return rows
-
-    report(measure, names, as_json)
+    test = ClickTest(log, not_pages)
+    yield test.baseline()
+    if not baselines:
+        yield test.embedded()
+    if broker:
+        yield asyncio.run(test.on_kafka(broker, rate))
 
 
-@main.command()
-@shared_options(*MODERN)
-def alerts(folder: Path, names: Sequence[str], settings: Sequence[str], as_json: bool) -> None:
+@benchmark
+def alerts(log: Workload) -> Iterable[Row]:
     """The alerts and campaigns of untouched logs, and how soon planted bursts fire."""
-    report(lambda name, _: AlertTest(folder, name, settings).measure(), names, as_json)
+    return AlertTest(log).measure()
 
 
-@main.command()
-@shared_options(*MODERN)
-def swarms(folder: Path, names: Sequence[str], settings: Sequence[str], as_json: bool) -> None:
+@benchmark
+@not_a_page_option
+def swarms(log: Workload, not_pages: Sequence[str]) -> Iterable[Row]:
     """How soon planted swarms are challenged, and how many readers with them."""
-    report(lambda name, _: SwarmTest(folder, name, settings).measure(), names, as_json)
+    return SwarmTest(log, not_pages).measure()
 
 
-@main.command()
-@shared_options(MODERN[0])
+@benchmark
 @click.option("--only", type=click.Choice(PARTS), multiple=True, default=PARTS, help="Some parts.")
 @click.option("--repeats", type=COUNT, default=3, help="embedded: runs of each program.")
 @click.option("--broker", metavar="HOST:PORT", help="kafka, idle: a broker without TLS or SASL.")
@@ -124,10 +112,7 @@ def swarms(folder: Path, names: Sequence[str], settings: Sequence[str], as_json:
 @click.option("--strangers", type=COUNT, multiple=True, default=STRANGERS, help="Swarms' lines.")
 @click.option("--crowd", type=COUNT, default=1_000_000, help="crowd: sessions open at once.")
 def speed(
-    folder: Path,
-    names: Sequence[str],
-    settings: Sequence[str],
-    as_json: bool,
+    log: Workload,
     only: Sequence[str],
     repeats: int,
     broker: str | None,
@@ -138,66 +123,40 @@ def speed(
     idle_seconds: int,
     strangers: Sequence[int],
     crowd: int,
-) -> None:
+) -> Iterator[Row]:
     """Time and memory: embedded beside GoAccess, on Kafka beside two peers, and under floods."""
     if {"kafka", "idle"} & set(only) and not broker:
         raise click.UsageError("the kafka and idle parts need --broker; choose others with --only")
-
-    def measure(part: str, scratch: Path) -> list[Row]:
-        rows: list[Row] = []
-        if part == "growth":
-            return [growth_of(count, scratch, settings) for count in strangers]
-        if part == "crowd":
-            return [crowd_of(crowd, scratch, settings)]
-        for name in names:
-            if broker and part == "kafka":
-                test = KafkaTest(folder, name, scratch, broker, settings)
-                rows += asyncio.run(test.throughput(lines, plain_lines))
-                rows.append(asyncio.run(test.latency(rate, seconds)))
-            elif broker and part == "idle":
-                test = KafkaTest(folder, name, scratch, broker, settings)
-                rows += asyncio.run(test.idle(idle_seconds))
-            else:
-                rows += SpeedTest(folder, name, scratch, repeats, strangers[0]).rows(settings)
-        return rows
-
-    report(measure, only, as_json)
+    for package in ["psutil", "quixstreams"] if "kafka" in only else ["psutil"]:
+        if not find_spec(package):
+            raise FootfallError(f"this benchmark needs {package}; install footfall[benchmarks]")
+    if "embedded" in only and not shutil.which("goaccess"):
+        raise FootfallError("the embedded part needs goaccess on the PATH; install GoAccess")
+    if "embedded" in only:
+        yield from embedded_speed(log, repeats, strangers[0])
+    if broker and "kafka" in only:
+        yield from asyncio.run(KafkaTest(log, broker).throughput(lines, plain_lines))
+        yield asyncio.run(KafkaTest(log, broker).latency(rate, seconds))
+    if broker and "idle" in only:
+        yield from asyncio.run(KafkaTest(log, broker).idle(idle_seconds))
+    # The floods are synthetic, so they run beside the first log alone.
+    if click.get_current_context().meta.setdefault("first log", log.name) == log.name:
+        if "growth" in only:
+            yield from (swarm_growth(count, log.settings) for count in strangers)
+        if "crowd" in only:
+            yield crowd_growth(crowd, log.settings)
 
 
-@main.command()
-@shared_options(MODERN[0])
+@benchmark
 @click.option("--requests", type=COUNT, default=10_000_000, help="The log is repeated to so many.")
 @click.option("--repeats", type=COUNT, default=3, help="Of each measurement.")
 @click.option("--state", type=click.Path(path_type=Path), help="Keep the large state here.")
-def dashboard(
-    folder: Path,
-    names: Sequence[str],
-    settings: Sequence[str],
-    as_json: bool,
-    requests: int,
-    repeats: int,
-    state: Path | None,
-) -> None:
+def dashboard(log: Workload, requests: int, repeats: int, state: Path | None) -> Iterator[Row]:
     """How soon each view of a large archive answers, and what an open page costs ingestion."""
-
-    def measure(name: str, scratch: Path) -> list[Row]:
-        test = DashboardTest(folder, name, scratch, requests, settings)
-        return test.views(repeats, state) + test.ingestion(repeats)
-
-    report(measure, names, as_json)
-
-
-def report(measure: Callable[[str, Path], list[Row]], names: Sequence[str], as_json: bool) -> None:
-    rows: list[Row] = []
-    for name in names:
-        click.echo(f"Measuring {name}", err=True)
-        try:
-            with TemporaryDirectory(prefix="footfall-") as scratch:
-                rows += measure(name, Path(scratch))
-        except FootfallError as error:
-            raise click.ClickException(str(error)) from error
-    click.echo(json.dumps(rows, indent=2) if as_json else markdown(rows))
+    test = DashboardTest(log, requests)
+    yield from test.views(repeats, state)
+    yield from test.ingestion(repeats)
 
 
 if __name__ == "__main__":
-    main()
+    benchmarks()

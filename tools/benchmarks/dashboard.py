@@ -1,15 +1,15 @@
-"""How soon the dashboard answers of a large week, and what it costs ingestion to have it open."""
+"""The dashboard benchmark: how soon each view answers, and what an open page costs ingestion."""
 
 import json
 import socket
 import subprocess
-import sys
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from itertools import islice
+from math import ceil
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -21,11 +21,17 @@ from footfall.models.addresses import address_of
 from footfall.models.errors import FootfallError
 from footfall.models.records import utc
 from footfall.models.time import DAY, HOUR
-from footfall.tools.benchmarks.logs import files_of, lines_of, write_lines
-from footfall.tools.benchmarks.programs import execute
-from footfall.tools.evaluation.tables import Row
+from footfall.tools.benchmarks.programs import execute, footfall_command, free_port
+from footfall.tools.benchmarks.stopwatch import read_metrics
+from footfall.tools.benchmarks.workloads import (
+    Workload,
+    count_lines,
+    lines_of,
+    write_lines,
+)
+from footfall.tools.evaluation.result_tables import Row
 
-# As the page asks.
+# What the page asks for, and how often.
 REFRESH_SECONDS = 1
 TRAFFIC = "subject,sessions,defence,actor,client,path"
 NOW = {"last": "900", "parts": TRAFFIC}
@@ -36,19 +42,18 @@ Query = dict[str, str]
 
 
 class DashboardTest:
-    def __init__(
-        self, folder: Path, name: str, scratch: Path, requests: int, settings: Sequence[str]
-    ) -> None:
-        self._scratch, self._log = scratch, scratch / "large.log"
-        self._options = [f"--set={each}" for each in settings]
-        files = files_of(folder, name)
-        copies = -(-requests // sum(1 for _ in lines_of(files)))
-        write_lines(self._log, (c for text in lines_of(files) for c in _copies(text, copies)))
+    """Times the dashboard on a log that is repeated to at least so many requests."""
+
+    def __init__(self, log: Workload, requests: int) -> None:
+        self._scratch, self._settings = log.scratch, log.settings
+        self._log = log.scratch / "large.log"
+        times = ceil(requests / max(count_lines(*log.files), 1))
+        write_lines(self._log, (c for text in lines_of(*log.files) for c in _repeated(text, times)))
 
     def views(self, repeats: int, state: Path | None) -> list[Row]:
         """Time each kind of view as the page opens it, which is never from the cache."""
         if not (state := state or self._scratch / "state").exists():
-            execute("footfall", "run", self._log, "--state", state, *self._options)
+            execute(footfall_command(self._settings, "run", self._log, "--state", state))
         seconds: defaultdict[str, list[tuple[float, float]]] = defaultdict(list)
         with self._serving("report", "--state", state) as url:
             week = _get(url, "report", {})
@@ -65,8 +70,8 @@ class DashboardTest:
 
     def ingestion(self, repeats: int) -> list[Row]:
         """Time a backlog with no page open, with Now open, and with all the time open."""
-        write_lines(log := self._scratch / "timed.log", islice(lines_of([self._log]), TIMED_LINES))
-        lines = sum(1 for _ in lines_of([log]))
+        write_lines(log := self._scratch / "timed.log", islice(lines_of(self._log), TIMED_LINES))
+        lines = count_lines(log)
         pages = {"none": None, "Now": NOW, "All": {"parts": TRAFFIC}}
         # They take turns, and the quickest run stands for each, since noise only ever adds time.
         turns = [
@@ -103,11 +108,9 @@ class DashboardTest:
 
     @contextmanager
     def _serving(self, *arguments: str | Path) -> Iterator[str]:
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
-        command = [sys.executable, "-m", "footfall.tools", *arguments, f"--port={port}"]
-        quiet = subprocess.DEVNULL
-        with subprocess.Popen([*command, *self._options], stdout=quiet, stderr=quiet) as process:
+        port, quiet = free_port(), subprocess.DEVNULL
+        command = footfall_command(self._settings, *arguments, "--port", port)
+        with subprocess.Popen(command, stdout=quiet, stderr=quiet) as process:
             try:
                 while not _listens(port):
                     if process.poll() is not None:
@@ -118,7 +121,7 @@ class DashboardTest:
                 process.terminate()
 
 
-def _copies(text: str, count: int) -> Iterator[str]:
+def _repeated(text: str, count: int) -> Iterator[str]:
     """Repeat a line from other networks. Half of all paths are another path in each copy."""
     client, _, rest = text.partition(" ")
     head, slash, tail = rest.partition(" /")
@@ -132,7 +135,7 @@ def _copies(text: str, count: int) -> Iterator[str]:
 
 
 def _views(week: dict[str, Any]) -> dict[str, tuple[str, Query]]:
-    """The page's questions. Each that opens a row opens the largest."""
+    """List the page's queries. Each that opens a row opens the largest."""
     first, end = week["period"]
     seventh = (end - first) // 7
 
@@ -182,10 +185,7 @@ def _timed(url: str, route: str, query: Query) -> tuple[float, float]:
 
 def _lines_read(url: str) -> int:
     with urlopen(f"{url}/metrics") as response:
-        rows = response.read().decode().splitlines()
-    return sum(
-        int(float(row.split()[-1])) for row in rows if row.startswith("footfall_lines_total")
-    )
+        return read_metrics(response.read().decode()).lines
 
 
 def _listens(port: int) -> bool:

@@ -1,70 +1,71 @@
-"""Running programs as a user would, and taking what they cost."""
+"""Running programs as a user would, and measuring what they use."""
 
 import os
-import shutil
+import socket
 import subprocess
 import sys
-import sysconfig
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from pathlib import Path
 from tempfile import TemporaryFile
 from typing import NamedTuple
 
-import psutil
-
 from footfall.models.errors import FootfallError
 
+# From this environment, so that another installed footfall is never the one measured.
+FOOTFALL = sys.executable, "-m", "footfall.tools"
 SAMPLE_SECONDS = 0.2
 _MAXRSS_UNIT = 1 if sys.platform == "darwin" else 1024
 
 
-class Cost(NamedTuple):
+class ResourceUsage(NamedTuple):
+    """The time and memory that a program took."""
+
     wall: float  # seconds
     cpu: float  # seconds, with those of its children
     memory: int  # bytes resident at the peak, likewise
 
 
-def run_footfall(
-    logs: Sequence[Path], out: Path, settings: Sequence[str], *more: str | Path
-) -> Cost:
-    options = [word for setting in settings for word in ("--set", setting)]
-    return execute("footfall", "run", *logs, "--out", out, *options, *more)
+def footfall_command(settings: Sequence[str], *arguments: object) -> list[str]:
+    """Make the command line that calls footfall with these arguments and settings."""
+    return [*FOOTFALL, *map(str, arguments), *(f"--set={each}" for each in settings)]
 
 
-def execute(program: str, *arguments: str | Path) -> Cost:
-    command = [_locate(program), *map(str, arguments)]
+def execute(command: Sequence[str]) -> ResourceUsage:
+    """Run a program to its end. If it fails, the error quotes it."""
     with TemporaryFile() as errors, ThreadPoolExecutor() as threads:
         started = time.perf_counter()
         process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=errors)
-        peak = threads.submit(_peak_memory, psutil.Process(process.pid))
+        peak = threads.submit(_peak_memory, process.pid)
         _, status, usage = os.wait4(process.pid, 0)
         wall = time.perf_counter() - started
         process.returncode = os.waitstatus_to_exitcode(status)
         if process.returncode:
             errors.seek(0)
-            said = errors.read().decode(errors="replace").strip()
-            raise FootfallError(f"{' '.join(command)} exited with {process.returncode}:\n{said}")
+            text = errors.read().decode(errors="replace").strip()
+            raise FootfallError(f"{' '.join(command)} exited with {process.returncode}:\n{text}")
     # Samples may miss a short peak, and the kernel knows only that of the largest process.
     memory = max(peak.result(), usage.ru_maxrss * _MAXRSS_UNIT)
-    return Cost(wall, usage.ru_utime + usage.ru_stime, memory)
+    return ResourceUsage(wall, usage.ru_utime + usage.ru_stime, memory)
 
 
-def _peak_memory(process: psutil.Process) -> int:
+def free_port() -> int:
+    """Find a port on loopback that nothing listens on."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+def _peak_memory(pid: int) -> int:
+    try:
+        import psutil
+    except ModuleNotFoundError:
+        return 0  # the benchmarks that report memory check for psutil before they start
     peak = 0
-    while process.is_running():
+    while psutil.pid_exists(pid):
         with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(pid)
             family = process, *process.children(recursive=True)
             peak = max(peak, sum(each.memory_info().rss for each in family))
         time.sleep(SAMPLE_SECONDS)
     return peak
-
-
-def _locate(program: str) -> str:
-    """This environment comes first, so that another installed footfall is never the one scored."""
-    found = shutil.which(program, path=sysconfig.get_path("scripts")) or shutil.which(program)
-    if found is None:
-        raise FootfallError(f"{program} is not on the PATH; install it")
-    return found

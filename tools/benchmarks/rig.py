@@ -1,19 +1,18 @@
-"""Throwaway topics on a broker, with one child process that reads them."""
+"""The test rig of the Kafka benchmarks."""
 
 import asyncio
 import json
 import secrets
 import shutil
-import socket
 import subprocess
 import sys
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import ExitStack, asynccontextmanager, closing, suppress
 from http.client import HTTPConnection
+from math import inf
 from pathlib import Path
 
-import psutil
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
 
@@ -22,11 +21,16 @@ from footfall.streams.kafka.connection import client_options
 from footfall.streams.kafka.sender import sending
 from footfall.streams.kafka.settings import KafkaSettings
 from footfall.streams.kafka.topics import ensure_topics, topic
-from footfall.tools.benchmarks.readings import Reading, Stopwatch, read_metrics
+from footfall.tools.benchmarks import peers
+from footfall.tools.benchmarks.programs import footfall_command, free_port
+from footfall.tools.benchmarks.stopwatch import Stopwatch, WorkerMetrics, read_metrics
+from footfall.tools.benchmarks.workloads import Workload
 
 # A scrape costs the worker a few milliseconds.
 POLL_SECONDS = 0.2
-PATIENCE_SECONDS = 300
+TIMEOUT_SECONDS = 300
+# The pause of a paced feed that is ahead of its rate.
+TICK_SECONDS = 0.005
 # The default of librdkafka, which many shippers use.
 LINGER_MILLISECONDS = 5
 # What a broker stores for a transaction's marker, and about what it adds to a lone message.
@@ -34,26 +38,37 @@ OVERHEAD_BYTES = 78
 
 
 class Rig:
-    def __init__(self, broker: str, scratch: Path, cleanup: ExitStack) -> None:
+    """Throwaway topics on a broker, and one child process that reads them."""
+
+    def __init__(self, broker: str, log: Workload, cleanup: ExitStack) -> None:
         self.kafka = KafkaSettings(prefix=f"footfall-benchmark-{secrets.token_hex(4)}")
         self.options = client_options(broker, self.kafka)
-        self.raw = topic(self.kafka, "raw")
-        self._broker = broker
-        self._state = scratch / self.kafka.prefix
-        self._log = scratch / f"{self.kafka.prefix}.log"
+        self._broker, self._settings = broker, log.settings
+        self._state = log.scratch / self.kafka.prefix
+        self._output = log.scratch / f"{self.kafka.prefix}.log"
         self._cleanup = cleanup
 
-    def shipper(self) -> AIOKafkaProducer:
-        return AIOKafkaProducer(
-            **self.options, linger_ms=LINGER_MILLISECONDS, enable_idempotence=True
-        )
+    async def send_singly(
+        self, lines: Sequence[str], rate: float = inf, key: bytes | None = None
+    ) -> list[float]:
+        """Send one line to a message, at `rate` a second, and give the time of each send."""
+        sent: list[float] = []
+        options = {"linger_ms": LINGER_MILLISECONDS, "enable_idempotence": True}
+        async with AIOKafkaProducer(**self.options, **options) as producer:
+            started = time.perf_counter()
+            for number, line in enumerate(lines):
+                while time.perf_counter() < started + number / rate:
+                    await asyncio.sleep(TICK_SECONDS)
+                sent.append(time.perf_counter())
+                await producer.send(topic(self.kafka, "raw"), line.encode(), key)
+        return sent
 
-    async def send_singly(self, lines: list[str]) -> None:
-        async with self.shipper() as producer:
-            for line in lines:
-                await producer.send(self.raw, line.encode())
+    def partitions(self, name: str) -> list[TopicPartition]:
+        """List the partitions of an output topic."""
+        return [TopicPartition(topic(self.kafka, name), n) for n in range(self.kafka.partitions)]
 
-    async def send_packed(self, lines: list[str]) -> None:
+    async def send_batched(self, lines: list[str]) -> None:
+        """Send many lines to a message, as `footfall send` does."""
         async with sending(self._broker, self.kafka) as sender:
             await sender.send(lines)
 
@@ -61,30 +76,28 @@ class Rig:
         async with sending(self._broker, self.kafka) as sender:
             await sender.flush()
 
-    def start_worker(self, settings: Sequence[str]) -> None:
-        with socket.create_server(("127.0.0.1", 0)) as server:
-            self._port = server.getsockname()[1]
-        options = ["--broker", self._broker, "--state", self._state, "--port", self._port]
-        options += [f"--set={each}" for each in [*settings, f"kafka.prefix={self.kafka.prefix}"]]
-        self._start("footfall.tools", "worker", *options)
+    def start_worker(self) -> None:
+        self._port, settings = free_port(), [*self._settings, f"kafka.prefix={self.kafka.prefix}"]
+        options = "--broker", self._broker, "--state", self._state, "--port", self._port
+        self._start(footfall_command(settings, "worker", *options))
 
     async def wait_until_ready(self) -> None:
         started = time.perf_counter()
-        while not (await self.reading()).ready:
+        while not (await asyncio.to_thread(self._scrape)).ready:
             await self._pause(started)
 
     async def catch_up(self, lines: int) -> float:
         """Wait until the worker is through `lines` lines, and give the seconds they took."""
         watch = Stopwatch(lines, time.perf_counter())
-        while (seconds := watch.seconds(await self.reading(), time.perf_counter())) is None:
+        while (
+            seconds := watch.seconds(await asyncio.to_thread(self._scrape), time.perf_counter())
+        ) is None:
             await self._pause(watch.moved)
         return seconds
 
     async def save(self, name: str, out: Path) -> None:
-        """An output topic so far, as the file that `footfall run` would write, without repeats."""
-        numbers = range(self.kafka.partitions)
-        partitions = [TopicPartition(topic(self.kafka, name), number) for number in numbers]
-        records = {}
+        """Write an output topic, without repeats, as the file that `footfall run` would write."""
+        partitions, records = self.partitions(name), {}
         async with AIOKafkaConsumer(**self.options, auto_offset_reset="earliest") as consumer:
             consumer.assign(partitions)
             for partition, end in (await consumer.end_offsets(partitions)).items():
@@ -93,7 +106,7 @@ class Rig:
                     records[json.loads(message.value)["id"]] = message.value + b"\n"
         (out / f"{name}.jsonl").write_bytes(b"".join(records.values()))
 
-    async def cost(self, seconds: int) -> tuple[float, int]:
+    async def idle_cost(self, seconds: int) -> tuple[float, int]:
         """Wait, and give the CPU seconds that the worker used and the bytes that it wrote.
 
         The bytes are those of its own topics before compression, with OVERHEAD_BYTES an offset.
@@ -118,58 +131,59 @@ class Rig:
                     written += sum(len(m.key or b"") + len(m.value or b"") for m in inside)
         return cpu, written
 
-    async def reading(self) -> Reading:
-        return await asyncio.to_thread(self._scrape)
-
-    async def recover(self, settings: Sequence[str]) -> float:
+    async def recover(self) -> float:
         """Stop the worker, lose its state, and give the seconds until another is ready."""
         self._child.terminate()
         await asyncio.to_thread(self._child.wait)
         shutil.rmtree(self._state)
         started = time.perf_counter()
-        self.start_worker(settings)
+        self.start_worker()
         await self.wait_until_ready()
         return time.perf_counter() - started
 
-    async def run_peer(self, module: str, lines: int) -> float:
-        """Gives the seconds from its first line to its last."""
+    async def run_peer(self, peer: str, lines: int) -> float:
+        """Run one of the peers, and give the seconds from its first line to its last."""
         arguments = self._broker, self.kafka.prefix, self.kafka.partitions, self._state, lines
-        self._start(f"footfall.tools.benchmarks.{module}", *arguments)
+        self._start([sys.executable, "-m", peers.__name__, peer, *map(str, arguments)])
         result, started = self._state / "seconds", time.perf_counter()
         while not (result.exists() and (seconds := result.read_text())):
             await self._pause(started)
         return float(seconds)
 
-    def _start(self, module: str, *arguments: object) -> None:
-        with self._log.open("w") as log:
-            command = [sys.executable, "-m", module, *map(str, arguments)]
+    def _start(self, command: Sequence[str]) -> None:
+        with self._output.open("w") as log:
             self._child = subprocess.Popen(command, stdout=log, stderr=log)
         self._cleanup.callback(self._child.wait)
         self._cleanup.callback(self._child.kill)  # its state is thrown away
 
     def _cpu_seconds(self) -> float:
+        import psutil
+
         worker = psutil.Process(self._child.pid)
         return sum(sum(each.cpu_times()[:4]) for each in (worker, *worker.children(recursive=True)))
 
-    def _scrape(self) -> Reading:
-        connection = HTTPConnection("127.0.0.1", self._port, timeout=PATIENCE_SECONDS)
+    def _scrape(self) -> WorkerMetrics:
+        connection = HTTPConnection("127.0.0.1", self._port, timeout=TIMEOUT_SECONDS)
         with suppress(ConnectionRefusedError), closing(connection):
             connection.request("GET", "/metrics")
             return read_metrics(connection.getresponse().read().decode())
-        return Reading()
+        return WorkerMetrics()
 
     async def _pause(self, since: float) -> None:
         ended = self._child.poll() is not None
-        if ended or time.perf_counter() - since > PATIENCE_SECONDS:
+        if ended or time.perf_counter() - since > TIMEOUT_SECONDS:
             what = "exited" if ended else "stalled"
-            raise FootfallError(f"the program under test {what}:\n{self._log.read_text()[-4000:]}")
+            raise FootfallError(
+                f"the program under test {what}:\n{self._output.read_text()[-4000:]}"
+            )
         await asyncio.sleep(POLL_SECONDS)
 
 
 @asynccontextmanager
-async def rigged(broker: str, scratch: Path) -> AsyncIterator[Rig]:
+async def open_rig(broker: str, log: Workload) -> AsyncIterator[Rig]:
+    """Create a rig's topics. Afterwards, kill its child and delete them."""
     cleanup = ExitStack()
-    rig = Rig(broker, scratch, cleanup)
+    rig = Rig(broker, log, cleanup)
     await ensure_topics(rig.options, rig.kafka)
     try:
         with cleanup:

@@ -17,7 +17,8 @@ from footfall.streams.sources.feed import STANDARD_INPUT, Inputs
 from footfall.tools.commands.train import DEFAULT_SAMPLE
 from footfall.tools.evaluation.predictions import PredictionEvaluation
 from footfall.tools.evaluation.reading import requests_in
-from footfall.tools.evaluation.tables import Tables, titled
+from footfall.tools.evaluation.result_tables import Tables, titled
+from footfall.tools.evaluation.terms import not_a_page_option
 from footfall.tools.options import (
     FILE,
     json_option,
@@ -28,10 +29,10 @@ from footfall.tools.options import (
 from footfall.tools.terminal import echo_json, printable
 
 _PATH = click.Path(path_type=Path)
-Requests = Iterator[Request]
 
+MODEL_PARTS = ("paper", "ours")
 SITE_PARTS = ("masked", "warm", "networks", "rules")
-PARTS = ("paper", "ours", *SITE_PARTS)
+PARTS = MODEL_PARTS + SITE_PARTS
 # As many runs as the paper averages.
 DEFAULT_SEEDS = 10
 
@@ -42,7 +43,7 @@ _HEADINGS = {
     "masked": "The masked test: declared robots in a browser's name, and evident humans",
     "verdicts": "The masked test: final verdicts by group; the last two groups have no label",
     "delays": "The masked test: requests and seconds until a first verdict",
-    "early": "The early test: young disguised sessions that are told, and humans ever accused",
+    "early": "The early test: young disguised sessions called robots, and humans that ever were",
     "warm": "The warm-cache test: sessions that browsed, with their assets deleted",
     "networks": "The network test: browsers in the clouds, and readers at home",
     "rules": "Rules: the final verdicts that each decides, and without it, those that change and "
@@ -61,7 +62,7 @@ _FROZEN = (
     "rules, and no learning during the test."
 )
 _NO_DATABASE = "The network test is left out; set networks.database for it."
-_NO_LIGHTGBM = "LightGBM is not installed, so its rows are left out; install lightgbm for them."
+_NO_LIGHTGBM = "LightGBM is not installed, so its rows are left out; install footfall[benchmarks]."
 
 
 @click.group()
@@ -95,6 +96,7 @@ def evaluate() -> None:
     default=DEFAULT_SAMPLE,
     help="The most examples taken from each log, half of each class.",
 )
+@not_a_page_option
 @json_option
 @with_log_settings
 def robots(
@@ -104,6 +106,7 @@ def robots(
     clouds: Path | None,
     seeds: int,
     sample: int,
+    not_pages: tuple[str, ...],
     as_json: bool,
     settings: Settings,
 ) -> None:
@@ -112,7 +115,7 @@ def robots(
     Each LOG is a site of its own: a file, or a folder of them. With several, each is tested from a
     model trained on the others; one alone starts from the shipped model or robots.model.
     """
-    # Only now, since the scorer loads its own list of crawlers.
+    # Imported late, since the scorer loads its own list of crawlers.
     from footfall.tools.evaluation.comparison import has_lightgbm
     from footfall.tools.evaluation.origins import read_clouds
     from footfall.tools.evaluation.robots import RobotEvaluation
@@ -123,16 +126,13 @@ def robots(
     numbers = read_clouds(clouds) if clouds else None
     spare_the_collector()
     parts = only or PARTS
-    evaluation = RobotEvaluation(logs, settings, sample, _cap)
-    tables: Tables = {}
-    if "paper" in parts:
-        tables |= evaluation.paper(seeds)
-    if "ours" in parts:
-        tables |= evaluation.ours(seeds)
+    evaluation = RobotEvaluation(logs, settings, sample)
+    tables: Tables = {part: evaluation.models(part, seeds) for part in MODEL_PARTS if part in parts}
     notes = [_RULE_LABELLED] + [_NO_LIGHTGBM] * bool(tables and not has_lightgbm())
     notes += [_NO_DATABASE] * ("networks" in parts and not settings.networks.database)
     if set(parts) & set(SITE_PARTS):
-        tables |= evaluation.sites([log for log in logs if log in mask or not mask], parts, numbers)
+        tested = [log for log in logs if log in mask or not mask]
+        tables |= evaluation.sites(tested, parts, numbers, not_pages)
     _print(tables, notes, as_json)
 
 
@@ -175,19 +175,14 @@ def predictions(
     spare_the_collector()
     if paper:
         settings = replace(settings, rules=replace(settings.rules, **PAPER))
-    before, after = (
-        _split(logs, split, settings)
-        if logs
-        else (requests_in(train, settings), requests_in(test, settings))
-    )
+    if logs:
+        count = sum(1 for _ in requests_in(logs, settings))
+        after = requests_in(logs, settings)
+        before: Iterator[Request] = islice(after, int(count * split))
+    else:
+        before, after = requests_in(train, settings), requests_in(test, settings)
     tables = PredictionEvaluation(settings, paper=paper, sweep=sweep).run(before, after)
     _print(tables, [_FROZEN if paper else _LIVE], as_json)
-
-
-def _split(logs: tuple[Path, ...], share: float, settings: Settings) -> tuple[Requests, Requests]:
-    count = sum(1 for _ in requests_in(logs, settings))
-    requests = requests_in(logs, settings)
-    return islice(requests, int(count * share)), requests
 
 
 def _print(tables: Tables, notes: list[str], as_json: bool) -> None:
@@ -204,9 +199,5 @@ def _check(logs: tuple[Path, ...], mask: tuple[Path, ...] = ()) -> None:
     paths = [log.resolve() for log in logs]
     if any(one.is_relative_to(other) for one, other in permutations(paths, 2)):
         raise click.UsageError("a LOG is given twice, and would be tested on what it taught")
-    if strangers := [log for log in mask if log not in logs]:
-        raise click.UsageError(f"--mask {printable(str(strangers[0]))} is not among the LOGs")
-
-
-def _cap(progress: str) -> None:
-    click.echo(printable(progress), err=True)
+    if unknown := [log for log in mask if log not in logs]:
+        raise click.UsageError(f"--mask {printable(str(unknown[0]))} is not among the LOGs")

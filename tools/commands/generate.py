@@ -5,7 +5,7 @@ import sys
 import click
 from click.core import ParameterSource
 
-from footfall.tools.synthetic import traffic
+from footfall.tools.synthetic import generator
 from footfall.tools.synthetic.example import example
 
 # Far beyond any benchmark, but they keep "inf" out of the arithmetic.
@@ -18,7 +18,7 @@ MOST_SCALE = 100_000
 @click.option(
     "--hours",
     type=click.FloatRange(0, MOST_HOURS, min_open=True),
-    default=traffic.DEFAULT_HOURS,
+    default=generator.DEFAULT_HOURS,
     help="How much time the log covers.",
 )
 @click.option(
@@ -40,6 +40,6 @@ def generate(seed: int, hours: float, scale: float, is_example: bool) -> None:
     sources = map(click.get_current_context().get_parameter_source, ["seed", "hours", "scale"])
     if is_example and ParameterSource.COMMANDLINE in sources:
         raise click.UsageError("--example is always the same day, and takes no other option")
-    mix = traffic.DEFAULT_MIX.scaled(scale)
-    lines = example() if is_example else traffic.generate(seed, hours, mix)
+    mix = generator.DEFAULT_MIX.scaled(scale)
+    lines = example() if is_example else generator.generate(seed, hours, mix)
     sys.stdout.writelines(f"{line}\n" for line in lines)

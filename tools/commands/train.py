@@ -39,8 +39,8 @@ def train(logs: tuple[Path, ...], out: Path, seed: int, sample: int, settings: S
     """
     if not out.parent.is_dir():
         raise FootfallError(f"{out}: there is no folder {out.parent} to write the model in")
-    reading = replace(settings, robots=replace(settings.robots, retrain=False))
-    groups = [_examples_of(log, sample, reading) for log in logs]
+    frozen = replace(settings, robots=replace(settings.robots, retrain=False))
+    groups = [_examples_of(log, sample, frozen) for log in logs]
     if not training.has_both_classes([example for group in groups for example in group]):
         raise FootfallError(
             f"too little to learn from: training needs {training.MIN_CLIENTS} clients that are "

@@ -1,4 +1,4 @@
-"""Judging a run's cases again, each without the rule that decided it."""
+"""The ablation of robot rules: what each verdict would have been without its rule."""
 
 from collections import defaultdict
 from typing import NamedTuple
@@ -11,31 +11,34 @@ from footfall.models.robots.classifier import Classification
 from footfall.models.robots.rules import MODEL, RULES, Cases
 from footfall.streams.stages.verdicts import Judged
 
-# No rule, but what the model makes of a browser's version and headers. If the masked test leaked
-# through those, it would lose much without them.
-BROWSER_SIGNS = "browser signs"
-NAMES = [rule.name for rule in RULES] + [BROWSER_SIGNS]
+# Not a rule, but the model's inputs from a browser's version and headers. If the masked test leaked
+# through those, its score would fall without them.
+BROWSER_SIGNALS = "browser signs"
+ABLATED = [rule.name for rule in RULES] + [BROWSER_SIGNALS]
 
-Course = tuple[tuple[int, str], ...]  # a session's verdicts, each with the time of its decision
-_Finding = tuple[str, bool]  # a verdict, and whether it is premature
+VerdictHistory = tuple[tuple[int, str], ...]  # each verdict, after the time of its decision
+_Result = tuple[str, bool]  # a verdict, and whether it is premature
 
 
 class _Case(NamedTuple):
     due: int
     rule: str
-    finding: _Finding
-    without: dict[str, _Finding]
+    result: _Result
+    without: dict[str, _Result]
 
 
 class Ablation:
+    """Classifies each case of a run again, without the rule that decided it."""
+
     def __init__(self, false_budget: float) -> None:
         self._budget = false_budget
         self._cases: defaultdict[str, list[_Case]] = defaultdict(list)  # by session
 
     def add(self, judged: Judged) -> None:
+        """Record a batch of the pipeline's classifications, and their alternatives."""
         b, c = judged.cases.b, judged.cases.c
         found = Classification(judged.cases, judged.model, self._budget)
-        without: list[dict[str, _Finding]] = [{} for _ in range(len(b))]
+        without: list[dict[str, _Result]] = [{} for _ in range(len(b))]
 
         def judge(name: str, rows: Column, cases: Cases) -> None:
             other = Classification(cases, judged.model, self._budget, left_out=name)
@@ -45,24 +48,24 @@ class Ablation:
         for number in np.unique(found.rule).tolist():
             if RULES[number] is not MODEL:
                 rows = np.flatnonzero(found.rule == number)
-                judge(NAMES[number], rows, Cases(b[rows], c[rows]))
+                judge(ABLATED[number], rows, Cases(b[rows], c[rows]))
         rows = np.flatnonzero(c.version)
-        judge(BROWSER_SIGNS, rows, Cases(b[rows], replace(c[rows], version=np.zeros(len(rows)))))
+        judge(BROWSER_SIGNALS, rows, Cases(b[rows], replace(c[rows], version=np.zeros(len(rows)))))
         columns = judged.sessions, judged.due, found.rule, found.verdict, found.is_premature
-        for (session, due, rule, *finding), others in zip(rows_of(*columns), without, strict=True):
-            self._cases[session].append(_Case(due, NAMES[rule], (*finding,), others))
+        for (session, due, rule, *result), others in zip(rows_of(*columns), without, strict=True):
+            self._cases[session].append(_Case(due, ABLATED[rule], (*result,), others))
 
-    def close(self, session: str) -> tuple[str, dict[str, Course]]:
-        """Give the rule behind its final verdict, and its course without each rule that matters."""
+    def close(self, session: str) -> tuple[str, dict[str, VerdictHistory]]:
+        """Give the rule behind a session's final verdict, and its verdicts without each rule."""
         cases = self._cases.pop(session)
-        names = {n for case in cases for n, other in case.without.items() if other != case.finding}
-        return cases[-1].rule, {name: _course(cases, name) for name in names}
+        names = {n for case in cases for n, other in case.without.items() if other != case.result}
+        return cases[-1].rule, {name: _history(cases, name) for name in names}
 
 
-def _course(cases: list[_Case], left_out: str) -> Course:
-    verdict, course = "undecided", []
+def _history(cases: list[_Case], left_out: str) -> VerdictHistory:
+    verdict, history = "undecided", []
     for case in cases:
-        found, is_premature = case.without.get(left_out, case.finding)
+        found, is_premature = case.without.get(left_out, case.result)
         verdict = verdict if is_premature else found
-        course.append((case.due, verdict))
-    return tuple(course)
+        history.append((case.due, verdict))
+    return tuple(history)

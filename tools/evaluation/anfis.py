@@ -1,5 +1,6 @@
-"""ANFIS, after Jang: a Sugeno system's memberships by gradient descent, its proposals by least
-squares. It lowers the same cost as the swarm, so that the two differ in their search alone.
+"""ANFIS, after Jang: fitting a Sugeno system by gradient descent and least squares.
+
+It lowers the same cost as the particle swarm, so that the two differ in their search alone.
 """
 
 import numpy as np
@@ -18,7 +19,7 @@ NARROWEST = 0.05
 
 
 def anfis(dataset: Dataset, base: Array, prior: Array) -> Array:
-    """Never costlier than `base`."""
+    """Fit memberships by descent and proposals by least squares. The cost never rises."""
     system, step = base, FIRST_STEP
     for _ in range(EPOCHS):
         slope = gradient(dataset, system, prior)
@@ -34,11 +35,12 @@ def anfis(dataset: Dataset, base: Array, prior: Array) -> Array:
 
 
 def cost(dataset: Dataset, system: Array, prior: Array) -> float:
+    """Give the squared error, plus a penalty for straying from the prior."""
     return dataset.error(system) ** 2 + dataset.ridge * float(np.square(system - prior).sum())
 
 
 def gradient(dataset: Dataset, system: Array, prior: Array) -> Array:
-    """Of the cost, along the centres and widths; 0 along the proposals."""
+    """Give the cost's gradient along the centres and widths, with 0 along the proposals."""
     centres, widths, proposals = parts(system)
     firings = Sugeno(system).firings(dataset.terms)
     shares = firings / firings.sum(axis=0)
@@ -63,7 +65,7 @@ def gradient(dataset: Dataset, system: Array, prior: Array) -> Array:
 
 
 def _refit(dataset: Dataset, system: Array, prior: Array) -> Array:
-    """One round of least squares, on the examples whose clipped scores are short of the target."""
+    """Do one round of least squares, on the examples whose clipped scores miss the target."""
     centres, widths, proposals = parts(system)
     outputs = Sugeno(system).outputs(dataset.terms)
     short = dataset.only(np.where(dataset.targets, outputs < 1, outputs > 0))

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from footfall.models.errors import FootfallError
 from footfall.models.owners import is_hosting
-from footfall.tools.evaluation.labels import LabelledLog, is_browser, shows_a_page
-from footfall.tools.evaluation.terms import Session, Visitor
+from footfall.tools.evaluation.rule_labels import LabelledLog, is_browser, loads_assets
+from footfall.tools.evaluation.terms import ScorerSession, ScorerVisitor
 
 # A provider with this many evident humans is one that the site's readers use.
 FEWEST_HUMANS = 3
@@ -38,22 +38,25 @@ def read_clouds(path: Path) -> set[str]:
 
 
 class Origins:
+    """Picks sessions by their network's owner. Without `clouds`, footfall's own list is used."""
+
     def __init__(
         self, log: LabelledLog, owner_of: Callable[[str], str], clouds: Set[str] | None
     ) -> None:
-        """Without `clouds`, they are the hosts that footfall itself knows."""
         self._log, self._owner_of, self._clouds = log, cache(owner_of), clouds
 
-    def cloud_browsers(self) -> list[Session]:
+    def cloud_browsers(self) -> list[ScorerSession]:
+        """Find the sessions of browsers in a cloud that load a page with its assets."""
         return [
             session
             for session in self._log.sessions
-            if shows_a_page(session) and session.views and is_browser(session.visitor.user_agent)
+            if loads_assets(session) and session.views and is_browser(session.visitor.user_agent)
             if self._is_cloud(self._owner_of(session.visitor.client))
         ]
 
-    def home_readers(self) -> list[Session]:
-        humans: defaultdict[str, list[Visitor]] = defaultdict(list)
+    def home_readers(self) -> list[ScorerSession]:
+        """Find the sessions that have the provider and the user agent of evident humans."""
+        humans: defaultdict[str, list[ScorerVisitor]] = defaultdict(list)
         for human in self._log.humans:
             humans[self._owner_of(human.client)].append(human)
         usual = {
@@ -76,7 +79,7 @@ class Origins:
         return owner.partition(" ")[0] in self._clouds
 
 
-def _is_followed(session: Session) -> bool:
+def _is_followed(session: ScorerSession) -> bool:
     if not (views := session.views):
         return False
     first = views[0]

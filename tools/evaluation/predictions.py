@@ -1,7 +1,8 @@
-"""Every profile and policy on one log, read from the rule book of the real pipeline."""
+"""The work of `footfall evaluate predictions`: every profile and policy, on the real pipeline."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import nullcontext
 from functools import cache
 from itertools import pairwise, product
 from typing import Literal, NamedTuple, get_args
@@ -20,24 +21,16 @@ from footfall.streams.embedded.replay import Replay
 from footfall.streams.settings import Settings
 from footfall.streams.stages.base import Stream
 from footfall.streams.stages.rules import LENGTH_FILTER_FACTOR, RuleUpdate
-from footfall.tools.evaluation.baselines import MarkovChain, MostPopular
-from footfall.tools.evaluation.scoreboard import TOPS
-from footfall.tools.evaluation.tables import Row, Tables
-from footfall.tools.evaluation.trials import (
-    NEXT_PAGE,
-    Guesses,
-    Method,
-    Trials,
-    of_baseline,
-    of_predictor,
-)
+from footfall.tools.evaluation.result_tables import Row, Tables
+from footfall.tools.evaluation.scoreboard import TOPS, Guess, MarkovChain, MostPopular
+from footfall.tools.evaluation.trials import NEXT_PAGE, Guesses, Method, Trials
 
 FREQUENT = "personal, frequent visitors"
 SWEPT_SUPPORTS = 0.0, 0.001, 0.003, 0.01
 SWEPT_CONFIDENCES = 0.0, 0.01, 0.05, 0.2
 
 
-class Entrant(NamedTuple):
+class _Candidate(NamedTuple):
     table: str
     name: str
     profile: Literal["blended", Profile] | None = None  # None for a baseline
@@ -47,14 +40,14 @@ class Entrant(NamedTuple):
 
 
 class PredictionEvaluation:
-    """With `paper`, learning stops when the test begins; otherwise it goes on, as it does live."""
+    """Scores predictors beside baselines. With `paper`, learning stops when the test begins."""
 
     def __init__(self, settings: Settings, *, paper: bool, sweep: bool) -> None:
         least = 1 if paper else settings.rules.min_visitors  # the paper keeps no page private
         self._rules = replace(
             settings.rules, top=max(*TOPS, settings.rules.top), min_visitors=least
         )
-        # The book holds every rule, and each entrant applies its own thresholds.
+        # The book holds every rule, and each candidate applies its own thresholds.
         unfiltered = replace(settings.rules, min_support=0, min_confidence=0)
         self._settings = replace(settings, rules=unfiltered)
         self._paper = paper
@@ -63,6 +56,7 @@ class PredictionEvaluation:
         self._sessions = self._pages = 0  # learned from, under the paper's protocol
 
     def run(self, train: Iterable[Request], test: Iterable[Request]) -> Tables:
+        """Learn from one stretch of requests, and score the predictions for the next."""
         with Replay(self._settings) as learner:
             pipeline = learner.pipeline
             if self._paper:
@@ -71,55 +65,55 @@ class PredictionEvaluation:
                 learner.observe(Stream.RULE_UPDATES, self._learn_clicks)
             learner.feed(train)
             distances = {NEXT_PAGE, *(shape[1:] for shape in self._rules.shapes)}
-            methods = {each: self._method(each, pipeline.book.reader) for each in self._entrants()}
+            methods = {
+                each: self._method(each, pipeline.book.reader) for each in self._candidates()
+            }
             trials = Trials(methods, distances, keep_reloads=self._rules.keep_reloads)
-            with self._tester(learner) as tester:
+            if self._paper:
+                learner.finish()
+            with Replay(self._settings) if self._paper else nullcontext(learner) as tester:
                 tester.pipeline.visitors.predictions.observers.append(trials.view)
                 tester.observe(Stream.SESSIONS, lambda closed: self._close(trials, closed))
                 tester.feed(test)
                 tester.finish()
             return self._tables(trials, learner)
 
-    @contextmanager
-    def _tester(self, learner: Replay) -> Iterator[Replay]:
-        if not self._paper:
-            yield learner
-            return
-        learner.finish()
-        with Replay(self._settings) as tester:
-            yield tester
-
-    def _entrants(self) -> Iterator[Entrant]:
+    def _candidates(self) -> Iterator[_Candidate]:
         rules = self._rules
         least = rules.min_support, rules.min_confidence
-        yield from (Entrant("methods", name) for name in self._baselines)
+        yield from (_Candidate("methods", name) for name in self._baselines)
         if not self._paper:
-            yield Entrant("methods", "blended", "blended", "confidence", *least)
+            yield _Candidate("methods", "blended", "blended", "confidence", *least)
         for profile, policy in product(get_args(Profile), get_args(Policy)):
-            yield Entrant("methods", profile, profile, policy, *least)
-        yield Entrant("methods", FREQUENT, "personal", "confidence", *least)
+            yield _Candidate("methods", profile, profile, policy, *least)
+        yield _Candidate("methods", FREQUENT, "personal", "confidence", *least)
         if self._sweep:
             profile = "global" if rules.profile == "blended" else rules.profile
             for least in product(SWEPT_SUPPORTS, SWEPT_CONFIDENCES):
-                yield Entrant("sweep", profile, profile, rules.policy, *least)
+                yield _Candidate("sweep", profile, profile, rules.policy, *least)
 
-    def _method(self, entrant: Entrant, book: Book) -> Method:
-        if entrant.profile is None:
-            return of_baseline(self._baselines[entrant.name])
+    def _method(self, candidate: _Candidate, book: Book) -> Method:
+        if candidate.profile is None:
+            baseline = self._baselines[candidate.name]
+            return lambda context, _: {NEXT_PAGE: baseline.guess(context.host, context.page)}
         rules = replace(
             self._rules,
-            profile=entrant.profile,
-            policy=entrant.policy,
-            min_support=entrant.min_support,
-            min_confidence=entrant.min_confidence,
+            profile=candidate.profile,
+            policy=candidate.policy,
+            min_support=candidate.min_support,
+            min_confidence=candidate.min_confidence,
         )
         predictor = Predictor(book, rules, fallback=not self._paper)
-        ask = of_predictor(predictor)
 
-        def if_frequent(context: Context, time: int) -> Guesses | None:
-            return None if predictor.cluster(context) == OCCASIONAL else ask(context, time)
+        def ask(context: Context, time: int) -> Guesses | None:
+            if candidate.name == FREQUENT and predictor.cluster(context) == OCCASIONAL:
+                return None
+            guesses = defaultdict(list)
+            for entry in predictor.predict(context, time):
+                guesses[entry.gap, len(entry.pages)].append(Guess(entry.pages, entry.confidence))
+            return guesses
 
-        return if_frequent if entrant.name == FREQUENT else ask
+        return ask
 
     def _learn_clicks(self, updates: list[RuleUpdate]) -> None:
         clicks = (update for update in updates if isinstance(update, Click))
@@ -139,11 +133,11 @@ class PredictionEvaluation:
         is_long = len(session.pages) * self._sessions > LENGTH_FILTER_FACTOR * self._pages
         return session.teaches_rules and not (self._paper and is_long)
 
-    def _close(self, trials: Trials[Entrant], sessions: list[ClosedSession]) -> None:
+    def _close(self, trials: Trials[_Candidate], sessions: list[ClosedSession]) -> None:
         for session in sessions:
             trials.close(session, counts=self._counts(session))
 
-    def _tables(self, trials: Trials[Entrant], learner: Replay) -> Tables:
+    def _tables(self, trials: Trials[_Candidate], learner: Replay) -> Tables:
         if not any(boards[NEXT_PAGE].clicks for boards in trials.boards.values()):
             raise FootfallError(
                 "nobody but robots went from one page to another in the part that is tested; "
@@ -155,21 +149,21 @@ class PredictionEvaluation:
         def shares(profile: Profile) -> list[tuple[float, float]]:
             return [(rule.support, rule.confidence) for rule in stage.listing(profile)]
 
-        def size(entrant: Entrant) -> int:
-            if entrant.profile is None:
-                return self._baselines[entrant.name].size
-            if entrant.profile == "blended":
+        def size(candidate: _Candidate) -> int:
+            if candidate.profile is None:
+                return self._baselines[candidate.name].size
+            if candidate.profile == "blended":
                 return stage.clicks.size
-            support, confidence = entrant.min_support, entrant.min_confidence
-            return sum(s > support and c > confidence for s, c in shares(entrant.profile))
+            support, confidence = candidate.min_support, candidate.min_confidence
+            return sum(s > support and c > confidence for s, c in shares(candidate.profile))
 
         tables: Tables = {"methods": [], "distances": [], "sweep": []}
-        for entrant, boards in trials.boards.items():
-            table, name, profile, policy, support, confidence = entrant
+        for candidate, boards in trials.boards.items():
+            table, name, profile, policy, support, confidence = candidate
             head: Row = {"method": name, "policy": profile and policy}
             if table == "sweep":
                 head |= {"min_support": support, "min_confidence": confidence}
-            tables[table].append(head | boards[NEXT_PAGE].row() | {"rules": size(entrant)})
+            tables[table].append(head | boards[NEXT_PAGE].row() | {"rules": size(candidate)})
             if len(boards) > 1 and table == "methods" and head["policy"] == "confidence":
                 tables["distances"] += [
                     {"method": name, "gap": gap, "pages": pages, **board.row()}

@@ -1,6 +1,6 @@
-"""A log's lines, parsed as `footfall run` parses them, with no stage behind."""
+"""Parsing logs as `footfall run` does, without running the pipeline."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -25,12 +25,13 @@ def parse(logs: Sequence[Path], settings: Settings) -> Iterator[Entries]:
     feed.raise_problems()
 
 
-def batches_of(log: Iterable[Entries], settings: Settings) -> Iterator[Requests]:
-    """Give the requests of the entries that have a usable client."""
-    for requests, is_usable in map(Intake(settings).reader.requests, log):
+def batches_in(logs: Sequence[Path], settings: Settings) -> Iterator[Requests]:
+    """Read the requests that have a usable client, in batches."""
+    for requests, is_usable in map(Intake(settings).reader.requests, parse(logs, settings)):
         yield requests[is_usable]
 
 
 def requests_in(logs: Sequence[Path], settings: Settings) -> Iterator[Request]:
-    for batch in batches_of(parse(logs, settings), settings):
+    """Read the same requests one by one."""
+    for batch in batches_in(logs, settings):
         yield from batch.rows()

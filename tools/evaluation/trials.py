@@ -1,13 +1,11 @@
-"""Predictors on trial: each is asked at every page view, and scored when the session closes."""
+"""Scoring several predictors side by side on a stream of page views."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping
 from typing import Generic, NamedTuple, TypeVar
 
 from footfall.models.prediction.context import Context
-from footfall.models.prediction.predictor import Predictor
 from footfall.models.sessions.closed import ClosedSession
-from footfall.tools.evaluation.baselines import MarkovChain
 from footfall.tools.evaluation.scoreboard import Guess, Scoreboard
 
 Distance = tuple[int, int]  # pages skipped, and pages named
@@ -18,20 +16,6 @@ Method = Callable[[Context, int], Guesses | None]  # None where it does not appl
 K = TypeVar("K", bound=Hashable)
 
 
-def of_predictor(predictor: Predictor) -> Method:
-    def method(context: Context, time: int) -> Guesses:
-        guesses = defaultdict(list)
-        for entry in predictor.predict(context, time):
-            guesses[entry.gap, len(entry.pages)].append(Guess(entry.pages, entry.confidence))
-        return guesses
-
-    return method
-
-
-def of_baseline(baseline: MarkovChain) -> Method:
-    return lambda context, _: {NEXT_PAGE: baseline.guess(context.host, context.page)}
-
-
 class _View(NamedTuple):
     time: int
     page: str
@@ -39,6 +23,8 @@ class _View(NamedTuple):
 
 
 class Trials(Generic[K]):
+    """Asks each method at every page view, and scores its guesses when the session closes."""
+
     def __init__(
         self, methods: Mapping[K, Method], distances: set[Distance], *, keep_reloads: bool
     ) -> None:
@@ -52,6 +38,7 @@ class Trials(Generic[K]):
         self._views[context.visitor].append(_View(time, context.page, guesses))
 
     def close(self, session: ClosedSession, *, counts: bool) -> None:
+        """Forget a closed session's page views, after scoring them if it `counts`."""
         views = self._views.pop(session.visitor, [])
         if later := [view for view in views if view.time > session.end]:
             self._views[session.visitor] = later
@@ -66,6 +53,6 @@ class Trials(Generic[K]):
         for after, view in enumerate(views, 1):
             for boards, guesses in zip(self.boards.values(), view.guesses, strict=True):
                 for (gap, length), board in boards.items():
-                    outcome = pages[after + gap : after + gap + length]
-                    if guesses is not None and len(outcome) == length:
-                        board.add(guesses.get((gap, length), []), outcome)
+                    actual = pages[after + gap : after + gap + length]
+                    if guesses is not None and len(actual) == length:
+                        board.add(guesses.get((gap, length), []), actual)

@@ -12,6 +12,8 @@ T = TypeVar("T")
 
 
 class Dice:
+    """A seeded source of random draws."""
+
     def __init__(self, seed: int) -> None:
         self._unit = Random(seed).random
 
@@ -19,11 +21,11 @@ class Dice:
         return self._unit() < probability
 
     def between(self, low: int, high: int) -> int:
-        """Both ends included."""
+        """Draw an integer, with both ends included."""
         return low + int(self._unit() * (high - low + 1))
 
     def count(self, mean: float) -> int:
-        """`mean`, rounded up or down so that it is right on average."""
+        """Round `mean` up or down, so that it is right on average."""
         return int(mean + self._unit())
 
     def pick(self, options: Sequence[T]) -> T:
@@ -35,6 +37,6 @@ class Dice:
         return options[int(unit * unit * unit * len(options))]
 
     def long_tailed(self, median: int, most: int) -> int:
-        """Log-logistic, as waiting times are: many short ones and a few very long."""
+        """Draw a log-logistic waiting time: many are short, and a few very long."""
         unit = self._unit()
         return min(most, int(median * unit / (1 - unit)))

@@ -1,6 +1,6 @@
 """The README's example: the usual traffic, with something for every part of footfall to find.
 
-It adds a page that people look for in the wrong place, a campaign, crawlers of unlike appetites,
+It adds a page that people look for in the wrong place, a campaign, crawlers of different habits,
 the sites that refer people, and server times. The names are real, but all that they do is made up.
 """
 
@@ -11,21 +11,24 @@ from operator import attrgetter
 from typing import NamedTuple
 from zlib import crc32
 
+from footfall.models.time import HOUR
+from footfall.tools.synthetic.behaviours import (
+    CRAWLER_PAUSE,
+    SEARCH_ENGINE,
+    Person,
+    scraper_address,
+)
 from footfall.tools.synthetic.dice import Dice
-from footfall.tools.synthetic.hits import Actor, Hit
-from footfall.tools.synthetic.identities import scraper_address
-from footfall.tools.synthetic.people import SEARCH_ENGINE, Person
-from footfall.tools.synthetic.robots import CRAWLER_PAUSE
-from footfall.tools.synthetic.site import HOME, Site, garden_site, size_of
-from footfall.tools.synthetic.traffic import DEFAULT_MIX, START, hits
+from footfall.tools.synthetic.garden import HOME, Site, garden_site, size_of
+from footfall.tools.synthetic.generator import DEFAULT_MIX, START, hits
+from footfall.tools.synthetic.hits import ActorKind, Hit
 
-HOUR = 3600
 HOURS = 24
 # Each actor that is added has left by the end of the day.
 LAST_ARRIVAL = (HOURS - 1) * HOUR
 
 
-class Crawler(NamedTuple):
+class _Crawler(NamedTuple):
     claim: str  # the part of its user agent that names it
     visits: int
     pages: int  # in each visit
@@ -34,14 +37,14 @@ class Crawler(NamedTuple):
 
 
 CRAWLERS = (
-    Crawler("Googlebot/2.1; +http://www.google.com/bot.html", 20, 12),
-    Crawler("bingbot/2.0; +http://www.bing.com/bingbot.htm", 10, 10),
-    Crawler("GPTBot/1.2; +https://openai.com/gptbot", 12, 30),
-    Crawler("OAI-SearchBot/1.0; +https://openai.com/searchbot", 8, 4),
-    Crawler("ClaudeBot/1.0; +claudebot@anthropic.com", 8, 25),
-    Crawler("PerplexityBot/1.0; +https://perplexity.ai/perplexitybot", 6, 5),
-    Crawler("Bytespider; spider-feedback@bytedance.com", 8, 20, takes_images=True, obeys=False),
-    Crawler("AhrefsBot/7.0; +http://ahrefs.com/robot/", 4, 15),
+    _Crawler("Googlebot/2.1; +http://www.google.com/bot.html", 20, 12),
+    _Crawler("bingbot/2.0; +http://www.bing.com/bingbot.htm", 10, 10),
+    _Crawler("GPTBot/1.2; +https://openai.com/gptbot", 12, 30),
+    _Crawler("OAI-SearchBot/1.0; +https://openai.com/searchbot", 8, 4),
+    _Crawler("ClaudeBot/1.0; +claudebot@anthropic.com", 8, 25),
+    _Crawler("PerplexityBot/1.0; +https://perplexity.ai/perplexitybot", 6, 5),
+    _Crawler("Bytespider; spider-feedback@bytedance.com", 8, 20, takes_images=True, obeys=False),
+    _Crawler("AhrefsBot/7.0; +http://ahrefs.com/robot/", 4, 15),
 )
 # As examples/robots.txt says.
 DISALLOWED = "/shop/basket", "/shop/checkout"
@@ -87,11 +90,13 @@ def _added(dice: Dice, site: Site) -> Iterator[Hit]:
     for _ in range(CAMPAIGN_MEMBERS):
         time = START + dice.between(*(hour * HOUR for hour in CAMPAIGN_HOURS))
         path = dice.pick(list(site))
-        yield Hit(time, Actor.SCRAPER, scraper_address(dice), CAMPAIGN_AGENT, path, size_of(path))
+        yield Hit(
+            time, ActorKind.SCRAPER, scraper_address(dice), CAMPAIGN_AGENT, path, size_of(path)
+        )
 
 
-def _crawl(dice: Dice, site: Site, crawler: Crawler, client: str) -> Iterator[Hit]:
-    who = Actor.CRAWLER, client, f"Mozilla/5.0 (compatible; {crawler.claim})"
+def _crawl(dice: Dice, site: Site, crawler: _Crawler, client: str) -> Iterator[Hit]:
+    who = ActorKind.CRAWLER, client, f"Mozilla/5.0 (compatible; {crawler.claim})"
     pages = [path for path in site if not (crawler.obeys and path in DISALLOWED)]
     paths = ["/robots.txt"]
     for _ in range(crawler.pages):

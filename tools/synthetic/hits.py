@@ -1,4 +1,4 @@
-"""A synthetic request that knows who really made it, and its log line."""
+"""A synthetic request and its log line."""
 
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -9,16 +9,20 @@ from typing import NamedTuple
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 
 
-class Actor(StrEnum):
+class ActorKind(StrEnum):
+    """Who really made a request."""
+
     PERSON = "person"
     CRAWLER = "crawler"  # says what it is
     SCRAPER = "scraper"  # poses as a browser
-    SPIKE = "spike"  # a pack of scrapers that come all at once
+    SPIKE = "spike"  # scrapers that come all at once
 
 
 class Hit(NamedTuple):
+    """A synthetic GET request."""
+
     time: int  # seconds since 1970, UTC
-    actor: Actor
+    actor: ActorKind
     client: str
     user_agent: str
     path: str
@@ -27,7 +31,7 @@ class Hit(NamedTuple):
     status: int = 200
 
     def line(self) -> str:
-        """In nginx's combined format, without a newline."""
+        """Write it in nginx's combined format, without a newline."""
         time, _, client, user_agent, path, size, referer, status = self
         return (
             f'{client} - - [{_minute(time // 60)}:{time % 60:02} +0000] "GET {path} HTTP/1.1" '

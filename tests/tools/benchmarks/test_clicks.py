@@ -1,14 +1,25 @@
-from footfall.tools.benchmarks.clicks import Click, clicks_of, guesses_for, markov_guesses
-from footfall.tools.benchmarks.outputs import View
-from footfall.tools.evaluation.terms import Entry, Session, Visitor
+import json
+from pathlib import Path
 
-VISITOR = Visitor("192.0.2.1", "Agent")
+import pytest
+
+from footfall.tools.benchmarks.clicks import (
+    PageVisit,
+    ScoredClick,
+    clicks_of,
+    guesses_for,
+    markov_guesses,
+    predictions_in,
+)
+from footfall.tools.evaluation.terms import ScorerEntry, ScorerSession, ScorerVisitor
+
+VISITOR = ScorerVisitor("192.0.2.1", "Agent")
 
 
-def clicks_through(pages: str) -> list[Click]:
+def clicks_through(pages: str) -> list[ScoredClick]:
     """One page a letter, all in the same second."""
-    entries = [Entry(n, 0, VISITOR, page, False, False, True) for n, page in enumerate(pages)]
-    return clicks_of([Session(VISITOR, 0, entries)])
+    entries = [ScorerEntry(n, 0, VISITOR, page, False, False, True) for n, page in enumerate(pages)]
+    return clicks_of([ScorerSession(VISITOR, 0, entries)])
 
 
 def test_a_reload_is_no_click() -> None:
@@ -22,7 +33,29 @@ def test_the_markov_chain_knows_only_earlier_clicks() -> None:
 
 def test_a_click_never_gets_a_prediction_made_after_it() -> None:
     clicks = clicks_through("abac")
-    both = {View(VISITOR, 0, "a"): [["x"], ["y"]]}
-    one = {View(VISITOR, 0, "a"): [["y"]]}
+    both = {PageVisit(VISITOR, 0, "a"): [["x"], ["y"]]}
+    one = {PageVisit(VISITOR, 0, "a"): [["y"]]}
     assert [guesses_for(click, both) for click in clicks] == [["x"], [], ["y"]]
     assert [guesses_for(click, one) for click in clicks] == [[], [], ["y"]]
+
+
+VISITOR = ScorerVisitor("192.0.2.1", "")
+FIRST, LAST = "1970-01-01T00:01:00Z", "1970-01-01T00:02:00Z"
+
+
+@pytest.fixture
+def out(tmp_path: Path) -> Path:
+    guesses = [{"pages": ["/a", "/b"], "confidence": 0.5}, {"pages": ["/c"], "confidence": 0.2}]
+    files = {
+        "sessions": [
+            {"id": "s", "client": "192.0.2.1", "user_agent": None, "start": FIRST, "end": LAST}
+        ],
+        "predictions": [{"session": "s", "time": FIRST, "page": "/", "next": guesses}],
+    }
+    for name, records in files.items():
+        (tmp_path / f"{name}.jsonl").write_text("".join(f"{json.dumps(r)}\n" for r in records))
+    return tmp_path
+
+
+def test_each_entry_of_a_prediction_is_one_guess(out: Path) -> None:
+    assert predictions_in(out) == {PageVisit(VISITOR, 60, "/"): [[(("/a",), 0.5), (("/c",), 0.2)]]}

@@ -5,20 +5,33 @@ import pytest
 
 from footfall.models.robots.rules import RULES
 from footfall.streams.model_files import load_model
-from footfall.tools.synthetic.hits import Actor, Hit
-from footfall.tools.synthetic.traffic import hits
+from footfall.tools.synthetic.behaviours import BROWSERS
+from footfall.tools.synthetic.garden import ORIGIN
+from footfall.tools.synthetic.generator import Mix, hits
+from footfall.tools.synthetic.hits import ActorKind, Hit
 from tests.harness import footfall, line, write_log
 from tests.networks import CLOUD, PROVIDER, database
 
 pytestmark = pytest.mark.slow
 
 QUICK = ["--seeds", 2, "--set", "robots.iterations=5"]
-TRAFFIC = list(hits(hours=10))
+# A few busy hours are quicker to run than many quiet ones.
+MIX = Mix(people=70, crawlers=10)
+TRAFFIC = list(hits(hours=4, mix=MIX))
 
 
 @pytest.fixture(scope="module")
 def log(tmp_path_factory):
     return write_log(tmp_path_factory.mktemp("logs") / "garden.log", map(Hit.line, TRAFFIC))
+
+
+@pytest.fixture
+def small_log(tmp_path):
+    """A reader and a crawler view pages. Another of each fetches a fragment alone."""
+    lines = [line(0, "/", "203.0.113.1", "GPTBot"), line(0, "/fragment", "203.0.113.2", "CCBot")]
+    for client, page in ("192.0.2.1", "/"), ("192.0.2.2", "/fragment"):
+        lines += [line(1, path, client, referer=ORIGIN) for path in (page, "/a.css", "/a.js")]
+    return write_log(tmp_path / "small.log", [*lines, line(9, "/next", referer=ORIGIN)])
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +51,7 @@ def test_four_models_are_compared_under_both_protocols(report):
 
 
 def test_synthetic_crawlers_are_caught_in_disguise(report):
-    crawls = {hit.client for hit in TRAFFIC if hit.actor is Actor.CRAWLER and hit.status == 200}
+    crawls = {hit.client for hit in TRAFFIC if hit.actor is ActorKind.CRAWLER and hit.status == 200}
     assert len(report["masked"]) == 4
     for row in report["masked"]:
         assert row["disguised"] == pytest.approx(len(crawls), rel=0.25)
@@ -61,12 +74,15 @@ def test_every_rule_has_its_count_and_its_worth(report):
 def test_synthetic_robots_are_told_early_and_warm_caches_are_no_robots(report):
     [early], [warm] = report["early"], report["warm"]
     assert early["told_percent"] > 80 > 5 > early["ever_robot_percent"]
-    assert warm["sessions"] > 50
+    assert warm["sessions"] > 30
     assert warm["robot_percent"] < 5 < 80 < warm["human_percent"]
     assert "networks.database" in report["notes"][-1]
 
 
-def test_the_network_test_is_given_with_the_database_and_without(log, tmp_path):
+def test_the_network_test_is_given_with_the_database_and_without(tmp_path):
+    paths, who = ("/", "/a.css", "/a.js"), (ActorKind.SCRAPER, "198.18.0.1", BROWSERS[1])
+    renderer = [Hit(TRAFFIC[-1].time, *who, path, 1, ORIGIN) for path in paths]
+    log = write_log(tmp_path / "access.log", map(Hit.line, TRAFFIC + renderer))
     setting = database(tmp_path, {"198.18.0.0/25": CLOUD, "198.18.0.128/25": PROVIDER})
     (clouds := tmp_path / "clouds").write_text("# Clouds\nAS64496 Example\n")
     rows = evaluate(log, "--only", "networks", "--set", setting, "--clouds", clouds)["networks"]
@@ -95,11 +111,17 @@ def test_the_format_of_a_log_changes_no_score(report, tmp_path):
         ]
 
 
-def test_a_log_is_masked_from_the_model_that_the_others_train(log, tmp_path):
-    other = write_log(tmp_path / "other.log", map(Hit.line, hits(seed=2, hours=10)))
-    footfall("train", other, "--out", tmp_path / "model.json", *QUICK[2:])
-    [start] = evaluate(log, other, "--only", "masked", "--mask", log)["starts"]
+def test_a_log_is_masked_from_the_model_that_the_others_train(log, small_log, tmp_path):
+    footfall("train", log, "--out", tmp_path / "model.json", *QUICK[2:])
+    [start] = evaluate(log, small_log, "--only", "masked", "--mask", small_log)["starts"]
     assert start["model"] == load_model(tmp_path / "model.json").version
+
+
+def test_a_path_that_is_no_page_makes_no_page_view(small_log):
+    for options, sessions in ([], (2, 1)), (["--not-a-page=/fragment"], (1, 0)):
+        [row, *_] = evaluate(small_log, "--only=masked", *options)["masked"]
+        dry_run = json.loads(footfall("export", "dry-run", small_log, "--json", *options).stdout)
+        assert (row["disguised"], dry_run["bystanders"][1]["sessions"]) == sessions
 
 
 def test_the_text_names_the_leak_and_a_missing_yardstick(log, monkeypatch):

@@ -5,9 +5,7 @@ from footfall.models.robots.features import FEATURES
 from footfall.models.robots.fuzzy import assemble
 from footfall.models.robots.settings import RobotSettings
 from footfall.tools.evaluation.anfis import anfis, cost, gradient
-from footfall.tools.evaluation.comparison import compare, held_out
-from footfall.tools.evaluation.examples import PaperExample
-from footfall.tools.evaluation.protocols import OURS, PAPER
+from footfall.tools.evaluation.comparison import OURS, PAPER, PaperExample, compare, held_out
 
 RANDOM = np.random.default_rng(0)
 # Their features are noise: only robots.txt tells the robots apart.

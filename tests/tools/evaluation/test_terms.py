@@ -1,12 +1,17 @@
 import pytest
 
-from footfall.tools.evaluation.terms import entries_of, sessions_of
-from footfall.tools.synthetic.hits import Actor, Hit
-from footfall.tools.synthetic.traffic import START
+from footfall.tools.evaluation.terms import entries_from, sessions_of
+from footfall.tools.synthetic.generator import START
+from footfall.tools.synthetic.hits import ActorKind, Hit
+from tests.harness import read_line
 
 
 def line(second: int, path: str = "/", status: int = 200, client: str = "192.0.2.1") -> str:
-    return Hit(START + second, Actor.PERSON, client, "Agent", path, 1, status=status).line()
+    return Hit(START + second, ActorKind.PERSON, client, "Agent", path, 1, status=status).line()
+
+
+def entries_of(lines, not_pages=()):
+    return entries_from(map(read_line, lines), not_pages=not_pages)
 
 
 @pytest.mark.parametrize(
@@ -17,15 +22,17 @@ def line(second: int, path: str = "/", status: int = 200, client: str = "192.0.2
         ("/gone", 404, ""),
         ("/logo.png", 200, ""),
         ("/blog/feed/", 200, ""),
-        ("/src/emoji.html", 200, ""),
+        ("/fragment.html", 200, ""),
     ],
 )
 def test_what_counts_as_a_page_view(path: str, status: int, page: str) -> None:
-    assert [entry.page for entry in entries_of([line(0, path, status)])] == [page]
+    assert [entry.page for entry in entries_of([line(0, path, status)], ["/fragment.html"])] == [
+        page
+    ]
 
 
-def test_unreadable_and_clientless_lines_are_left_out() -> None:
-    assert len([*entries_of(["torn", line(0, client="-"), line(0)])]) == 1
+def test_clientless_lines_are_left_out() -> None:
+    assert len([*entries_of([line(0, client="-"), line(0)])]) == 1
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import json
 
-from footfall.tools.benchmarks.latency import delays
-from footfall.tools.evaluation.tables import percentile
+from footfall.tools.benchmarks.kafka import delays
+from footfall.tools.evaluation.result_tables import percentile
 from tests.harness import line
 
 

@@ -1,4 +1,4 @@
-"""Telling from a worker's /metrics when it began on a backlog and when it was through."""
+"""Timing a worker's backlog from its /metrics."""
 
 from typing import NamedTuple
 
@@ -6,23 +6,26 @@ from prometheus_client.parser import text_string_to_metric_families
 
 # Lag is refreshed once a second, and shows a stage's output only after its checkpoint, a second
 # later. So a low lag proves nothing until it has outlasted both.
-CALM_SECONDS = 3
+QUIET_SECONDS = 3
 
 # Lag may count the markers of transactions that ended together: at rest, up to three on each of
 # the six partitions that have four senders.
 RESTING_LAG = 18
 
 
-class Reading(NamedTuple):
+class WorkerMetrics(NamedTuple):
+    """One scrape of a worker's /metrics."""
+
     ready: bool = False
     lines: int = 0
     sessions: int = 0
     lag: int = 0
-    # Without the visitors stage's, which quiet partitions keep stirring with their reports.
+    # Without the visitors stage's, which quiet partitions keep changing with their reports.
     learners_lag: int = 0
 
 
-def read_metrics(page: str) -> Reading:
+def read_metrics(page: str) -> WorkerMetrics:
+    """Parse a page of /metrics."""
     samples = [each for family in text_string_to_metric_families(page) for each in family.samples]
 
     def total(name: str, *stages: str) -> int:
@@ -32,7 +35,7 @@ def read_metrics(page: str) -> Reading:
             if each.name == f"footfall_{name}" and (not stages or each.labels["stage"] in stages)
         )
 
-    return Reading(
+    return WorkerMetrics(
         ready=bool(total("ready")),
         lines=total("lines_total"),
         sessions=total("sessions_total"),
@@ -42,19 +45,19 @@ def read_metrics(page: str) -> Reading:
 
 
 class Stopwatch:
-    """From the last reading before any work to the first one after all of it."""
+    """Times from the last scrape before any work to the first one after all of it."""
 
     def __init__(self, lines: int, now: float) -> None:
         self._lines = lines
         self._progress = (0, 0, 0)
         self._began = self.moved = now
 
-    def seconds(self, reading: Reading, now: float) -> float | None:
-        """None until the worker is through."""
-        progress = reading.lines, reading.sessions, reading.learners_lag
-        if not (reading.ready or reading.lines):
+    def seconds(self, metrics: WorkerMetrics, now: float) -> float | None:
+        """Take a scrape, and give the time that the backlog took, or None if it is not done."""
+        progress = metrics.lines, metrics.sessions, metrics.learners_lag
+        if not (metrics.ready or metrics.lines):
             self._began = now
         if progress != self._progress:
             self._progress, self.moved = progress, now
-        through = reading.lines >= self._lines and reading.lag <= RESTING_LAG
-        return self.moved - self._began if through and now - self.moved >= CALM_SECONDS else None
+        through = metrics.lines >= self._lines and metrics.lag <= RESTING_LAG
+        return self.moved - self._began if through and now - self.moved >= QUIET_SECONDS else None

@@ -1,7 +1,7 @@
 """The site that synthetic traffic visits: its pages, their links and their assets."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 from zlib import crc32
 
 ORIGIN = "https://example.org"
@@ -30,10 +30,11 @@ _SEE_ALSO = {
 _SHARED_ASSETS = ("/static/site.css", "/static/site.js", "/static/logo.svg", "/static/text.woff2")
 
 
-@dataclass(frozen=True, slots=True)
-class Page:
+class Page(NamedTuple):
+    """What a page links to and loads."""
+
     links: tuple[str, ...]  # the most prominent first
-    assets: tuple[str, ...] = ()
+    assets: tuple[str, ...]
 
 
 # Pages by path, the most popular first. It has a page at `HOME`, and no broken link.
@@ -41,7 +42,7 @@ Site = Mapping[str, Page]
 
 
 def garden_site() -> Site:
-    """A gardening shop: a home page, sections, and articles that lead on to each other."""
+    """Build a gardening shop: a home page, sections, and articles that lead on to each other."""
     pages = {HOME: Page(tuple(f"/{name}/" for name in _SECTIONS), _SHARED_ASSETS)}
     for section, names in _SECTIONS.items():
         index = f"/{section}/"
@@ -55,6 +56,6 @@ def garden_site() -> Site:
 
 
 def size_of(path: str) -> int:
-    """Bytes: arbitrary, but always the same for one path."""
+    """Give a size in bytes that is arbitrary, but always the same for one path."""
     least = 40_000 if path.endswith(".jpg") else 4_000
     return least + crc32(path.encode()) % (3 * least)

@@ -10,11 +10,10 @@ from datetime import UTC, datetime
 from heapq import heappop, heappush
 from itertools import count
 
+from footfall.tools.synthetic.behaviours import Person, crawler_hits, scraper_hits, spike_hits
 from footfall.tools.synthetic.dice import Dice
+from footfall.tools.synthetic.garden import Site, garden_site
 from footfall.tools.synthetic.hits import Hit
-from footfall.tools.synthetic.people import Person
-from footfall.tools.synthetic.robots import crawler, scraper, spike_member
-from footfall.tools.synthetic.site import Site, garden_site
 
 START = int(datetime(2025, 3, 3, tzinfo=UTC).timestamp())
 DEFAULT_HOURS = 24.0
@@ -28,7 +27,7 @@ RHYTHM = (
 
 @dataclass(frozen=True, slots=True)
 class Mix:
-    """Who comes. The defaults make about 12,000 lines a day."""
+    """How many actors of each kind arrive. The defaults make about 12,000 lines a day."""
 
     people: float = 24  # new arrivals an hour, as are the next two
     crawlers: float = 3
@@ -51,27 +50,26 @@ DEFAULT_MIX = Mix()
 
 
 def generate(seed: int = 1, hours: float = DEFAULT_HOURS, mix: Mix = DEFAULT_MIX) -> Iterator[str]:
-    """Lines in nginx's combined format, without newlines."""
+    """Generate log lines in nginx's combined format, without newlines."""
     return map(Hit.line, hits(seed, hours, mix))
 
 
 def hits(seed: int = 1, hours: float = DEFAULT_HOURS, mix: Mix = DEFAULT_MIX) -> Iterator[Hit]:
-    """The requests behind the lines of `generate`, each with the actor that really made it."""
+    """Generate the requests behind the lines of `generate`, each with who really made it."""
     dice = Dice(seed)
     site = garden_site()
     end = START + round(hours * 3600)
     waiting: list[tuple[int, int, Hit, Iterator[Hit]]] = []
-    tickets = count()
+    tie_breaker = count()
 
     def schedule(actor: Iterator[Hit]) -> None:
         if hit := next(actor, None):
-            heappush(waiting, (hit.time, next(tickets), hit, actor))
+            heappush(waiting, (hit.time, next(tie_breaker), hit, actor))
 
     for minute in range(START, end, 60):
         for actor in _arrivals(dice, site, mix, minute):
             schedule(actor)
-        horizon = min(minute + 60, end)
-        while waiting and waiting[0][0] < horizon:
+        while waiting and waiting[0][0] < min(minute + 60, end):
             *_, hit, actor = heappop(waiting)
             yield hit
             schedule(actor)
@@ -84,9 +82,9 @@ def _arrivals(dice: Dice, site: Site, mix: Mix, minute: int) -> Iterator[Iterato
     for time in moments(mix.people * RHYTHM[minute // 3600 % 24] / 100):
         yield Person(dice, site, time).hits()
     for time in moments(mix.crawlers):
-        yield crawler(dice, site, time)
+        yield crawler_hits(dice, site, time)
     for time in moments(mix.scrapers):
-        yield scraper(dice, site, time)
+        yield scraper_hits(dice, site, time)
     if minute == START + 60 * round(mix.spike_hour * 60):
         for member in range(mix.spike_robots):
-            yield spike_member(dice, site, minute, minute + 60 * mix.spike_minutes, member)
+            yield spike_hits(dice, site, minute, minute + 60 * mix.spike_minutes, member)

@@ -5,9 +5,9 @@ from itertools import islice
 import pytest
 from crawleruseragents import is_crawler
 
-from footfall.tools.synthetic.hits import Actor, Hit
-from footfall.tools.synthetic.site import ORIGIN, Site, garden_site
-from footfall.tools.synthetic.traffic import START, generate, hits
+from footfall.tools.synthetic.garden import ORIGIN, Site, garden_site
+from footfall.tools.synthetic.generator import START, generate, hits
+from footfall.tools.synthetic.hits import ActorKind, Hit
 
 RESERVED = ["192.0.2.0/24", "203.0.113.0/24", "198.18.0.0/15", "2001:db8::/32"]
 
@@ -26,7 +26,7 @@ def followed_links(traffic: list[Hit], site: Site) -> set[tuple[str, str]]:
 
 
 def test_a_hit_is_written_in_the_combined_format() -> None:
-    hit = Hit(86_400 + 3_723, Actor.PERSON, "192.0.2.1", "Agent", "/a", 5)
+    hit = Hit(86_400 + 3_723, ActorKind.PERSON, "192.0.2.1", "Agent", "/a", 5)
     assert hit.line() == (
         '192.0.2.1 - - [02/Jan/1970:01:02:03 +0000] "GET /a HTTP/1.1" 200 5 "-" "Agent"'
     )
@@ -51,26 +51,26 @@ def test_every_address_is_reserved(day: list[Hit]) -> None:
 
 def test_only_crawlers_declare_themselves(day: list[Hit]) -> None:
     for actor, user_agent in {(hit.actor, hit.user_agent) for hit in day}:
-        assert is_crawler(user_agent) == (actor is Actor.CRAWLER)
-    assert {hit.actor for hit in day if hit.path == "/robots.txt"} == {Actor.CRAWLER}
+        assert is_crawler(user_agent) == (actor is ActorKind.CRAWLER)
+    assert {hit.actor for hit in day if hit.path == "/robots.txt"} == {ActorKind.CRAWLER}
 
 
 def test_only_people_load_assets_and_their_caches_keep_them(day: list[Hit]) -> None:
     loads = [hit for hit in day if hit.path == "/static/site.css"]
-    assert {hit.actor for hit in loads} == {Actor.PERSON}
-    people = {(hit.client, hit.user_agent) for hit in day if hit.actor is Actor.PERSON}
+    assert {hit.actor for hit in loads} == {ActorKind.PERSON}
+    people = {(hit.client, hit.user_agent) for hit in day if hit.actor is ActorKind.PERSON}
     # Now and then two people share an address and a browser.
     assert len(loads) == pytest.approx(len(people), rel=0.05)
 
 
 def test_people_sleep(day: list[Hit]) -> None:
-    hourly = Counter((hit.time - START) // 3600 for hit in day if hit.actor is Actor.PERSON)
+    hourly = Counter((hit.time - START) // 3600 for hit in day if hit.actor is ActorKind.PERSON)
     assert hourly[19] > 4 * hourly[3]
 
 
 def test_the_spike_is_ten_minutes_far_above_the_usual_robots(day: list[Hit]) -> None:
-    spike = Counter((hit.time - START) // 60 for hit in day if hit.actor is Actor.SPIKE)
-    usual = sum(hit.actor in (Actor.CRAWLER, Actor.SCRAPER) for hit in day) / (24 * 60)
+    spike = Counter((hit.time - START) // 60 for hit in day if hit.actor is ActorKind.SPIKE)
+    usual = sum(hit.actor in (ActorKind.CRAWLER, ActorKind.SCRAPER) for hit in day) / (24 * 60)
     assert list(spike) == list(range(15 * 60, 15 * 60 + 10))
     assert min(spike.values()) > max(100, 10 * usual)
 

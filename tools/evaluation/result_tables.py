@@ -3,7 +3,6 @@
 import math
 import statistics
 from collections.abc import Mapping, Sequence
-from itertools import groupby
 from typing import Self
 
 from msgspec import Struct
@@ -13,7 +12,7 @@ from footfall.tools.terminal import printable, size
 
 
 class Spread(Struct, frozen=True):
-    """A figure over several seeds.
+    """The mean and standard deviation of a figure over several seeds.
 
     >>> print(Spread.of([1, 2, 3]))
     2.00 ± 1.00
@@ -37,28 +36,28 @@ Tables = dict[str, list[Row]]
 
 
 def percentile(values: Sequence[float], percent: int) -> float:
-    """By nearest rank, so always one of the values."""
+    """Give a percentile by nearest rank, so always one of the values."""
     return sorted(values)[math.ceil(len(values) * percent / 100) - 1]
 
 
-def percent(part: int, whole: int) -> float | None:
+def percentage(part: int, whole: int) -> float | None:
+    """Give a share in per cent, to one decimal, or None if the whole is 0."""
     return round(100 * part / whole, 1) if whole else None
 
 
 def markdown(rows: Sequence[Row]) -> str:
-    """One table for each set of columns."""
-    shapes = list(dict.fromkeys(map(tuple, rows)))
-    ordered = sorted(rows, key=lambda row: shapes.index(tuple(row)))
-    return "\n\n".join(_table(columns, list(group)) for columns, group in groupby(ordered, tuple))
+    """Format rows as Markdown, in one table for each set of columns."""
+    shapes = dict.fromkeys(map(tuple, rows))
+    return "\n\n".join(_table([row for row in rows if tuple(row) == shape]) for shape in shapes)
 
 
 def titled(tables: Tables, headings: Mapping[str, str]) -> str:
-    """Each table that has rows, under its heading."""
+    """Format each table that has rows, under its heading."""
     return "\n\n".join(f"{headings[k]}\n\n{markdown(rows)}" for k, rows in tables.items() if rows)
 
 
-def _table(columns: Sequence[str], rows: Sequence[Row]) -> str:
-    head = [name.replace("_percent", " %").replace("_", " ") for name in columns]
+def _table(rows: Sequence[Row]) -> str:
+    head = [name.replace("_percent", " %").replace("_", " ") for name in rows[0]]
     body = [[_cell(name, value) for name, value in row.items()] for row in rows]
     return tabulate(body, head, "github", stralign=None, disable_numparse=True)
 
