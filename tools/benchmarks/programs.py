@@ -8,6 +8,7 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from resource import RUSAGE_SELF, getrusage
 from tempfile import TemporaryFile
 from typing import NamedTuple
 
@@ -45,8 +46,10 @@ def execute(command: Sequence[str]) -> ResourceUsage:
             errors.seek(0)
             text = errors.read().decode(errors="replace").strip()
             raise FootfallError(f"{' '.join(command)} exited with {process.returncode}:\n{text}")
-    # Samples may miss a short peak, and the kernel knows only that of the largest process.
-    memory = max(peak.result(), usage.ru_maxrss * _MAXRSS_UNIT)
+    # Samples may miss a short peak. The kernel knows that of the largest process, but a child
+    # starts with its parent's, so a figure that is no higher says nothing.
+    largest = usage.ru_maxrss if usage.ru_maxrss > getrusage(RUSAGE_SELF).ru_maxrss else 0
+    memory = max(peak.result(), largest * _MAXRSS_UNIT)
     return ResourceUsage(wall, usage.ru_utime + usage.ru_stime, memory)
 
 
