@@ -17,9 +17,9 @@ from footfall.models.robots.verdict import certainty_of
 from footfall.streams.archive.engine import records
 from footfall.streams.archive.reader import ARCHIVE, ArchiveReader
 from footfall.streams.embedded.replay import state_after
-from footfall.streams.migrations.explanations import old_sessions
+from footfall.streams.migrations.read_only import old_sessions
 from footfall.streams.settings import ArchiveSettings, Settings
-from footfall.streams.stages.sessions import Progress
+from footfall.streams.stages.sessions import VisitorsProgress
 from footfall.streams.state.directory import EMBEDDED, is_old, read_states
 from footfall.streams.state.store import Store
 
@@ -73,7 +73,7 @@ def from_state(client: str, directory: Path, settings: Settings) -> list[Explana
     has_visitors = (directory / EMBEDDED).exists() or any(directory.glob("visitors-*[0-9]"))
     states = read_states(directory, "visitors") if has_visitors or not archive else []
     for store in map(Store, states):
-        if store.cell("visitors", Progress).key not in (None, settings.privacy.fingerprint):
+        if store.cell("visitors", VisitorsProgress).key not in (None, settings.privacy.fingerprint):
             raise FootfallError(
                 f"{directory} was made with another privacy.key, or with none; set the same"
             )

@@ -7,7 +7,7 @@ from msgspec import Struct, json
 from msgspec.structs import asdict, replace
 
 from footfall.models.defence.blocklist import Policy
-from footfall.models.robots.lists import Entries
+from footfall.models.robots.lists import ListEntries
 from footfall.streams.identities import decisive_ranges
 from footfall.streams.settings import Settings, defaults, flattened
 from footfall.streams.state.store import Store
@@ -44,7 +44,7 @@ def with_stored_policy(stored: Policy, settings: Settings) -> Settings:
     tables = {
         name: getattr(stored.export, name) | getattr(export, name) for name in ("kinds", "actors")
     }
-    joined = Entries(allow.networks + stored.allow.networks, allow.agents + stored.allow.agents)
+    joined = ListEntries(allow.networks + stored.allow.networks, allow.agents + stored.allow.agents)
     return replace(
         settings,
         export=replace(_overridden(stored.export, export), **tables),

@@ -9,13 +9,12 @@ from pathlib import Path
 from msgspec import Struct, field, json
 from msgspec.structs import astuple
 
-from footfall.models.addresses import address_of
+from footfall.models.addresses import Networks, address_of
 from footfall.models.columns import Column, Texts, together
 from footfall.models.errors import FootfallError
-from footfall.models.networks import Networks
 from footfall.models.robots.agents import Identity, crawler_of
 from footfall.models.robots.crawlers import Crawler
-from footfall.models.sections import Section
+from footfall.models.settings import Section
 
 # Not googleusercontent.com: anyone can rent an address with a name in it.
 _GOOGLE = "googlebot.com", "google.com"

@@ -40,7 +40,7 @@ def liveness(status: Status, now: float) -> Liveness:
 def _trouble(status: Status, now: float) -> tuple[State, str] | None:
     """Give the most serious problem, if there is one."""
     arrivals = status.arrivals
-    if (stuck := int(now - status.came_round)) >= STALL_SECONDS:
+    if (stuck := int(now - status.heartbeat)) >= STALL_SECONDS:
         return "stalled", f"Nothing has been read for {stuck:,} s; {status.stall_advice}."
     if lost := status.lost:
         return "lost", f"{lost[0]} no longer exists."

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING
 
+from footfall.models.addresses import owner_name
 from footfall.models.errors import FootfallError
-from footfall.models.owners import owner_name
-from footfall.models.sections import Section
+from footfall.models.settings import Section
 
 if TYPE_CHECKING:
     from maxminddb import Reader

@@ -9,12 +9,11 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from footfall.models.robots.labels import Example
-from footfall.models.robots.model import RobotModel
-from footfall.models.robots.settings import RobotSettings
-from footfall.models.robots.training import Job
+from footfall.models.robots.model import RobotModel, RobotSettings
+from footfall.models.robots.training import TrainingJob
 from footfall.models.time import HOUR
 from footfall.streams.model_store import ModelSource, Versions, load_model, retrained_models
-from footfall.streams.stages.base import Output, Stream
+from footfall.streams.stages.base import Output, Stage, Stream
 from footfall.streams.stages.training import Training
 from footfall.streams.state.store import Store
 from footfall.streams.trainer import Trainer
@@ -28,7 +27,7 @@ class _Schedule(Struct):
     origin: str = ""  # the version of the model file that the site's models descend from
 
 
-class Retraining:
+class Retraining(Stage):
     """The training stage: examples in, models out.
 
     If it `is_reproducible`, it adopts a result at a fixed log time, and waits for it if it must.
@@ -40,7 +39,7 @@ class Retraining:
         self._published = ""
         self._enabled = settings.retrain and not settings.pin
         self._schedule = store.cell("retraining", _Schedule)
-        self._jobs = store.table("retraining.jobs", str, Job)
+        self._jobs = store.table("retraining.jobs", str, TrainingJob)
         self._models = retrained_models(store)
         self._versions = Versions(store)
         self._trainer: Trainer | None = None

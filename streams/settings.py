@@ -12,21 +12,19 @@ import msgspec
 from msgspec.structs import fields, replace
 
 from footfall.models.addresses import HASHED, is_loopback
-from footfall.models.defence.settings import ChallengeSettings
+from footfall.models.defence.settings import ChallengeSettings, ExportSettings, PrefetchSettings
 from footfall.models.errors import FootfallError
 from footfall.models.links.settings import AntSettings, LinkSettings
+from footfall.models.parsing.clients import PrivacySettings, ProxySettings, hashed
+from footfall.models.parsing.formats import format_of
 from footfall.models.parsing.pages import PageSettings
-from footfall.models.parsing.privacy import PrivacySettings, hashed
-from footfall.models.parsing.proxies import ProxySettings
-from footfall.models.parsing.recognition import format_of
 from footfall.models.prediction.profiles import Clusters
 from footfall.models.prediction.settings import PAPER, RuleSettings
 from footfall.models.robots.lists import ListSettings
-from footfall.models.robots.policy import ExportSettings, PrefetchSettings
-from footfall.models.robots.settings import RobotSettings
-from footfall.models.sections import Positive, Section
+from footfall.models.robots.model import RobotSettings
 from footfall.models.sessions.settings import SessionSettings
-from footfall.models.traffic.settings import AlertSettings
+from footfall.models.settings import Positive, Section
+from footfall.models.traffic.spikes import AlertSettings
 from footfall.streams.identities import CrawlerSettings
 from footfall.streams.kafka.settings import KafkaSettings
 from footfall.streams.network_database import NetworkSettings

@@ -17,7 +17,7 @@ from msgspec import msgpack
 
 from footfall.models.errors import FootfallError
 from footfall.models.robots.model import RobotModel
-from footfall.models.robots.training import Job, retrain
+from footfall.models.robots.training import TrainingJob, retrain
 
 # More threads would compete with the stream, and their number could change a sum's last bits.
 ONE_THREAD = dict.fromkeys(
@@ -28,7 +28,7 @@ ONE_THREAD = dict.fromkeys(
 class Trainer:
     """One training job, started as soon as this is made."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: TrainingJob) -> None:
         self._model: RobotModel | None = None
         self._output = TemporaryFile()  # noqa: SIM115 - it lives as long as the child
         with TemporaryFile() as job_file:
@@ -84,7 +84,7 @@ def _end_with_parent() -> None:
 def _work(descriptor: int) -> None:
     Thread(target=_end_with_parent, daemon=True).start()
     with os.fdopen(descriptor, "rb") as job_file:
-        job = msgpack.decode(job_file.read(), type=Job)
+        job = msgpack.decode(job_file.read(), type=TrainingJob)
     sys.stdout.buffer.write(msgpack.encode(retrain(job)))
 
 

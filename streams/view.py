@@ -8,13 +8,12 @@ from typing import NamedTuple, Self
 
 from msgspec.structs import replace
 
-from footfall.models.defence.blocklist import Blocklist, Findings, misspellings
+from footfall.models.defence.blocklist import Blocklist, DefenceState, misspellings
 from footfall.models.defence.scopes import Scope
-from footfall.models.links.advice import Survey
 from footfall.models.links.prefetch import may_prefetch
-from footfall.models.prediction.book import Book
+from footfall.models.links.suggestions import Survey
 from footfall.models.prediction.context import Context
-from footfall.models.prediction.predictor import Predictor
+from footfall.models.prediction.predictor import Book, Predictor
 from footfall.models.prediction.sources import exits_key
 from footfall.models.records import Alert, Next
 from footfall.models.robots.reputation import AddressReputation, BlockEntry
@@ -23,15 +22,14 @@ from footfall.streams.archive.engine import connect, of_table
 from footfall.streams.archive.reader import ARCHIVE, ArchiveReader
 from footfall.streams.archive.selection import Selected, Selection
 from footfall.streams.decisions import DecisionFile, Decisions, decisions_in
-from footfall.streams.migrations.audiences import with_audiences
+from footfall.streams.export_policy import policy_of, stored_policy, with_stored_policy
 from footfall.streams.migrations.census import Census, census_of, old_totals
-from footfall.streams.policy import policy_in, policy_of, under
+from footfall.streams.migrations.read_only import with_audiences
 from footfall.streams.settings import Settings
-from footfall.streams.stages.reputation import Reputations
-from footfall.streams.stages.site import Totals, totals_in
+from footfall.streams.stages.base import StoredBook
+from footfall.streams.stages.site import Reputations, Totals, totals_in
 from footfall.streams.stages.sitemap import SiteMap, usages_in
 from footfall.streams.stages.traffic import Traffic
-from footfall.streams.state.book import StoredBook
 from footfall.streams.state.directory import EMBEDDED, read_state, read_states
 from footfall.streams.state.store import Saved, Store
 
@@ -62,7 +60,10 @@ class StateView(NamedTuple):
     def of_directory(cls, directory: Path, settings: Settings) -> Self:
         """View the state directory of a run, or of a worker that keeps read replicas."""
         sites = read_states(directory, SITE_REPLICA)
-        settings, decisions = under(policy_in(Store(sites[0])), settings), decisions_in(directory)
+        settings, decisions = (
+            with_stored_policy(stored_policy(Store(sites[0])), settings),
+            decisions_in(directory),
+        )
         if (directory / EMBEDDED).exists():
             archive = ArchiveReader.of_directory(directory, sites[0])
             return cls(sites, sites[0], sites[0], settings, archive, decisions)
@@ -143,13 +144,13 @@ class StateView(NamedTuple):
     def blocklist(self) -> Blocklist:
         """Apply the policy and the operator's decisions to the entries and the scopes."""
         readers = (each for reputations in self._reputations() for each in reputations.readers())
-        found = Findings(self.totals().now, self.entries(), self._traffic().scopes, readers)
-        policy = policy_of(self.settings, policy_in(self._site()))
+        found = DefenceState(self.totals().now, self.entries(), self._traffic().scopes, readers)
+        policy = policy_of(self.settings, stored_policy(self._site()))
         return Blocklist(found, policy, self.decisions.current())
 
     def as_last_run(self) -> Self:
         """Switch challenges on if the last run had them. The result is not fit for an export."""
-        if self.settings.challenge.secret or not policy_in(self._site()).has_secret:
+        if self.settings.challenge.secret or not stored_policy(self._site()).has_secret:
             return self
         challenge = replace(self.settings.challenge, secret="a stand-in for the run's")
         return self._replace(settings=replace(self.settings, challenge=challenge))
@@ -159,7 +160,7 @@ class StateView(NamedTuple):
         export = self.settings.export
         warnings = list(misspellings(self.entries(), export)) if export.actors else []
         wants_challenges = "challenge" in [*export.kinds.values(), *export.actors.values()]
-        wants_challenges |= policy_in(self._site()).has_secret
+        wants_challenges |= stored_policy(self._site()).has_secret
         if wants_challenges and not self.settings.challenge.secret:
             warnings.append("nobody is challenged, since the export is given no challenge.secret")
         return warnings

@@ -7,16 +7,10 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from footfall.tools.synthetic.traffic import generate
+from footfall.tools.synthetic.generator import generate
 from tests.cluster import Broker, Cluster
 from tests.harness import ROOT, write_log
 from tests.nginx import NGINX, Nginx
-
-# Its own says HeadlessChrome.
-CHROME = (
-    "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) "
-    "Chrome/140.0.0.0 Safari/537.36"
-)
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=35, database=None)
 settings.load_profile("quick")
@@ -84,21 +78,11 @@ def nginx(tmp_path):
 
 @pytest.fixture
 async def browser():
-    """A tab of the system's Chromium, which can reach nothing but loopback."""
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs Chromium")
-    from playwright.async_api import async_playwright
+    """A tab of the system's Chromium."""
+    from tests.pages import CHROME, chromium  # Playwright is slow to import
 
-    flags = [
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--no-proxy-server",
-        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-    ]
-    async with async_playwright() as playwright:
-        launched = await playwright.chromium.launch(executable_path=chromium, args=flags)
+    async with chromium() as launched:
         yield await launched.new_page(user_agent=CHROME)
-        await launched.close()
 
 
 @pytest.hookimpl(tryfirst=True)

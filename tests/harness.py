@@ -17,7 +17,7 @@ from footfall.streams.settings import load_settings
 from footfall.streams.stages.base import Stream, records_in
 from footfall.streams.stages.intake import Intake, Lines
 from footfall.streams.state.store import Store
-from footfall.streams.view import View
+from footfall.streams.view import StateView
 from footfall.tools.cli import main
 from footfall.tools.commands import run
 from footfall.tools.report.data import PARTS, report_parts
@@ -61,7 +61,7 @@ def write_log(path, lines):
 
 def footfall(*arguments, status=0, env=None, page=False):
     """Without `page`, a run's report.html is left blank: it takes most of a short run's time."""
-    with nullcontext() if page else patch.object(run, "static_report", return_value=""):
+    with nullcontext() if page else patch.object(run, "static_report", return_value=("", "")):
         result = CliRunner().invoke(main, [*map(str, arguments)], catch_exceptions=False, env=env)
     assert result.exit_code == status, result.output
     return result
@@ -115,7 +115,9 @@ class Bench:
     def view(self):
         """As of a commit now."""
         self.saved.update(self.store.changes())
-        return View.of_run(self.saved, self.settings)._replace(decisions=self.pipeline.decisions)
+        return StateView.of_run(self.saved, self.settings)._replace(
+            decisions=self.pipeline.decisions
+        )
 
     def spans(self):
         return [(seconds(s["start"]), seconds(s["end"]), s["requests"]) for s in self.sessions]

@@ -3,9 +3,9 @@
 from heapq import merge
 from operator import attrgetter
 
-from footfall.tools.synthetic.hits import Actor, Hit
-from footfall.tools.synthetic.site import ORIGIN, garden_site
-from footfall.tools.synthetic.traffic import START, hits
+from footfall.tools.synthetic.garden import ORIGIN, garden_site
+from footfall.tools.synthetic.generator import START, hits
+from footfall.tools.synthetic.hits import ActorKind, Hit
 from tests.harness import BROWSER
 
 TARGET, EXPECTED, ACTUAL = "/about/delivery", "/shop/", "/about/"
@@ -16,7 +16,7 @@ def seekers(count):
     for n in range(count):
         route = [("/", ""), (EXPECTED, "/"), (ACTUAL, "/"), (TARGET, ACTUAL)]
         for step, (path, source) in enumerate(route[: n % 2 + 1] + route[2:]):
-            who = START + 600 * n + 8 * step, Actor.PERSON, f"10.9.{n}.1", BROWSER
+            who = START + 600 * n + 8 * step, ActorKind.PERSON, f"10.9.{n}.1", BROWSER
             yield Hit(*who, path, 9000, source and ORIGIN + source)
             for asset in pages[path].assets[-1 if step else 0 :]:
                 yield Hit(*who, asset, 9000, ORIGIN + path)

@@ -4,9 +4,9 @@ from functools import cache
 from ipaddress import IPv4Address
 from random import Random
 
+from footfall.tools.synthetic.behaviours import BROWSERS
+from footfall.tools.synthetic.generator import Mix, hits
 from footfall.tools.synthetic.hits import Hit
-from footfall.tools.synthetic.identities import BROWSERS
-from footfall.tools.synthetic.traffic import Mix, hits
 from tests.harness import BROWSER, line, time_of
 
 AGENTS = {

@@ -11,7 +11,7 @@ from protego import Protego
 
 from footfall.models.records import OUTPUTS
 from tests.harness import ROOT, footfall, line, records, write_log
-from tests.tools.synthetic.test_traffic import RESERVED
+from tests.tools.synthetic.test_generator import RESERVED
 
 EXAMPLE = ROOT / "examples" / "access.log.gz"
 QUICK = "--set=ants.seconds=60"

@@ -10,9 +10,9 @@ import pytest
 
 from footfall.models.addresses import canonical_client
 from footfall.models.time import HOUR
-from footfall.streams.view import View
+from footfall.streams.view import StateView
+from footfall.tools.synthetic.generator import hits
 from footfall.tools.synthetic.hits import Hit
-from footfall.tools.synthetic.traffic import hits
 from tests.harness import ROOT, Bench, configured, described, footfall, records, time_of, write_log
 
 # The file, which of its lines (all if None), and its right value.
@@ -65,7 +65,7 @@ def outcome(tmp_path_factory):
         bench.saved, bench.out = copy(bench.saved), defaultdict(list)
         merged = (text for _, text in sorted(around + timed, key=itemgetter(0)))
         bench.restart().feed(*merged).flush().restart()
-        blocklist = View.of_run(bench.saved, bench.settings).blocklist()
+        blocklist = StateView.of_run(bench.saved, bench.settings).blocklist()
         visitors = {(canonical_client(text.split()[0]), text.split('"')[5]) for text in lines}
         verdicts = [v for v in bench.out["verdicts"] if (v["client"], v["user_agent"]) in visitors]
         return verdicts, any(blocklist.find(*visitor) for visitor in visitors)
@@ -135,14 +135,14 @@ def test_a_private_link_reaches_nobody_else(predicted):
     for text in shared, named:
         assert "/guides/getting-started" in text
         assert not [secret for secret in (*secrets, "our-wedding") if secret in text]
-    view = View.of_directory(predicted / "state", configured())
+    view = StateView.of_directory(predicted / "state", configured())
     answers = text_of(*predicted.glob("*.json")) + str(described(view))
     assert "/u/password-reset/{token}" in answers
     assert not [secret for secret in secrets if secret in answers]
 
 
 def test_no_link_that_acts_is_prefetched(predicted):
-    view = View.of_directory(predicted / "state", configured())
+    view = StateView.of_directory(predicted / "state", configured())
     for n in range(8):
         [action] = view.predict("", f"/from{n}/")[0].pages
         assert f"GET {action} " in "".join(lines_of("action-links"))

@@ -8,7 +8,7 @@ from footfall.models.defence.blocklist import Blocklist
 from footfall.models.defence.scopes import Conditions
 from footfall.models.records import utc
 from footfall.models.time import END_OF_TIME
-from footfall.streams.view import View
+from footfall.streams.view import StateView
 
 
 class ScopeStatus(Struct):
@@ -23,7 +23,7 @@ class ScopeStatus(Struct):
     challenged: bool  # not without a secret, in a dry run, while lifted, or if the policy allows it
 
 
-def scopes_of(view: View, blocklist: Blocklist) -> list[ScopeStatus]:
+def scopes_of(view: StateView, blocklist: Blocklist) -> list[ScopeStatus]:
     """List the active scopes."""
     in_force = [str(scope) for scope in blocklist.scopes]
     return [

@@ -1,14 +1,10 @@
 """The summary that ends a run, as text and as JSON."""
 
 from collections.abc import Iterator
-from functools import reduce
 
-from footfall.models.robots.wordings import numbered
-from footfall.streams.archive.selection import ROBOTS, Selection
-from footfall.streams.archive.statistics import ClassTotal, class_totals
-from footfall.streams.stages.rules import ListedRule
+from footfall.models.plurals import numbered
+from footfall.streams.stages.rule_miner import ListedRule
 from footfall.streams.summary import Summary, by_verdict
-from footfall.streams.view import View
 from footfall.tools.terminal import percentage, printable, size, table
 
 TOP = 5
@@ -91,31 +87,17 @@ def _shares(summary: Summary) -> str:
         by_verdict(counts)
         for counts in (summary.sessions, summary.session_requests, summary.session_bytes)
     )
-    requests[NO_ADDRESS], sizes[NO_ADDRESS] = summary.nameless, summary.nameless_bytes
+    requests[NO_ADDRESS], sizes[NO_ADDRESS] = summary.clientless, summary.clientless_bytes
     rows = [["", "sessions", "", "requests", "", "bytes", ""]]
-    names = VERDICTS | ({NO_ADDRESS: NO_ADDRESS} if summary.nameless else {})
+    names = VERDICTS | ({NO_ADDRESS: NO_ADDRESS} if summary.clientless else {})
     for verdict, name in names.items():
         rows.append([name])
         for counts in sessions, requests, sizes:
             amount = size(counts[verdict]) if counts is sizes else f"{counts[verdict]:,}"
             rows[-1] += [amount, percentage(counts[verdict], counts.total())]
-    others = " and the lines with no address" * bool(summary.nameless)
+    others = " and the lines with no address" * bool(summary.clientless)
     base = (
         f"Shares of the {numbered(sessions.total(), 'session')} that closed in this run{others}, "
         f"with {numbered(requests.total(), 'request')} and {size(sizes.total())}"
     )
     return f"{base}\n" + table(rows, "<>>>>>>", "  ")
-
-
-def headline(view: View) -> str:
-    """Give the report's first line: the robots' share of all the traffic in the state."""
-    with view.select(Selection()) as selected:
-        classes = view.census(Selection()).added_to(class_totals(selected))
-    whole, robots = (
-        reduce(ClassTotal.plus, part) for part in (classes, [classes[n] for n in ROBOTS])
-    )
-    return (
-        f"In all that the state has, open sessions too, robots made "
-        f"{percentage(robots.requests, whole.requests)} of {numbered(whole.requests, 'request')} "
-        f"and took {percentage(robots.size, whole.size)} of {size(whole.size)}."
-    )

@@ -9,13 +9,13 @@ import click
 from msgspec.structs import replace
 
 from footfall.models.errors import FootfallError
-from footfall.models.links.advice import Survey
+from footfall.models.links.suggestions import Survey
+from footfall.models.plurals import numbered
 from footfall.models.records import Estimate, Gain
-from footfall.models.robots.wordings import numbered
 from footfall.streams.embedded.replay import state_after
 from footfall.streams.settings import Settings
 from footfall.streams.sources.feed import Inputs
-from footfall.streams.view import View
+from footfall.streams.view import StateView
 from footfall.tools.options import DIRECTORY, FILE, optional_logs_argument, with_log_settings
 from footfall.tools.process import tune_garbage_collector
 from footfall.tools.terminal import warn
@@ -85,8 +85,8 @@ def no_suggestion(surveys: list[Survey]) -> str:
 
 def _load(logs: tuple[Path, ...], state: Path | None, settings: Settings) -> list[Survey]:
     if state:
-        return View.of_directory(state, settings).surveys()
+        return StateView.of_directory(state, settings).surveys()
     Inputs(logs).check()
     tune_garbage_collector()
     with state_after(logs, settings, warn) as saved:
-        return View.of_run(saved, settings).surveys()
+        return StateView.of_run(saved, settings).surveys()

@@ -13,7 +13,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, convert, json
 
 from footfall.models.errors import FootfallError
-from footfall.models.sections import Section
+from footfall.models.settings import Section
 from footfall.streams.files import write_atomically
 from footfall.streams.identities import read_ranges
 from footfall.streams.network_database import NetworkSettings

@@ -13,8 +13,7 @@ import msgspec
 
 from footfall.models.records import Alert
 from footfall.models.tokens import masked
-from footfall.models.traffic.settings import AlertSettings
-from footfall.models.traffic.spikes import opens_incident
+from footfall.models.traffic.spikes import AlertSettings, opens_incident
 from footfall.tools.terminal import printable
 
 # Weeks of alerts. Past this, the receiver is gone and new ones are dropped.

@@ -6,7 +6,7 @@ from http.client import HTTPConnection
 
 import click
 
-from footfall.tools.synthetic.traffic import DEFAULT_MIX, START, hits
+from footfall.tools.synthetic.generator import DEFAULT_MIX, START, hits
 
 # About three requests a second.
 SCALE = 20

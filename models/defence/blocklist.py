@@ -9,17 +9,16 @@ from typing import NamedTuple
 
 from msgspec import Struct, json
 
-from footfall.models.addresses import address_of, network_of
+from footfall.models.addresses import NAMED, Networks, address_of, network_of
 from footfall.models.defence.crawler_policy import crawler_policy
 from footfall.models.defence.decisions import Decision, DecisionIndex
 from footfall.models.defence.scopes import Newcomer, Scope
 from footfall.models.defence.settings import Action, ChallengeSettings, ExportSettings
-from footfall.models.globs import any_of
-from footfall.models.networks import NAMED, Networks
 from footfall.models.parsing.pages import PageSettings
 from footfall.models.robots.crawlers import catalogue
 from footfall.models.robots.lists import ListEntries
 from footfall.models.robots.reputation import BlockEntry, RecentReader, Target
+from footfall.models.settings import compile_globs
 from footfall.models.time import HOUR
 from footfall.models.traffic.campaigns import folder_of
 
@@ -139,7 +138,7 @@ class Blocklist:
         is_exempt = listed and (
             self._is_spared(client, user_agent)
             or self.decided.find(client, user_agent)
-            or any_of(self.policy.challenge.exclude).match(path)
+            or compile_globs(self.policy.challenge.exclude).match(path)
             or LIKELY_CALLS.match(target)
             or (self.crawlers.is_welcome(user_agent) and not self._is_impostor(client, user_agent))
         )

@@ -4,9 +4,8 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, field
 
-from footfall.models.globs import check_globs
 from footfall.models.robots.crawlers import Crawler, purpose_of
-from footfall.models.sections import Positive, Section, Share
+from footfall.models.settings import Positive, Section, Share, check_globs
 from footfall.models.time import DAY, MINUTE
 
 Action = Literal["allow", "challenge", "limit", "block"]

@@ -3,8 +3,8 @@
 import re
 from urllib.parse import unquote
 
+from footfall.models.defence.settings import PrefetchSettings
 from footfall.models.links.usage import Usage
-from footfall.models.robots.policy import PrefetchSettings
 from footfall.models.settings import compile_globs
 
 NO_PURPOSE = (

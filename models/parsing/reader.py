@@ -161,8 +161,7 @@ class Reader:
         owner = self._owner_of(client) if self._owner_of else ""
         if self._pseudonym_of:
             client = self._pseudonym_of(client)
-        digest = blake2b(f"{site} {client} {logged}{token}".encode(), digest_size=8)
-        return digest.hexdigest(), site, client, agent, owner
+        return visitor_key(site, client, logged + token), site, client, agent, owner
 
 
 def _was_sent(header: Texts) -> Mask:
@@ -177,3 +176,8 @@ def _site(host: str) -> str:
     """The Host header is a stranger's text. What is no host name counts as the default site."""
     match = _HOST.fullmatch(host.lower()) if len(host) < 260 else None
     return match[1] if match and match[1] not in ("-", "_") else ""
+
+
+def visitor_key(site: str, client: str, agent: str) -> str:
+    """Give a visitor's key. `agent` is as logged, with any user or cookie appended."""
+    return blake2b(f"{site} {client} {agent}".encode(), digest_size=8).hexdigest()

@@ -7,7 +7,7 @@ from importlib import resources
 from msgspec import Struct, convert
 from protego import Protego
 
-from footfall.models.globs import any_of
+from footfall.models.settings import compile_globs
 
 
 class _Company(Struct):
@@ -43,7 +43,9 @@ def company_of_referer(host: str) -> str | None:
     ('Google', None)
     """
     host = host.lower().removeprefix("www.")
-    return next((n for n, each in _COMPANIES.items() if any_of(each.referers).match(host)), None)
+    return next(
+        (n for n, each in _COMPANIES.items() if compile_globs(each.referers).match(host)), None
+    )
 
 
 class RobotsTxt:

@@ -2,11 +2,10 @@
 
 import numpy as np
 
+from footfall.models.addresses import Networks
 from footfall.models.columns import Column, objects, together
-from footfall.models.globs import any_of, check_globs
-from footfall.models.networks import Networks
 from footfall.models.request import Requests
-from footfall.models.sections import Section
+from footfall.models.settings import Section, check_globs, compile_globs
 
 # A session's listing is the highest of its requests', so the allow list wins.
 LISTINGS = objects([None, "deny", "allow"])
@@ -54,7 +53,7 @@ class _List:
     def __init__(self, entries: ListEntries) -> None:
         self._networks = Networks(entries.networks)
         self._agents = [text.casefold() for text in entries.agents]
-        self.has_path = any_of(entries.paths).match
+        self.has_path = compile_globs(entries.paths).match
 
     def has_visitor(self, who: tuple[str, str | None]) -> bool:
         client, agent = who[0], (who[1] or "").casefold()

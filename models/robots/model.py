@@ -9,7 +9,7 @@ from msgspec import Meta, Struct, json
 
 from footfall.models.robots.features import FEATURES, columns_of
 from footfall.models.robots.fuzzy import Array, Sugeno, assemble, parts, terms_of
-from footfall.models.sections import Section, Share
+from footfall.models.settings import Section, Share
 
 # Below the first, a session is more like a person than a robot. The last is one that plain robots
 # still reach, so that no budget switches the model off.

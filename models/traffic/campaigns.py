@@ -7,7 +7,7 @@ from zlib import crc32
 
 from msgspec import Struct, field
 
-from footfall.models.owners import is_hosting, organisation_of
+from footfall.models.addresses import is_hosting, organisation_of
 from footfall.models.time import DAY, HOUR, decay
 from footfall.models.traffic.sketches import DistinctCounter
 from footfall.models.trimming import trimmed

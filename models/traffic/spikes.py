@@ -15,7 +15,7 @@ from msgspec import Meta, Struct, field
 
 from footfall.models.records import Alert, Culprit, Leader, Top, utc
 from footfall.models.request import LARGEST_SUM
-from footfall.models.sections import Positive, Section
+from footfall.models.settings import Positive, Section
 from footfall.models.time import HOUR, MINUTE
 from footfall.models.traffic.actors import Actor, grouped, leader_of, load_of
 from footfall.models.traffic.minutes import HALF, Load, Minute, Tops

@@ -18,7 +18,7 @@ from footfall.streams.stages.base import Stream
 from footfall.streams.state.database import Database
 from footfall.streams.state.directory import open_state
 from footfall.streams.state.store import Store
-from footfall.streams.view import View
+from footfall.streams.view import StateView
 
 # Requests between commits, each of which lets the store forget what it has saved.
 BATCH = 50_000
@@ -35,7 +35,7 @@ class Replay(ExitStack):
             self.store = Store(self._database)
             self.pipeline = Pipeline(self.store, _unpinned(settings), self._receive)
             stack.enter_context(closing(self.pipeline))
-            self.view = View.of_run(self._database, settings)
+            self.view = StateView.of_run(self._database, settings)
             self.push(stack.pop_all())
 
     def observe(self, stream: Stream, observer: Callable[[list[Any]], None]) -> None:

@@ -21,7 +21,7 @@ from footfall.streams.state.database import Database
 from footfall.streams.state.directory import raise_format
 from footfall.streams.state.store import Store
 from footfall.streams.summary import AHEAD_SECONDS, Status, Summary
-from footfall.streams.view import View
+from footfall.streams.view import StateView
 
 # The most work that a crash repeats, and about how long changed state waits in memory.
 CHECKPOINT_SECONDS = 2.0
@@ -54,7 +54,7 @@ class Runner:
     ) -> None:
         directory = database.path.parent
         self.summary = Summary()
-        self.view = View.of_run(database, settings, directory)
+        self.view = StateView.of_run(database, settings, directory)
         self.status = Status(ready=True, view=self.view)
         self._database, self._store = database, Store(database)
         self._warn, self._notify, self._tell = warn, notify, tell
@@ -116,7 +116,7 @@ class Runner:
         self._archive.close()
 
     def _receive(self, stream: Stream, batch: list[Any] | int) -> None:
-        now = self.status.came_round = time.time()
+        now = self.status.heartbeat = time.time()
         if isinstance(batch, int):
             if stream is Stream.ARCHIVE:
                 self._archive.on_watermark(batch)
@@ -190,7 +190,7 @@ class Runner:
         status.log_time = pipeline.latest or None
         status.rule_count, status.model = pipeline.rules.rule_count, pipeline.model
         status.evicted = self._store.evicted
-        status.came_round, status.arrivals.last_line = time.time(), self._last_line() or None
+        status.heartbeat, status.arrivals.last_line = time.time(), self._last_line() or None
 
     def _last_line(self) -> int:
         """Give the newest line's time: the clock's, unless a wrong date has moved that ahead."""

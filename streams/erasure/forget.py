@@ -19,7 +19,7 @@ from footfall.streams.erasure.embedded import Eraser, ErasureRequest
 from footfall.streams.explanations import KEEP_ALL
 from footfall.streams.migrations.state import awaits_migration
 from footfall.streams.settings import Settings
-from footfall.streams.stages.sessions import Progress
+from footfall.streams.stages.sessions import VisitorsProgress
 from footfall.streams.state.database import Database
 from footfall.streams.state.directory import EMBEDDED, InUseError, is_old, open_state, read_state
 from footfall.streams.state.store import Saved, Store
@@ -36,7 +36,7 @@ def erase_in(
 ) -> dict[str, int]:
     """Erase a client, as the records name it, from a run's state. Gives the counts of what went."""
     saved = read_state(directory, EMBEDDED)
-    key = Store(saved).cell("visitors", Progress).key
+    key = Store(saved).cell("visitors", VisitorsProgress).key
     needed = settings.privacy.fingerprint if awaits_migration(saved) else erasure.key
     if None not in (key, needed) and key != needed:
         raise FootfallError(
@@ -72,7 +72,9 @@ def _erase_stopped(database: Database, settings: Settings, wait: Callable[[], No
     with closing(Archive(store, database.path.parent / ARCHIVE, KEEP_ALL)) as archive:
         eraser = Eraser(database, store, archive)
         eraser.erase(eraser.requests())
-        archive.on_watermark((store.read_cell("visitors", Progress) or Progress()).watermark)
+        archive.on_watermark(
+            (store.read_cell("visitors", VisitorsProgress) or VisitorsProgress()).watermark
+        )
         archive.await_summaries()
         database.commit(store.changes())
         archive.after_commit()

@@ -18,9 +18,9 @@ from footfall.models.robots.labels import Example
 from footfall.models.robots.verdict import Verdict
 from footfall.models.sessions.closed import ClosedSession
 from footfall.models.time import END_OF_TIME
-from footfall.models.traffic.evidence import Observation
+from footfall.models.traffic.campaigns import Observation
 from footfall.models.traffic.minutes import Minute
-from footfall.streams.archive.rows import AlertRow, CarriedCost, Merge, Pages, RequestRows
+from footfall.streams.archive.rows import AlertRow, CarriedCost, Merge, RequestRows, SessionPages
 from footfall.streams.stages.site import InputQuality
 
 _NEVER = -END_OF_TIME
@@ -63,7 +63,7 @@ class Sieve:
                 return None if self._drops(item.context.client, item.time) else item
             case Observation():
                 return None if item.time <= self._checksums.get(item.address, _NEVER) else item
-            case Pages() | Merge() | CarriedCost():
+            case SessionPages() | Merge() | CarriedCost():
                 erased = self._visitors.get(item.session.partition("-")[0], _NEVER)
                 return None if min(item.time, sent) <= erased else item
             case Minute() | Window():

@@ -16,24 +16,23 @@ from footfall.models.defence.defence import Defence
 from footfall.models.defence.swarms import Window
 from footfall.models.erasure import Trace
 from footfall.models.links.usage import Usage
-from footfall.models.prediction.counters import Tally
+from footfall.models.parsing.pages import FragmentVotes
+from footfall.models.prediction.patterns import Tally
 from footfall.models.prediction.sources import PROFILES
 from footfall.models.request import Requests
 from footfall.models.robots.context import History, Host
 from footfall.models.robots.labels import Example
 from footfall.models.robots.reputation import AddressReputation
-from footfall.models.robots.training import Job
-from footfall.models.sessions.fragments import Suspect
+from footfall.models.robots.training import TrainingJob
 from footfall.models.sessions.visitor import Visitor
-from footfall.models.traffic.dual_stack import Pairing
-from footfall.models.traffic.evidence import Evidence
+from footfall.models.traffic.campaigns import DualStackPairing, GroupEvidence
 from footfall.models.traffic.minutes import Minute
-from footfall.models.traffic.spikes import Spikes
+from footfall.models.traffic.spikes import SpikeDetector
 from footfall.streams.migrations import census
 from footfall.streams.migrations.read_only import old_session_ids
-from footfall.streams.stages.prefetches import Waiting
-from footfall.streams.stages.sessions import Progress
-from footfall.streams.stages.traffic import Known
+from footfall.streams.stages.page_views import Waiting
+from footfall.streams.stages.sessions import VisitorsProgress
+from footfall.streams.stages.traffic import TrafficState
 from footfall.streams.stages.visitors import Backlog
 from footfall.streams.state.store import Changes, Occupancy, Saved, decoder_of, encode_value
 
@@ -68,13 +67,13 @@ _IN_BOOK = {"rules.tallies": "book.rules", "clicks.counts": "book.counts"}
 # The cells, and the tables with their slash, that name networks.
 _TRAFFIC: dict[str, Any] = {
     "sites/": Host,
-    "fragments/": Suspect,
+    "fragments/": FragmentVotes,
     "minutes.v2": dict[str, dict[int, Minute]],
     "newcomers": dict[str, Window | None],
-    "traffic": Known,
+    "traffic": TrafficState,
     "traffic.shares/": list[Minute],
-    "traffic.spikes": Spikes,
-    "traffic.pairing": Pairing,
+    "traffic.spikes": SpikeDetector,
+    "traffic.pairing": DualStackPairing,
     "traffic.defence": Defence,
 }
 
@@ -114,7 +113,7 @@ class Sweep:
     def by_key(self) -> None:
         """Erase what is keyed by the client or its visitors, or holds their keys."""
         self._edit("site.pages/", Usage, self._without_visits, MENTIONS)
-        self._edit("traffic.evidence/", Evidence, self._without_checksums, MENTIONS)
+        self._edit("traffic.evidence/", GroupEvidence, self._without_checksums, MENTIONS)
         for name in _KEYED:
             self._drop_keys(name)
 
@@ -130,7 +129,7 @@ class Sweep:
                 self._returned.add(sessions[0].visitor)
                 self.changes[key] = encode_value(structs.replace(visitor, history=History()))
 
-        def end(progress: Progress) -> Progress:
+        def end(progress: VisitorsProgress) -> VisitorsProgress:
             progress.open_sessions -= len(ended)
             progress.reviews = [each for each in progress.reviews if not is_own(each[1])]
             return progress
@@ -138,7 +137,7 @@ class Sweep:
         def is_own(visitor: str) -> bool:
             return visitor in trace.visitors and visitor not in self._returned
 
-        self._edit("visitors", Progress, end)
+        self._edit("visitors", VisitorsProgress, end)
         trace.count(SESSIONS, len(ended))
 
     def _drop_waiting(self) -> None:
@@ -185,13 +184,13 @@ class Sweep:
             trace.learn(own.values())
             trace.count(EXAMPLES, len(own))
 
-        def without(job: Job) -> Job:
+        def without(job: TrainingJob) -> TrainingJob:
             others = [each for each in job.examples if not trace.is_named(each.client)]
             return structs.replace(job, examples=others)
 
-        self._edit("retraining.jobs/", Job, without, MENTIONS)
+        self._edit("retraining.jobs/", TrainingJob, without, MENTIONS)
 
-    def _without_checksums(self, evidence: Evidence) -> Evidence:
+    def _without_checksums(self, evidence: GroupEvidence) -> GroupEvidence:
         own = self._trace.checksums
         for counter in evidence.bare_addresses, evidence.bare_networks, evidence.image_addresses:
             counter.seen = {k: v for k, v in counter.seen.items() if k not in own}

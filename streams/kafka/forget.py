@@ -13,7 +13,7 @@ from aiokafka.errors import KafkaError
 from footfall.models.defence.decisions import Decision
 from footfall.models.erasure import Erasure
 from footfall.models.errors import FootfallError
-from footfall.streams.decisions import TOPIC, DecisionCopy
+from footfall.streams.decisions import TOPIC, DecisionReplica
 from footfall.streams.kafka.clients import COMMITTED, broker_error, client_options, consuming
 from footfall.streams.kafka.erasures import ERASURES, RECEIPTS, Receipt
 from footfall.streams.kafka.topics import ensure_topics, topic
@@ -89,4 +89,4 @@ async def _collect(
         if len(answers) == len(due) or time.monotonic() >= deadline:
             erased = sum((Counter(each.erased) for each in answers), Counter[str]())
             waiting = sorted({name for each, name in due if (each, name) not in receipts})
-            return ErasureResult(erased, waiting, DecisionCopy(replica).current())
+            return ErasureResult(erased, waiting, DecisionReplica(replica).current())

@@ -16,25 +16,24 @@ from aiokafka.errors import KafkaError
 
 from footfall.models.errors import FootfallError
 from footfall.models.robots.model import RobotModel
-from footfall.models.traffic.campaigns import GroupKey, Label
-from footfall.streams.decisions import TABLE, TOPIC, DecisionChanges, DecisionCopy, Decisions
+from footfall.models.traffic.campaigns import GroupKey, GroupLabel
+from footfall.streams.decisions import TABLE, TOPIC, DecisionChanges, DecisionReplica, Decisions
 from footfall.streams.kafka.archive import ArchiveReplica, discard_archive
 from footfall.streams.kafka.clients import COMMITTED, consuming
 from footfall.streams.kafka.erasures import Erasures
 from footfall.streams.kafka.replica import Replica
 from footfall.streams.kafka.worker_context import WorkerContext
-from footfall.streams.model_files import load_model
-from footfall.streams.stages.base import Stream
-from footfall.streams.state.book import StoredBook, book_changes
+from footfall.streams.model_store import load_model
+from footfall.streams.stages.base import StoredBook, Stream, book_changes
 from footfall.streams.state.database import discard
 from footfall.streams.state.store import Changes, Table, encoded
-from footfall.streams.view import SITE_REPLICA, TRAFFIC_REPLICA, View
+from footfall.streams.view import SITE_REPLICA, TRAFFIC_REPLICA, StateView
 
 _MODEL, _LABELS, _CLOCK = "model", "signs", "book.clock"
 DECISION_TIMEOUT_SECONDS = 10
 
 
-class DecisionTopic(DecisionCopy):
+class DecisionTopic(DecisionReplica):
     """The operator's decisions. Make it in the event loop, and change it from another thread."""
 
     def __init__(self, context: WorkerContext) -> None:
@@ -69,9 +68,9 @@ class ReplicatedTables:
         self.book_clock = 0  # the log's time up to which the book has learned
         self.book_moved = asyncio.Event()
         self._clocks = Table[str, int](book.saved, _CLOCK, str, int)
-        self.labels: dict[GroupKey, Label] = {}
+        self.labels: dict[GroupKey, GroupLabel] = {}
         self._models = Table[str, RobotModel](model.saved, _MODEL, str, RobotModel)
-        self._labels = Table[GroupKey, Label](labels.saved, _LABELS, GroupKey, Label)
+        self._labels = Table[GroupKey, GroupLabel](labels.saved, _LABELS, GroupKey, GroupLabel)
         self.decisions: Decisions
         self.decisions = decisions = DecisionTopic(context)
         self.erasures = decisions.erasures
@@ -81,14 +80,14 @@ class ReplicatedTables:
             labels: self._read_labels,
             decisions.replica: decisions.refresh,
         }
-        self.view: View | None = None
+        self.view: StateView | None = None
         self.archive: ArchiveReplica | None = None
         if keeps_replicas:
             traffic, *sites = replicas = [Replica(*each) for each in _replicas(context).items()]
             self._on_change |= dict.fromkeys(replicas, lambda: None)
             saved = [site.saved for site in sites]
             archive = self.archive = ArchiveReplica(context, self.erasures)
-            self.view = View(
+            self.view = StateView(
                 saved, traffic.saved, book.saved, context.settings, archive.reader, decisions
             )
         else:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct, field
 
 from footfall.models.errors import FootfallError
-from footfall.models.links.advice import suggestions
+from footfall.models.links.suggestions import suggestions
 from footfall.models.records import Suggestion
 from footfall.models.time import END_OF_TIME
 from footfall.streams.kafka.messages import Progress
@@ -18,8 +18,8 @@ from footfall.streams.kafka.worker_context import WorkerContext
 from footfall.streams.migrations.state import migrate
 from footfall.streams.retraining import Retraining
 from footfall.streams.stages.base import Stream
-from footfall.streams.stages.rules import Rules
-from footfall.streams.stages.site import Site
+from footfall.streams.stages.rule_miner import RuleMiner
+from footfall.streams.stages.site import SiteStage
 from footfall.streams.topology import Node, Place
 
 # A stage's outputs. A Progress among them goes to every partition of its stream at once.
@@ -102,7 +102,7 @@ class _BookClock(Struct):
 class RulesInput(Input):
     """The rules task's input, which publishes the book when the slowest sender moves on."""
 
-    stage: Rules
+    stage: RuleMiner
 
     def __init__(self, node: Node, place: Place, context: WorkerContext) -> None:
         super().__init__(node, place, context)
@@ -142,7 +142,7 @@ class _SuggestionProgress(Struct):
 class SiteInput(Input):
     """A site task's input, which has a thread suggest links from the last commit now and then."""
 
-    stage: Site
+    stage: SiteStage
     quiet_step = 60  # the site stores its clock, so each step is a write
 
     def __init__(self, node: Node, place: Place, context: WorkerContext) -> None:

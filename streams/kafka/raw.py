@@ -105,7 +105,7 @@ class RawReader(ConsumerRebalanceListener):  # type: ignore[misc]
                 if (quiet := now - last_traffic) >= PROMPT_SECONDS:
                     report_due = now + min(quiet, SLOWEST_REPORT_SECONDS)
                 await self._report_quiet()
-            self._context.status.came_round = time.time()  # the broker has answered
+            self._context.status.heartbeat = time.time()  # the broker has answered
 
     async def _read_round(self, seconds: float) -> bool:
         """Handle and checkpoint one fetch. Tells whether one came within the `seconds`."""

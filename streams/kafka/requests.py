@@ -23,7 +23,7 @@ from footfall.streams.kafka.worker_context import WorkerContext
 from footfall.streams.migrations.state import migrate
 from footfall.streams.stages.base import Output, Stream
 from footfall.streams.stages.visitors import Visitors
-from footfall.streams.state.timers import TimerQueue
+from footfall.streams.state.ttl import TimerQueue
 from footfall.streams.topology import Node, Place
 
 # Released requests are worked on once there are this many, which bounds memory.

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from footfall.models.sections import Positive, Section
+from footfall.models.settings import Positive, Section
 from footfall.models.time import DAY
 
 

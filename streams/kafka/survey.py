@@ -9,7 +9,7 @@ from footfall.streams.kafka.clients import COMMITTED, administering, client_opti
 from footfall.streams.kafka.lines import lines_in
 from footfall.streams.kafka.topics import FORMAT_HEADER, LAYOUTS, Topics, topic
 from footfall.streams.settings import Settings
-from footfall.streams.sources.samples import SAMPLE_BYTES
+from footfall.streams.sources.log_samples import SAMPLE_BYTES
 
 # A message has one line or hundreds, so the sample goes back by these many until it is enough.
 STEPS = 2, 16, 128, 1024

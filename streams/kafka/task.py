@@ -13,8 +13,8 @@ from msgspec import Struct, json, msgpack
 
 from footfall.models.erasure import Erasure, Trace
 from footfall.models.errors import FootfallError
+from footfall.models.plurals import numbered
 from footfall.models.records import Record
-from footfall.models.robots.wordings import numbered
 from footfall.streams.decisions import TOPIC
 from footfall.streams.erasure.sweep import Sweep
 from footfall.streams.kafka import inputs
@@ -324,7 +324,7 @@ class Task:
                 offset = await self._write_transaction(records)
                 await self._commit_transaction()
             await self._apply_locally(records, offset)
-            self.context.status.came_round = time.time()
+            self.context.status.heartbeat = time.time()
         self.context.status.checkpointed = time.time()
 
     async def _deliver_outputs(self) -> None:

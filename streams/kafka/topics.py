@@ -11,8 +11,8 @@ from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from aiokafka.errors import InvalidPartitionsError, TopicAlreadyExistsError, for_code
 
 from footfall.models.errors import FootfallError
+from footfall.models.plurals import numbered
 from footfall.models.records import OUTPUTS
-from footfall.models.robots.wordings import numbered
 from footfall.models.time import DAY
 from footfall.streams.kafka.clients import administering
 from footfall.streams.kafka.settings import KafkaSettings

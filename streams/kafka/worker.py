@@ -32,10 +32,8 @@ from footfall.streams.kafka.requests import RequestInput
 from footfall.streams.kafka.task import MissingBatchError, Task
 from footfall.streams.kafka.topics import ensure_topics
 from footfall.streams.kafka.worker_context import OPERATOR_LOG, WorkerContext
-from footfall.streams.reloading import Reloader
-from footfall.streams.settings import Settings
-from footfall.streams.stages.base import Reconfigurable
-from footfall.streams.stages.rules import Rules
+from footfall.streams.settings import Reloader, Settings
+from footfall.streams.stages.rule_miner import RuleMiner
 from footfall.streams.stages.traffic import Traffic
 from footfall.streams.state.directory import raise_format
 from footfall.streams.summary import Status, Summary
@@ -221,7 +219,7 @@ class _Worker:
             if has_tasks:
                 was_ready = time.time()
             elif time.time() - was_ready < takeover:
-                status.came_round = time.time()
+                status.heartbeat = time.time()
             status.model = self._tables.model
             self._read_gauges([task for manager in managers for task in manager.tasks.values()])
             status.backlog = self._backlog(positions)
@@ -249,8 +247,7 @@ class _Worker:
         for manager in self._managers:
             async with manager.locked() as tasks:
                 for stage in (task.input.stage for task in tasks.values()):
-                    if isinstance(stage, Reconfigurable):
-                        stage.reconfigure(settings)
+                    stage.reconfigure(settings)
 
     def _read_gauges(self, tasks: list[Task]) -> None:
         status, evicted = self._status, Counter[str]()
@@ -263,7 +260,7 @@ class _Worker:
         if not status.arrivals.last_line:  # an upgrade or expiry left the archive with no request
             status.arrivals.last_line = status.log_time
         stages = [task.input.stage for task in tasks]
-        status.rule_count = next((s.rule_count for s in stages if isinstance(s, Rules)), None)
+        status.rule_count = next((s.rule_count for s in stages if isinstance(s, RuleMiner)), None)
         status.firing = next((s.firing for s in stages if isinstance(s, Traffic)), None)
 
     def _spawn(self, job: Awaitable[None]) -> None:

@@ -12,9 +12,10 @@ from msgspec.structs import asdict, astuple
 
 from footfall.models.erasure import Trace
 from footfall.models.robots.verdict import TrafficClass
-from footfall.models.traffic.distinct import DistinctCounter
+from footfall.models.traffic.sketches import DistinctCounter
+from footfall.streams.archive.groups import Group, Majority
 from footfall.streams.archive.selection import ROBOTS, UNJUDGED, WHO, Selection
-from footfall.streams.archive.statistics import ClassTotal, Group, Main
+from footfall.streams.archive.statistics import ClassTotal
 from footfall.streams.migrations.format1 import SLOT, OldVerdict
 from footfall.streams.stages.site import Totals
 from footfall.streams.state.store import Changes, Saved, Store
@@ -148,7 +149,7 @@ def _joined(name: str, shares: list[_Robots]) -> Group:
     verdict = last.verdict
     kind = "impostor" if verdict.identity == "impostor" else verdict.kind or "other"
     is_declared = verdict.identity in ("verified", "unverified") and kind != "scanner"
-    group.main = Main(
+    group.main = Majority(
         group.requests,
         TrafficClass.DECLARED if is_declared else TrafficClass.DISGUISED,
         kind,

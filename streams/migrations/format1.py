@@ -13,8 +13,7 @@ from footfall.models.robots.context import History
 from footfall.models.robots.verdict import Verdict
 from footfall.models.sessions.closed import Clicks, PageView, Prefetches
 from footfall.models.traffic import minutes
-from footfall.models.traffic.campaigns import GroupKey
-from footfall.models.traffic.evidence import Observation
+from footfall.models.traffic.campaigns import GroupKey, Observation
 from footfall.streams.archive.rows import CarriedCost
 
 # The census counted traffic over time in slots of this many seconds.

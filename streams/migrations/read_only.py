@@ -8,8 +8,8 @@ from msgspec import Struct, json, msgpack, structs
 from footfall.models.erasure import Trace
 from footfall.models.links.usage import VIEWERS, Usage
 from footfall.models.prediction.audiences import AUDIENCE
-from footfall.models.prediction.book import Book
 from footfall.models.prediction.counts import CountKey, Counts
+from footfall.models.prediction.predictor import Book
 from footfall.models.robots.context import Address
 from footfall.streams.migrations import format1
 from footfall.streams.stages.sitemap import PageKey

@@ -13,9 +13,9 @@ from typing import Any, TypeVar
 import numpy as np
 from msgspec import Raw, Struct, structs
 
-from footfall.models.prediction.audiences import AUDIENCE, person
-from footfall.models.prediction.book import BookChanges
+from footfall.models.prediction.audiences import AUDIENCE, person_member
 from footfall.models.prediction.context import Context
+from footfall.models.prediction.predictor import BookChanges
 from footfall.models.prediction.profiles import OCCASIONAL
 from footfall.models.request import Requests, path_of
 from footfall.models.robots.agents import is_declared
@@ -26,13 +26,13 @@ from footfall.models.traffic.minutes import Minute, Role
 from footfall.streams.archive.rows import Row
 from footfall.streams.migrations import census, format1
 from footfall.streams.stages.base import Output, Stage, Stream
-from footfall.streams.stages.rules import Rules
-from footfall.streams.stages.site import Site
+from footfall.streams.stages.rule_miner import RuleMiner
+from footfall.streams.stages.site import SiteStage
 from footfall.streams.stages.sitemap import PageKey
 from footfall.streams.stages.traffic import Traffic
 from footfall.streams.stages.visitors import Visitors
 from footfall.streams.state.store import Saved, Store
-from footfall.streams.state.timers import TimerQueue
+from footfall.streams.state.ttl import TimerQueue
 from footfall.streams.topology import Place
 
 # Entries between two chances of a checkpoint.
@@ -68,9 +68,9 @@ def migrate(stage: Stage, place: Place, hold: Hold | None) -> Iterator[Output]:
     elif isinstance(stage, Traffic):
         for shares in _drain_queue(store, "shares", format1.OldMinute):
             yield from stage.process([item for share in shares for item in share.upgraded()])
-    elif isinstance(stage, Rules):
+    elif isinstance(stage, RuleMiner):
         yield from _count_audiences(stage, place.settings.rules.min_visitors)
-    elif isinstance(stage, Site):
+    elif isinstance(stage, SiteStage):
         stage.totals.now = stage.totals.now or census.old_totals(store).now
         # The reputations of networks and user agents, whose place the scopes have taken.
         for _ in _drain(store, "roster.reputes", tuple[str, str], Raw):
@@ -87,17 +87,17 @@ def migrate(stage: Stage, place: Place, hold: Hold | None) -> Iterator[Output]:
             yield Stream.PAUSE, []
 
 
-def _count_audiences(stage: Rules, size: int) -> Iterator[Output]:
+def _count_audiences(stage: RuleMiner, size: int) -> Iterator[Output]:
     """Count audiences from personal rules. A rare page starts anew, lest a visitor count twice."""
     if any(stage.clicks.counts.table.scan(AUDIENCE)):
         return
     found = defaultdict[PageKey, dict[str, int]](dict)
     for (profile, who, host, _, after), tally in stage.tallies.scan("personal"):
         for page in after if (profile, who) != OCCASIONAL else ():
-            found[host, page][person(who)] = tally.time
+            found[host, page][person_member(who)] = tally.time
     for (host, page), members in found.items():
         for member, time in members.items() if len(members) >= size else ():
-            stage.clicks.show(host, [page], member, time)
+            stage.clicks.add_audience(host, [page], member, time)
     if stage.clicks.has_changed:
         yield Stream.RULE_BOOK, [BookChanges([], *stage.clicks.changes())]
 
@@ -179,7 +179,7 @@ def _session(old: format1.OldSession, key: str) -> Session:
     session = Session(*who, old.start, old.end, is_declared(old.user_agent), folder=old.folder)
     session.behaviour, session.opening, session.paths = old.counts()
     session.listing = LISTINGS.tolist().index(old.listed)
-    session.showing = old.referer if old.referer.startswith("/") else path_of(old.referer)
+    session.current_path = old.referer if old.referer.startswith("/") else path_of(old.referer)
     # The places keep the order of views within one second.
     for place, (page, view) in enumerate(zip(old.pages, old.views, strict=True)):
         came_from = "" if view.source is None else old.pages[view.source]
@@ -187,7 +187,7 @@ def _session(old: format1.OldSession, key: str) -> Session:
         session.views.append(View(view.time, place - len(old.pages), *fields))
     session.characters, session.cut_at = old.page_characters, old.last_view * old.pages_cut
     session.verdict, session.kind, session.role = old.verdict, old.kind, _ROLES[old.verdict]
-    session.judged_at = old.requests if old.opinion else 0
+    session.verdict_requests = old.requests if old.opinion else 0
     session.is_sure = bool(old.opinion and old.opinion.is_sure)
     session.held_until, session.observed = old.held_until, old.looks
     session.clicks, session.held_clicks = old.clicks, old.held_clicks

@@ -5,13 +5,13 @@ from enum import StrEnum
 from typing import Any, Protocol
 
 from footfall.models.prediction.audiences import AUDIENCE
-from footfall.models.prediction.book import Book, BookChanges
-from footfall.models.prediction.counters import RuleKey, RuleSet
+from footfall.models.prediction.blend import Weights
 from footfall.models.prediction.counts import CountKey, Counts
-from footfall.models.prediction.weights import Weights
+from footfall.models.prediction.patterns import RuleKey, RuleSet
+from footfall.models.prediction.predictor import Book, BookChanges
 from footfall.models.records import OUTPUTS, Record
 from footfall.models.robots.model import RobotModel
-from footfall.models.traffic.campaigns import GroupKey, Label
+from footfall.models.traffic.campaigns import GroupKey, GroupLabel
 from footfall.streams.decisions import Decisions
 from footfall.streams.settings import Settings
 from footfall.streams.state.store import Changes, Table, encoded
@@ -105,7 +105,7 @@ class GlobalState(Protocol):
 
     book: StoredBook
     model: RobotModel
-    labels: dict[GroupKey, Label]
+    labels: dict[GroupKey, GroupLabel]
     decisions: Decisions
 
 

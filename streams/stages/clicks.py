@@ -2,23 +2,23 @@
 
 from collections.abc import Iterable
 
-from footfall.models.prediction.audiences import AUDIENCE, admits, audience_key, person
-from footfall.models.prediction.blend import Blend
-from footfall.models.prediction.caps import WeightCap
+from footfall.models.prediction.audiences import AUDIENCE, admits, audience_key, person_member
+from footfall.models.prediction.blend import Blend, Weights
 from footfall.models.prediction.context import Click, PageStatus
 from footfall.models.prediction.counts import LEAST_COUNT, CountKey, Counts, expiry_of
 from footfall.models.prediction.profiles import Clusters
 from footfall.models.prediction.settings import RuleSettings
 from footfall.models.prediction.sources import (
+    ALWAYS,
     DECAY,
     PROFILES,
-    counted,
+    WeightCap,
     favourites_key,
     gone_key,
     habit_key,
+    keys_to_count,
     situations,
 )
-from footfall.models.prediction.weights import ALWAYS, Weights
 from footfall.streams.state.store import Store
 from footfall.streams.state.ttl import TimerQueue, TtlTable
 
@@ -57,13 +57,13 @@ class ClickCounter:
         if cap.teaches_weights:
             self._learn_weights(click, cluster)
         changed = []
-        for key, page in counted(click, cluster):
+        for key, page in keys_to_count(click, cluster):
             if (count := cap.in_counter(key, click)) >= LEAST_COUNT:
                 self._add(key, page, click.time, count)
                 changed.append(key)
         self._changed.add(0, changed)
         self.add_audience(
-            context.host, (context.page, click.page), person(context.client), click.time
+            context.host, (context.page, click.page), person_member(context.client), click.time
         )
 
     def add_audience(self, host: str, pages: Iterable[str], member: str, time: int) -> None:
@@ -102,10 +102,10 @@ class ClickCounter:
         own = situations(click.context)
         weights = self._weights.under(own)
         blend = Blend(click.context, cluster, click.time, self._entry, weights)
-        by_context, plain = blend.slopes(click.page)
-        self._weights.push(ALWAYS, plain)
+        by_context, plain = blend.gradients(click.page)
+        self._weights.update(ALWAYS, plain)
         for situation in own:
-            self._weights.push(situation, by_context)
+            self._weights.update(situation, by_context)
 
     def _entry(self, key: CountKey) -> Counts | None:
         counts = self.counts.table.peek(key)

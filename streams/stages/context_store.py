@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from footfall.models.addresses import network_of
+from footfall.models.addresses import is_hosting, network_of
 from footfall.models.columns import (
     Column,
     Columns,
@@ -25,24 +25,23 @@ from footfall.models.columns import (
     together,
 )
 from footfall.models.errors import FootfallError
-from footfall.models.owners import is_hosting
 from footfall.models.robots.agents import Claim, claim_of, crawler_of
-from footfall.models.robots.browsers import browser_of
 from footfall.models.robots.context import (
     Address,
-    Entrance,
+    EntryPage,
     Host,
     Network,
-    Recalled,
     SessionContext,
+    StoredContext,
     Visit,
+    browser_of,
 )
 from footfall.models.robots.lists import LISTINGS
 from footfall.models.sessions.visitor import Session
 from footfall.models.time import END_OF_TIME, HOUR, Tick
-from footfall.models.traffic.campaigns import GroupKey
-from footfall.models.traffic.evidence import Look, Observation
-from footfall.models.traffic.minutes import LONGEST_NAME, Role
+from footfall.models.traffic.campaigns import GroupKey, Observation, Observed
+from footfall.models.traffic.minutes import Role
+from footfall.models.traffic.sketches import LONGEST_NAME
 from footfall.streams.decisions import corrections
 from footfall.streams.identities import Identities
 from footfall.streams.settings import Settings
@@ -59,8 +58,8 @@ NETWORK_DAYS = SITE_DAYS = 30
 # Pages share this many counters, which bounds them on a site with endless URLs.
 ENTRANCES = 1 << 16
 
-_BARE, _LOADED, _BROWSED, _IMAGES, _STRAY = map(int, Look)
-_UNVISITED = Entrance()
+_BARE, _LOADED, _BROWSED, _IMAGES, _STRAY = map(int, Observed)
+_UNVISITED = EntryPage()
 
 
 class _LogState(Struct):
@@ -105,7 +104,7 @@ class ContextStore:
 
     def reconfigure(self, settings: Settings) -> None:
         self._settings = settings
-        self._identities.read_ranges(settings.crawlers)
+        self._identities.use_ranges(settings.crawlers)
 
     def look_up(
         self, part: Part, events: Events, now: int
@@ -119,12 +118,12 @@ class ContextStore:
         memory = self.memory.recall(part, own, now)
         looks, is_stranger, roles = np.zeros((3, len(events)), np.int64)
         looks[is_own], is_stranger[is_own], roles[is_own] = _assess(
-            part, own, memory.was_loaded, memory.shows_assets
+            part, own, memory.was_loaded, memory.serves_assets
         )
         labelled = yield from self._find_campaigns(part, events, looks, is_stranger > 0)
 
         cases, labels = events[events.is_case], asdict(labelled[events.is_case])
-        shows_assets = memory.shows_assets[own.is_case] & ~labels.pop("is_dual_stack")
+        serves_assets = memory.serves_assets[own.is_case] & ~labels.pop("is_dual_stack")
         clients, agents = part.client[cases.session], part.user_agent[cases.session]
         claim, crawler, kind, version = agents.table(_claim, np.int64, object, object, np.float64)
         context = SessionContext(
@@ -139,7 +138,7 @@ class ContextStore:
             listed=LISTINGS[part.listings[part.rows(cases)]],
             corrected=self._corrected_verdicts(clients, agents),
             is_challenging=np.full(len(cases), self._settings.challenge.is_on),
-            shows_assets=shows_assets,
+            serves_assets=serves_assets,
             is_hosted=part.owner[cases.session].map(is_hosting, bool),
             version=version,
         )
@@ -231,20 +230,20 @@ class ContextStore:
 
 
 def _assess(
-    part: Part, events: Events, was_loaded: Column, shows_assets: Column
+    part: Part, events: Events, was_loaded: Column, serves_assets: Column
 ) -> tuple[Column, Column, Column]:
     """Give each review's looks, whether each view is a stranger's, and each event's role."""
     b, rows = part.running, part.rows(events)
     listing, is_loaded = part.listings[rows], b.loaded_assets[rows] | was_loaded
     # A log without user agents has no referers either, and nobody in it seems to load assets.
     is_exempt = (listing > 0) | part.user_agent.equal(None)[events.session]
-    looks = _BARE * ((b.page_requests > 0) & (b.assets == 0))[rows] * shows_assets
+    looks = _BARE * ((b.page_requests > 0) & (b.assets == 0))[rows] * serves_assets
     looks += _IMAGES * ((b.images > 0) & (b.images == b.hits) & (b.referred == 0))[rows]
     looks *= ~(is_exempt | b.is_signed_in[rows])
     as_person = (_LOADED * (b.page_requests > 0) + _BROWSED * b.browsed)[rows]
     as_stray = _STRAY * ((b.page_requests == 0) & (b.referred_assets > 0))[rows]
     is_observed = (events.kind == REVIEW) & ~part.is_declared[events.session]
-    role = np.where(is_exempt | ~shows_assets, Role.EXEMPT, Role.SUSPECT)
+    role = np.where(is_exempt | ~serves_assets, Role.EXEMPT, Role.SUSPECT)
     return (
         (np.where(is_loaded, as_person, looks) + as_stray) * is_observed,
         (events.kind == VIEW) & ~is_loaded & (LISTINGS != "allow")[listing],
@@ -260,8 +259,8 @@ def _claim(agent: str | None) -> tuple[int, str | None, str, float]:
 
 
 def _getter(prefix: str) -> "attrgetter[tuple[Any, ...]]":
-    """Get the attributes that the fields of Recalled with this prefix are named after."""
-    fields = (name for name in Recalled.__struct_fields__ if name.startswith(prefix))
+    """Get the attributes that the fields of StoredContext with this prefix are named after."""
+    fields = (name for name in StoredContext.__struct_fields__ if name.startswith(prefix))
     return attrgetter(*(name.removeprefix(prefix) for name in fields))
 
 
@@ -272,8 +271,8 @@ _of_entrance, _of_history, _of_network, _of_owner = map(
 
 class _Lookup(NamedTuple):
     was_loaded: Column  # whether each event's visitor loaded assets on an earlier visit
-    shows_assets: Column  # whether its site's assets appear in the log
-    cases: Recalled
+    serves_assets: Column  # whether its site's assets appear in the log
+    cases: StoredContext
 
 
 class _Memory:
@@ -285,7 +284,7 @@ class _Memory:
         self._networks = IdleTable(store, "networks", Network, NETWORK_DAYS)
         self._owners = IdleTable(store, "owners", Network, NETWORK_DAYS)
         self._sites = IdleTable(store, "sites", Host, SITE_DAYS)
-        self._entrances = store.table("entrances", int, Entrance)
+        self._entrances = store.table("entrances", int, EntryPage)
         self._entrances.most_cached = 2 * ENTRANCES
 
     def expire(self, watermark: int) -> None:
@@ -303,8 +302,8 @@ class _Memory:
         columns = events.kind, events.session, events.value, events.is_case, b.latest[rows]
         entries = self._entries(part, events, now)
 
-        was_loaded, shows_assets, recalled = list[bool](), list[bool](), list[float]()
-        shows = {id(site): site.shows_assets for site in entries[-1].tolist()}
+        was_loaded, serves_assets, recalled = list[bool](), list[bool](), list[float]()
+        shows = {id(site): site.serves_assets for site in entries[-1].tolist()}
         for (
             (kind, number, value, is_case, time, is_served, family, visit),
             (history, address, network, owner, entrance, site),
@@ -313,9 +312,9 @@ class _Memory:
         ):
             if is_served and not site.has_served:
                 site.has_served = True
-                shows[id(site)] = site.shows_assets
+                shows[id(site)] = site.serves_assets
             was_loaded.append(history.loaded > 0)
-            shows_assets.append(shows[id(site)])
+            serves_assets.append(shows[id(site)])
             if kind == PROBE:
                 address.probe(time, value)
             if is_case:  # one flat list is much quicker than a row for each
@@ -326,7 +325,7 @@ class _Memory:
             if visit:
                 session = part.sessions[number]
                 history.add(visit)
-                address.show(session.user_agent or "")
+                address.add_agent(session.user_agent or "")
                 network.add(visit)
                 if session.owner:
                     owner.add(visit)
@@ -334,11 +333,11 @@ class _Memory:
                     entrance.add(history.loaded > 0)
                 if visit.followed and claim_of(session.user_agent or "") is Claim.BROWSER:
                     site.add_reader(network_of(session.client), session.user_agent, visit)
-                    shows[id(site)] = site.shows_assets
-        dtypes = Recalled.dtypes()
+                    shows[id(site)] = site.serves_assets
+        dtypes = StoredContext.dtypes()
         table = np.fromiter(recalled, np.float64, len(recalled)).reshape(-1, len(dtypes))
-        cases = Recalled(*map(np.ndarray.astype, table.T, dtypes))
-        return _Lookup(np.array(was_loaded, bool), np.array(shows_assets, bool), cases)
+        cases = StoredContext(*map(np.ndarray.astype, table.T, dtypes))
+        return _Lookup(np.array(was_loaded, bool), np.array(serves_assets, bool), cases)
 
     def _entries(self, part: Part, events: Events, now: int) -> list[Column]:
         """Load each event's history, address, network, owner, entrance and site, as needed.
@@ -349,7 +348,7 @@ class _Memory:
         tables: list[Any] = [self._addresses, self._networks, self._owners]
         changes = (events.kind == CLOSE) | (events.kind == PROBE)
         for chosen, take, entrance in [
-            (changes, IdleTable.use, lambda key: self._entrances.ensure(key, Entrance)),
+            (changes, IdleTable.use, lambda key: self._entrances.ensure(key, EntryPage)),
             (
                 events.is_case & ~changes,
                 IdleTable.read,

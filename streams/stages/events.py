@@ -17,9 +17,9 @@ from footfall.models.robots.behaviour import (
     path_checksum,
     source_checksum,
 )
+from footfall.models.robots.cases import EARLY_PAGES, EARLY_REQUESTS
 from footfall.models.robots.lists import Lists
 from footfall.models.robots.probes import probe_weights
-from footfall.models.robots.rules import EARLY_PAGES, EARLY_REQUESTS
 from footfall.models.sessions.settings import SessionSettings
 from footfall.models.sessions.visitor import views_of
 from footfall.models.traffic.campaigns import folder_of

@@ -13,13 +13,13 @@ import numpy as np
 from msgspec.structs import astuple
 
 from footfall.models.columns import Column
+from footfall.models.parsing.advice import Advice, Advisor
 from footfall.models.parsing.bulk import read_bulk
+from footfall.models.parsing.clients import hashed
 from footfall.models.parsing.entries import Entries, Entry, UnusableLineError
-from footfall.models.parsing.privacy import hashed
+from footfall.models.parsing.fields import LOCAL, minute_of
+from footfall.models.parsing.formats import format_of, recognise, why_unusable
 from footfall.models.parsing.reader import Reader
-from footfall.models.parsing.recognition import format_of, recognise, why_unusable
-from footfall.models.parsing.sample import Advice, Sample
-from footfall.models.parsing.times import LOCAL, minute_of
 from footfall.models.parsing.w3c import Rewriter, is_directive
 from footfall.models.prediction.profiles import Clusters
 from footfall.models.records import Reject
@@ -67,7 +67,7 @@ class Intake(Stage):
         self._lacks: tuple[str, ...] | None = None
         self._logs: list[str] = []  # already reported to the site stage
         fields = self.format.fields if self.format else None
-        self._sample = Sample(self.reader.trusted, fields)
+        self._sample = Advisor(self.reader.trusted, fields)
         self._advice: list[Advice] = []  # yet to be reported
         self._advise([Advice(self._sample.format_advice, is_complete=False)])
 

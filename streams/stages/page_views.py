@@ -7,11 +7,11 @@ from msgspec import Struct
 
 from footfall.models.addresses import network_of
 from footfall.models.columns import Column, Scan, rows_of
+from footfall.models.parsing.pages import LOADING_SECONDS, PAUSE_SECONDS, FragmentVotes
 from footfall.models.request import Request, Requests, path_of
 from footfall.models.resources import ASSETS, Resource
 from footfall.models.robots.agents import is_declared
 from footfall.models.robots.behaviour import Behaviour
-from footfall.models.sessions.fragments import LOADING_SECONDS, PAUSE_SECONDS, Suspect
 from footfall.models.sessions.settings import SessionSettings
 from footfall.models.sessions.visitor import Session
 from footfall.models.trimming import trimmed
@@ -81,7 +81,7 @@ class Fragments:
     """Votes on which paths are fragments: pieces that a page loads under a page-like name."""
 
     def __init__(self, store: Store) -> None:
-        self._slots = store.table("fragments", int, Suspect)
+        self._slots = store.table("fragments", int, FragmentVotes)
         self._suspects = {(each.host, each.path): slot for slot, each in self._slots.scan()}
 
     def find(self, r: Requests, scan: Scan, sessions: list[Session], stored: Behaviour) -> Column:
@@ -92,7 +92,7 @@ class Fragments:
         is_view, suspects = r.page.filled, self._suspects
         sources = r.referer.recode(lambda referer: path_of(referer) if referer else "")
         # The page on screen: at each request, and then for each session as it was stored.
-        showing = r.path.where(is_view, sources).tolist() + [each.showing for each in sessions]
+        showing = r.path.where(is_view, sources).tolist() + [each.current_path for each in sessions]
         is_misleading = np.isin(r.resource, list(ASSETS)) & sources.map(_names_no_page, bool)
         names_page = scan.is_item & (is_view | (sources.filled & ~is_misleading))[scan.items]
         latest = scan.last(len(r) + np.arange(len(sessions)), scan.items, names_page)
@@ -119,12 +119,12 @@ class Fragments:
             if slot is not None and (found := self._slots.peek(slot)) and found.is_fragment:
                 is_fragment[place], showing[place] = True, source or showing[before]
         for session, place in zip(sessions, latest[scan.tails].tolist(), strict=True):
-            session.showing = showing[place]
+            session.current_path = showing[place]
         return is_fragment
 
     def _vote_against(self, host: str, path: str) -> None:
         if (slot := self._suspects.get((host, path))) is not None and (found := self._slots[slot]):
-            found.object()
+            found.vote_against()
 
     def _vote_for(self, name: tuple[str, str], client: str) -> None:
         slot = crc32(" ".join(name).encode()) % SLOTS
@@ -136,7 +136,7 @@ class Fragments:
             del self._suspects[holder.host, holder.path]
             holder = None
         if holder is None:
-            holder = self._slots[slot] = Suspect(*name)
+            holder = self._slots[slot] = FragmentVotes(*name)
             self._suspects[name] = slot
         holder.vote(network_of(client))
 

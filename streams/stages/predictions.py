@@ -7,14 +7,19 @@ import numpy as np
 from msgspec import Struct
 
 from footfall.models.columns import Column, rows_of
-from footfall.models.prediction.audiences import CRAWLER_KINDS, Crawl, admits, audience_key, crawler
-from footfall.models.prediction.book import Book
+from footfall.models.prediction.audiences import (
+    CRAWLER_KINDS,
+    Crawl,
+    admits,
+    audience_key,
+    crawler_member,
+)
 from footfall.models.prediction.context import Click, Context, PageStatus
 from footfall.models.prediction.persons import Evidence, PersonRates, stratum_of
-from footfall.models.prediction.predictor import Predictor
+from footfall.models.prediction.predictor import Book, Predictor
 from footfall.models.prediction.sources import gone_key, known_keys
 from footfall.models.records import Prediction, utc
-from footfall.models.robots.rules import EARLY_PAGES
+from footfall.models.robots.cases import EARLY_PAGES
 from footfall.models.robots.verdict import Verdict
 from footfall.models.sessions.closed import Clicks, ClosedSession, Prefetches
 from footfall.models.sessions.visitor import Session
@@ -156,7 +161,7 @@ class Predictions:
         if closed.teaches_rules:
             self._updates.append(closed)
         elif closed.kind in CRAWLER_KINDS and closed.actor:
-            member, size = crawler(closed.actor), self._settings.min_visitors
+            member, size = crawler_member(closed.actor), self._settings.min_visitors
             found = {page: self._counts(audience_key(closed.host, page)) for page in closed.pages}
             pages = [page for page, each in found.items() if each and admits(each, member, size)]
             if pages:

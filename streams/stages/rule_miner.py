@@ -4,12 +4,19 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from footfall.models.prediction.audiences import Crawl, person
-from footfall.models.prediction.book import BookChanges
+from footfall.models.prediction.audiences import Crawl, person_member
 from footfall.models.prediction.context import Click, PageStatus
-from footfall.models.prediction.counters import RuleKey, RuleSet, Tally
 from footfall.models.prediction.counts import expiry_of
-from footfall.models.prediction.patterns import Pages, Shape, patterns, without_reloads
+from footfall.models.prediction.patterns import (
+    Pages,
+    RuleKey,
+    RuleSet,
+    Shape,
+    Tally,
+    patterns,
+    without_reloads,
+)
+from footfall.models.prediction.predictor import BookChanges
 from footfall.models.prediction.profiles import (
     EVERYBODY,
     OCCASIONAL,
@@ -163,7 +170,7 @@ class RuleMiner(Stage):
 
     def _learn_session(self, session: ClosedSession) -> None:
         pages = (tuple if self._settings.keep_reloads else without_reloads)(session.pages)
-        member = person(session.client)
+        member = person_member(session.client)
         self.clicks.add_audience(session.host, dict.fromkeys(pages), member, session.end)
         if self._settings.length_filter and not self._passes_filter(session.host, len(pages)):
             return

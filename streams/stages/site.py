@@ -7,16 +7,16 @@ from msgspec import Struct, field
 from msgspec.structs import astuple, replace
 
 from footfall.models.addresses import network_of
-from footfall.models.parsing.sample import Advice
+from footfall.models.defence.settings import ExportSettings
+from footfall.models.parsing.advice import Advice
 from footfall.models.records import Reject
-from footfall.models.robots.policy import ExportSettings
 from footfall.models.robots.reputation import (
     LONGEST_AGENT,
     REPUTATION_SECONDS,
     SUSPECT_SECONDS,
     AddressReputation,
     BlockEntry,
-    Reader,
+    RecentReader,
     Target,
     declared_entry,
     is_innocent,
@@ -25,8 +25,8 @@ from footfall.models.robots.verdict import Verdict
 from footfall.models.sessions.closed import Clicks, ClosedSession, Prefetches
 from footfall.models.time import HOUR
 from footfall.streams.archive.rows import OutcomeRow
+from footfall.streams.export_policy import store_policy, stored_policy
 from footfall.streams.partitions import partition_of
-from footfall.streams.policy import keep_policy, policy_in
 from footfall.streams.settings import Settings
 from footfall.streams.stages.base import Output, Stage
 from footfall.streams.stages.sitemap import SiteMap
@@ -137,8 +137,8 @@ class Reputations:
         self.entries = TtlTable[EntryKey, BlockEntry](
             store, "roster.entries", EntryKey, BlockEntry, lambda _, entry: entry.until
         )
-        self._readers = TtlTable[VisitorKey, Reader](
-            store, "readers", VisitorKey, Reader, lambda _, reader: reader.until
+        self._readers = TtlTable[VisitorKey, RecentReader](
+            store, "readers", VisitorKey, RecentReader, lambda _, reader: reader.until
         )
 
     def add(self, verdict: Verdict) -> None:
@@ -159,7 +159,7 @@ class Reputations:
         if innocent and verdict.pages and verdict.verdict != "robot" and not verdict.has_passed:
             self._add_reader(verdict)
 
-    def readers(self) -> Iterator[Reader]:
+    def readers(self) -> Iterator[RecentReader]:
         """Give the readers of the last commit."""
         return (reader for _, reader in self._readers.table.scan())
 
@@ -174,7 +174,7 @@ class Reputations:
         if reader := self._readers.table[key]:
             reader.until = max(reader.until, until)
         else:
-            self._readers.add(key, Reader(*key, max(verdict.time, verdict.decided), until))
+            self._readers.add(key, RecentReader(*key, max(verdict.time, verdict.decided), until))
 
     def _enter(self, entry: BlockEntry | None) -> None:
         if entry is None:
@@ -198,7 +198,7 @@ class SiteStage(Stage):
     """The site stage. Each partition has some networks' reputations, and the first the rest."""
 
     def __init__(self, store: Store, settings: Settings, number: int = 0, count: int = 1) -> None:
-        self._number, self._count, self._policy = number, count, policy_in(store)
+        self._number, self._count, self._policy = number, count, stored_policy(store)
         self.totals = totals_in(store)
         self.map = SiteMap(store, settings.links)
         self.reputations = Reputations(store, settings.export)
@@ -206,7 +206,7 @@ class SiteStage(Stage):
 
     def reconfigure(self, settings: Settings) -> None:
         self.reputations.settings = settings.export
-        keep_policy(self._policy, settings)
+        store_policy(self._policy, settings)
 
     def process(self, batch: list[SiteEvent]) -> Iterator[Output]:
         totals, count = self.totals, self._count

@@ -6,13 +6,13 @@ from itertools import groupby, pairwise
 from operator import itemgetter
 from pathlib import Path
 
-from footfall.models.globs import any_of
-from footfall.models.links.advice import Survey
 from footfall.models.links.settings import LinkSettings
+from footfall.models.links.suggestions import Survey
 from footfall.models.links.usage import GLANCE_SECONDS, RETURN_SECONDS, Usage
 from footfall.models.links.walks import searches_of, steps_of
 from footfall.models.prediction.counts import expiry_of
 from footfall.models.sessions.closed import ClosedSession, PageView
+from footfall.models.settings import compile_globs
 from footfall.models.time import DAY
 from footfall.models.tokens import has_token
 from footfall.streams.site_files import load_site
@@ -40,7 +40,7 @@ class SiteMap:
 
     def __init__(self, store: Store, settings: LinkSettings) -> None:
         self._settings = settings
-        self._content = any_of(settings.content)
+        self._content = compile_globs(settings.content)
         self._known = load_site(Path(settings.site)) if settings.site else None
         self._pages = TtlTable[PageKey, Usage](
             store, _TABLE, PageKey, Usage, lambda _, u: expiry_of(u.time, u.views, HALF_LIFE)
@@ -68,7 +68,7 @@ class SiteMap:
             usages[page].views += 1
             usages[page].load_seconds += view.load
             if view.is_public:
-                usages[page].show_to(session.client)
+                usages[page].add_viewer(session.client)
         usages[pages[0]].entries += 1
         for before, page, after, stay in zip(("", *pages), pages, pages[1:], stays, strict=False):
             usages[page].readings += 1
@@ -84,10 +84,10 @@ class SiteMap:
         if not session.has_referers:
             passages = dict.fromkeys(pairwise(pages), False) | passages
         for (source, page), is_proven in passages.items():
-            usages[source].leave(page, proven=is_proven, referred=session.has_referers)
+            usages[source].add_exit(page, proven=is_proven, referred=session.has_referers)
         targets = [self._is_target(*each) for each in zip(pages, [*stays, None], strict=True)]
         for step, search in searches_of(steps, targets):
-            usages[step.page].find(session.visitor, step.source or "", search)
+            usages[step.page].add_search(session.visitor, step.source or "", search)
 
     def _is_skimming(self, stays: list[int]) -> bool:
         """Tell a crawler by its pace, since a log without user agents gives no verdicts."""

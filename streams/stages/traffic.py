@@ -10,11 +10,17 @@ from footfall.models.defence.swarms import Window
 from footfall.models.records import Alert, utc
 from footfall.models.robots.agents import crawler_of, is_declared
 from footfall.models.time import END_OF_TIME, HOUR, MINUTE, Tick
-from footfall.models.traffic.campaigns import GroupKey, Label
-from footfall.models.traffic.dual_stack import DUAL_STACK_SECONDS, Pairing
-from footfall.models.traffic.evidence import Evidence, Look, Observation
+from footfall.models.traffic.campaigns import (
+    DUAL_STACK_SECONDS,
+    DualStackPairing,
+    GroupEvidence,
+    GroupKey,
+    GroupLabel,
+    Observation,
+    Observed,
+)
 from footfall.models.traffic.minutes import Minute
-from footfall.models.traffic.spikes import Spikes
+from footfall.models.traffic.spikes import SpikeDetector
 from footfall.streams.archive.rows import AlertRow
 from footfall.streams.settings import Settings
 from footfall.streams.stages.base import Output, Stage, Stream
@@ -31,14 +37,14 @@ MOST_LABELS = 1000
 MOST_ALERTS = 100
 
 TrafficItem = Minute | Observation | Window | Tick
-LabelChange = tuple[GroupKey, Label | None]  # None withdraws one
+LabelChange = tuple[GroupKey, GroupLabel | None]  # None withdraws one
 
 
 class TrafficState(Struct):
     """The latest alerts and the current labels."""
 
     alerts: list[Alert] = []
-    labels: dict[GroupKey, Label] = field(name="signs", default_factory=dict)
+    labels: dict[GroupKey, GroupLabel] = field(name="signs", default_factory=dict)
     hour: int = 0  # in which all labels were last reviewed
 
 
@@ -48,10 +54,10 @@ class Traffic(Stage):
     def __init__(self, store: Store, settings: Settings) -> None:
         self._settings, self._challenge = settings.alerts, settings.challenge
         self._defence = store.cell("traffic.defence", Defence)
-        self._spikes = store.cell("traffic.spikes", Spikes)
+        self._spikes = store.cell("traffic.spikes", SpikeDetector)
         self._state = store.cell("traffic", TrafficState)
-        self._pairing = store.cell("traffic.pairing", Pairing)
-        self._evidence = IdleTable(store, "traffic.evidence", Evidence, EVIDENCE_DAYS)
+        self._pairing = store.cell("traffic.pairing", DualStackPairing)
+        self._evidence = IdleTable(store, "traffic.evidence", GroupEvidence, EVIDENCE_DAYS)
         # Each partition's share of a minute waits here until all have come.
         self._shares = TimerQueue(store, "traffic.shares", list[Minute])
         self.labels = self._state.labels
@@ -122,17 +128,21 @@ class Traffic(Stage):
     def _label_dual_stack(self, observation: Observation) -> Iterator[LabelChange]:
         """Label a network whose pages get their assets over the other IP version."""
         if (network := self._pairing.add(observation)) and len(self.labels) < MOST_LABELS // 2:
-            label = Label("dual_stack", 1, 1, 1, 0, observation.time)
+            label = GroupLabel("dual_stack", 1, 1, 1, 0, observation.time)
             self.labels["pages_of", network] = label
             yield ("pages_of", network), label
 
     def _observe(self, observation: Observation) -> list[GroupKey]:
         """Add to the evidence on its groups. Gives those that may need another label."""
-        time, looks, groups = observation.time, observation.looks & ~Look.STRAY, list[GroupKey]()
+        time, looks, groups = (
+            observation.time,
+            observation.flags & ~Observed.STRAY,
+            list[GroupKey](),
+        )
         self._evidence.expire(time, MOST_GROUPS)
         if looks:
             groups.append(("agent", observation.agent))
-        if looks & ~Look.IMAGES:
+        if looks & ~Observed.IMAGES:
             groups += ("network", observation.network), ("folder", observation.folder)
             groups += [("owner", observation.owner)] if observation.owner else []
         due = []
@@ -157,7 +167,7 @@ class Traffic(Stage):
                 labels[group] = new
                 yield group, new
 
-    def _evidence_on(self, group: GroupKey, time: int) -> Evidence:
+    def _evidence_on(self, group: GroupKey, time: int) -> GroupEvidence:
         return self._evidence.use(" ".join(group), time)
 
 

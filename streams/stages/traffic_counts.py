@@ -10,8 +10,8 @@ from footfall.models.columns import Column, Columns, Flags, Ints, Objects, previ
 from footfall.models.defence.scopes import Newcomer
 from footfall.models.defence.swarms import SPAN_SECONDS, WINDOW_SECONDS, Window
 from footfall.models.robots.agents import Claim
+from footfall.models.robots.cases import FEW_PEOPLE, Cases
 from footfall.models.robots.reputation import LONGEST_AGENT
-from footfall.models.robots.rules import FEW_PEOPLE, Cases
 from footfall.models.time import MINUTE
 from footfall.models.traffic.campaigns import GroupKey, campaign_name
 from footfall.models.traffic.minutes import HALF, Minute, Role
@@ -83,7 +83,7 @@ class Minutes:
         named = list(rows_of(agents, networks, paths, owners, sizes, is_suspect))
         ends = [*firsts.tolist(), len(named)]
         for start, first, end in zip(starts.tolist(), ends, ends[1:], strict=False):
-            self.open[start].name(named[first:end])
+            self.open[start].add_names(named[first:end])
 
 
 def running_roles(part: Part, events: Events, roles: Column) -> tuple[Column, Column]:
@@ -161,7 +161,7 @@ def _reviewed(events: Events, s: Cases) -> _Arrivals:
     has_asked, is_review = b.page_requests + b.refusals > 0, events.kind == REVIEW
     is_person = s.has_loaded_assets | (b.passes > 0) | (b.followed_links > 0)
     is_person |= c.listed == "allow"
-    is_bare = (c.shows_assets | (b.refusals > 0)) & (b.referred_assets == 0)
+    is_bare = (c.serves_assets | (b.refusals > 0)) & (b.referred_assets == 0)
     is_bare &= ~(is_person | b.is_signed_in | b.is_revalidating)
     is_stranger = is_review & is_bare & s.claims(Claim.BROWSER, Claim.NOTHING)
     is_impostor = (c.identity == "impostor") & (c.crawler_kind != "link_preview")

@@ -5,10 +5,9 @@ from itertools import takewhile
 from msgspec import Struct
 
 from footfall.models.robots.labels import Example
-from footfall.models.robots.model import RobotModel
-from footfall.models.robots.sample import Sample
-from footfall.models.robots.settings import RobotSettings
-from footfall.models.robots.training import Job
+from footfall.models.robots.model import RobotModel, RobotSettings
+from footfall.models.robots.reservoir import Reservoir
+from footfall.models.robots.training import TrainingJob
 from footfall.models.time import DAY
 from footfall.streams.state.store import Store
 
@@ -59,18 +58,18 @@ class Training:
         is_enough = min(people, robots) >= MIN_EXAMPLES
         return is_enough and schedule.new >= MIN_NEW_SHARE * (people + robots)
 
-    def start(self, now: int, current: RobotModel) -> Job:
+    def start(self, now: int, current: RobotModel) -> TrainingJob:
         """Make the job for a run, and schedule the next."""
         schedule = self._schedule
         schedule.wait = min(schedule.wait * BACKOFF, LONGEST_WAIT)
         schedule.earliest, schedule.new = now + schedule.wait, 0
         examples = [example for sample in self._samples for example in sample.examples]
-        return Job(now, self._settings, current, examples)
+        return TrainingJob(now, self._settings, current, examples)
 
-    def _load(self, robot: bool) -> Sample:
+    def _load(self, robot: bool) -> Reservoir:
         capacity = self._settings.sample_size // 2
         stored = (self._slots.peek(_key(robot, slot)) for slot in range(capacity))
-        return Sample(capacity, filter(None, takewhile(bool, stored)))
+        return Reservoir(capacity, filter(None, takewhile(bool, stored)))
 
 
 def _key(robot: bool, slot: int) -> str:

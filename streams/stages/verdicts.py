@@ -8,12 +8,12 @@ import numpy as np
 from footfall.models.columns import Column, Texts, objects, rows_of, together
 from footfall.models.robots.agents import Claim, program_name
 from footfall.models.robots.behaviour import Behaviour
+from footfall.models.robots.cases import EARLY_REQUESTS, Cases
 from footfall.models.robots.classifier import Classification
 from footfall.models.robots.context import SessionContext
 from footfall.models.robots.features import snapshot_of
 from footfall.models.robots.labels import Example, Labelling, examples_of, label, stripped_copy
 from footfall.models.robots.model import RobotModel
-from footfall.models.robots.rules import EARLY_REQUESTS, Cases
 from footfall.models.robots.verdict import Verdict
 from footfall.models.sessions.closed import Clicks, ClosedSession, Prefetches
 from footfall.models.sessions.visitor import Session, page_views
@@ -151,9 +151,9 @@ class Verdicts:
             new = old if keeps_old else (verdict, kind, is_sure)
             has_changed = new != old and not verdict == session.verdict == "undecided"
             # An early verdict's id has the number of requests, so a change waits for a new number.
-            if final or (has_changed and requests > session.judged_at):
-                is_repeat = new == old and requests == session.judged_at and not is_sure
-                outcome, session.judged_at = _REPEATED if is_repeat else _PUBLISHED, requests
+            if final or (has_changed and requests > session.verdict_requests):
+                is_repeat = new == old and requests == session.verdict_requests and not is_sure
+                outcome, session.verdict_requests = _REPEATED if is_repeat else _PUBLISHED, requests
                 session.verdict, session.kind, session.is_sure = new
             elif is_routine and new == old and verdict != "undecided":
                 outcome = _CONFIRMED

@@ -25,7 +25,7 @@ from footfall.models.request import Requests
 from footfall.models.robots.lists import Lists
 from footfall.models.time import END_OF_TIME
 from footfall.models.traffic.minutes import Role
-from footfall.streams.archive.rows import Pages, RequestRows, Row
+from footfall.streams.archive.rows import RequestRows, Row, SessionPages
 from footfall.streams.retraining import ADOPTION_SECONDS
 from footfall.streams.settings import Settings
 from footfall.streams.stages.base import GlobalState, Output, Stage, Stream
@@ -162,7 +162,7 @@ class Visitors(Stage):
         for number, visit in rows_of(events.session[is_visit], closing[is_visit]):
             outcomes.add_visit(part.sessions[number], visit)
 
-        pages = [Pages(s.id, s.end, s.pages, s.pages_cut) for s in closed if s.pages]
+        pages = [SessionPages(s.id, s.end, s.pages, s.pages_cut) for s in closed if s.pages]
         requests = [RequestRows.from_requests(part.requests, part.id[assigned.owners])] if r else []
         rows: list[Row] = [*assigned.merges, *requests, *verdicts.published, *pages]
         rows += [each.row(*minute) for minute, each in outcomes.by_minute.items()]

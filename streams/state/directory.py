@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from footfall.models.errors import FootfallError
 from footfall.streams.files import locked, write_atomically
-from footfall.streams.kafka.chunks import Chunked
+from footfall.streams.kafka.messages import Chunked
 from footfall.streams.state.database import Database, Snapshot, StateError
 from footfall.streams.state.store import FORMAT_VERSION, Saved
 

@@ -18,7 +18,7 @@ from urllib.request import urlopen
 
 import pytest
 
-from footfall.tools.synthetic.traffic import DEFAULT_MIX, hits
+from footfall.tools.synthetic.generator import DEFAULT_MIX, hits
 from tests.cluster import PATIENCE, free_port, until
 
 # Debian keeps nginx where only root's PATH looks.

@@ -4,8 +4,7 @@ from hypothesis import strategies as st
 
 from footfall.models.columns import Scan
 from footfall.models.request import Requests
-from footfall.streams.kafka.chunks import LARGEST_VALUE
-from footfall.streams.kafka.messages import bundles
+from footfall.streams.kafka.messages import LARGEST_VALUE, bundles
 from footfall.streams.state.store import decoder_of
 from tests.harness import line, read_line
 

@@ -17,7 +17,7 @@ from tempfile import TemporaryDirectory
 
 from footfall.streams.kafka.task import Task
 from footfall.tools.cli import main
-from footfall.tools.synthetic.traffic import START, Mix, generate
+from footfall.tools.synthetic.generator import START, Mix, generate
 from tests import bursts, seekers
 from tests.cluster import Broker, Cluster
 from tests.harness import BROWSER, MIDNIGHT, footfall, line, records, time_of, write_log

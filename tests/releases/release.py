@@ -6,7 +6,7 @@ import tarfile
 from operator import itemgetter
 from pathlib import Path
 
-from footfall.streams.view import View
+from footfall.streams.view import StateView
 from tests.harness import configured, described, footfall
 
 KEY = "privacy.key=a-key-for-the-fixtures"
@@ -55,7 +55,7 @@ def answers(state, *settings):
     def ask(*command):
         return footfall(*command, "--state", state).stdout
 
-    view = View.of_directory(state, configured(SECRET, *settings))
+    view = StateView.of_directory(state, configured(SECRET, *settings))
     shown = described(view)
     *classes, whole = shown["parties"]
     whole["sessions"] = 0  # which the first release did not add up

@@ -8,7 +8,7 @@ from msgspec import inspect
 
 from footfall.models import records
 from footfall.streams.metrics import make_registry
-from footfall.streams.model_files import load_model
+from footfall.streams.model_store import load_model
 from footfall.streams.server import serve
 from footfall.streams.settings import Settings, defaults
 from footfall.streams.summary import Status, Summary

@@ -8,11 +8,11 @@ from unittest.mock import patch
 import pytest
 
 from footfall.streams.embedded.runner import Runner
-from footfall.streams.model_files import load_model
-from footfall.streams.state.book import StoredBook
+from footfall.streams.model_store import load_model
+from footfall.streams.stages.base import StoredBook
 from footfall.streams.state.directory import open_state, read_state
 from footfall.streams.state.store import Store
-from footfall.streams.view import View
+from footfall.streams.view import StateView
 from tests.bursts import DISGUISE
 from tests.cluster import Broker, Cluster, until
 from tests.harness import configured, files, footfall, records
@@ -65,7 +65,7 @@ def test_a_run_goes_on_from_the_middle_of_the_log(release, name, tmp_path):
 
 def test_the_pages_that_were_public_are_still_predicted(release, tmp_path):
     def predicted():
-        return View.of_directory(state, configured()).predict("", "/")
+        return StateView.of_directory(state, configured()).predict("", "/")
 
     state = release.unpack("state", tmp_path)
     before = predicted()

@@ -29,7 +29,7 @@ NOW = MIDNIGHT + 1000
     ],
 )
 def test_what_the_lines_say_of_a_runner_that_has_caught_up(arrivals, state, age, detail):
-    found = liveness(Status(arrivals=arrivals, came_round=NOW, backlog=""), NOW)
+    found = liveness(Status(arrivals=arrivals, heartbeat=NOW, backlog=""), NOW)
     assert (found.state, found.age, bool(found.detail)) == (state, age, bool(detail))
     assert detail in found.detail
 

@@ -10,7 +10,7 @@ from footfall.streams.settings import SettingsError
 from tests.harness import BROWSER, Bench, configured, footfall, line, records, time_of, write_log
 from tests.networks import CLOUD, PROVIDER, database
 from tests.pages import data_of
-from tests.visits import A_PERSON_BEFORE, CLIENT, HOUR, SITE, browsing, hit, shown
+from tests.visits import A_PERSON_BEFORE, CLIENT, HOUR, SITE, browsing, hit, with_assets
 
 
 def last_verdict(lines, *settings):
@@ -46,14 +46,14 @@ def test_the_owner_is_found_before_the_address_is_hashed(tmp_path):
 
 def test_a_host_holds_a_browser_in_doubt_until_it_follows_a_link(tmp_path):
     setting = database(tmp_path)
-    assert last_verdict(shown(0, "/a"))["verdict"] == "human"
-    assert last_verdict(shown(0, "/a"), setting)["verdict"] == "undecided"
+    assert last_verdict(with_assets(0, "/a"))["verdict"] == "human"
+    assert last_verdict(with_assets(0, "/a"), setting)["verdict"] == "undecided"
     assert last_verdict(browsing(), setting)["verdict"] == "human"
 
 
 @pytest.mark.parametrize(
     "lines",
-    [shown(0, "/a"), browsing(), [hit(0, "/a"), hit(30, "/b", SITE + "/a")]],
+    [with_assets(0, "/a"), browsing(), [hit(0, "/a"), hit(30, "/b", SITE + "/a")]],
     ids=["one page", "browsing", "warm cache"],
 )
 def test_an_owner_full_of_robots_makes_no_person_one(lines, tmp_path):

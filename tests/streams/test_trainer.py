@@ -6,12 +6,12 @@ from msgspec.structs import replace
 
 from footfall.models.errors import FootfallError
 from footfall.models.robots.features import scale
-from footfall.models.robots.training import Job, retrain, train
+from footfall.models.robots.training import TrainingJob, retrain, train
 from footfall.streams.trainer import Trainer
 from tests.harness import ROOT
 from tests.models.robots.cases import QUICK, examples
 
-JOB = Job(0, QUICK, train([examples(200, swapped=True)], QUICK, 0), examples(200))
+JOB = TrainingJob(0, QUICK, train([examples(200, swapped=True)], QUICK, 0), examples(200))
 ENDLESS = replace(JOB, settings=replace(QUICK, particles=1_000, iterations=100_000))
 
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from footfall.models.errors import FootfallError
 from footfall.models.records import Alert, Culprit, Leader, Top, utc
-from footfall.models.traffic.settings import AlertSettings
+from footfall.models.traffic.spikes import AlertSettings
 from footfall.tools import webhook
 from tests.bursts import crawler, on_a_site
 from tests.cluster import free_port, until

@@ -15,14 +15,14 @@ from msgspec import Struct
 from footfall.models.defence.blocklist import Blocklist
 from footfall.models.defence.decisions import corrected
 from footfall.models.errors import FootfallError
-from footfall.models.links.advice import suggestions
 from footfall.models.links.prefetch import NO_PURPOSE, speculation_rules
+from footfall.models.links.suggestions import suggestions
 from footfall.models.parsing.entries import Entry
 from footfall.models.records import Next, Suggestion, utc
 from footfall.models.request import Request
 from footfall.streams.decisions import DecisionFile
+from footfall.streams.export_policy import export_digests
 from footfall.streams.liveness import Liveness, liveness
-from footfall.streams.policy import export_digests
 from footfall.streams.settings import Settings
 from footfall.streams.stages.intake import Intake
 from footfall.streams.summary import Status

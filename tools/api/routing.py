@@ -17,7 +17,7 @@ from aiohttp import web
 
 from footfall.models.defence.decisions import DecisionError
 from footfall.models.errors import FootfallError
-from footfall.streams.server import IDLE_SECONDS, bears_token
+from footfall.streams.server import IDLE_SECONDS, has_bearer_token
 
 JSON = "application/json"
 TEXT = "text/plain; charset=utf-8"
@@ -120,7 +120,7 @@ class Router:
             raise RefusalError("no such route; see /openapi.json", HTTPStatus.NOT_FOUND)
         if (route := routes.get("GET" if request.method == "HEAD" else request.method)) is None:
             raise RefusalError(f"it takes {' or '.join(routes)}", HTTPStatus.METHOD_NOT_ALLOWED)
-        if route.writes and not bears_token(request, self._token):
+        if route.writes and not has_bearer_token(request, self._token):
             reason = "a change needs http.token, set at both ends and sent as a bearer token"
             raise RefusalError(reason, HTTPStatus.FORBIDDEN)
         return route

@@ -12,7 +12,7 @@ from footfall.models.records import Alert
 from footfall.models.request import Request, Requests
 from footfall.models.sessions.closed import ClosedSession
 from footfall.models.time import DAY, HOUR
-from footfall.models.traffic.campaigns import GroupKey, Label
+from footfall.models.traffic.campaigns import GroupKey, GroupLabel
 from footfall.models.traffic.spikes import opens_incident
 from footfall.streams.embedded.replay import Replay
 from footfall.streams.settings import load_settings
@@ -39,7 +39,7 @@ BURSTS: dict[str, Callable[[int], tuple[str, str]]] = {
 
 class _Observed(NamedTuple):
     alerts: list[Alert]  # those that fired
-    labels: dict[GroupKey, tuple[int, Label]]  # when each was first seen, and at its largest
+    labels: dict[GroupKey, tuple[int, GroupLabel]]  # when each was first seen, and at its largest
     robots: Counter[int]  # requests, by hour; a session's are spread evenly over its hours
 
 
@@ -121,7 +121,7 @@ class AlertTest:
             "top_path": printable(alert.top.paths[0].name, NAME_WIDTH),
         }
 
-    def _label(self, group: GroupKey, found: tuple[int, Label], first: int) -> Row:
+    def _label(self, group: GroupKey, found: tuple[int, GroupLabel], first: int) -> Row:
         since, label = found
         return {
             "log": self._name,

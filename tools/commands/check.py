@@ -11,19 +11,23 @@ import click
 from msgspec.structs import replace
 
 from footfall.models.errors import FootfallError
-from footfall.models.globs import check_globs
+from footfall.models.parsing.advice import (
+    asset_advice,
+    full_format,
+    lacking_variables,
+    proxy_advice,
+)
 from footfall.models.parsing.entries import UnusableLineError
-from footfall.models.parsing.gaps import asset_advice, full_format, lacking_variables
-from footfall.models.parsing.proxies import proxy_advice
 from footfall.models.parsing.w3c import is_directive
-from footfall.models.robots.wordings import numbered
+from footfall.models.plurals import numbered
+from footfall.models.settings import check_globs
 from footfall.models.time import future_warning
 from footfall.streams.model_store import load_model
 from footfall.streams.settings import InputSettings, Settings, misspelt_variables
 from footfall.streams.site_files import load_site
-from footfall.streams.sources.cursors import quoted
+from footfall.streams.sources.cursors import line_excerpt
 from footfall.streams.sources.feed import Inputs
-from footfall.streams.sources.samples import LogSample, files_to_sample, sample_of
+from footfall.streams.sources.log_samples import LogSample, files_to_sample, sample_of
 from footfall.streams.stages.intake import Intake, Lines
 from footfall.tools.options import optional_broker_option, optional_logs_argument, with_log_settings
 from footfall.tools.terminal import printable
@@ -90,7 +94,7 @@ class _Checks:
                 load_site(Path(settings.links.site)).starting_at(settings.links.home)
         with self.catching_faults():
             if settings.kafka.tls.enabled:
-                from footfall.streams.kafka.connection import client_options
+                from footfall.streams.kafka.clients import client_options
 
                 client_options("", settings.kafka)
         try:
@@ -161,7 +165,9 @@ class _Checks:
         bad = [each for each in rejects if each.reason != "error_log"]
         if rejects:
             text = lines[(bad or rejects)[0].line]
-            result += f". One that cannot{quoted(text, intake)}: {intake.why(text, sample.header)}"
+            result += (
+                f". One that cannot{line_excerpt(text, intake)}: {intake.why(text, sample.header)}"
+            )
         if not len(requests):
             raise FootfallError(result)
         self._report("fault" if len(bad) > MOST_REJECTED * len(lines) else "ok", result)

@@ -13,7 +13,7 @@ from footfall.models.defence.decisions import USUAL_DURATIONS, Decision, Decisio
 from footfall.models.errors import FootfallError
 from footfall.streams.decisions import decisions_in
 from footfall.streams.settings import Settings
-from footfall.streams.view import View
+from footfall.streams.view import StateView
 from footfall.tools.api.client import ask
 from footfall.tools.options import DIRECTORY, json_option, with_settings
 from footfall.tools.scopes import ScopeStatus, scopes_of
@@ -126,7 +126,7 @@ def remove(target: _Target, id: str, as_json: bool) -> None:
 def show(target: _Target, as_json: bool) -> None:
     """List the decisions in force, and the active challenge scopes."""
     if target.state:
-        view = View.of_directory(target.state, target.settings).as_run()
+        view = StateView.of_directory(target.state, target.settings).as_last_run()
         decisions, scopes = view.decisions.current(), scopes_of(view, view.blocklist())
     else:
         decisions = target.ask(list[Decision], "GET")

@@ -11,9 +11,9 @@ from msgspec.structs import replace
 from footfall.models.prediction.settings import PAPER
 from footfall.models.request import Request
 from footfall.models.robots.training import MIN_CLIENTS
-from footfall.streams.collector import spare_the_collector
 from footfall.streams.settings import Settings
-from footfall.streams.sources.feed import STANDARD_INPUT, Inputs
+from footfall.streams.sources.feed import Inputs
+from footfall.streams.sources.pipes import STANDARD_INPUT
 from footfall.tools.commands.train import DEFAULT_SAMPLE
 from footfall.tools.evaluation.predictions import PredictionEvaluation
 from footfall.tools.evaluation.reading import requests_in
@@ -26,6 +26,7 @@ from footfall.tools.options import (
     optional_logs_argument,
     with_log_settings,
 )
+from footfall.tools.process import tune_garbage_collector
 from footfall.tools.terminal import echo_json, printable
 
 _PATH = click.Path(path_type=Path)
@@ -124,7 +125,7 @@ def robots(
     if not settings.networks.database and (clouds or "networks" in only):
         raise click.UsageError("the network test needs the setting networks.database")
     numbers = read_clouds(clouds) if clouds else None
-    spare_the_collector()
+    tune_garbage_collector()
     parts = only or PARTS
     evaluation = RobotEvaluation(logs, settings, sample)
     tables: Tables = {part: evaluation.models(part, seeds) for part in MODEL_PARTS if part in parts}
@@ -172,7 +173,7 @@ def predictions(
     if isnan(split):
         raise click.UsageError("--split must be a number")
     _check(logs or train + test)
-    spare_the_collector()
+    tune_garbage_collector()
     if paper:
         settings = replace(settings, rules=replace(settings.rules, **PAPER))
     if logs:

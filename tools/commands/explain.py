@@ -8,18 +8,18 @@ from pathlib import Path
 import click
 
 from footfall.models.addresses import canonical_client
-from footfall.models.defence.decisions import Decided, corrected
+from footfall.models.defence.decisions import DecisionIndex, corrected
 from footfall.models.errors import FootfallError
-from footfall.models.parsing.proxies import address_in
+from footfall.models.parsing.clients import address_in
+from footfall.models.plurals import quantity
 from footfall.models.robots.outlines import Outline, outlines_of
-from footfall.models.robots.wordings import counted
 from footfall.streams.decisions import decisions_in
 from footfall.streams.explanations import Explanation, from_logs, from_state
 from footfall.streams.model_store import current_model, load_model
 from footfall.streams.settings import Settings
 from footfall.streams.sources.feed import Inputs
 from footfall.streams.state.directory import EMBEDDED, read_state
-from footfall.streams.view import SITE_REPLICA, View
+from footfall.streams.view import SITE_REPLICA, StateView
 from footfall.tools.options import DIRECTORY, json_option, optional_logs_argument, with_log_settings
 from footfall.tools.terminal import echo_json, printable, table
 
@@ -80,7 +80,7 @@ def _explain_client(
     if as_json:
         echo_json({"client": client, "listed": listings, "sessions": explanations})
         return
-    click.echo(f"{client}: {counted(len(explanations), 'session')}")
+    click.echo(f"{client}: {quantity(len(explanations), 'session')}")
     for listing in listings:
         click.echo(printable(f"  {listing}"))
     for explanation in explanations:
@@ -91,9 +91,11 @@ def _apply_decisions(
     address: str, explanations: list[Explanation], state: Path, settings: Settings
 ) -> tuple[list[Explanation], list[str]]:
     """Apply the operator's corrections. Also tell how the address is listed now, and why."""
-    decided, listings = Decided(decisions_in(state).current()), list[str]()
+    decided, listings = DecisionIndex(decisions_in(state).current()), list[str]()
     has_site = (state / EMBEDDED).exists() or any(state.glob(f"{SITE_REPLICA}-*"))
-    blocklist = View.of_directory(state, settings).as_run().blocklist() if has_site else None
+    blocklist = (
+        StateView.of_directory(state, settings).as_last_run().blocklist() if has_site else None
+    )
     for agent in [each.user_agent or "" for each in explanations] or [""]:
         if decision := decided.find(address, agent):
             until = f"until {decision.until:%Y-%m-%d %H:%M} UTC"
@@ -111,7 +113,7 @@ def _apply_decisions(
 
 def _session_lines(explanation: Explanation) -> Iterator[str]:
     span = f"{explanation.start:%Y-%m-%d %H:%M:%S} to {explanation.time:%H:%M:%S} UTC"
-    heading = f"{span}, {counted(explanation.requests, 'request')}"
+    heading = f"{span}, {quantity(explanation.requests, 'request')}"
     if not explanation.final:
         heading += " at its last verdict, still open" if explanation.model else ", still open"
     yield heading
@@ -150,8 +152,8 @@ def _explain_model(state: Path | None, settings: Settings, as_json: bool) -> Non
         echo_json({"version": model.version, "rules": outlines})
         return
     click.echo(
-        f"Model {printable(model.version)}: {counted(len(outlines), 'rule')} over "
-        f"{counted(len(model.features), 'feature')}, of which the weightiest are shown.\n"
+        f"Model {printable(model.version)}: {quantity(len(outlines), 'rule')} over "
+        f"{quantity(len(model.features), 'feature')}, of which the weightiest are shown.\n"
         "A score is the mean of the rules' proposals, weighted by how well the session fits each."
     )
     for number, outline in enumerate(outlines, 1):

@@ -10,15 +10,16 @@ from msgspec.structs import replace
 
 from footfall.models.errors import FootfallError
 from footfall.models.links.prefetch import NO_PURPOSE, speculation_rules
-from footfall.models.robots.wordings import numbered
+from footfall.models.plurals import numbered
 from footfall.streams.export_policy import export_digests
 from footfall.streams.files import replace_file
 from footfall.streams.settings import Settings
 from footfall.streams.sources.feed import Inputs
-from footfall.streams.view import View
+from footfall.streams.view import StateView
 from footfall.tools.api.client import ask
 from footfall.tools.evaluation.reading import requests_in
-from footfall.tools.evaluation.tables import titled
+from footfall.tools.evaluation.result_tables import titled
+from footfall.tools.evaluation.terms import not_a_page_option
 from footfall.tools.exports.challenges import holds_key
 from footfall.tools.exports.nginx import FORMS
 from footfall.tools.exports.speculation import prefetches_by_page, write_rules
@@ -130,7 +131,7 @@ def speculation_files(
     state: Path, output: Path | None, host: str | None, settings: Settings
 ) -> None:
     """For each page, the rules that make a browser prefetch the likely next ones."""
-    view = View.of_directory(state, settings)
+    view = StateView.of_directory(state, settings)
     survey = next((each for each in view.surveys() if host in (None, each.host)), None)
     if survey is None:
         on_host = f" on {host}" if host else ""
@@ -154,10 +155,16 @@ def speculation_files(
     default=600,
     help="Without --state: learn from the LOGs, and export every so many seconds of their time.",
 )
+@not_a_page_option
 @json_option
 @with_log_settings
 def dry_run(
-    logs: tuple[Path, ...], state: Path | None, refresh: int, as_json: bool, settings: Settings
+    logs: tuple[Path, ...],
+    state: Path | None,
+    refresh: int,
+    not_pages: tuple[str, ...],
+    as_json: bool,
+    settings: Settings,
 ) -> None:
     """Replay LOGs against the nginx export: what it stops, and how many people it hits."""
     # Slow to import: the evaluation loads its own list of crawlers.
@@ -165,7 +172,7 @@ def dry_run(
 
     Inputs(logs).check()
     tune_garbage_collector()
-    trial, requests = DryRun(), requests_in(logs, settings)
+    trial, requests = DryRun(not_pages), requests_in(logs, settings)
     if state:
         view = _checked_view(state, settings, warn)
         trial.against(view._replace(settings=_enforcing(view.settings)), requests)
@@ -182,8 +189,8 @@ def _enforcing(settings: Settings) -> Settings:
     return replace(settings, challenge=replace(settings.challenge, dry_run=False))
 
 
-def _checked_view(state: Path, settings: Settings, warn: Callable[[str], None]) -> View:
-    view = View.of_directory(state, settings)
+def _checked_view(state: Path, settings: Settings, warn: Callable[[str], None]) -> StateView:
+    view = StateView.of_directory(state, settings)
     for warning in view.policy_warnings():
         warn(warning)
     return view

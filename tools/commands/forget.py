@@ -10,7 +10,7 @@ from footfall.models.addresses import address_of, canonical_client
 from footfall.models.erasure import digest_of, erasure_of
 from footfall.models.errors import FootfallError
 from footfall.streams.decisions import decisions_in
-from footfall.streams.erasure.directory import erase_in
+from footfall.streams.erasure.forget import erase_in
 from footfall.streams.settings import Settings
 from footfall.streams.state.directory import EMBEDDED
 from footfall.tools.options import DIRECTORY, optional_broker_option, with_settings

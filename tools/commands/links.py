@@ -6,8 +6,8 @@ from typing import get_args
 import click
 import msgspec
 
-from footfall.models.links.advice import suggestions
 from footfall.models.links.settings import Strategy
+from footfall.models.links.suggestions import suggestions
 from footfall.models.records import Suggestion
 from footfall.streams.settings import Settings
 from footfall.tools.options import json_option

@@ -6,15 +6,14 @@ import click
 from msgspec.structs import replace
 
 from footfall.models.records import utc
-from footfall.streams.archive.selection import Selection
+from footfall.streams.archive.selection import Selection, period_of
 from footfall.streams.files import replace_file
 from footfall.streams.settings import ReportSettings, Settings
 from footfall.streams.summary import Status, Summary
-from footfall.streams.view import View
+from footfall.streams.view import StateView
 from footfall.tools.options import FILE, state_option, with_settings
 from footfall.tools.process import stop_requests
-from footfall.tools.report.periods import PeriodError, period_of
-from footfall.tools.report.static import static_report
+from footfall.tools.report.page import static_report
 
 
 @click.command()
@@ -48,11 +47,11 @@ def report(
     try:
         period = Selection(*period_of(start, end))
         settings = replace(settings, report=ReportSettings(robots_txt)) if robots_txt else settings
-    except (PeriodError, ValueError) as error:
+    except ValueError as error:
         raise click.UsageError(str(error)) from None
     if output:
-        view = View.of_directory(state, settings).as_run()
-        replace_file(output, static_report(view, period, state))
+        view = StateView.of_directory(state, settings).as_last_run()
+        replace_file(output, static_report(view, period, state)[0])
     elif port:
         bounds = ("from", start, period.start), ("to", end, period.end)
         opening = {name: f"{utc(time):%FT%TZ}" for name, given, time in bounds if given}
@@ -61,7 +60,7 @@ def report(
 
 def _serve(state: Path, port: int, settings: Settings, opening: dict[str, str]) -> None:
     from footfall.streams.server import serve  # aiohttp is slow to import
-    from footfall.tools.api.saved import saved_api
+    from footfall.tools.api.routes import saved_api
 
     routes = saved_api(state, settings, opening)
     server = serve(port, settings.http, Summary(), Status(ready=True), routes)

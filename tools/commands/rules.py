@@ -9,7 +9,7 @@ import click
 from footfall.models.prediction.profiles import Profile
 from footfall.models.tokens import masked
 from footfall.streams.settings import Settings
-from footfall.streams.stages.rules import Rules
+from footfall.streams.stages.rule_miner import RuleMiner
 from footfall.streams.state.directory import read_state
 from footfall.streams.state.store import Store
 from footfall.tools.options import json_option, state_option, with_settings
@@ -46,7 +46,7 @@ def rules(
       footfall rules --state state /pricing
       footfall rules --state state --set rules.min_confidence=0.3
     """
-    stage = Rules(Store(read_state(state, "rules-0")), settings.rules)
+    stage = RuleMiner(Store(read_state(state, "rules-0")), settings.rules)
     listed = [rule for rule in stage.listing(profile) if host in (None, rule.host)]
     found = [rule for rule in listed if page is None or masked(page) == rule.after[-1]]
     found = sorted(found, key=lambda rule: (-rule.sessions, -rule.confidence))[:limit]

@@ -9,13 +9,13 @@ import click
 from tqdm import tqdm
 
 from footfall.models.errors import FootfallError
-from footfall.models.robots.wordings import numbered
+from footfall.models.plurals import numbered
 from footfall.streams.archive.selection import Selection
 from footfall.streams.embedded.runner import Runner
 from footfall.streams.files import replace_file
 from footfall.streams.settings import Reloader, Settings
 from footfall.streams.sources.feed import Feed, Inputs
-from footfall.streams.sources.files import Growth
+from footfall.streams.sources.log_files import Growth
 from footfall.streams.state.directory import open_state
 from footfall.tools import summary
 from footfall.tools.options import (
@@ -27,7 +27,7 @@ from footfall.tools.options import (
     with_log_settings,
 )
 from footfall.tools.process import stop_requests, tune_garbage_collector
-from footfall.tools.report.static import static_report
+from footfall.tools.report.page import static_report
 from footfall.tools.terminal import echo_json, tell, warn
 from footfall.tools.webhook import Webhook
 
@@ -99,10 +99,12 @@ def run(
         headline = []
         has_changed = runner.summary.requests or runner.summary.sessions
         if out and (has_changed or not (out / REPORT).exists()):
-            page = static_report(runner.view, Selection(), state, [*warnings, *feed.problems])
+            page, shares = static_report(
+                runner.view, Selection(), state, [*warnings, *feed.problems]
+            )
             replace_file(out / REPORT, page)
             if was_used or runner.summary.open_sessions:  # the report has more than this run closed
-                headline = [summary.headline(runner.view)]
+                headline = [f"In all that the state has, open sessions too, {shares}"]
         rules = nlargest(summary.TOP, runner.pipeline.rules.listing("global"), lambda r: r.sessions)
     if runner.summary.requests or not feed.problems:
         if as_json:

@@ -10,10 +10,10 @@ from threading import Event
 import click
 
 from footfall.models.errors import FootfallError
-from footfall.models.robots.wordings import numbered
+from footfall.models.plurals import numbered
 from footfall.streams.settings import Settings
 from footfall.streams.sources.feed import Feed, Inputs
-from footfall.streams.sources.files import Growth
+from footfall.streams.sources.log_files import Growth
 from footfall.streams.stages.intake import Intake, Lines
 from footfall.streams.state.directory import open_state
 from footfall.streams.state.store import Store

@@ -7,12 +7,11 @@ from pathlib import Path
 import click
 
 from footfall.models.errors import FootfallError
-from footfall.models.links.advice import Link, Survey, best_links, ranked
+from footfall.models.links.ants import Result, estimate, gain
+from footfall.models.links.ants import simulate as run
 from footfall.models.links.graph import Site
-from footfall.models.links.results import Result, estimate, gain
-from footfall.models.links.results import simulate as run
-from footfall.models.links.strategies import Finding
-from footfall.models.robots.wordings import numbered
+from footfall.models.links.suggestions import Link, MissingLink, Survey, best_links, ranked
+from footfall.models.plurals import numbered
 from footfall.streams.settings import Settings
 from footfall.streams.site_files import load_site
 from footfall.tools.options import FILE, json_option
@@ -137,7 +136,7 @@ def _site_file(settings: Settings) -> Site:
     return load_site(Path(settings.links.site)).starting_at(settings.links.home)
 
 
-def _evidence(best: Finding, host: str) -> str:
+def _evidence(best: MissingLink, host: str) -> str:
     return (
         f"The best suggested link{f' on {host}' if host else ''} is to {best.target} from "
         f"{best.expected}, where {best.backtracks:,} of its {numbered(best.visits, 'visit')} "
@@ -164,7 +163,7 @@ def _demand(before: Site, after: Site, targets: tuple[str, ...]) -> dict[str, fl
 
 def _candidates(survey: Survey | None, site: Site, demand: dict[str, float]) -> list[Link]:
     """List links to try: from where people looked, then from the pages nearest to home."""
-    looked = [(f.expected, f.target) for f in (survey.findings if survey else ())]
+    looked = [(f.expected, f.target) for f in (survey.missing_links if survey else ())]
     links = dict.fromkeys([*looked, *product(site.depths(), demand)])
     return [(a, b) for a, b in links if b in demand and a != b and b not in site.links[a]]
 

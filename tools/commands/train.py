@@ -6,12 +6,12 @@ import click
 from msgspec.structs import replace
 
 from footfall.models.errors import FootfallError
+from footfall.models.plurals import numbered
 from footfall.models.robots import training
 from footfall.models.robots.labels import Example
-from footfall.models.robots.sample import Sample
-from footfall.models.robots.wordings import numbered
+from footfall.models.robots.reservoir import Reservoir
 from footfall.streams.embedded.replay import closed_sessions
-from footfall.streams.model_files import save_model
+from footfall.streams.model_store import save_model
 from footfall.streams.settings import Settings
 from footfall.tools.options import FILE, logs_argument, with_log_settings
 
@@ -52,7 +52,7 @@ def train(logs: tuple[Path, ...], out: Path, seed: int, sample: int, settings: S
 
 
 def _examples_of(log: Path, size: int, settings: Settings) -> list[Example]:
-    people, robots = Sample(size // 2), Sample(size // 2)
+    people, robots = Reservoir(size // 2), Reservoir(size // 2)
     for session in closed_sessions([log], settings):
         for example in session.examples:
             (robots if example.robot else people).offer(example)

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import click
 
-from footfall.streams.kafka.logs import OPERATOR_LOG, start_logging
 from footfall.streams.settings import Reloader, Settings
 from footfall.streams.state.directory import claim
 from footfall.streams.summary import Status, Summary
@@ -42,7 +41,8 @@ def worker(broker: str, state: Path, no_copies: bool, port: int | None, settings
     exits.
     """
     # Faust and aiohttp take most of a second to import, which --help should not pay.
-    from footfall.streams.kafka.worker import work
+    from footfall.streams.kafka.worker import start_logging, work
+    from footfall.streams.kafka.worker_context import OPERATOR_LOG
     from footfall.streams.server import SWITCH_SECONDS, serve
     from footfall.tools.api.routes import api
 

@@ -7,9 +7,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from footfall.models.columns import Column, rows_of
+from footfall.models.robots.cases import Cases
 from footfall.models.robots.classifier import Classification
-from footfall.models.robots.rules import MODEL, RULES, Cases
-from footfall.streams.stages.verdicts import Judged
+from footfall.models.robots.rules import MODEL, RULES
+from footfall.streams.stages.verdicts import AuditedCases
 
 # Not a rule, but the model's inputs from a browser's version and headers. If the masked test leaked
 # through those, its score would fall without them.
@@ -34,7 +35,7 @@ class Ablation:
         self._budget = false_budget
         self._cases: defaultdict[str, list[_Case]] = defaultdict(list)  # by session
 
-    def add(self, judged: Judged) -> None:
+    def add(self, judged: AuditedCases) -> None:
         """Record a batch of the pipeline's classifications, and their alternatives."""
         b, c = judged.cases.b, judged.cases.c
         found = Classification(judged.cases, judged.model, self._budget)

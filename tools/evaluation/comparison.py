@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from footfall.models.errors import FootfallError
 from footfall.models.robots.fuzzy import Array, Sugeno, terms_of
 from footfall.models.robots.labels import Example
-from footfall.models.robots.sample import Sample
-from footfall.models.robots.settings import RobotSettings
-from footfall.models.robots.training import MIN_CLIENTS, Dataset, has_both_classes, stages
+from footfall.models.robots.model import RobotSettings
+from footfall.models.robots.reservoir import Reservoir
+from footfall.models.robots.training import MIN_CLIENTS, Dataset, has_both_classes, training_steps
 from footfall.models.sessions.closed import ClosedSession
 from footfall.streams.embedded.replay import closed_sessions
 from footfall.streams.settings import Settings
@@ -53,7 +53,7 @@ class ExampleSets(NamedTuple):
 
 def read_examples(log: Path, size: int, settings: Settings) -> ExampleSets:
     """Run a log, and sample at most `size` examples of each set, half of each class."""
-    ours, paper = ([Sample(size // 2), Sample(size // 2)] for _ in ExampleSets._fields)
+    ours, paper = ([Reservoir(size // 2), Reservoir(size // 2)] for _ in ExampleSets._fields)
     frozen = replace(settings, robots=replace(settings.robots, retrain=False))
     for session in closed_sessions([log], frozen):
         for example in session.examples:
@@ -143,7 +143,7 @@ def has_lightgbm() -> bool:
 def _scores(
     training: Dataset, test: Dataset, settings: RobotSettings, seed: int
 ) -> Iterator[tuple[str, Array]]:
-    steps = stages(training, settings, seed)
+    steps = training_steps(training, settings, seed)
     systems = {
         "base fuzzy system": steps.base,
         "ANFIS": anfis(training, steps.base, steps.prior),

@@ -13,8 +13,8 @@ from msgspec.structs import replace
 from footfall.models.errors import FootfallError
 from footfall.models.parsing.entries import Entries
 from footfall.models.parsing.reader import Reader
+from footfall.models.plurals import numbered
 from footfall.models.request import Requests
-from footfall.models.robots.wordings import numbered
 from footfall.models.time import MINUTE
 from footfall.streams.settings import Settings
 from footfall.streams.stages.intake import Intake

@@ -6,8 +6,8 @@ from collections.abc import Callable, Set
 from functools import cache
 from pathlib import Path
 
+from footfall.models.addresses import is_hosting
 from footfall.models.errors import FootfallError
-from footfall.models.owners import is_hosting
 from footfall.tools.evaluation.rule_labels import LabelledLog, is_browser, loads_assets
 from footfall.tools.evaluation.terms import ScorerSession, ScorerVisitor
 

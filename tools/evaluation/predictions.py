@@ -10,9 +10,8 @@ from typing import Literal, NamedTuple, get_args
 from msgspec.structs import replace
 
 from footfall.models.errors import FootfallError
-from footfall.models.prediction.book import Book
 from footfall.models.prediction.context import Click, Context
-from footfall.models.prediction.predictor import Predictor
+from footfall.models.prediction.predictor import Book, Predictor
 from footfall.models.prediction.profiles import OCCASIONAL, Profile
 from footfall.models.prediction.settings import Policy
 from footfall.models.request import Request
@@ -20,7 +19,7 @@ from footfall.models.sessions.closed import ClosedSession
 from footfall.streams.embedded.replay import Replay
 from footfall.streams.settings import Settings
 from footfall.streams.stages.base import Stream
-from footfall.streams.stages.rules import LENGTH_FILTER_FACTOR, RuleUpdate
+from footfall.streams.stages.rule_miner import LENGTH_FILTER_FACTOR, RuleUpdate
 from footfall.tools.evaluation.result_tables import Row, Tables
 from footfall.tools.evaluation.scoreboard import TOPS, Guess, MarkovChain, MostPopular
 from footfall.tools.evaluation.trials import NEXT_PAGE, Guesses, Method, Trials

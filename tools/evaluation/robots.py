@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from footfall.models.errors import FootfallError
 from footfall.models.robots.training import MIN_CLIENTS, has_both_classes, train
-from footfall.streams.model_files import load_model, save_model
+from footfall.streams.model_store import load_model, save_model
 from footfall.streams.settings import Settings
 from footfall.tools.evaluation.comparison import OURS, PAPER, ExampleSets, compare, read_examples
 from footfall.tools.evaluation.result_tables import Row, Tables

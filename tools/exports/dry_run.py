@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from itertools import groupby, islice, zip_longest
 from operator import itemgetter
 
@@ -15,10 +15,10 @@ from footfall.models.time import Clock, Tolerance
 from footfall.models.traffic.minutes import Load
 from footfall.streams.embedded.replay import BATCH, Replay
 from footfall.streams.settings import Settings
-from footfall.streams.view import View
-from footfall.tools.evaluation.labels import evident_humans, is_browser, shows_a_page
-from footfall.tools.evaluation.tables import Row, Tables, percent
-from footfall.tools.evaluation.terms import Entry, Session, entries_from, sessions_of
+from footfall.streams.view import StateView
+from footfall.tools.evaluation.result_tables import Row, Tables, percentage
+from footfall.tools.evaluation.rule_labels import evident_humans, is_browser, loads_assets
+from footfall.tools.evaluation.terms import ScorerEntry, ScorerSession, entries_from, sessions_of
 
 TOP = 20
 # An export costs as much as some hundred requests. So in a long log, quiet periods share one.
@@ -34,8 +34,9 @@ class DryRun:
     People are identified by the evaluation's labelling rules, not by footfall's verdicts.
     """
 
-    def __init__(self) -> None:
-        self._entries: list[Entry] = []
+    def __init__(self, not_pages: Container[str] = ()) -> None:
+        self._not_pages = not_pages
+        self._entries: list[ScorerEntry] = []
         self._hit_kinds: dict[int, str] = {}  # by line
         self._challenged: set[int] = set()  # lines
         self._passes: dict[tuple[str, str], int] = {}  # when each ends, by network and user agent
@@ -46,7 +47,7 @@ class DryRun:
         self._agents: defaultdict[str, set[str]] = defaultdict(set)  # listed ones, by actor
         self._mail_proxies: set[str] = set()
 
-    def against(self, view: View, requests: Iterator[Request]) -> None:
+    def against(self, view: StateView, requests: Iterator[Request]) -> None:
         """Serve the requests with a state's blocklist, unchanged throughout."""
         blocklist, self._mail_proxies = view.blocklist(), view.mail_proxies()
         while batch := list(islice(requests, BATCH)):
@@ -87,7 +88,7 @@ class DryRun:
 
     def _try(self, blocklist: Blocklist, request: Request) -> Listed | None:
         agent, size = request.user_agent or "", request.size
-        self._entries += entries_from([request], line := self._all.requests)
+        self._entries += entries_from([request], line := self._all.requests, self._not_pages)
         self._all.add(1, size)
         self._by_agent[agent] += 1
         if ALWAYS_SERVED.match(request.path):
@@ -116,9 +117,9 @@ class DryRun:
         return {
             "action": action,
             "requests": requests,
-            "of_all_percent": percent(requests, self._all.requests),
+            "of_all_percent": percentage(requests, self._all.requests),
             "bytes": size,
-            "of_all_bytes_percent": percent(size, self._all.size),
+            "of_all_bytes_percent": percentage(size, self._all.size),
         }
 
     def _actor(self, action: str, actor: str, scope: str, cost: Load) -> Row:
@@ -130,11 +131,11 @@ class DryRun:
             "by": scope,
             "requests": cost.requests,
             "bytes": cost.size,
-            "of_its_agent_percent": percent(hits, whole),
+            "of_its_agent_percent": percentage(hits, whole),
             "agent": min(agents, default=None),
         }
 
-    def _is_mail_proxy(self, session: Session) -> bool:
+    def _is_mail_proxy(self, session: ScorerSession) -> bool:
         agent = session.visitor.user_agent
         is_named = agent in self._mail_proxies or claim_of(agent) is Claim.MAIL_PROXY
         return is_named and all(entry.asset for entry in session.entries)
@@ -148,7 +149,7 @@ class DryRun:
                 s
                 for s in sessions
                 if s.visitor not in humans and is_browser(s.visitor.user_agent)
-                if s.views and shows_a_page(s)
+                if s.views and loads_assets(s)
             ],
             "mail proxies": [s for s in sessions if self._is_mail_proxy(s)],
         }

@@ -14,12 +14,12 @@ from footfall.models.defence.blocklist import (
     safe_name,
 )
 from footfall.models.defence.crawler_policy import MATCHED_BYTES
+from footfall.models.defence.settings import ExportSettings
+from footfall.models.plurals import numbered
 from footfall.models.robots.agents import PHONE
 from footfall.models.robots.crawlers import Crawler, catalogue, purpose_of
-from footfall.models.robots.policy import ExportSettings
 from footfall.models.robots.reputation import BlockEntry
-from footfall.models.robots.wordings import numbered
-from footfall.streams.view import View
+from footfall.streams.view import StateView
 from footfall.tools.exports.challenges import CHECK_EXEMPTIONS, challenge_blocks
 from footfall.tools.exports.directives import EMPTY, block, literal, mapping, matching, matching_any
 
@@ -93,7 +93,7 @@ def robots_txt(entries: Iterable[BlockEntry], settings: ExportSettings) -> str:
     return "".join(f"{line}\n" for line in [f"{HEADER} Add these to robots.txt.", *lines])
 
 
-FORMS: dict[str, Callable[[View], str]] = {
+FORMS: dict[str, Callable[[StateView], str]] = {
     "nginx": lambda view: nginx_include(view.blocklist()),
     "addresses": lambda view: addresses(view.blocklist()),
     "robots-txt": lambda view: robots_txt(view.entries(), view.settings.export),

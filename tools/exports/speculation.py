@@ -7,10 +7,10 @@ from hashlib import blake2b
 from heapq import nlargest
 from pathlib import Path
 
-from footfall.models.links.advice import Survey
 from footfall.models.links.prefetch import speculation_rules
+from footfall.models.links.suggestions import Survey
 from footfall.streams.files import replace_file
-from footfall.streams.view import View
+from footfall.streams.view import StateView
 from footfall.tools.exports.directives import block, literal
 from footfall.tools.exports.nginx import HEADER
 
@@ -24,7 +24,7 @@ EMPTY_FILE = "none.json"
 _OURS = re.compile(r"[0-9a-f]{16}\.json")
 
 
-def prefetches_by_page(view: View, survey: Survey) -> dict[str, list[str]]:
+def prefetches_by_page(view: StateView, survey: Survey) -> dict[str, list[str]]:
     """Give the pages to prefetch from each of the most viewed public pages."""
     usages = survey.usages
     pages = nlargest(MOST_PAGES, usages, lambda page: usages[page].views)

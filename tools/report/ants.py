@@ -7,7 +7,8 @@ from itertools import chain, islice
 import numpy as np
 from msgspec import Struct
 
-from footfall.models.links.ants import Colony, Floats, Ints
+from footfall.models.columns import Floats, Ints
+from footfall.models.links.ants import Colony
 from footfall.models.links.graph import Site
 from footfall.tools.report.page import page
 

@@ -20,7 +20,7 @@ from msgspec.structs import asdict, replace
 
 from footfall.models.defence.blocklist import Blocklist, listed_by
 from footfall.models.errors import FootfallError
-from footfall.models.links.advice import Survey
+from footfall.models.links.suggestions import Survey
 from footfall.models.robots.crawlers import Crawler, purpose_of
 from footfall.models.robots.ledger import RobotsTxt, company_of_crawler
 from footfall.models.time import DAY, END_OF_TIME, HOUR, MINUTE
@@ -31,7 +31,7 @@ from footfall.streams.archive.groups import DIMENSIONS, costliest
 from footfall.streams.archive.selection import BROAD, UNJUDGED, Selected, Selection
 from footfall.streams.archive.statistics import NEXT_PAGES, ClassTotal, PageUse
 from footfall.streams.migrations.format1 import SLOT
-from footfall.streams.network_database import is_db_ips
+from footfall.streams.network_database import needs_db_ip_credit
 from footfall.streams.view import StateView
 from footfall.tools.report.display import Data, GroupRows, Privacy, displayed, keyed
 from footfall.tools.scopes import scopes_of
@@ -94,7 +94,7 @@ class Report:
             **self._over_time(),
             "expired_until": self._expired_until,
             "has_census": bool(self._census.slots or any(self._census.groups.values())),
-            "credits_db_ip": is_db_ips(self._view.settings.networks),
+            "credits_db_ip": needs_db_ip_credit(self._view.settings.networks),
             "spikes": displayed(statistics.spikes(self._selected, self._view.alerts())),
             **self._input(warnings),
         }
@@ -210,7 +210,7 @@ class Report:
         findings = [
             (survey, each)
             for survey in surveys
-            for each in survey.findings
+            for each in survey.missing_links
             if all(
                 may_name(survey.host, page) for page in (each.target, each.expected, each.actual)
             )

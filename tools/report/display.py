@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from footfall.models.defence.blocklist import Blocklist, safe_name
-from footfall.models.parsing.pages import Pages
+from footfall.models.parsing.pages import PageClassifier
 from footfall.models.robots.verdict import TrafficClass
 from footfall.models.tokens import masked
 from footfall.streams.archive.groups import Group
@@ -85,7 +85,7 @@ class Privacy:
     """Tells which paths a report may name when it is a file, and so may be passed on."""
 
     def __init__(self, view: StateView, hosts: Iterable[str]) -> None:
-        self._predictor, self._pages = view.predictor(), Pages(view.settings.pages)
+        self._predictor, self._pages = view.predictor(), PageClassifier(view.settings.pages)
         self._hosts = {"", *hosts}
 
     def is_public(self, host: str, path: str) -> bool:

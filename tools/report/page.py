@@ -11,14 +11,14 @@ from pathlib import Path
 
 import msgspec
 
-from footfall.models.robots.wordings import numbered
+from footfall.models.plurals import numbered
 from footfall.streams.archive import statistics
 from footfall.streams.archive.groups import DIMENSIONS, largest_of_actors
 from footfall.streams.archive.selection import ROBOTS, Selected, Selection
 from footfall.streams.view import StateView
 from footfall.tools.report.data import PARTS, ROWS, SUBJECTS, Report
 from footfall.tools.report.display import Data, Privacy, displayed
-from footfall.tools.terminal import percent, size
+from footfall.tools.terminal import percentage, size
 
 # What report.html has besides the overview and the robots' tables.
 FILE_PARTS = "defence", "ledger", "people"
@@ -105,7 +105,7 @@ def _headline(classes: list[Data]) -> str:
     requests, sizes = (sum(classes[n][cost] for n in ROBOTS) for cost in ("requests", "size"))
     whole = classes[-1]
     return (
-        f"robots made {percent(requests, whole['requests'])} of "
+        f"robots made {percentage(requests, whole['requests'])} of "
         f"{numbered(whole['requests'], 'request')} "
-        f"and took {percent(sizes, whole['size'])} of {size(whole['size'])}."
+        f"and took {percentage(sizes, whole['size'])} of {size(whole['size'])}."
     )

@@ -8,7 +8,7 @@ from itertools import takewhile
 
 from footfall.models.addresses import address_of, canonical_client, network_of
 from footfall.models.defence.blocklist import Blocklist
-from footfall.models.parsing.proxies import address_in
+from footfall.models.parsing.clients import address_in
 from footfall.models.request import path_of
 from footfall.streams.archive.groups import Group, costliest
 from footfall.streams.archive.selection import Selection

@@ -1,6 +1,6 @@
 import pytest
 
-from footfall.streams.view import View
+from footfall.streams.view import StateView
 from tests.harness import Bench, configured, footfall, line, write_log
 
 
@@ -52,7 +52,7 @@ def test_advice_comes_as_soon_as_the_evidence_suffices_whatever_the_batches(line
 def test_advice_stays_in_the_state_until_a_later_run_has_seen_enough_without_the_trouble(tmp_path):
     def run(name, lines):
         footfall("run", write_log(tmp_path / name, lines), "--state", tmp_path / "state")
-        return View.of_directory(tmp_path / "state", configured()).totals()
+        return StateView.of_directory(tmp_path / "state", configured()).totals()
 
     [advice] = run("a", visits(120, "10.0.0", visitors=1)).advice
     assert '["private"]' in advice

@@ -50,14 +50,14 @@ def snapshot(requests):
     return features.snapshot_of(behaviour_of(requests), stranger())
 
 
-def shown(time, page, referer="-"):
+def with_assets(time, page, referer="-"):
     """A page, and at once the files that it embeds."""
     assets = ["/site.css", "/site.js", "/logo.png", f"{page}/photo.jpg", "/favicon.ico"]
     return [request(time, page, referer), *(request(time, a, SITE + page) for a in assets)]
 
 
 def browsing():
-    return [*shown(0, "/news"), request(40, "/news/today", SITE + "/news")]
+    return [*with_assets(0, "/news"), request(40, "/news/today", SITE + "/news")]
 
 
 def crawling(pages):

@@ -5,11 +5,11 @@ from footfall.models.robots.labels import MAX_UNLABELLED
 from footfall.streams.stages.base import Stream
 from tests.harness import BROWSER, Bench
 from tests.models.robots.cases import CRAWLER
-from tests.visits import A_PERSON_BEFORE, CLIENT, SITE, browsing, crawling, hit, shown
+from tests.visits import A_PERSON_BEFORE, CLIENT, SITE, browsing, crawling, hit, with_assets
 
 DAY = 86_400
 ROBOTS_TXT = [hit(0, "/robots.txt")]
-FORGED = [text for n in range(5) for text in shown(9 * n, f"/{n}", "https://search.example/")]
+FORGED = [text for n in range(5) for text in with_assets(9 * n, f"/{n}", "https://search.example/")]
 
 
 def examples(lines, agent=BROWSER):
@@ -32,7 +32,7 @@ def labels(lines, agent=BROWSER):
         pytest.param(FORGED, BROWSER, [], id="one forged referer with everything"),
         pytest.param(browsing(), CRAWLER, [True, True], id="a robot, and its opening"),
         pytest.param(crawling(3), BROWSER, [], id="a browser's name proves nothing"),
-        pytest.param(shown(0, "/a"), BROWSER, [], id="nor does one page"),
+        pytest.param(with_assets(0, "/a"), BROWSER, [], id="nor does one page"),
         pytest.param(ROBOTS_TXT + browsing(), BROWSER, [], id="mixed evidence"),
         pytest.param(ROBOTS_TXT, CRAWLER, [], id="no page view"),
         pytest.param(browsing(), f"{BROWSER} GoogleImageProxy", [], id="mail proxy"),
@@ -57,7 +57,7 @@ def test_the_stripped_copy_is_the_session_as_a_warm_cache_would_have_left_it():
 
 
 def test_proof_of_a_person_labels_their_earlier_and_later_sessions_once():
-    found = examples([*shown(0, "/a"), hit(0, "/b.css"), *browsing(DAY), hit(2 * DAY, "/c")])
+    found = examples([*with_assets(0, "/a"), hit(0, "/b.css"), *browsing(DAY), hit(2 * DAY, "/c")])
     assert [(each.robot, unpack(each.features)["pages"]) for each in found] == [
         (False, pages) for pages in (2, 1, 1, 2, 1)
     ]

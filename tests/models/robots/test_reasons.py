@@ -5,7 +5,7 @@ from footfall.models.robots import reasons
 from footfall.models.robots.features import FEATURES, unpack
 from footfall.models.robots.model import FuzzyRule, RobotModel
 from footfall.models.robots.reasons import OF_PEOPLE, OF_ROBOTS
-from footfall.streams.model_files import load_model
+from footfall.streams.model_store import load_model
 from tests.models.robots.cases import browsing, crawling, examples, request, snapshot
 
 

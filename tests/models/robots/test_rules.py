@@ -7,7 +7,7 @@ from footfall.models.robots.agents import Claim
 from footfall.models.robots.cases import Cases
 from footfall.models.robots.classifier import Classification
 from footfall.models.robots.rules import RULES
-from footfall.streams.model_files import load_model
+from footfall.streams.model_store import load_model
 from tests.models.robots.cases import behaviour_of, crawling, request, stranger
 
 CLOSED_BROWSER = {"final": 1, "has_waited": 1, "serves_assets": 1, "claim": Claim.BROWSER}

@@ -1,7 +1,7 @@
 import pytest
 from msgspec import msgpack
 
-from footfall.models.owners import LONGEST_OWNER
+from footfall.models.addresses import LONGEST_OWNER
 from footfall.models.traffic.minutes import Minute
 from footfall.models.traffic.sketches import LONGEST_NAME
 

@@ -4,7 +4,7 @@ import pytest
 
 from footfall.models.traffic.minutes import Load, Minute
 from footfall.models.traffic.spikes import AlertSettings, SpikeDetector, opens_incident
-from footfall.streams.stages.minutes import crawler_name
+from footfall.streams.stages.traffic import crawler_name
 from tests.bursts import CRAWLER, DISGUISE
 
 HOUR, DAY = 60, 24 * 60  # in minutes

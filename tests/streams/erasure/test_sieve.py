@@ -1,7 +1,7 @@
 import pytest
 
 from footfall.models.erasure import erasure_of
-from footfall.models.parsing.privacy import PrivacySettings
+from footfall.models.parsing.clients import PrivacySettings
 from footfall.streams.erasure.sieve import Sieve
 from footfall.streams.stages.base import Stream
 from footfall.streams.stages.intake import Lines

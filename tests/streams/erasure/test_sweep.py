@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from footfall.models.erasure import Erasure, Trace, erasure_of
 from footfall.models.request import Requests
 from footfall.models.robots.context import History
-from footfall.models.robots.training import Job
+from footfall.models.robots.training import TrainingJob
 from footfall.streams.erasure.sweep import Sweep
 from footfall.streams.stages.base import Stream
 from footfall.streams.stages.visitors import Backlog
@@ -26,7 +26,7 @@ def swept(saved, erasure):
 def test_requests_that_wait_and_a_training_job_lose_the_client():
     bench = Bench().feed(*browsing(client=CLIENT), *browsing(client=OTHER)).flush()
     requests, examples = Requests.joined(bench.streams[Stream.REQUESTS]), bench.streams["examples"]
-    job = Job(0, bench.settings.robots, bench.pipeline.model, examples)
+    job = TrainingJob(0, bench.settings.robots, bench.pipeline.model, examples)
     saved = Memory({b"visitors.backlog": encode_value(Backlog([requests]))})
     saved |= encoded("retraining.jobs", [("current", job)])
     for queue in "held.v2", "queued":

@@ -10,7 +10,7 @@ import msgspec
 from footfall.models.prediction.profiles import Profile
 from footfall.streams.kafka.messages import Chunked
 from footfall.streams.settings import load_settings
-from footfall.streams.stages.rules import Rules
+from footfall.streams.stages.rule_miner import RuleMiner
 from footfall.streams.state.directory import read_state
 from footfall.streams.state.store import Store
 from tests.cluster import TIMELESS
@@ -21,12 +21,12 @@ SETTINGS = [*TIMELESS, "rules.min_confidence=0"]
 
 
 def counters(saved):
-    rules = Rules(Store(saved), load_settings(None, {}, SETTINGS).rules)
+    rules = RuleMiner(Store(saved), load_settings(None, {}, SETTINGS).rules)
     return {msgspec.json.encode(rule) for each in get_args(Profile) for rule in rules.listing(each)}
 
 
 def global_counts(saved):
-    rules = Rules(Store(saved), load_settings(None, {}, SETTINGS).rules)
+    rules = RuleMiner(Store(saved), load_settings(None, {}, SETTINGS).rules)
     return {(*rule.after, *rule.pages): rule.count for rule in rules.listing("global")}
 
 

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from footfall.streams.view import View
+from footfall.streams.view import StateView
 from tests import bursts
 from tests.harness import configured, files, footfall, line, records, write_log
 from tests.hostile import reader
@@ -83,7 +83,7 @@ def test_a_wrong_date_that_is_flushed_hides_no_later_spike(tmp_path):
 def test_a_wrong_date_that_is_flushed_erases_no_pages(tmp_path):
     lines = [*reader(0, "192.0.2.1", "/", "/a"), *reader(900 * DAY, "192.0.2.2", "/b", "/c")]
     run(tmp_path, lines, "--state", tmp_path / "state", "--flush")
-    [survey] = View.of_directory(tmp_path / "state", configured()).surveys()
+    [survey] = StateView.of_directory(tmp_path / "state", configured()).surveys()
     assert survey.usages.keys() == {"/", "/a", "/b", "/c"}
 
 

@@ -7,7 +7,7 @@ from msgspec.structs import astuple
 from footfall.streams.archive.rows import OutcomeRow
 from footfall.streams.stages.base import Stream
 from footfall.streams.stages.predictions import OutcomeCounter
-from footfall.streams.view import View
+from footfall.streams.view import StateView
 from tests.harness import MIDNIGHT, Bench, line
 from tests.hostile import reader
 
@@ -28,7 +28,7 @@ def test_a_prefetch_is_a_view_only_once_a_referer_names_it():
     )
     [session] = bench.restart().flush().sessions
     assert (session["pages"], session["requests"], session["bytes"]) == (["/", "/wanted"], 8, 800)
-    counts = View.of_run(bench.restart().saved, bench.settings).totals().prefetches
+    counts = StateView.of_run(bench.restart().saved, bench.settings).totals().prefetches
     assert (counts.pages, counts.hits, counts.size - counts.hit_size) == (2, 1, 100)
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from footfall.streams.view import View
+from footfall.streams.view import StateView
 from tests.harness import BROWSER, SECRET, Bench, line
 from tests.hostile import reader, swarm
 
@@ -21,7 +21,7 @@ def probing(time, client=ROBOT, agent=BROWSER):
 
 def listed(*lines, settings=()):
     bench = Bench(*settings).feed(*reader(0, "198.51.100.1", "/", "/a"), *lines).flush().restart()
-    return View.of_run(bench.saved, bench.settings).blocklist()
+    return StateView.of_run(bench.saved, bench.settings).blocklist()
 
 
 def entries(*lines, **options):

@@ -3,7 +3,7 @@ from msgspec import msgpack
 from footfall.streams.stages.base import Stream
 from footfall.streams.stages.site import SiteEvent, SiteStage, share_out
 from footfall.streams.state.store import Store
-from footfall.streams.view import View
+from footfall.streams.view import StateView
 from tests.bursts import HOUR, on_a_site, swarm
 from tests.harness import Bench, Memory, line
 
@@ -16,7 +16,7 @@ def view_over(events, count, bench):
         assert not [*site.process(msgpack.decode(msgpack.encode(share), type=list[SiteEvent]))]
         assert not [*site.on_watermark(bench.pipeline.clock.now)]
         saved.update(store.changes())
-    return View(sites, Memory(), Memory(), bench.settings)
+    return StateView(sites, Memory(), Memory(), bench.settings)
 
 
 def test_partitions_give_the_answers_of_one():

@@ -3,7 +3,7 @@ from msgspec.structs import replace
 
 from footfall.models.robots.features import scale
 from footfall.models.robots.training import retrain, train
-from footfall.streams.model_files import load_model
+from footfall.streams.model_store import load_model
 from footfall.streams.stages.training import Training
 from footfall.streams.state.store import Store
 from tests.harness import Memory

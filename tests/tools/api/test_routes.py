@@ -5,7 +5,7 @@ from base64 import b64encode
 import pytest
 from jsonschema import validate
 
-from footfall.tools.synthetic.traffic import START
+from footfall.tools.synthetic.generator import START
 from tests import hostile, seekers
 from tests.cluster import free_port, until
 from tests.harness import MIDNIGHT, footfall, line, time_of, write_log

@@ -6,7 +6,7 @@ import pytest
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 
 from footfall.streams.kafka import topics
-from footfall.streams.sources.samples import SAMPLE_BYTES
+from footfall.streams.sources.log_samples import SAMPLE_BYTES
 from tests.cluster import free_port
 from tests.harness import ROOT, footfall, line, write_log
 from tests.nginx import PAGES

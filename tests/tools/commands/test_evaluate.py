@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from footfall.models.robots.rules import RULES
-from footfall.streams.model_files import load_model
+from footfall.streams.model_store import load_model
 from footfall.tools.synthetic.behaviours import BROWSERS
 from footfall.tools.synthetic.garden import ORIGIN
 from footfall.tools.synthetic.generator import Mix, hits

@@ -240,7 +240,7 @@ def test_after_a_crash_the_next_command_finishes_it(
 
 def test_a_run_answers_only_once_no_reader_keeps_an_old_file(state):
     with open_state(state) as db, closing(Runner(db, configured())) as runner:
-        request = embedded.Request(state, erasure_of(V4[0], V4[0], configured().privacy, 0))
+        request = embedded.ErasureRequest(state, erasure_of(V4[0], V4[0], configured().privacy, 0))
         with locked(state / "archive", fcntl.LOCK_SH):
             runner.take([])
             assert request.answer() is None

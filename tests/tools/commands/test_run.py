@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from footfall.streams.view import View
+from footfall.streams.view import StateView
 from footfall.tools.evaluation.reading import requests_in
 from tests.harness import FOOTFALL, configured, described, files, footfall, line, records, write_log
 
@@ -118,5 +118,5 @@ def test_a_robots_row_is_the_sum_of_its_sessions_under_their_last_verdict(tmp_pa
         for n, path in enumerate(paths)
     ]
     footfall("run", write_log(tmp_path / "a.log", lines), "--state", tmp_path / "s", "--flush")
-    actors = described(View.of_directory(tmp_path / "s", configured()))["actors"]
+    actors = described(StateView.of_directory(tmp_path / "s", configured()))["actors"]
     assert [(row["name"], row["requests"]) for row in actors] == [("scanner", 401)]

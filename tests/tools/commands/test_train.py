@@ -1,6 +1,6 @@
 import pytest
 
-from footfall.streams.model_files import load_model
+from footfall.streams.model_store import load_model
 from tests.harness import footfall, line, records, write_log
 
 

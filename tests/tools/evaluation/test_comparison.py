@@ -3,7 +3,7 @@ import pytest
 
 from footfall.models.robots.features import FEATURES
 from footfall.models.robots.fuzzy import assemble
-from footfall.models.robots.settings import RobotSettings
+from footfall.models.robots.model import RobotSettings
 from footfall.tools.evaluation.anfis import anfis, cost, gradient
 from footfall.tools.evaluation.comparison import OURS, PAPER, PaperExample, compare, held_out
 

@@ -13,15 +13,14 @@ import pytest
 
 from footfall.models.defence.decisions import decide
 from footfall.models.defence.passes import key_of, make_pass
-from footfall.models.parsing.pages import Pages
+from footfall.models.parsing.pages import PageClassifier
 from footfall.models.resources import Resource
 from footfall.models.robots.agents import Claim, claim_of, crawler_of
 from footfall.models.robots.crawlers import catalogue
 from footfall.tools.exports.nginx import nginx_include
-from footfall.tools.synthetic.identities import BROWSERS
+from footfall.tools.synthetic.behaviours import BROWSERS
 from tests import hostile
 from tests.cluster import PATIENCE, free_port, until
-from tests.conftest import CHROME
 from tests.harness import (
     BROWSER,
     FOOTFALL,
@@ -35,6 +34,7 @@ from tests.harness import (
 )
 from tests.live import following
 from tests.nginx import PAGES, REAL_IP, snippet
+from tests.pages import CHROME
 from tests.swarms import AGENTS, READERS_FOLDERS, Swarm, site_lines, start
 from tests.visits import GOOGLEBOT, GPTBOT
 
@@ -104,7 +104,7 @@ PATHS = [
 async def test_only_gets_of_pages_are_challenged_whatever_their_headers(nginx):
     bench = under_attack('pages.exclude=["/hooks/*"]', 'pages.include=["*.cfm"]')
     await nginx.start(REAL_IP + SHOW, nginx_include(bench.view().blocklist()))
-    pages = Pages(bench.settings.pages)
+    pages = PageClassifier(bench.settings.pages)
     for path in PATHS:
         is_page = pages.read(f"GET {path}")[3] is Resource.PAGE
         assert found(nginx, path, PERSON) == ["challenge"] * is_page, path

@@ -9,7 +9,7 @@ import pytest
 import pytest_asyncio
 from playwright.async_api import expect
 
-from footfall.models.robots.wordings import numbered
+from footfall.models.plurals import numbered
 from tests import bursts, hostile
 from tests.cluster import until
 from tests.harness import MIDNIGHT, line, records, write_log

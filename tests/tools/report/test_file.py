@@ -183,7 +183,7 @@ def test_an_actor_whose_name_has_spaces_shows_its_action(tmp_path):
         ([], "either --output or --port"),
         (["--from=Monday"], "'Monday' is no time"),
         (["--from=2025-03-04", "--to=2025-03-03"], "must end after it begins"),
-        ([f"--robots-txt={ROOT}/examples/access.log.gz"], "no plain text"),
+        ([f"--robots-txt={ROOT}/examples/access.log.gz"], "not plain text"),
         (["--set=report.robots_txt=absent"], "cannot read absent"),
     ],
 )
