@@ -12,9 +12,9 @@ import msgspec
 from msgspec.structs import fields, replace
 
 from footfall.models.addresses import HASHED, is_loopback
-from footfall.models.defence.settings import ChallengeSettings, ExportSettings, PrefetchSettings
+from footfall.models.defence.settings import ChallengeSettings, ExportSettings
 from footfall.models.errors import FootfallError
-from footfall.models.links.settings import AntSettings, LinkSettings
+from footfall.models.links.settings import AntSettings, LinkSettings, PrefetchSettings
 from footfall.models.parsing.clients import PrivacySettings, ProxySettings, hashed
 from footfall.models.parsing.formats import format_of
 from footfall.models.parsing.pages import PageSettings

@@ -17,10 +17,9 @@ import numpy as np
 from footfall.models.addresses import network_of
 from footfall.models.request import Requests
 from footfall.models.robots.labels import Example
-from footfall.streams.partitions import partition_of
 from footfall.streams.retraining import Retraining
 from footfall.streams.settings import Settings
-from footfall.streams.stages.base import GlobalState, Stage, Stream
+from footfall.streams.stages.base import GlobalState, Stage, Stream, partition_of
 from footfall.streams.stages.intake import Intake, Lines
 from footfall.streams.stages.rule_miner import RuleMiner, RuleUpdate
 from footfall.streams.stages.site import SiteEvent, SiteStage, share_out

@@ -12,7 +12,7 @@ from footfall.models.defence.blocklist import Blocklist, DefenceState, misspelli
 from footfall.models.defence.scopes import Scope
 from footfall.models.links.prefetch import may_prefetch
 from footfall.models.links.suggestions import Survey
-from footfall.models.prediction.context import Context
+from footfall.models.prediction.clicks import Context
 from footfall.models.prediction.predictor import Book, Predictor
 from footfall.models.prediction.sources import exits_key
 from footfall.models.records import Alert, Next

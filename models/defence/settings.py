@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, field
 
 from footfall.models.robots.crawlers import Crawler, purpose_of
-from footfall.models.settings import Positive, Section, Share, check_globs
+from footfall.models.settings import Positive, Section, check_globs
 from footfall.models.time import DAY, MINUTE
 
 Action = Literal["allow", "challenge", "limit", "block"]
@@ -58,14 +58,6 @@ class ExportSettings(Section, frozen=True):
         return (
             next(by_actor, None) or kinds.get(purpose_of(Crawler(actor, kind))) or kinds.get(kind)
         )
-
-
-class PrefetchSettings(Section, frozen=True):
-    """The `[prefetch]` section."""
-
-    top: Annotated[int, Meta(ge=1, le=10)] = 2
-    min_confidence: Share = 0.2
-    exclude: tuple[str, ...] = ()
 
 
 class ChallengeSettings(Section, frozen=True):

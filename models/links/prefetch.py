@@ -3,7 +3,7 @@
 import re
 from urllib.parse import unquote
 
-from footfall.models.defence.settings import PrefetchSettings
+from footfall.models.links.settings import PrefetchSettings
 from footfall.models.links.usage import Usage
 from footfall.models.settings import compile_globs
 

@@ -1,4 +1,4 @@
-"""How backtracks are mined, and how the ants behave."""
+"""The settings of link mining, the ant simulation and prefetching."""
 
 from typing import Annotated, Literal
 
@@ -52,3 +52,11 @@ class AntSettings(Section, frozen=True):
             raise ValueError("seconds and iteration_seconds must be multiples of hop_seconds")
         if self.launch_seconds > self.seconds:
             raise ValueError("no ant would start: launch_seconds is more than seconds")
+
+
+class PrefetchSettings(Section, frozen=True):
+    """The `[prefetch]` section."""
+
+    top: Annotated[int, Meta(ge=1, le=10)] = 2
+    min_confidence: Share = 0.2
+    exclude: tuple[str, ...] = ()

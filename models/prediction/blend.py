@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from footfall.models.prediction.context import Context
+from footfall.models.prediction.clicks import Context
 from footfall.models.prediction.counts import LEAST_COUNT, CountKey, Counts
 from footfall.models.prediction.patterns import Pages
 from footfall.models.prediction.sources import PROFILES, in_session, keys_to_ask, traits

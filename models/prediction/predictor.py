@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from footfall.models.prediction.audiences import audience_key
 from footfall.models.prediction.blend import Blend, Weights
-from footfall.models.prediction.context import Context
+from footfall.models.prediction.clicks import Context
 from footfall.models.prediction.counts import CountKey, Counts
 from footfall.models.prediction.patterns import MOST_RULES, RuleKey, RuleSet, Shape
 from footfall.models.prediction.profiles import (

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from footfall.models.prediction.context import Click, Context
+from footfall.models.prediction.clicks import Click, Context
 from footfall.models.prediction.counts import CountKey
 from footfall.models.prediction.profiles import Profile
 

@@ -135,7 +135,7 @@ RULES = (
     VerdictRule("errors", _got_only_errors, "robot",
         "it asked mostly for paths that do not exist", "scanner"),
     VerdictRule("failed_member", _is_failed_member, "robot",
-        "it asked for a page and showed nothing"),
+        "it asked for a page, got none and loaded no assets"),
     VerdictRule("failed_challenge", _has_failed_challenge, "robot",
         "it was turned away, and passed no challenge"),
     VerdictRule("harvester", _is_harvester, "robot", "{} images, and no page", quotes=_images),

@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import Struct, field
 
 from footfall.models.columns import Texts, rows_of
-from footfall.models.prediction.context import Click, Context
+from footfall.models.prediction.clicks import Click, Context
 from footfall.models.prediction.patterns import Pages
 from footfall.models.records import Prediction
 from footfall.models.request import Requests, path_of

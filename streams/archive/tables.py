@@ -174,10 +174,7 @@ def _latest(verdicts: list[Verdict]) -> list[Verdict]:
 
 def _column(rows: Sequence[object], name: str, kind: str) -> Column:
     values = map(attrgetter(name), rows)
-    if name in (
-        "reasons",
-        "campaign",
-    ):  # few distinct values, so encoding each once is twice as fast
+    if name in ("reasons", "campaign"):  # few distinct values, so encode each once
         return Texts.of(list(values)).map(lambda value: json.encode(value).decode(), object)
     if kind == "JSON":
         return objects(map(bytes.decode, map(json.encode, values)), len(rows))

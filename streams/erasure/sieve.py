@@ -12,7 +12,7 @@ import numpy as np
 
 from footfall.models.defence.swarms import Window
 from footfall.models.erasure import VISITOR, Erasure, Trace, digest_of
-from footfall.models.prediction.context import Click
+from footfall.models.prediction.clicks import Click
 from footfall.models.request import Requests
 from footfall.models.robots.labels import Example
 from footfall.models.robots.verdict import Verdict

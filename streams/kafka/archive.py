@@ -17,12 +17,7 @@ from footfall.streams.archive.rows import RequestRows, Row
 from footfall.streams.archive.writer import Archive
 from footfall.streams.decisions import TOPIC
 from footfall.streams.erasure.sieve import Sieve
-from footfall.streams.kafka.clients import (
-    FETCH_BYTES,
-    FOLLOW_MILLISECONDS,
-    FOLLOWER,
-    consuming,
-)
+from footfall.streams.kafka.connections import FETCH_BYTES, FOLLOW_MILLISECONDS, FOLLOWER, consuming
 from footfall.streams.kafka.erasures import Erasures, mark_of, more_visitors
 from footfall.streams.kafka.messages import batch_in
 from footfall.streams.kafka.worker_context import WorkerContext

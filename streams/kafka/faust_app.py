@@ -21,7 +21,7 @@ from mode.threads import WorkerThread
 
 from footfall.models.time import HOUR
 from footfall.streams.kafka.admission import client_id
-from footfall.streams.kafka.clients import FETCH_BYTES, FETCHER_WAKE_MILLISECONDS
+from footfall.streams.kafka.connections import FETCH_BYTES, FETCHER_WAKE_MILLISECONDS
 from footfall.streams.kafka.manager import Guard, Positions, TaskManager, positions_of
 from footfall.streams.kafka.task import CHECKPOINT_TIMEOUT_SECONDS, Task
 from footfall.streams.kafka.worker_context import WorkerContext

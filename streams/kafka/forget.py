@@ -14,7 +14,7 @@ from footfall.models.defence.decisions import Decision
 from footfall.models.erasure import Erasure
 from footfall.models.errors import FootfallError
 from footfall.streams.decisions import TOPIC, DecisionReplica
-from footfall.streams.kafka.clients import COMMITTED, broker_error, client_options, consuming
+from footfall.streams.kafka.connections import COMMITTED, broker_error, client_options, consuming
 from footfall.streams.kafka.erasures import ERASURES, RECEIPTS, Receipt
 from footfall.streams.kafka.topics import ensure_topics, topic
 from footfall.streams.settings import Settings

@@ -19,7 +19,7 @@ from footfall.models.robots.model import RobotModel
 from footfall.models.traffic.campaigns import GroupKey, GroupLabel
 from footfall.streams.decisions import TABLE, TOPIC, DecisionChanges, DecisionReplica, Decisions
 from footfall.streams.kafka.archive import ArchiveReplica, discard_archive
-from footfall.streams.kafka.clients import COMMITTED, consuming
+from footfall.streams.kafka.connections import COMMITTED, consuming
 from footfall.streams.kafka.erasures import Erasures
 from footfall.streams.kafka.replica import Replica
 from footfall.streams.kafka.worker_context import WorkerContext

@@ -12,7 +12,7 @@ from typing import cast
 
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
 
-from footfall.streams.kafka.clients import COMMITTED, FETCH_BYTES, FETCHER_WAKE_MILLISECONDS
+from footfall.streams.kafka.connections import COMMITTED, FETCH_BYTES, FETCHER_WAKE_MILLISECONDS
 from footfall.streams.kafka.global_tables import ReplicatedTables
 from footfall.streams.kafka.lines import LineInput
 from footfall.streams.kafka.manager import Guard, TaskManager

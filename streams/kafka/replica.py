@@ -10,12 +10,7 @@ from typing import Any
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from msgspec import Struct, msgpack
 
-from footfall.streams.kafka.clients import (
-    COMMITTED,
-    FOLLOW_MILLISECONDS,
-    FOLLOWER,
-    consuming,
-)
+from footfall.streams.kafka.connections import COMMITTED, FOLLOW_MILLISECONDS, FOLLOWER, consuming
 from footfall.streams.kafka.erasures import MARKS, UNPURGED
 from footfall.streams.kafka.messages import Chunked
 from footfall.streams.kafka.topics import TOMBSTONE_SECONDS

@@ -13,7 +13,7 @@ from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError, KafkaTimeoutError
 
 from footfall.models.errors import FootfallError
-from footfall.streams.kafka.clients import client_options
+from footfall.streams.kafka.connections import client_options
 from footfall.streams.kafka.outages import Outage
 from footfall.streams.kafka.settings import KafkaSettings
 from footfall.streams.kafka.topics import FLUSH_HEADER, FORMAT_HEADER, ensure_topics, topic

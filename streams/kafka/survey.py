@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from aiokafka import TopicPartition
 
 from footfall.streams.kafka.admission import client_id, conflicts
-from footfall.streams.kafka.clients import COMMITTED, administering, client_options, consuming
+from footfall.streams.kafka.connections import COMMITTED, administering, client_options, consuming
 from footfall.streams.kafka.lines import lines_in
 from footfall.streams.kafka.topics import FORMAT_HEADER, LAYOUTS, Topics, topic
 from footfall.streams.settings import Settings

@@ -18,7 +18,7 @@ from footfall.models.records import Record
 from footfall.streams.decisions import TOPIC
 from footfall.streams.erasure.sweep import Sweep
 from footfall.streams.kafka import inputs
-from footfall.streams.kafka.clients import COMMITTED, PRODUCER, Outbox, consuming
+from footfall.streams.kafka.connections import COMMITTED, PRODUCER, Outbox, consuming
 from footfall.streams.kafka.erasures import mark_of
 from footfall.streams.kafka.global_tables import TABLE_CHANGES, ReplicatedTables, book_clock_changes
 from footfall.streams.kafka.lines import LineInput
@@ -28,8 +28,7 @@ from footfall.streams.kafka.requests import RequestInput
 from footfall.streams.kafka.topics import topic
 from footfall.streams.kafka.worker_context import OPERATOR_LOG, WorkerContext
 from footfall.streams.migrations.messages import upgrade_items
-from footfall.streams.partitions import partition_of
-from footfall.streams.stages.base import Stream, records_in
+from footfall.streams.stages.base import Stream, partition_of, records_in
 from footfall.streams.stages.traffic import Traffic
 from footfall.streams.state.directory import unshelve
 from footfall.streams.state.store import FORMAT_VERSION, Changes, Store, decoder_of

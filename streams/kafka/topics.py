@@ -14,7 +14,7 @@ from footfall.models.errors import FootfallError
 from footfall.models.plurals import numbered
 from footfall.models.records import OUTPUTS
 from footfall.models.time import DAY
-from footfall.streams.kafka.clients import administering
+from footfall.streams.kafka.connections import administering
 from footfall.streams.kafka.settings import KafkaSettings
 
 # A raw message with this header closes all sessions, once every raw partition has had the value.

@@ -22,7 +22,7 @@ from aiokafka.errors import KafkaError
 from footfall.models.errors import FootfallError
 from footfall.models.records import Alert
 from footfall.streams.kafka.admission import admit
-from footfall.streams.kafka.clients import client_options
+from footfall.streams.kafka.connections import client_options
 from footfall.streams.kafka.faust_app import FaustApp
 from footfall.streams.kafka.global_tables import ReplicatedTables
 from footfall.streams.kafka.manager import Positions, TaskManager, positions_of

@@ -8,7 +8,7 @@ from typing import Any
 from aiokafka import AIOKafkaProducer, TopicPartition
 
 from footfall.models.records import Alert
-from footfall.streams.kafka.clients import PRODUCER, Outbox
+from footfall.streams.kafka.connections import PRODUCER, Outbox
 from footfall.streams.kafka.topics import topic
 from footfall.streams.settings import Settings
 from footfall.streams.stages.base import Stage

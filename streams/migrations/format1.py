@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from msgspec import Struct, convert, structs
 
-from footfall.models.prediction.context import Click, Context
+from footfall.models.prediction.clicks import Click, Context
 from footfall.models.request import Request, Requests
 from footfall.models.resources import Resource
 from footfall.models.robots import behaviour

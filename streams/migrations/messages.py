@@ -5,15 +5,14 @@ from typing import Any
 from msgspec import Raw, Struct, msgpack, structs
 
 from footfall.models.addresses import network_of
-from footfall.models.prediction.context import Click, PageStatus
+from footfall.models.prediction.clicks import Click, PageStatus
 from footfall.models.robots.labels import Example
 from footfall.models.robots.verdict import Verdict
 from footfall.models.sessions.closed import ClosedSession
 from footfall.models.time import Tick
 from footfall.streams.archive.rows import Row
 from footfall.streams.migrations import format1
-from footfall.streams.partitions import partition_of
-from footfall.streams.stages.base import Stream
+from footfall.streams.stages.base import Stream, partition_of
 from footfall.streams.stages.site import InputQuality, Outcomes, Rejected
 from footfall.streams.topology import Place
 

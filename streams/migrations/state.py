@@ -14,7 +14,7 @@ import numpy as np
 from msgspec import Raw, Struct, structs
 
 from footfall.models.prediction.audiences import AUDIENCE, person_member
-from footfall.models.prediction.context import Context
+from footfall.models.prediction.clicks import Context
 from footfall.models.prediction.predictor import BookChanges
 from footfall.models.prediction.profiles import OCCASIONAL
 from footfall.models.request import Requests, path_of

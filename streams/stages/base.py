@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from enum import StrEnum
 from typing import Any, Protocol
+from zlib import crc32
 
 from footfall.models.prediction.audiences import AUDIENCE
 from footfall.models.prediction.blend import Weights
@@ -114,3 +115,8 @@ def records_in(stream: Stream, batch: list[Any]) -> list[Record]:
     if stream is Stream.VERDICTS or stream is Stream.SESSIONS:
         return [each.record() for each in batch]
     return batch if stream in OUTPUTS or stream is Stream.LINKS else []
+
+
+def partition_of(name: str, count: int) -> int:
+    """Hash a name to a partition. The stored state depends on this hash, so it cannot change."""
+    return crc32(name.encode()) % count

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from footfall.models.prediction.audiences import AUDIENCE, admits, audience_key, person_member
 from footfall.models.prediction.blend import Blend, Weights
-from footfall.models.prediction.context import Click, PageStatus
+from footfall.models.prediction.clicks import Click, PageStatus
 from footfall.models.prediction.counts import LEAST_COUNT, CountKey, Counts, expiry_of
 from footfall.models.prediction.profiles import Clusters
 from footfall.models.prediction.settings import RuleSettings

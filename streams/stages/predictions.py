@@ -14,7 +14,7 @@ from footfall.models.prediction.audiences import (
     audience_key,
     crawler_member,
 )
-from footfall.models.prediction.context import Click, Context, PageStatus
+from footfall.models.prediction.clicks import Click, Context, PageStatus
 from footfall.models.prediction.persons import Evidence, PersonRates, stratum_of
 from footfall.models.prediction.predictor import Book, Predictor
 from footfall.models.prediction.sources import gone_key, known_keys

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from footfall.models.prediction.audiences import Crawl, person_member
-from footfall.models.prediction.context import Click, PageStatus
+from footfall.models.prediction.clicks import Click, PageStatus
 from footfall.models.prediction.counts import expiry_of
 from footfall.models.prediction.patterns import (
     Pages,

@@ -26,9 +26,8 @@ from footfall.models.sessions.closed import Clicks, ClosedSession, Prefetches
 from footfall.models.time import HOUR
 from footfall.streams.archive.rows import OutcomeRow
 from footfall.streams.export_policy import store_policy, stored_policy
-from footfall.streams.partitions import partition_of
 from footfall.streams.settings import Settings
-from footfall.streams.stages.base import Output, Stage
+from footfall.streams.stages.base import Output, Stage, partition_of
 from footfall.streams.stages.sitemap import SiteMap
 from footfall.streams.state.store import Store
 from footfall.streams.state.ttl import TtlTable

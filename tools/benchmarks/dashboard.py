@@ -23,12 +23,7 @@ from footfall.models.records import utc
 from footfall.models.time import DAY, HOUR
 from footfall.tools.benchmarks.programs import execute, footfall_command, free_port
 from footfall.tools.benchmarks.stopwatch import read_metrics
-from footfall.tools.benchmarks.workloads import (
-    Workload,
-    count_lines,
-    lines_of,
-    write_lines,
-)
+from footfall.tools.benchmarks.workloads import Workload, count_lines, lines_of, write_lines
 from footfall.tools.evaluation.result_tables import Row
 
 # What the page asks for, and how often.

@@ -17,7 +17,7 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
 
 from footfall.models.errors import FootfallError
-from footfall.streams.kafka.clients import client_options
+from footfall.streams.kafka.connections import client_options
 from footfall.streams.kafka.sender import sending
 from footfall.streams.kafka.settings import KafkaSettings
 from footfall.streams.kafka.topics import ensure_topics, topic

@@ -21,7 +21,7 @@ from footfall.streams.embedded.replay import Replay
 from footfall.streams.settings import load_settings
 from footfall.tools.benchmarks.workloads import Workload, firefox, planted
 from footfall.tools.evaluation.reading import requests_in
-from footfall.tools.evaluation.result_tables import Row, percentage
+from footfall.tools.evaluation.result_tables import Row, percent_of
 from footfall.tools.evaluation.rule_labels import evident_humans
 from footfall.tools.evaluation.terms import entries_from, sessions_of
 from footfall.tools.exports.dry_run import refused
@@ -81,7 +81,7 @@ class SwarmTest:
         actions = Counter(action for _, blocklist in runs for action in self._as_readers(blocklist))
         shares = {
             f"least_met_in_minute_{minute}_percent": min(
-                percentage(sum(own), len(own)) or 0
+                percent_of(sum(own), len(own)) or 0
                 for met, _ in runs
                 for own in [[is_met for second, is_met in met if second // MINUTE == minute]]
             )
@@ -91,7 +91,7 @@ class SwarmTest:
             "met_after_seconds": max(_delay(met) for met, _ in runs),
             **shares,
             "readers_blocked": actions["block"] + actions["limit"],
-            "readers_challenged_percent": percentage(actions["challenge"], actions.total()),
+            "readers_challenged_percent": percent_of(actions["challenge"], actions.total()),
         }
 
     def _starts(self) -> list[int]:

@@ -94,7 +94,7 @@ class _Checks:
                 load_site(Path(settings.links.site)).starting_at(settings.links.home)
         with self.catching_faults():
             if settings.kafka.tls.enabled:
-                from footfall.streams.kafka.clients import client_options
+                from footfall.streams.kafka.connections import client_options
 
                 client_options("", settings.kafka)
         try:

@@ -13,7 +13,7 @@ from footfall.streams.stages.rule_miner import RuleMiner
 from footfall.streams.state.directory import read_state
 from footfall.streams.state.store import Store
 from footfall.tools.options import json_option, state_option, with_settings
-from footfall.tools.summary import format_rule
+from footfall.tools.run_summary import format_rule
 from footfall.tools.terminal import echo_json, percentage, table, tell, warn
 
 LEGEND = "Support is a share of the cluster's sessions, and confidence of those with the left side."

@@ -17,7 +17,7 @@ from footfall.streams.settings import Reloader, Settings
 from footfall.streams.sources.feed import Feed, Inputs
 from footfall.streams.sources.log_files import Growth
 from footfall.streams.state.directory import open_state
-from footfall.tools import summary
+from footfall.tools import run_summary
 from footfall.tools.options import (
     DIRECTORY,
     json_option,
@@ -105,12 +105,14 @@ def run(
             replace_file(out / REPORT, page)
             if was_used or runner.summary.open_sessions:  # the report has more than this run closed
                 headline = [f"In all that the state has, open sessions too, {shares}"]
-        rules = nlargest(summary.TOP, runner.pipeline.rules.listing("global"), lambda r: r.sessions)
+        rules = nlargest(
+            run_summary.TOP, runner.pipeline.rules.listing("global"), lambda r: r.sessions
+        )
     if runner.summary.requests or not feed.problems:
         if as_json:
-            echo_json(summary.as_data(runner.summary, rules))
+            echo_json(run_summary.as_data(runner.summary, rules))
         else:
-            click.echo("\n\n".join([*summary.paragraphs(runner.summary, rules), *headline]))
+            click.echo("\n\n".join([*run_summary.paragraphs(runner.summary, rules), *headline]))
     if feed.skipped:
         tell(f"Skipped {numbered(feed.skipped, 'line')} that had been read before")
     stopped = "stopped before the end of the logs" + "; run it again to carry on" * bool(state)

@@ -19,7 +19,7 @@ from footfall.models.time import MINUTE
 from footfall.streams.settings import Settings
 from footfall.streams.stages.intake import Intake
 from footfall.tools.evaluation.reading import parse
-from footfall.tools.evaluation.result_tables import Row, percentage, percentile
+from footfall.tools.evaluation.result_tables import Row, percent_of, percentile
 from footfall.tools.evaluation.rule_labels import (
     LabelledLog,
     is_browser,
@@ -162,7 +162,7 @@ class MaskedTest:
     def _score(self, method: str, tally: Counter[tuple[Cohort | None, str]]) -> Row:
         def share(group: Cohort, verdict: str) -> float | None:
             total = sum(count for (each, _), count in tally.items() if each is group)
-            return percentage(tally[group, verdict], total)
+            return percent_of(tally[group, verdict], total)
 
         return {
             "log": self._name,
@@ -183,7 +183,7 @@ class MaskedTest:
         firsts = [r.first for r in results if r.first and (r.first.early or not early_only)]
         decided = "while open" if early_only else "at any time"
         row: Row = {"log": self._name, "group": group, "decided": decided}
-        row["sessions_percent"] = percentage(len(firsts), len(results))
+        row["sessions_percent"] = percent_of(len(firsts), len(results))
         for unit in ("requests", "seconds"):
             values = [getattr(first, unit) for first in firsts]
             row[f"median_{unit}"] = percentile(values, 50) if values else None

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple, get_args
 from msgspec.structs import replace
 
 from footfall.models.errors import FootfallError
-from footfall.models.prediction.context import Click, Context
+from footfall.models.prediction.clicks import Click, Context
 from footfall.models.prediction.predictor import Book, Predictor
 from footfall.models.prediction.profiles import OCCASIONAL, Profile
 from footfall.models.prediction.settings import Policy

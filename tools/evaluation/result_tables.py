@@ -40,7 +40,7 @@ def percentile(values: Sequence[float], percent: int) -> float:
     return sorted(values)[math.ceil(len(values) * percent / 100) - 1]
 
 
-def percentage(part: int, whole: int) -> float | None:
+def percent_of(part: int, whole: int) -> float | None:
     """Give a share in per cent, to one decimal, or None if the whole is 0."""
     return round(100 * part / whole, 1) if whole else None
 

@@ -16,7 +16,7 @@ from footfall.streams.embedded.replay import Replay
 from footfall.streams.settings import Settings
 from footfall.streams.stages.base import Stream
 from footfall.tools.evaluation.ablation import Ablation, VerdictHistory
-from footfall.tools.evaluation.result_tables import Row, percentage
+from footfall.tools.evaluation.result_tables import Row, percent_of
 from footfall.tools.evaluation.terms import ScorerVisitor
 
 _start = attrgetter("start")
@@ -132,7 +132,7 @@ class Figure(NamedTuple):
 
     def percent(self, without: str = "") -> float | None:
         count = sum(self.condition(result.without(without)) for result in self.results)
-        return percentage(count, len(self.results))
+        return percent_of(count, len(self.results))
 
 
 def ending_as(verdict: str, results: Sequence[SessionResult]) -> Figure:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from footfall.models.prediction.patterns import Pages
-from footfall.tools.evaluation.result_tables import Row, percentage
+from footfall.tools.evaluation.result_tables import Row, percent_of
 
 TOPS = 1, 2, 3
 CALIBRATION_BINS = 10
@@ -41,11 +41,11 @@ class Scoreboard:
         row: Row = {"clicks": self.clicks}
         for top in TOPS:
             hits = sum(count for rank, count in self._ranks.items() if rank <= top)
-            row[f"top_{top}_percent"] = percentage(hits, self.clicks)
+            row[f"top_{top}_percent"] = percent_of(hits, self.clicks)
         error = round(sum(map(abs, self._gaps)) / self._guessed, 3) if self._guessed else None
         return row | {
-            "listed_percent": percentage(self._ranks.total(), self.clicks),
-            "coverage_percent": percentage(self._guessed, self.clicks),
+            "listed_percent": percent_of(self._ranks.total(), self.clicks),
+            "coverage_percent": percent_of(self._guessed, self.clicks),
             "calibration_error": error,
         }
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping
 from typing import Generic, NamedTuple, TypeVar
 
-from footfall.models.prediction.context import Context
+from footfall.models.prediction.clicks import Context
 from footfall.models.sessions.closed import ClosedSession
 from footfall.tools.evaluation.scoreboard import Guess, Scoreboard
 

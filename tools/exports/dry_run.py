@@ -16,7 +16,7 @@ from footfall.models.traffic.minutes import Load
 from footfall.streams.embedded.replay import BATCH, Replay
 from footfall.streams.settings import Settings
 from footfall.streams.view import StateView
-from footfall.tools.evaluation.result_tables import Row, Tables, percentage
+from footfall.tools.evaluation.result_tables import Row, Tables, percent_of
 from footfall.tools.evaluation.rule_labels import evident_humans, is_browser, loads_assets
 from footfall.tools.evaluation.terms import ScorerEntry, ScorerSession, entries_from, sessions_of
 
@@ -117,9 +117,9 @@ class DryRun:
         return {
             "action": action,
             "requests": requests,
-            "of_all_percent": percentage(requests, self._all.requests),
+            "of_all_percent": percent_of(requests, self._all.requests),
             "bytes": size,
-            "of_all_bytes_percent": percentage(size, self._all.size),
+            "of_all_bytes_percent": percent_of(size, self._all.size),
         }
 
     def _actor(self, action: str, actor: str, scope: str, cost: Load) -> Row:
@@ -131,7 +131,7 @@ class DryRun:
             "by": scope,
             "requests": cost.requests,
             "bytes": cost.size,
-            "of_its_agent_percent": percentage(hits, whole),
+            "of_its_agent_percent": percent_of(hits, whole),
             "agent": min(agents, default=None),
         }
 

@@ -4,7 +4,7 @@ from math import exp, log
 import pytest
 
 from footfall.models.prediction.blend import Blend
-from footfall.models.prediction.context import Context
+from footfall.models.prediction.clicks import Context
 from footfall.models.prediction.counts import Counts
 
 START = Context("", "v", "192.0.2.1", "", ("/",), ("/",), "entry")

@@ -10,7 +10,7 @@ from aiokafka.admin import RecordsToDelete
 from playwright.async_api import expect
 
 from footfall.models.addresses import network_of
-from footfall.streams.partitions import partition_of
+from footfall.streams.stages.base import partition_of
 from tests.cluster import until
 from tests.harness import footfall, write_log
 from tests.streams.kafka.answers import Answers, HasCounters, global_counts, pairs_in, spans

@@ -7,7 +7,7 @@ from aiokafka.admin import AIOKafkaAdminClient, NewPartitions, NewTopic
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
 from footfall.models.errors import FootfallError
-from footfall.streams.kafka.clients import client_options
+from footfall.streams.kafka.connections import client_options
 from footfall.streams.kafka.settings import KafkaSettings
 from footfall.streams.kafka.topics import ensure_topics
 from tests.cluster import PATIENCE, Broker, Cluster, free_port

@@ -7,9 +7,13 @@ import psutil
 import pytest
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
-from tests import seekers
+from footfall.models.robots.training import train
+from footfall.streams.model_store import save_model
+from footfall.tools.synthetic.generator import Mix, generate
+from tests import hostile, seekers
 from tests.cluster import PATIENCE, until
-from tests.harness import BROWSER, MIDNIGHT, footfall, line
+from tests.harness import BROWSER, MIDNIGHT, footfall, line, time_of
+from tests.models.robots.cases import QUICK, examples
 
 
 async def test_poison_becomes_a_reject_costs_no_neighbour_and_is_counted(cluster):
@@ -78,21 +82,23 @@ async def test_a_quiet_topic_closes_sessions_and_old_lines_are_still_taken(clust
     assert worker.stop() == 0
 
 
-async def test_the_rule_book_and_a_retrained_model_reach_the_visitors(cluster, traffic):
+async def test_the_rule_book_and_a_retrained_model_reach_the_visitors(cluster, tmp_path):
+    save_model(wrong := train([examples(400, swapped=True)], QUICK, 0), tmp_path / "wrong.json")
     cluster.set("robots.retrain=true", "robots.iterations=1", "rules.refresh=1")
+    cluster.set(f"robots.model={tmp_path / 'wrong.json'}")
     worker = cluster.start()
-    cluster.send("-", "--flush", lines=traffic)
+    traffic = list(generate(hours=28, mix=Mix(people=8, crawlers=8, scrapers=0, spike_robots=0)))
+    cluster.send(lines=traffic)
     await cluster.messages("rulebook", lambda found: len(found) > 100)
-    await cluster.messages("model", lambda found: any(b"model/" in m.key for m in found))
 
-    async def predicted(second):
-        cluster.send(lines=[line(second, client="198.51.100.7")])
-        return [r for r in await cluster.records("predictions") if r["client"] == "198.51.100.7"]
-
-    for attempt in range(100):
-        if found := await predicted(attempt):
+    for number in range(200):
+        client, second = f"198.51.{number}.7", time_of(traffic[-1]) + 10 * number
+        cluster.send(lines=hostile.reader(second, client, "/", "/guides/"))
+        if {each["model"] for each in await cluster.records("verdicts")} > {wrong.version}:
             break
-    assert found[0]["next"][0]["after"] == ["/"]
+    else:
+        pytest.fail("no verdict came from a retrained model")
+    assert any(each["next"][0]["after"] == ["/"] for each in await cluster.records("predictions"))
     assert worker.stop() == 0
     assert json.loads(footfall("rules", "--state", worker.state, "/", "--json").stdout)
 

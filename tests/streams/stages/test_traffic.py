@@ -3,17 +3,7 @@ import json
 import pytest
 
 from footfall.streams.stages import traffic
-from tests.bursts import (
-    CRAWLER,
-    DISGUISE,
-    HOUR,
-    crawler,
-    images,
-    on_a_site,
-    people,
-    scraper,
-    swarm,
-)
+from tests.bursts import CRAWLER, DISGUISE, HOUR, crawler, images, on_a_site, people, scraper, swarm
 from tests.harness import MIDNIGHT, Bench, footfall, line, records, seconds, write_log
 
 START = 4007
