@@ -82,7 +82,8 @@ def read_proxy_manager(text: str) -> Entry | None:
 
 
 # The formats that need no --format, the most common first. Each gives None for a line that is not
-# its own, and skips any `PREFIX`. A line that none takes is tried as JSON or as an envelope.
+# its own, and must skip any `PREFIX` (such as a pod's name), which a bare `Template` may not.
+# A line that none takes is tried as JSON or as an envelope.
 TEXT_FORMATS: list[Callable[[str], Entry | None]] = [
     read_combined,
     read_proxy_manager,

@@ -43,7 +43,11 @@ _IS_FILE = np.isin(np.arange(len(Resource)), [Resource.DOCUMENT, Resource.ARCHIV
 
 
 class Behaviour(Columns):
-    """The counts of sessions, one session at one moment a row. Stored as int64, in this order."""
+    """The counts of sessions, one session at one moment a row. Stored as int64, in this order.
+
+    A new field goes last, and into `count`, and into `concatenated` unless it is a sum. It has no
+    default: stored rows cannot be unpacked until a migration widens them.
+    """
 
     requests: Ints
     sent: Ints  # bytes

@@ -1,12 +1,12 @@
 """The features that the robot model reads. To add one:
 
-1. Append it to FEATURES, with 0 for "not seen". Snapshots are stored in that order, so no entry
-   may move or go. A count that `Behaviour` lacks is a new stored field, with a migration.
+1. Append it to FEATURES, with 0 for "not seen". Values are stored in that order, so no entry may
+   move or go. It is a stored field, as is a new count in `Behaviour`: see streams/state/store.py.
 2. Name it in _TOWARDS_ROBOT or _TOWARDS_PERSON to have it learned, or in FIXED_SLOPES.
 3. Word it in reasons.py, or it is never given as a reason.
 
-A model reads only the features that it names, so no verdict changes until the shipped model is
-trained again: `footfall train LOG... --out models/robots/default.json`.
+`footfall explain CLIENT LOG` now lists it, unless it is 0. Only a newly trained model reads it:
+docs/model.md says how to train one, and how the shipped default.json was made.
 """
 
 import struct
@@ -76,6 +76,7 @@ def _missing_traits(s: Cases) -> Any:
 
 
 # Each has a ceiling and a formula. The model sees it on a log scale, which is 1 at the ceiling.
+# `s.b` is the sessions' Behaviour, and `s.c` their SessionContext.
 FEATURES: dict[str, tuple[int, Callable[[Cases], Column]]] = {
     "duration": (3_600, lambda s: s.b.duration),
     "hits": (300, lambda s: s.hits),

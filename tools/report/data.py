@@ -2,13 +2,14 @@
 
 To add a panel:
 
-1. Query: write a function of a `Selected` in streams/archive/statistics.py.
-2. Data: call it in a method of `Report`, and list that in `PARTS`. Text from a log must go through
-   `displayed`.
+1. Query: write a function of a `Selected` in streams/archive/statistics.py, like `span`.
+2. Data: call it in a method of `Report`, and list that in `PARTS`. All parts merge into one object,
+   so give it keys of its own. Text from a log must go through `displayed`.
 3. Script: write a function from the data to a `section` in any report-*.js. Add the part and the
    section to `PAGES` in report.js.
 
 For the saved file too, add them to `FILE_PARTS` in page.py and `fileSections` in report-file.js.
+The file may be passed on: name no person, and no path that `Privacy` hides.
 """
 
 from collections import Counter, defaultdict
