@@ -129,7 +129,7 @@ async def test_stop_a_swarm(nginx, tmp_path):
     write_log(tmp_path / "access.log", [*swarms.site_lines(-3600, 0), writer, *swarm.lines(0, 90)])
     replacements = {"/var/log/nginx": tmp_path, "/etc/nginx": nginx.folder}
     await nginx.start(server="# the server", http=f"{REAL_IP} include conf.d/*.conf;")
-    for folder in nginx.folder / "conf.d", nginx.folder / "snippets", tmp_path / "deploy" / "nginx":
+    for folder in nginx.folder / "conf.d", tmp_path / "deploy" / "nginx":
         folder.mkdir(parents=True)
     (program := tmp_path / "deploy" / "bin" / "nginx").parent.mkdir()
     program.write_text(f'#!/bin/sh\nexec {nginx.command} "$@"\n')
@@ -157,6 +157,8 @@ async def test_stop_a_swarm(nginx, tmp_path):
         conf.write_text(conf.read_text().replace("# the server", include))
         shell.run()
         await until(lambda: is_challenged("203.0.113.7"), "a challenge")
+        shell.run()
+        await until(lambda: nginx.get("/", "198.51.100.9").status == 429, "the block")
         assert "/archive/" in shell.run()
         shell.run()
         await until(lambda: not is_challenged("203.0.113.7"), "the visitor to be let in")

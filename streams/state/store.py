@@ -8,8 +8,7 @@ To add a stored field:
 1. Find its struct in the stage's `__init__`, which opens each table and cell by name and type.
    Those of visitors and open sessions are in models/sessions/visitor.py.
 2. Add the field last, with a default, which old entries then get. Never move, rename or retype one.
-3. If a tests/releases/*/layout.txt has this FORMAT_VERSION, raise it. If none has, no test notices
-   a break: run on a `--state` from before your change. If old entries need more than the default,
+3. Raise FORMAT_VERSION, as docs/contributing.md says. If old entries need more than the default,
    as packed rows such as `Behaviour` do, convert them in `migrate` in streams/migrations/state.py.
 4. If the field can name a client, erase it in streams/erasure/sweep.py.
 """

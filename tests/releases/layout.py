@@ -2,17 +2,24 @@
 
 MessagePack readers ignore a field that they do not know and default one that they miss, so a
 renamed or moved field raises nothing. It does change these lines.
+
+`python -m tests.releases.layout` records the present ones in layout.txt.
 """
 
 from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 from msgspec import inspect
 from msgspec.inspect import type_info
 
+from footfall.models.robots.behaviour import Behaviour
 from footfall.models.robots.features import FEATURES
 from footfall.models.robots.model import FORMAT
+from footfall.streams.archive.manifest import VERSION
 from footfall.streams.archive.rows import Row
+from footfall.streams.archive.tables import SCHEMAS
 from footfall.streams.embedded.runner import Runner
 from footfall.streams.kafka import archive, inputs, messages, replica, requests, task, watermarks
 from footfall.streams.sources.feed import Inputs
@@ -20,6 +27,8 @@ from footfall.streams.state.directory import open_state
 from footfall.streams.state.store import FORMAT_VERSION, Store
 from footfall.streams.topology import TOPOLOGY
 from tests.harness import configured
+
+RECORDED = Path(__file__).with_suffix(".txt")
 
 # What only workers store or send. The stages' own tables are found by starting a run.
 ON_KAFKA = {
@@ -38,6 +47,9 @@ def describe(_, folder):
     yield f"version of the state: {FORMAT_VERSION}"
     yield f"version of messages: {messages.MESSAGE_VERSION}"
     yield f"version of model files: {FORMAT}"
+    yield f"version of the archive: {VERSION}"
+    yield from (f"archive {table}: {columns}" for table, columns in SCHEMAS.items())
+    yield from (f"behaviour {n}: {name}" for n, name in enumerate(Behaviour.__struct_fields__))
     yield from (f"feature {place}: {name}" for place, name in enumerate(FEATURES))
     stored = {f"kafka {name}": kind for name, kind in ON_KAFKA.items()} | _tables_of_a_run(folder)
     for name, kind in stored.items():
@@ -95,3 +107,8 @@ def _spelt(kind, records):
 def _title(record):
     tag = getattr(record, "tag", None)
     return record.cls.__name__ + ("" if tag is None else f"#{tag}")
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as scratch:
+        RECORDED.write_text("".join(f"{s}\n" for s in sorted({*describe(None, Path(scratch))})))
