@@ -1,1 +1,1 @@
-"""Sequential association rules, after Frías-Martínez and Karamcheti."""
+"""Predicting next pages: a blend of click counts, and sequential association rules."""

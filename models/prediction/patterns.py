@@ -1,4 +1,4 @@
-"""Association rules: the patterns in a session's pages, and their counters.
+"""Sequential association rules, after Frías-Martínez and Karamcheti.
 
 A rule `A -(gap)-> C` says: after the run of pages A, skip `gap` pages, and the run C follows.
 The counters suffice for any thresholds, so the log is never reread.

@@ -92,7 +92,7 @@ class Classification:
                 worded = [(RULES[number].reason.format(each),) for each in quoted.values]
                 reasons[places] = objects(worded)[quoted.codes]
         is_robot = self.verdict[rows] == "robot"
-        in_campaign = "it is one of some {:,} addresses that act alike, and show no pages"
+        in_campaign = "it is one of some {:,} addresses that act alike, and load no assets"
         remarks = {
             "its address is not that of the crawler it names": c.identity == "impostor",
             "its address probed for secret files": c.is_beside_scanner & (b.hostile == 0),

@@ -120,7 +120,7 @@ RULES = (
     VerdictRule("allow_list", lambda s: s.c.listed == "allow", "human", "it is on the allow list"),
     VerdictRule("deny_list", lambda s: s.c.listed == "deny", "robot", "it is on the deny list"),
     VerdictRule("scanner", _is_scanner, "robot",
-        "it asked for secret files or ways in that are not there", "scanner"),
+        "it asked for secret files or admin pages that are not there", "scanner"),
     VerdictRule("mail_proxy", _is_mail_proxy, "undecided",
         "a mail proxy fetches images for people", "mail_proxy"),
     VerdictRule("sync_client", _is_sync_client, "undecided",

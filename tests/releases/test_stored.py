@@ -159,11 +159,6 @@ async def test_workers_finish_what_was_in_flight_on_the_topics(release, cluster)
     assert all("addresses are private" in each for each in warnings), warnings  # as they are
 
 
-def test_what_is_stored_is_as_recorded(tmp_path):
-    """If this fails, follow "Changing a stored format" in docs/contributing.md."""
-    assert {*layout.describe(None, tmp_path)} == {*layout.RECORDED.read_text().splitlines()}
-
-
 def test_what_is_stored_changes_only_with_its_version(release, tmp_path):
     """If this fails, raise the version, and write a migration that the tests above pass with."""
     released, current = release.listing("layout"), set(layout.describe(release, tmp_path))

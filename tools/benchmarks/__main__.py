@@ -89,7 +89,7 @@ def clicks(
 
 @benchmark
 def alerts(log: Workload) -> Iterable[Row]:
-    """The alerts and campaigns of untouched logs, and how soon planted bursts fire."""
+    """The alerts of untouched logs, and how soon planted bursts fire."""
     return AlertTest(log).measure()
 
 

@@ -1,18 +1,16 @@
-"""The alert benchmark: a log's alerts and campaigns, and how soon planted bursts fire."""
+"""The alert benchmark: a log's alerts, and how soon planted bursts fire."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from heapq import merge
-from itertools import islice
 from operator import attrgetter
 from typing import NamedTuple
 
 from footfall.models.errors import FootfallError
 from footfall.models.records import Alert
-from footfall.models.request import Request, Requests
+from footfall.models.request import Request
 from footfall.models.sessions.closed import ClosedSession
 from footfall.models.time import DAY, HOUR
-from footfall.models.traffic.campaigns import GroupKey, GroupLabel
 from footfall.models.traffic.spikes import opens_incident
 from footfall.streams.embedded.replay import Replay
 from footfall.streams.settings import load_settings
@@ -25,7 +23,6 @@ from footfall.tools.terminal import printable
 BURST_SECONDS = 600
 BURST_FACTOR = 10
 LEAST_RATE = 100
-BATCH_LINES = 2000
 NAME_WIDTH = 70
 
 _BROWSER = firefox(139)
@@ -39,7 +36,6 @@ BURSTS: dict[str, Callable[[int], tuple[str, str]]] = {
 
 class _Observed(NamedTuple):
     alerts: list[Alert]  # those that fired
-    labels: dict[GroupKey, tuple[int, GroupLabel]]  # when each was first seen, and at its largest
     robots: Counter[int]  # requests, by hour; a session's are spread evenly over its hours
 
 
@@ -61,7 +57,6 @@ class AlertTest:
         return [
             total | {"alerts_a_day": round(len(untouched.alerts) / days, 2)},
             *map(self._alert, untouched.alerts),
-            *(self._label(*each, first) for each in untouched.labels.items()),
             *self._with_bursts(first, last, untouched),
         ]
 
@@ -88,7 +83,7 @@ class AlertTest:
         return requests_in(self._files, self._settings)
 
     def _replay(self, requests: Iterable[Request]) -> _Observed:
-        seen, rest = _Observed([], {}, Counter()), iter(requests)
+        seen = _Observed([], Counter())
 
         def keep(alerts: list[Alert]) -> None:
             seen.alerts.extend(filter(opens_incident, alerts))
@@ -102,11 +97,7 @@ class AlertTest:
         with Replay(self._settings) as run:
             run.observe(Stream.ALERTS, keep)
             run.observe(Stream.SESSIONS, count)
-            while batch := list(islice(rest, BATCH_LINES)):
-                run.pipeline.feed(Requests.of(batch))
-                for group, label in run.pipeline.traffic.labels.items():
-                    since, peak = seen.labels.get(group, (label.seen, label))
-                    seen.labels[group] = since, max(peak, label, key=attrgetter("addresses"))
+            run.feed(requests)
             run.finish()
         return seen
 
@@ -119,15 +110,4 @@ class AlertTest:
             "baseline": round(alert.baseline),
             "top_agent": printable(alert.top.agents[0].name, NAME_WIDTH),
             "top_path": printable(alert.top.paths[0].name, NAME_WIDTH),
-        }
-
-    def _label(self, group: GroupKey, found: tuple[int, GroupLabel], first: int) -> Row:
-        since, label = found
-        return {
-            "log": self._name,
-            "meaning": label.meaning,
-            "by": group[0],
-            "group": printable(group[1], NAME_WIDTH),
-            "known_within_hours": round((since - first) / HOUR, 1),
-            "most_addresses": label.addresses,
         }

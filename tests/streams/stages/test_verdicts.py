@@ -17,10 +17,10 @@ from tests.visits import (
     crawling,
     hit,
     images,
-    shown,
+    with_assets,
 )
 
-APP = [*shown(0, "/app"), *(hit(n // 20, f"/v2/items/{n}", SITE + "/app") for n in range(60))]
+APP = [*with_assets(0, "/app"), *(hit(n // 20, f"/v2/items/{n}", SITE + "/app") for n in range(60))]
 POLLS = [hit(30 * n, "/inbox/count", SITE + "/inbox") for n in range(1, 600)]
 POSTS = [text.replace("GET", "POST") for text in POLLS]
 DOORS = "/wp-login.php", "/phpmyadmin/", "/shell.php", "/xmlrpc.php"
@@ -28,7 +28,9 @@ DEVICE = "Mail/3826 CFNetwork/1568 Darwin/24.0"
 OFFICE = [
     text
     for n in range(400)
-    for text in shown(n * 2 + n // 50 * 5, f"/p/{n * 7 % 90}", f"{SITE}/p/{n % 40}")[: 6 - n % 6]
+    for text in with_assets(n * 2 + n // 50 * 5, f"/p/{n * 7 % 90}", f"{SITE}/p/{n % 40}")[
+        : 6 - n % 6
+    ]
 ]
 SYNC = [
     text.replace(" - - ", " - ann ")
@@ -38,7 +40,7 @@ SYNC = [
 # The lines of one visitor; then its last verdict and kind. "not robot" holds at every moment.
 CASES = {
     "person": (browsing(), "human", None),
-    "one page with its assets": (shown(0, "/a"), "human", None),
+    "one page with its assets": (with_assets(0, "/a"), "human", None),
     "warm cache": ([*browsing(), hit(9 * HOUR, "/news", "https://s.example/")], "human", None),
     "scraper": (crawling(30), "robot", "disguised"),
     "polite mirror": (
@@ -47,7 +49,7 @@ CASES = {
         "disguised",
     ),
     "page with frames": (
-        [*shown(5, "/a"), *(hit(5, f"/frame{n}.html", SITE + "/a") for n in range(4))],
+        [*with_assets(5, "/a"), *(hit(5, f"/frame{n}.html", SITE + "/a") for n in range(4))],
         "human",
         None,
     ),
@@ -78,7 +80,7 @@ CASES = {
     ),
     "single-page app": (APP, "not robot", None),
     "single-page app from a warm cache": ([APP[0], *APP[6:20]], "undecided", None),
-    "open tab": ([*shown(0, "/inbox"), *POLLS], "not robot", None),
+    "open tab": ([*with_assets(0, "/inbox"), *POLLS], "not robot", None),
     "tab that was open before the log began": (POSTS, "undecided", "open_tab"),
     "image search": ([hit(0, "/a.jpg", "https://search.example/")], "undecided", "embed"),
     "unlisted feed reader": ([hit(0, "/feed", agent="Quill/2.1")], "undecided", "feed_reader"),
@@ -93,7 +95,7 @@ CASES = {
     ),
     "one missing door": ([hit(0, "/wp-login.php", status=404)], "robot", "scanner"),
     "doors, after a page and with a referer": (
-        [*shown(0, "/a"), *(hit(1, p, SITE + "/a", status=404) for p in DOORS)],
+        [*with_assets(0, "/a"), *(hit(1, p, SITE + "/a", status=404) for p in DOORS)],
         "robot",
         "scanner",
     ),
@@ -108,7 +110,7 @@ CASES = {
         None,
     ),
     "crawler that shows its first page": (
-        [*shown(0, "/"), *(hit(3 * n, f"/{n}.html", SITE + "/") for n in range(1, 300))],
+        [*with_assets(0, "/"), *(hit(3 * n, f"/{n}.html", SITE + "/") for n in range(1, 300))],
         "robot",
         "disguised",
     ),
@@ -131,7 +133,7 @@ CASES = {
         "disguised",
     ),
     "browser that races": (
-        [text for n in range(20) for text in shown(n // 4, f"/{n}.html")],
+        [text for n in range(20) for text in with_assets(n // 4, f"/{n}.html")],
         "robot",
         "disguised",
     ),
@@ -141,7 +143,7 @@ CASES = {
         f"refused with {s}": (crawling(99, status=s), "undecided", "refused")
         for s in (403, 429, 444)
     },
-    "assets refused": ([hit(0, "/a"), *shown(0, "/a", status=429)[1:]], "human", None),
+    "assets refused": ([hit(0, "/a"), *with_assets(0, "/a", status=429)[1:]], "human", None),
 }
 
 
@@ -180,7 +182,7 @@ def test_where_assets_are_on_a_cdn_their_absence_means_nothing():
 
 def test_a_lone_page_is_no_robot_where_many_people_arrive():
     people = [text for n in range(12) for text in browsing(-HOUR, client=f"192.0.{n}.1")]
-    people += [text for n in range(12) for text in shown(-HOUR, "/", client=f"192.1.{n}.1")]
+    people += [text for n in range(12) for text in with_assets(-HOUR, "/", client=f"192.1.{n}.1")]
     found = [verdicts_on([hit(0, page)], before=people)[-1] for page in ("/news", "/rare", "/")]
     assert [each["verdict"] for each in found] == ["undecided", "robot", "robot"]
 
