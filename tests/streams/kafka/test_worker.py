@@ -7,13 +7,12 @@ import psutil
 import pytest
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
-from footfall.models.robots.training import train
+from footfall.models.robots.model import FuzzyRule, RobotModel
 from footfall.streams.model_store import save_model
 from footfall.tools.synthetic.generator import Mix, generate
 from tests import hostile, seekers
 from tests.cluster import PATIENCE, until
 from tests.harness import BROWSER, MIDNIGHT, footfall, line, time_of
-from tests.models.robots.cases import QUICK, examples
 
 
 async def test_poison_becomes_a_reject_costs_no_neighbour_and_is_counted(cluster):
@@ -83,18 +82,22 @@ async def test_a_quiet_topic_closes_sessions_and_old_lines_are_still_taken(clust
 
 
 async def test_the_rule_book_and_a_retrained_model_reach_the_visitors(cluster, tmp_path):
-    save_model(wrong := train([examples(400, swapped=True)], QUICK, 0), tmp_path / "wrong.json")
+    clueless = RobotModel(version="clueless", features=(), rules=(FuzzyRule((), (), (), 0.5),))
+    save_model(clueless, tmp_path / "model.json")
     cluster.set("robots.retrain=true", "robots.iterations=1", "rules.refresh=1")
-    cluster.set(f"robots.model={tmp_path / 'wrong.json'}")
+    cluster.set(f"robots.model={tmp_path / 'model.json'}")
     worker = cluster.start()
-    traffic = list(generate(hours=28, mix=Mix(people=8, crawlers=8, scrapers=0, spike_robots=0)))
+    people = list(generate(hours=28, mix=Mix(people=6, crawlers=0, scrapers=0, spike_robots=0)))
+    start = time_of(people[0])
+    robots = [line(start + 400 * n, "/", f"203.0.{n}.1", "curl/8.5.0") for n in range(240)]
+    traffic = sorted(people + robots, key=time_of)
     cluster.send(lines=traffic)
     await cluster.messages("rulebook", lambda found: len(found) > 100)
 
     for number in range(200):
         client, second = f"198.51.{number}.7", time_of(traffic[-1]) + 10 * number
         cluster.send(lines=hostile.reader(second, client, "/", "/guides/"))
-        if {each["model"] for each in await cluster.records("verdicts")} > {wrong.version}:
+        if {each["model"] for each in await cluster.records("verdicts")} > {clueless.version}:
             break
     else:
         pytest.fail("no verdict came from a retrained model")
