@@ -96,7 +96,7 @@ def thinned(rows: list[Sampled], most: int, unit: int) -> list[Sampled]:
     step = sum(row.load(unit) for row in rows) / most
     if len(rows) <= most or not step:
         return rows[:most]
-    kept, credit = [], Random(step).random() * step
+    kept, credit = [], Random(f"{step:.6g}").random() * step  # its last bits vary by Python
     for row in sorted(rows):
         if (load := row.load(unit)) >= step:
             kept.append(row)
