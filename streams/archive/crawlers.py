@@ -61,7 +61,7 @@ def crawler_days(selected: Selected, robots_txt: RobotsTxt | None) -> list[Crawl
 def referrals(selected: Selected) -> Counter[tuple[int, str]]:
     """Count the readers' sessions that each company referred, by the day that it first did."""
     selected = selected.with_verdicts()  # whichever crawlers are selected
-    selected.db.execute(f"""
+    selected.fetch(f"""
         CREATE OR REPLACE TEMP TABLE referred AS
         SELECT regexp_extract(referer, '://([^/:]+)', 1) AS site, visit, min(time) AS time
         FROM {selected.rows("page_views")} WHERE is_reader GROUP BY 1, 2""")

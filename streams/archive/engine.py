@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 Connection: TypeAlias = "DuckDBPyConnection"
 Record = dict[str, Any]
 
-# A query that needs more memory spills to temporary files.
-MEMORY = "256MB"
+# A query's memory, beyond which it spills to temporary files. Not all can, so `fetch` allows more.
+MEGABYTES, MOST_MEGABYTES = 256, 4096
 THREADS = 2
 
 # The kind and name that a verdict is reported under. A scanner's claimed name is dropped as false.
@@ -77,7 +77,7 @@ def connect(
 
     config: Record = {
         "threads": THREADS,
-        "memory_limit": MEMORY,
+        "memory_limit": f"{MEGABYTES}MB",
         "preserve_insertion_order": False,
         "autoinstall_known_extensions": False,
         "autoload_known_extensions": False,
@@ -102,9 +102,23 @@ def connect(
         raise StateError(folder, error) from None
 
 
+def fetch(db: Connection, query: str, *parameters: object) -> list[Any]:
+    """Run a statement, and return its rows. If memory runs out, double it and start again."""
+    import duckdb
+
+    megabytes = MEGABYTES
+    while True:
+        try:
+            return db.execute(query, parameters).fetchall()
+        except duckdb.OutOfMemoryException:
+            if (megabytes := 2 * megabytes) > MOST_MEGABYTES:
+                raise
+            db.execute(f"SET memory_limit = '{megabytes}MB'")
+
+
 def records(db: Connection, query: str, *parameters: object) -> list[Record]:
     """Run a query, and return each row as a dict."""
-    rows = db.execute(query, parameters).fetchall()
+    rows = fetch(db, query, *parameters)
     names = [column[0] for column in db.description]
     return [dict(zip(names, row, strict=True)) for row in rows]
 
@@ -120,9 +134,10 @@ def write_tables(
     files = []
     for table, query in queries.items():
         path = folder.absolute() / f"{table}-{batch:08}-{token_hex(4)}.parquet"
-        db.execute(
+        fetch(
+            db,
             f"COPY (SELECT {typed(table)} FROM ({query})) TO {quoted(str(path))} "
-            "(COMPRESSION zstd, COMPRESSION_LEVEL 1, ROW_GROUP_SIZE_BYTES '32MB')"
+            "(COMPRESSION zstd, COMPRESSION_LEVEL 1, ROW_GROUP_SIZE_BYTES '32MB')",
         )
         file = File(path.name, table, batch, 0, path.stat().st_size, 0, 0, covers)
         measures = f"SELECT count(*), min(time), max(time) {scan(folder, [file])}"

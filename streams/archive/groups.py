@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct, convert, json
 from msgspec.structs import replace
 
-from footfall.streams.archive.engine import SUMS, Connection, records
+from footfall.streams.archive.engine import SUMS, records
 from footfall.streams.archive.selection import BROAD, ROBOTS, Selected
 from footfall.streams.archive.statistics import REASON_PATTERN, Cost, decoded
 from footfall.streams.archive.tables import SUMMARIES
@@ -62,7 +62,7 @@ def costliest(
     selected: Selected, dimension: str, most: int, also: Iterable[str] = (), containing: str = ""
 ) -> list[Group]:
     """Find the `most` busiest groups, those that lead in other costs, and those named in `also`."""
-    db, rows, details = selected.db, selected.rows(DIMENSIONS[dimension]), _details_of(dimension)
+    rows, details = selected.rows(DIMENSIONS[dimension]), _details_of(dimension)
     # Choosing is the slow part, so it sums as little as it can. The hash only breaks ties.
     counts = {"requests": most} | dict.fromkeys(OTHER_COSTS, most // 5)
     sums = (f"sum({cost}::DOUBLE) AS {cost}" for cost in counts)
@@ -73,14 +73,15 @@ def costliest(
     )
     has_text = f"contains({_WORDS.format('name')}, {_WORDS.format('$2')})"
     wanted = has_text if containing else "name IS NOT NULL"
-    db.execute(
+    selected.fetch(
         f"""CREATE OR REPLACE TEMP TABLE chosen AS
         SELECT DISTINCT unnest(flatten([from_json($1, '["TEXT"]'), {", ".join(tops)}])) AS name
         FROM (SELECT {dimension} AS name, {", ".join(sums)} FROM {rows} WHERE {wanted} GROUP BY 1)
         GROUP BY ()""",
-        [json.encode(list(also)).decode(), *[containing] * bool(containing)],
+        json.encode(list(also)).decode(),
+        *[containing] * bool(containing),
     )
-    db.execute(f"""
+    selected.fetch(f"""
         CREATE OR REPLACE TEMP TABLE parts AS
         SELECT {dimension} AS name, {", ".join(["traffic_class, kind, actor", *details])}, {SUMS},
             max(time) AS time
@@ -89,10 +90,10 @@ def costliest(
         SELECT name, {SUMS}, max(time) AS time,
             sum(if(traffic_class IN {ROBOTS}, parts.requests, 0)) AS robots
         FROM parts GROUP BY name ORDER BY 2 DESC, name"""
-    groups = {row["name"]: convert(row, Group) for row in records(db, query)}
+    groups = {row["name"]: convert(row, Group) for row in records(selected.db, query)}
     if not groups:
         return []
-    for name, main in _majorities(db, details).items():
+    for name, main in _majorities(selected, details).items():
         groups[name].main = main
     if dimension in _WITH_ADDRESSES:
         query = f"""
@@ -125,16 +126,16 @@ def _details_of(dimension: str) -> list[str]:
     return [name for name in details if name in keys]
 
 
-def _majorities(db: Connection, details: list[str]) -> dict[str, Majority]:
+def _majorities(selected: Selected, details: list[str]) -> dict[str, Majority]:
     """Describe each group in `parts` by most of its requests."""
-    db.execute("""
+    selected.fetch("""
         CREATE OR REPLACE TEMP TABLE shares AS
         FROM (
             SELECT *, sum(requests) OVER (PARTITION BY name, traffic_class, actor) AS whole
             FROM parts)
         QUALIFY rank() OVER (PARTITION BY name ORDER BY whole DESC, traffic_class, actor) = 1""")
     query = "SELECT DISTINCT name, whole AS requests, traffic_class, kind, actor FROM shares"
-    majorities = {row["name"]: row for row in records(db, query)}
+    majorities = {row["name"]: row for row in records(selected.db, query)}
     for detail in details:
         alike = REASON_PATTERN.format("exact.value") if detail == "reasons" else "value"
         query = f"""
@@ -145,6 +146,6 @@ def _majorities(db: Connection, details: list[str]) -> dict[str, Majority]:
                     GROUP BY 1, 2) AS exact
                 GROUP BY name, {alike})
             GROUP BY name"""
-        for name, value in db.execute(query).fetchall():
+        for name, value in selected.fetch(query):
             majorities[name][detail] = value
     return {name: convert(decoded(row), Majority) for name, row in majorities.items()}

@@ -17,7 +17,7 @@ from footfall.models.robots.behaviour import CHALLENGED, PASSED
 from footfall.models.robots.verdict import TrafficClass
 from footfall.models.sessions.settings import LONGEST_SECONDS
 from footfall.models.time import END_OF_TIME, HOUR, MINUTE
-from footfall.streams.archive.engine import ROBOT_NAMES, SUMS, Connection, of_table
+from footfall.streams.archive.engine import ROBOT_NAMES, SUMS, Connection, fetch, of_table
 from footfall.streams.archive.manifest import File
 from footfall.streams.archive.tables import COSTS, SCHEMAS, SUMMARIES, VERDICT_COLUMNS
 
@@ -184,6 +184,8 @@ class Selected:
 
     def __init__(self, db: Connection, selection: Selection) -> None:
         self.db, self.selection, self._made = db, selection, set[str]()
+        # Our joins have their small side on the right. DuckDB misjudges that, and hashes a swarm.
+        db.execute("SET disabled_optimizers = 'build_side_probe_side'")
         for name, value in selection.filters.items():
             db.execute(f"SET VARIABLE {name} = ?", [value])
         raw = _UNSUMMARISED.format(
@@ -191,15 +193,15 @@ class Selected:
         )
         # An address's few requests take a scan of all to find, and are worth keeping.
         is_kept = selection.client or selection.network
-        db.execute(f"CREATE TEMP {'TABLE' if is_kept else 'VIEW'} raw AS {raw}")
+        self.fetch(f"CREATE TEMP {'TABLE' if is_kept else 'VIEW'} raw AS {raw}")
         self._table("visits", _VISITS.format(grain=selection.grain))
         # A session's owner may differ from its requests', if the database has changed meanwhile.
         of_session = self.matching("host", "network", "client", "agent")
         self._table("latest", _LATEST.format(condition=of_session))
 
     def fetch(self, query: str, *parameters: object) -> list[Any]:
-        """Run a query, and return its rows as tuples."""
-        return self.db.execute(query, parameters).fetchall()
+        """Run a statement, and return its rows as tuples."""
+        return fetch(self.db, query, *parameters)
 
     def with_verdicts(self, who: str = "", kind: str = "", actor: str = "") -> Self:
         """Replace the filters on verdicts. The temporary tables do not depend on those."""
@@ -242,6 +244,6 @@ class Selected:
 
     def _table(self, name: str, query: str) -> str:
         if name not in self._made:
-            self.db.execute(f"CREATE TEMP TABLE {name} AS {query}")
+            self.fetch(f"CREATE TEMP TABLE {name} AS {query}")
             self._made.add(name)
         return name

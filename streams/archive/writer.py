@@ -23,6 +23,7 @@ from footfall.streams.archive.engine import (
     SUMS,
     Connection,
     connect,
+    fetch,
     of_table,
     scan,
     sync,
@@ -61,10 +62,11 @@ SELECT c.*, if(session = '', {TrafficClass.UNATTRIBUTABLE:d}, traffic_class) AS 
     robot_kind, robot_name, identity, reasons
 FROM (
     SELECT time - time % {HOUR} AS time, coalesce(target, session) AS session, {SUMS}, 0 AS sessions
-    FROM costs LEFT JOIN merged USING (session) WHERE time < $cutoff GROUP BY 1, 2
+    FROM costs LEFT JOIN merged USING (session) WHERE time < {{cutoff}} GROUP BY 1, 2
     UNION ALL BY NAME
     SELECT time - time % {HOUR} AS time, session, sign(verdicts.requests) AS sessions
-    FROM verdicts SEMI JOIN ({{verdicts}}) USING (session, rank) WHERE final AND time < $cutoff) c
+    FROM verdicts SEMI JOIN ({{verdicts}}) USING (session, rank) WHERE final AND time < {{cutoff}}
+) c
 LEFT JOIN (FROM verdicts WHERE final) USING (session)"""
 _TOTALS = f"""
 SELECT time, traffic_class, robot_kind, robot_name, identity, {SUMS}, sum(sessions) AS sessions,
@@ -279,7 +281,7 @@ class Archive:
         with connect(folder, batch + sums + merges + of_table("verdicts", following), {}) as db:
             own = of_table("verdicts", batch)
             verdicts = scan(folder, own) if own else "FROM stored_verdicts WHERE false"
-            db.execute(_EXPIRING.format(verdicts=verdicts), {"cutoff": cutoff})
+            fetch(db, _EXPIRING.format(verdicts=verdicts, cutoff=cutoff))
             carried = "FROM expiring WHERE traffic_class IS NULL"
             lasting = {"totals": _TOTALS, "carried": carried}
             lasting |= {table: query.format(cutoff=cutoff) for table, query in _LASTING.items()}

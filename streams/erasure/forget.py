@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from footfall.models.erasure import VISITOR, Erasure
 from footfall.models.errors import FootfallError
 from footfall.models.parsing.reader import visitor_key
-from footfall.streams.archive.engine import of_table
+from footfall.streams.archive.engine import fetch, of_table
 from footfall.streams.archive.reader import ARCHIVE, ArchiveReader
 from footfall.streams.archive.writer import Archive
 from footfall.streams.embedded.runner import Runner
@@ -93,7 +93,7 @@ def _lost_visitors(directory: Path, saved: Saved, client: str) -> frozenset[str]
         return frozenset()
     with archive.open(lambda files: of_table("requests", files)) as db:
         query = "SELECT DISTINCT host, coalesce(user_agent, '') FROM stored_requests"
-        pairs = db.execute(query).fetchall()
+        pairs = fetch(db, query)
     # The guess fails if a user or a cookie is part of the key.
     guesses = {visitor_key(host, client, agent) for host, agent in pairs}
     keys = (key for table in _BY_VISITOR for key, _ in saved.scan(table))
