@@ -22,7 +22,8 @@ from aiokafka.protocol.group import LeaveGroupRequest
 from footfall.streams.kafka.topics import ensure_topics
 from tests.harness import FOOTFALL, ROOT, configured, footfall, write_log
 
-PATIENCE = int(os.environ.get("PAT", 120))
+# Seconds. In the long set, the workers read a log that takes minutes on a busy machine.
+PATIENCE = 600 if os.environ.get("FAULT_SEEDS") else 120
 
 # Switches off whatever depends on when a global table changes, or on how traffic is shared out.
 TIMELESS = [

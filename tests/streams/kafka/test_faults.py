@@ -194,6 +194,7 @@ async def test_every_fault_and_a_restart_of_the_broker(java, lines, answers, tmp
 async def test_kills_with_the_default_settings_lose_and_repeat_no_request(cluster, lines, tmp_path):
     """Retraining, fragments and decay are on, so only counts can be compared."""
     cluster.options = [each for each in cluster.options if each[len("--set=") :] not in TIMELESS]
+    cluster.set("archive.retention_days=365")  # the log spans months
     dice, workers = Random(2), {name: cluster.start(name) for name in "ab"}
     footfall("run", write_log(tmp_path / "access.txt", lines), "--out", tmp_path)
     expected = records(tmp_path, "sessions")
