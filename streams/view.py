@@ -18,7 +18,7 @@ from footfall.models.prediction.sources import exits_key
 from footfall.models.records import Alert, Next
 from footfall.models.robots.reputation import AddressReputation, BlockEntry
 from footfall.models.time import HOUR
-from footfall.streams.archive.engine import connect, of_table
+from footfall.streams.archive.engine import connect, fetch, of_table
 from footfall.streams.archive.reader import ARCHIVE, ArchiveReader
 from footfall.streams.archive.selection import Selected, Selection
 from footfall.streams.decisions import DecisionFile, Decisions, decisions_in
@@ -99,7 +99,7 @@ class StateView(NamedTuple):
             return None
         with self.archive.open(lambda files: of_table("requests", files)) as db:
             query = f"SELECT max(time) FROM stored_requests WHERE time <= {self.clock() + HOUR:d}"
-            [(time,)] = db.execute(query).fetchall()
+            [(time,)] = fetch(db, query)
         return None if time is None else int(time)
 
     def alerts(self) -> list[Alert]:

@@ -141,7 +141,7 @@ def write_tables(
         )
         file = File(path.name, table, batch, 0, path.stat().st_size, 0, 0, covers)
         measures = f"SELECT count(*), min(time), max(time) {scan(folder, [file])}"
-        [(rows, first, last)] = db.execute(measures).fetchall()
+        [(rows, first, last)] = fetch(db, measures)
         if rows:
             sync(path)
             files.append(replace(file, rows=rows, first=first, last=last))

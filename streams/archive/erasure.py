@@ -6,7 +6,7 @@ from pathlib import Path
 
 from footfall.models.columns import objects
 from footfall.models.erasure import FORGOTTEN, Trace
-from footfall.streams.archive.engine import Connection, of_table, quoted, scan
+from footfall.streams.archive.engine import Connection, fetch, of_table, quoted, scan
 from footfall.streams.archive.manifest import File
 
 # What is counted, in the words of the command's answer.
@@ -26,10 +26,10 @@ def rewrites_without(
     rewrites, sessions = dict[File, str](), set[str]()
     for file in of_table("requests", files) + of_table("verdicts", files):
         rows = scan(folder, [file])
-        clients = (client for [client] in db.execute(f"SELECT DISTINCT client {rows}").fetchall())
+        clients = (client for [client] in fetch(db, f"SELECT DISTINCT client {rows}"))
         if names := ", ".join(map(quoted, filter(trace.is_named, clients))):
             query = f"SELECT session, count(*) {rows} WHERE client IN ({names}) GROUP BY 1"
-            counts = dict(db.execute(query).fetchall())
+            counts = dict(fetch(db, query))
             sessions.update(counts)
             trace.count(REQUESTS, sum(counts.values()) * (file.table == "requests"))
             rewrites[file] = f"{rows} WHERE client NOT IN ({names})"
@@ -40,7 +40,7 @@ def rewrites_without(
         db.register("own_ids", {"id": objects(ids)})
         for file in (each for each in files if each.table in ("pages", "merges", "carried")):
             rows = scan(folder, [file])
-            [(count,)] = db.execute(f"SELECT count(*) {rows} WHERE {_IS_OWN}").fetchall()
+            [(count,)] = fetch(db, f"SELECT count(*) {rows} WHERE {_IS_OWN}")
             if count:
                 trace.count(OTHERS, count)
                 rewrites[file] = f"{rows} WHERE NOT {_IS_OWN}"
@@ -53,7 +53,7 @@ def rewrites_without(
 def _alerts_without(db: Connection, rows: str, trace: Trace) -> str:
     """Write the query that hides the client in alerts. A host name counts as its own network."""
     query = f"SELECT concat(top->'networks', leader->'networks') {rows}"
-    lists = [_NAME.findall(text) for [text] in db.execute(query).fetchall()]
+    lists = [_NAME.findall(text) for [text] in fetch(db, query)]
     own = [list(filter(trace.is_named, names)) for names in lists]
     trace.count(OTHERS, sum(map(bool, own)))
     columns = {"top": "top", "leader": "leader"}
